@@ -1,0 +1,254 @@
+// The bodies of the routes under /v1/apps. Times are epoch milliseconds.
+import { z } from 'zod';
+import { Stream } from './logs.ts';
+import { Cause, FinalState } from './rm.ts';
+
+export const RunState = z.enum(['pending', 'running', 'stopping', ...FinalState.options]);
+export type RunState = z.infer<typeof RunState>;
+
+export function isFinal(state: RunState): state is FinalState {
+  return (FinalState.options as string[]).includes(state);
+}
+
+const Wait = z.object({
+  kind: z.enum([
+    'after',
+    'limits',
+    'too-large',
+    'hosts',
+    'backoff',
+    'placed',
+    'capacity',
+    'peers',
+    'starting',
+    'readiness',
+    'releasing',
+    'host-unusable',
+    'health',
+  ]),
+  count: z.int().describe('Instances that wait for this reason'),
+  text: z.string(),
+  until: z.number().optional().describe('When the first of these waits ends by itself'),
+});
+export type Wait = z.infer<typeof Wait>;
+
+export const RoleStatus = z.object({
+  desired: z.int(),
+  waiting: z.int().describe('Instances with neither a request nor a container'),
+  requested: z.int(),
+  starting: z.int().describe('Granted, and not yet started'),
+  running: z.int().describe('Started, whether ready or not'),
+  ready: z.int(),
+  releasing: z.int(),
+  succeeded: z.int().describe('Instances that exited 0 and are not replaced'),
+  outdated: z.int().describe('Containers launched before the spec changed what the role runs'),
+  started: z.int().describe('This and the counts below are of containers, over the run'),
+  completed: z.int().describe('Exited 0, or ended after a release'),
+  failed: z.int(),
+  startFailed: z.int().describe('Failed at launch or within failures.shortLife'),
+  recentFailures: z.int().describe('Those that count against failures.limit now'),
+  preempted: z.int(),
+  lost: z.int(),
+  lastFailure: z.string().nullable().describe("May span lines: it ends with the RM's message"),
+  why: z.string().nullable().describe('The texts of all waits'),
+  waits: z.array(Wait),
+});
+export type RoleStatus = z.infer<typeof RoleStatus>;
+
+export const Status = z.object({
+  name: z.string(),
+  cluster: z.string(),
+  run: z.string(),
+  version: z.int(),
+  revision: z.int(),
+  state: RunState,
+  degraded: z.boolean().describe('Running, with fewer instances ready than desired'),
+  settled: z.boolean().describe('Exactly the desired instances are ready or have succeeded'),
+  progress: z.number().describe('0 to 100'),
+  diagnostics: z.string(),
+  startedAt: z.number(),
+  endedAt: z.number().optional(),
+  rmHeardAt: z.number().nullable().describe("When the cluster's RM last called, to the minute"),
+  blacklist: z.array(z.string()),
+  surplus: z.int(),
+  unknownCompleted: z.int(),
+  adopted: z.int().describe('Running containers taken over from an inventory'),
+  roles: z.record(z.string(), RoleStatus),
+});
+export type Status = z.infer<typeof Status>;
+
+export const Plan = z.object({
+  action: z.enum(['create', 'update', 'none']),
+  changes: z.array(
+    z.object({ key: z.string(), from: z.unknown().optional(), to: z.unknown().optional() }),
+  ),
+  effects: z.array(z.string()).describe('What follows for the instances, a sentence each'),
+});
+export type Plan = z.infer<typeof Plan>;
+
+/** After a dry run, the status is the one that the change would give. */
+export const Applied = Status.extend({ plan: Plan });
+export type Applied = z.infer<typeof Applied>;
+
+/** What a POST did. A repeat with the same Idempotency-Key gets the same one. */
+export const Receipt = Status.pick({ name: true, run: true, version: true, state: true }).extend({
+  roles: z.record(z.string(), RoleStatus.pick({ desired: true })),
+});
+export type Receipt = z.infer<typeof Receipt>;
+
+export const AppSummary = Status.pick({
+  name: true,
+  cluster: true,
+  run: true,
+  state: true,
+  degraded: true,
+  startedAt: true,
+}).extend({ desired: z.int(), ready: z.int() });
+export type AppSummary = z.infer<typeof AppSummary>;
+
+export const Placement = z.enum(['placed', 'escalated', 'open']);
+export type Placement = z.infer<typeof Placement>;
+
+const ports = z.record(z.string(), z.int());
+
+export const Progress = z.object({
+  units: z.number(),
+  busyMs: z.number(),
+  total: z.number().optional(),
+  at: z.number(),
+});
+export type Progress = z.infer<typeof Progress>;
+
+export const InstanceView = z.object({
+  name: z.string(),
+  role: z.string(),
+  index: z.int(),
+  state: z.enum([
+    'waiting',
+    'requested',
+    'starting',
+    'running',
+    'releasing',
+    'succeeded',
+    'failed',
+    'stopped',
+  ]),
+  ready: z.boolean(),
+  attempt: z.int(),
+  revision: z.int().nullable(),
+  container: z.string().nullable(),
+  host: z.string().nullable(),
+  lastHost: z.string().nullable(),
+  ports,
+  placement: Placement.nullable(),
+  memoryMb: z.number().nullable(),
+  vcores: z.number().nullable(),
+  startedAt: z.number().optional(),
+  progress: Progress.optional(),
+});
+export type InstanceView = z.infer<typeof InstanceView>;
+
+export const ContainerView = z.object({
+  id: z.string(),
+  instance: z.string().nullable(),
+  role: z.string().nullable(),
+  attempt: z.int().nullable(),
+  state: z.enum(['allocated', 'starting', 'running', 'releasing', 'lost', 'ended']),
+  ready: z.boolean(),
+  host: z.string().nullable(),
+  ports,
+  placement: Placement.nullable(),
+  memoryMb: z.number().nullable(),
+  vcores: z.number().nullable(),
+  startedAt: z.number().optional(),
+  endedAt: z.number().optional(),
+  exitCode: z.int().optional(),
+  cause: z.enum([...Cause.options, 'released']).optional(),
+  message: z.string().optional(),
+  logUrl: z.string().optional(),
+});
+export type ContainerView = z.infer<typeof ContainerView>;
+
+export const RequestView = z.object({
+  request: z.string(),
+  role: z.string(),
+  instance: z.string(),
+  priority: z.int(),
+  memoryMb: z.number(),
+  vcores: z.number(),
+  hosts: z.array(z.string()),
+  relax: z.boolean(),
+  label: z.string().optional(),
+  placement: Placement,
+  askedAt: z.number(),
+  escalateAt: z.number().optional(),
+});
+export type RequestView = z.infer<typeof RequestView>;
+
+export const Endpoint = z.object({
+  instance: z.string(),
+  role: z.string(),
+  host: z.string(),
+  address: z.string().describe('What to connect to: the host, unless the RM said otherwise'),
+  ports,
+});
+export type Endpoint = z.infer<typeof Endpoint>;
+
+export const HistoryEntry = z.object({
+  version: z.int(),
+  at: z.number(),
+  kind: z.string(),
+  text: z.string(),
+  instance: z.string().optional(),
+});
+export type HistoryEntry = z.infer<typeof HistoryEntry>;
+
+export const LogEntry = z.object({
+  instance: z.string(),
+  attempt: z.int(),
+  container: z.string(),
+  stream: Stream,
+  text: z.string(),
+  skipped: z.int().optional(),
+});
+export type LogEntry = z.infer<typeof LogEntry>;
+
+export const LogPage = z.object({
+  logs: z.array(LogEntry),
+  next: z.string().describe('Always given: output may yet come'),
+  omitted: z.int().describe('Matching instances left out, past the limit for one request'),
+});
+export type LogPage = z.infer<typeof LogPage>;
+
+const COUNT_HELP = 'must be a count of 0 or more, or a change in quotes such as "+1" or "-2"';
+
+export const FlexCall = z.strictObject({
+  roles: z
+    .record(
+      z.string(),
+      z.union(
+        [z.int().nonnegative(COUNT_HELP), z.string().regex(/^[+-]?\d{1,9}$/, COUNT_HELP)],
+        COUNT_HELP,
+      ),
+    )
+    .default({}),
+  remove: z
+    .array(z.string())
+    .max(100)
+    .default([])
+    .describe('Instances to remove. Each lowers its role by one, unless `roles` gives the count'),
+});
+export type FlexCall = z.infer<typeof FlexCall>;
+
+export const RestartCall = z.strictObject({
+  role: z.string().optional(),
+  instance: z.string().optional(),
+  move: z.boolean().optional().describe('Forget the last host, even under `strict`'),
+});
+export type RestartCall = z.infer<typeof RestartCall>;
+
+export const TickReply = z.object({
+  apps: z.int().describe('Apps that had something due'),
+  nextDue: z.number().optional(),
+});
+export type TickReply = z.infer<typeof TickReply>;

@@ -1,0 +1,43 @@
+// Output is never stored: a reader's request goes to the sidecar in a poll, and it posts the answer.
+import { z } from 'zod';
+
+/** Of output in one answer, which must fit one item of the store. */
+export const MAX_LOG_BYTES = 96 * 1024;
+
+/** Of containers in one request. Their offsets travel in a cursor, in a URL. */
+export const MAX_LOG_CONTAINERS = 50;
+
+export const Stream = z.enum(['stdout', 'stderr']);
+export type Stream = z.infer<typeof Stream>;
+
+const LogRead = z.object({
+  container: z.string(),
+  stream: Stream,
+  offset: z.int().optional().describe('Bytes since the stream began. Left out: its last tailBytes'),
+});
+export type LogRead = z.infer<typeof LogRead>;
+
+export const LogRequest = z.object({
+  id: z.string(),
+  app: z.string(),
+  run: z.string(),
+  reads: z.array(LogRead),
+  tailBytes: z.int(),
+  waitMs: z.int().describe('How long to hold the answer while there is no output to give'),
+});
+export type LogRequest = z.infer<typeof LogRequest>;
+
+const LogChunk = z.object({
+  container: z.string().max(255),
+  stream: Stream,
+  text: z.string(),
+  offset: z.int().nonnegative().describe('Where the next read starts'),
+  skipped: z.int().optional().describe('Bytes before this text that the size cap has dropped'),
+});
+export type LogChunk = z.infer<typeof LogChunk>;
+
+export const LogAnswer = z.object({
+  id: z.string().max(255),
+  chunks: z.array(LogChunk).max(2 * MAX_LOG_CONTAINERS),
+});
+export type LogAnswer = z.infer<typeof LogAnswer>;

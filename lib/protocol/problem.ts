@@ -1,0 +1,69 @@
+import { z } from 'zod';
+
+/** Every expected failure, with its HTTP status and its fixed title. */
+const PROBLEMS = {
+  'malformed-json': [400, 'The body is not JSON'],
+  'bad-request': [400, 'The request is not valid'],
+  unauthorized: [401, 'The token or signature is missing or wrong'],
+  'not-found': [404, 'Not found'],
+  'wrong-state': [409, "The app's state does not allow this"],
+  'wrong-run': [409, "That is not the app's current run"],
+  'stale-epoch': [409, 'A newer sidecar has taken over'],
+  'spec-changed': [412, 'The spec has changed'],
+  'too-large': [413, 'The body is too large'],
+  'invalid-spec': [422, 'The spec is not valid'],
+  'invalid-change': [422, 'The change cannot be made'],
+  'key-reused': [422, 'The idempotency key belongs to another request'],
+  internal: [500, 'Internal error'],
+  unavailable: [503, 'The store is unavailable'],
+  'no-answer': [504, 'The sidecar did not answer'],
+} as const;
+
+export type ProblemKind = keyof typeof PROBLEMS;
+
+const TYPE_PREFIX = 'urn:herdwick:problem:';
+
+const FieldError = z.object({ pointer: z.string(), detail: z.string() });
+export type FieldError = z.infer<typeof FieldError>;
+
+/** RFC 9457. */
+export const ProblemBody = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  detail: z.string(),
+  instance: z.string().optional(),
+  errors: z.array(FieldError).optional(),
+});
+export type ProblemBody = z.infer<typeof ProblemBody>;
+
+/** An expected failure. Any other error that reaches a route is a bug. */
+export class Problem extends Error {
+  constructor(
+    readonly kind: ProblemKind,
+    detail: string,
+    readonly errors?: FieldError[],
+    options?: ErrorOptions,
+  ) {
+    super(detail, options);
+  }
+
+  toJSON(): ProblemBody {
+    const [status, title] = PROBLEMS[this.kind];
+    const type = TYPE_PREFIX + this.kind;
+    return { type, title, status, detail: this.message, errors: this.errors };
+  }
+
+  /** The problem in a reply's body, or nothing if something else answered, such as a proxy. */
+  static from(body: unknown): Problem | undefined {
+    const { data } = ProblemBody.safeParse(body);
+    const kind = data?.type.slice(TYPE_PREFIX.length);
+    if (!data || !kind || !Object.hasOwn(PROBLEMS, kind)) return undefined;
+    return new Problem(kind as ProblemKind, data.detail, data.errors);
+  }
+}
+
+/** RFC 6901. */
+export function jsonPointer(path: readonly PropertyKey[]): string {
+  return path.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+}

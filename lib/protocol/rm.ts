@@ -1,0 +1,196 @@
+// What an RM and the functions say to each other. docs/rm-protocol.md gives the rules.
+import { z } from 'zod';
+import { MAX_PORTS } from '../spec/limits.ts';
+import { LogRequest } from './logs.ts';
+
+/** Room for an inventory of the largest app. */
+export const MAX_WEBHOOK_BYTES = 16 * 1024 * 1024;
+export const MAX_EVENTS = 10_000;
+
+/** Below the 29 s at which API gateways cut a request off. Longer waits are shortened. */
+export const MAX_WAIT_MS = 25_000;
+
+const id = z.string().regex(/^[!-~]{1,255}$/, 'must be 1 to 255 visible ASCII characters');
+// Hosts end up in commands and environments, so they hold nothing that a shell would act on.
+const host = z
+  .string()
+  .regex(/^[\w.:-]{1,255}$/, 'must be a host name or an address: letters, digits, _ . : and -');
+const short = z.string().max(255);
+const count = z.number().nonnegative();
+const logUrl = z.string().max(1000).optional();
+const ports = z
+  .record(short, z.int().min(1).max(65535))
+  .refine((all) => Object.keys(all).length <= MAX_PORTS, `must name at most ${MAX_PORTS} ports`);
+const at = z.number().optional().describe('Epoch milliseconds');
+
+export const Cause = z.enum([
+  'exited',
+  'start-failed',
+  'out-of-memory',
+  'disk-failed',
+  'preempted',
+  'host-lost',
+]);
+export type Cause = z.infer<typeof Cause>;
+
+const Grant = z.object({
+  container: id,
+  host,
+  address: host.optional().describe('Where peers reach the container, if not at its host'),
+  memoryMb: count,
+  vcores: count,
+  request: id.optional(),
+  priority: z.int().optional(),
+  ports: ports.optional(),
+});
+export type Grant = z.infer<typeof Grant>;
+
+const InventoryEntry = Grant.extend({ started: z.boolean().default(false) });
+export type InventoryEntry = z.infer<typeof InventoryEntry>;
+
+const HostReport = z.object({
+  host,
+  usable: z.boolean(),
+  label: short.optional(),
+  rack: short.optional(),
+});
+export type HostReport = z.infer<typeof HostReport>;
+
+export const RmEvent = z.discriminatedUnion('type', [
+  z.object({
+    type: z.literal('hosts'),
+    hosts: z.array(HostReport).default([]),
+    max: z.object({ memoryMb: count, vcores: count }).optional(),
+    at,
+  }),
+  Grant.extend({ type: z.literal('allocated'), at }),
+  z.object({ type: z.literal('started'), container: id, ports: ports.optional(), logUrl, at }),
+  z.object({ type: z.literal('start-failed'), container: id, message: z.string().optional(), at }),
+  z.object({ type: z.literal('ready'), container: id, ready: z.boolean().default(true), at }),
+  z.object({
+    type: z.literal('completed'),
+    container: id,
+    exitCode: z.int().nullish(),
+    // Refusing a cause that a later RM invents would lose the ending itself.
+    cause: Cause.optional().catch(undefined),
+    message: z.string().optional(),
+    logUrl: logUrl.catch(undefined),
+    at,
+  }),
+  z.object({
+    type: z.literal('inventory'),
+    asOf: z.string().nullish(),
+    containers: z.array(InventoryEntry),
+    at,
+  }),
+  z.object({
+    type: z.literal('progress'),
+    container: id,
+    units: count,
+    busyMs: count,
+    total: count.optional(),
+    at,
+  }),
+  z.object({ type: z.literal('rm-ended'), state: short, message: z.string().optional(), at }),
+]);
+export type RmEvent = z.infer<typeof RmEvent>;
+export type EventOf<T extends RmEvent['type']> = Extract<RmEvent, { type: T }>;
+
+export const FinalState = z.enum(['succeeded', 'failed', 'stopped', 'killed']);
+export type FinalState = z.infer<typeof FinalState>;
+
+const program = z
+  .union([z.string(), z.array(z.string())])
+  .describe('A string runs in sh -c; a list runs as it is');
+const wantedPorts = z.array(z.union([z.string(), z.object({ name: z.string(), port: z.int() })]));
+
+export const Command = z.discriminatedUnion('type', [
+  z.object({
+    type: z.literal('request'),
+    request: z.string(),
+    role: z.string(),
+    instance: z.string(),
+    priority: z.int(),
+    memoryMb: count,
+    vcores: count,
+    gpus: count.optional(),
+    hosts: z.array(z.string()),
+    relax: z.boolean(),
+    ports: wantedPorts,
+    label: z.string().optional(),
+  }),
+  z.object({ type: z.literal('cancel'), request: z.string() }),
+  z.object({
+    type: z.literal('launch'),
+    container: z.string(),
+    instance: z.string(),
+    command: program,
+    env: z.record(z.string(), z.string()),
+    ports: wantedPorts,
+    graceMs: count.describe("The role's stop.grace"),
+    ready: z
+      .object({
+        http: z.string().optional(),
+        port: z.string().optional(),
+        command: program.optional(),
+      })
+      .optional(),
+  }),
+  z.object({ type: z.literal('release'), container: z.string(), graceMs: count }),
+  z.object({ type: z.literal('blacklist'), hosts: z.array(z.string()) }),
+  z.object({ type: z.literal('finish'), state: FinalState, diagnostics: z.string() }),
+]);
+export type Command = z.infer<typeof Command>;
+export type CommandOf<T extends Command['type']> = Extract<Command, { type: T }>;
+
+const checkpoint = z
+  .string()
+  .regex(/^[!-~]{0,65536}$/, 'must be at most 65,536 visible ASCII characters')
+  .describe('Opaque text that is committed with the events and comes back with every reset');
+
+export const EventsCall = z.object({
+  app: short,
+  run: short,
+  after: z.string().max(1000).nullish(),
+  epoch: z.int().nonnegative().optional(),
+  checkpoint: checkpoint.optional(),
+  // Each is checked by itself, so that a bad one does not spoil the batch.
+  events: z.array(z.unknown()).max(MAX_EVENTS).default([]),
+});
+export type EventsCall = z.infer<typeof EventsCall>;
+
+export const EventsReply = z.object({
+  cursor: z.string(),
+  commands: z.array(Command),
+  reset: z.boolean(),
+  more: z.boolean(),
+  rejected: z.array(z.object({ index: z.int(), reason: z.string() })),
+  checkpoint: checkpoint.optional(),
+});
+export type EventsReply = z.infer<typeof EventsReply>;
+
+export const RunRef = z.object({ app: z.string(), run: z.string() });
+export type RunRef = z.infer<typeof RunRef>;
+
+export const PollCall = z.object({
+  cluster: short,
+  all: z.boolean().optional(),
+  after: z.string().max(1000).optional().describe("The last page's `next`"),
+  waitMs: count.optional(),
+  seen: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('The latest cursor by app. An app with no command after it is left out'),
+});
+export type PollCall = z.infer<typeof PollCall>;
+
+export const PollReply = z.object({
+  apps: z.array(RunRef),
+  next: z.string().optional(),
+  logs: z.array(LogRequest).optional(),
+});
+export type PollReply = z.infer<typeof PollReply>;
+
+export const EpochCall = z.object({ cluster: short });
+export const EpochReply = z.object({ epoch: z.int() });
+export type EpochReply = z.infer<typeof EpochReply>;

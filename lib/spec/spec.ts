@@ -1,0 +1,59 @@
+/** A spec with every default filled in. Durations are milliseconds and memory is MiB. */
+export interface Spec {
+  name: string;
+  cluster: string;
+  queue?: string;
+  startTimeout?: number;
+  lifetime?: number;
+  /** For every role. A role's own `env` wins, key by key. */
+  env: Record<string, string>;
+  roles: Record<string, RoleSpec>;
+}
+
+export interface RoleSpec {
+  command: string | string[];
+  instances: number;
+  /** Assigned when the spec is stored, if left out. */
+  priority?: number;
+  resources: { memory: number | 'max'; vcores: number | 'max'; gpus?: number };
+  env: Record<string, string>;
+  ports: Port[];
+  restart: 'always' | 'on-failure' | 'never';
+  placement: {
+    policy: 'sticky' | 'strict' | 'anywhere';
+    escalateAfter: number;
+    spread: boolean;
+    label?: string;
+  };
+  failures: {
+    limit: number | 'unlimited';
+    perHost: number | 'unlimited';
+    window: number;
+    shortLife: number;
+    backoff: number;
+  };
+  health?: { minPercent: number; for: number; after: number };
+  stop: { grace: number };
+  ready?: Probe;
+  after: string[];
+}
+
+/** A name alone has its number chosen for each container. */
+export type Port = string | { name: string; port: number };
+
+/** Either `command`, or `port` with or without `http`. */
+export interface Probe {
+  http?: string;
+  port?: string;
+  command?: string | string[];
+  restartAfter?: number;
+}
+
+export function portName(port: Port): string {
+  return typeof port === 'string' ? port : port.name;
+}
+
+/** The variable that tells a container a port's number: `admin-http` gives `PORT_ADMIN_HTTP`. */
+export function portVariable(name: string): string {
+  return `PORT_${name.toUpperCase().replaceAll('-', '_')}`;
+}

@@ -1,0 +1,33 @@
+import { defineConfig } from 'vitest/config';
+
+const SERVERS = 'test/**/*.servers.test.ts';
+const FULL = 'test/**/*.full.test.ts';
+
+const env = {
+  AWS_EC2_METADATA_DISABLED: 'true',
+  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+};
+
+// The timeouts only catch hangs: tests wait on conditions, and none measures speed.
+const tier = (name, include, exclude, timeout) => ({
+  test: {
+    name,
+    env,
+    include: [include],
+    exclude,
+    testTimeout: timeout,
+    hookTimeout: timeout,
+    expect: { poll: { timeout: 30_000, interval: 25 } },
+  },
+});
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      tier('quick', 'test/**/*.test.ts', [SERVERS, FULL], 60_000),
+      tier('servers', SERVERS, [], 180_000),
+      tier('full', FULL, [], 900_000),
+    ],
+  },
+});
