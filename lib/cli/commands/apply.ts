@@ -1,0 +1,74 @@
+import type { Command } from 'commander';
+import { isFinal } from '../../protocol/api.ts';
+import { parseEtag, timeoutOption } from '../arguments.ts';
+import { CliError, EXIT } from '../exit.ts';
+import { print, printJson, tell } from '../output.ts';
+import { lookOf } from '../render/look.ts';
+import { renderPlan } from '../render/plan.ts';
+import { loadSpecFile } from '../spec-file.ts';
+import {
+  type ChangeOptions,
+  clientCommand,
+  type CommonOptions,
+  conclude,
+  concludeEnded,
+  type Connect,
+} from './shared.ts';
+
+export function addApply(program: Command, connect: Connect): void {
+  clientCommand(program, 'apply <file>', 'create or update an app from a spec (- for stdin)')
+    .option('--if-match <etag>', 'only if the spec is still the one that `plan` saw', parseEtag)
+    .option('--wait', 'wait until the app is ready')
+    .addOption(timeoutOption().implies({ wait: true }))
+    .action(async (file: string, options: ChangeOptions & { ifMatch?: string }) => {
+      const document = await loadDocument(file);
+      const client = await connect(options);
+      const reply = await client.apply(document, { ifMatch: options.ifMatch });
+      const { name, plan, revision, state } = reply;
+      const done = { create: 'created', update: 'updated', none: 'unchanged' }[plan.action];
+      const shown = plan.action === 'create' ? { ...plan, changes: [] } : plan;
+      const lines = [
+        `${name}: ${done}, revision ${revision}`,
+        ...renderPlan(shown, lookOf(process.stdout)),
+      ];
+      if (!isFinal(state)) return conclude(client, { reply, lines, goal: 'ready' }, options);
+      // A script that applies a finished job again has nothing left to wait for.
+      const finished = state === 'succeeded' && plan.action === 'none';
+      concludeEnded({ reply, lines }, { ...options, wait: options.wait && !finished });
+    });
+}
+
+export function addPlan(program: Command, connect: Connect): void {
+  clientCommand(
+    program,
+    'plan <file>',
+    'show what `apply` would change; exits 1 if anything',
+  ).action(async (file: string, options: CommonOptions) => {
+    const document = await loadDocument(file);
+    const client = await connect(options);
+    const reply = await client.apply(document, { dryRun: true });
+    const { name, plan, etag, state } = reply;
+    const verdict = {
+      create: 'would be created',
+      update: 'would be updated',
+      none: 'no changes',
+    }[plan.action];
+    if (options.json) printJson(reply);
+    else {
+      print([`${name}: ${verdict}`, ...renderPlan(plan, lookOf(process.stdout))]);
+      if (etag) print([`ETag: ${etag}`]);
+    }
+    if (plan.action === 'none') return;
+    if (etag && !options.json) {
+      tell(`To apply exactly this: herdwick apply ${file} --if-match ${etag}`);
+    }
+    if (isFinal(state)) tell(`${name} has ended, so it also needs \`herdwick start ${name}\`.`);
+    throw new CliError('', EXIT.changes);
+  });
+}
+
+async function loadDocument(file: string): Promise<{ name: string }> {
+  const spec = await loadSpecFile(file);
+  const { formatSpec } = await import('../../spec/schema.ts');
+  return formatSpec(spec);
+}

@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import { isFinal } from '../../protocol/api.ts';
+import { parseFlex, parseTarget, timeoutOption } from '../arguments.ts';
+import {
+  type ChangeOptions,
+  clientCommand,
+  conclude,
+  concludeEnded,
+  type Connect,
+} from './shared.ts';
+
+export function addFlex(program: Command, connect: Connect): void {
+  clientCommand(program, 'flex <app> [role=count...]', 'resize roles: web=5, web=+2 or web=-1')
+    .option(
+      '--remove <instance>',
+      'remove this instance rather than the highest (repeatable)',
+      (name, names: string[] = []) => [...names, ...name.split(',')],
+    )
+    .option('--wait', 'wait until the app is ready at its new size')
+    .addOption(timeoutOption().implies({ wait: true }))
+    .action(
+      async (app: string, changes: string[], options: ChangeOptions & { remove?: string[] }) => {
+        const call = parseFlex(changes, options.remove);
+        const client = await connect(options);
+        const reply = await client.flex(app, call);
+        const touched = [
+          ...Object.keys(call.roles),
+          ...call.remove.map((instance) => instance.replace(/-\d+$/, '')),
+        ];
+        const sizes = [...new Set(touched)].map(
+          (role) => `${role}=${reply.roles[role]?.desired ?? 0}`,
+        );
+        const lines = [`${app}: flexed to ${sizes.join(' ')}`];
+        if (isFinal(reply.state)) concludeEnded({ reply, lines }, options);
+        else await conclude(client, { reply, lines, goal: 'ready' }, options);
+      },
+    );
+}
+
+export function addRestart(program: Command, connect: Connect): void {
+  clientCommand(program, 'restart <app> [role|instance]', 'replace containers; by default, all')
+    .option('--move', 'forget the last host, even under strict placement')
+    .option('--wait', 'wait until the app is ready again')
+    .addOption(timeoutOption().implies({ wait: true }))
+    .action(
+      async (app: string, name: string | undefined, options: ChangeOptions & { move?: true }) => {
+        const call = { ...parseTarget(name), move: options.move };
+        const client = await connect(options);
+        const reply = await client.restart(app, call);
+        const lines = [`${app}: restarting ${name ?? 'every instance'}`];
+        await conclude(client, { reply, lines, goal: 'ready' }, options);
+      },
+    );
+}

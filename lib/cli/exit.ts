@@ -1,0 +1,24 @@
+/** Scripts rely on these, and docs/cli.md lists them. */
+export const EXIT = {
+  ok: 0,
+  /** The app failed, or ended before it was ready. */
+  failed: 1,
+  /** From `plan` alone, as from `diff`. */
+  changes: 1,
+  usage: 2,
+  notFound: 3,
+  refused: 4,
+  unreachable: 5,
+  timedOut: 6,
+  error: 7,
+} as const;
+
+/** Ends a command with a message and no stack. An empty message prints nothing. */
+export class CliError extends Error {
+  constructor(
+    message: string,
+    readonly exitCode: number = EXIT.error,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,43 @@
+import { Problem, type ProblemKind } from '../protocol/problem.ts';
+import { CliError, EXIT } from './exit.ts';
+
+const EXIT_OF: Record<ProblemKind, number> = {
+  'malformed-json': EXIT.usage,
+  'bad-request': EXIT.usage,
+  'too-large': EXIT.usage,
+  'invalid-spec': EXIT.usage,
+  'invalid-change': EXIT.usage,
+  'not-found': EXIT.notFound,
+  unauthorized: EXIT.refused,
+  'wrong-state': EXIT.refused,
+  'wrong-run': EXIT.refused,
+  'stale-epoch': EXIT.refused,
+  'spec-changed': EXIT.refused,
+  'key-reused': EXIT.refused,
+  unavailable: EXIT.unreachable,
+  'no-answer': EXIT.unreachable,
+  internal: EXIT.error,
+};
+
+const HINTS: Partial<Record<ProblemKind, string>> = {
+  unauthorized: "Set HERDWICK_TOKEN to the server's token.",
+  'spec-changed': 'Run `herdwick plan` again to see what would change now.',
+};
+
+/** The runtime throws these at mistakes in our own code, where a stack is what a report needs. */
+const BUGS = [TypeError, RangeError, ReferenceError, SyntaxError];
+
+/** What to print for an error, and the code to exit with. */
+export function explain(error: unknown): CliError {
+  if (error instanceof CliError) return error;
+  if (error instanceof Problem) {
+    const fields = (error.errors ?? [])
+      .filter(({ detail }) => !error.message.includes(detail))
+      .map(({ pointer, detail }) => `  ${pointer}: ${detail}`);
+    const lines = [error.message, ...fields, HINTS[error.kind]];
+    return new CliError(lines.filter(Boolean).join('\n'), EXIT_OF[error.kind]);
+  }
+  if (!(error instanceof Error)) return new CliError(String(error));
+  const bug = BUGS.some((type) => error instanceof type);
+  return new CliError((bug && error.stack) || error.message || error.name);
+}

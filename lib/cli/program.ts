@@ -1,0 +1,59 @@
+import { Command, CommanderError } from 'commander';
+import { addApply, addPlan } from './commands/apply.ts';
+import { addFlex, addRestart } from './commands/change.ts';
+import { addHistory } from './commands/history.ts';
+import { addLifecycle } from './commands/lifecycle.ts';
+import { addLogs } from './commands/logs.ts';
+import type { Connect } from './commands/shared.ts';
+import { addList, addStatus, addWait } from './commands/status.ts';
+import { CliError, EXIT } from './exit.ts';
+import { explain } from './explain.ts';
+import { guardPipes, stdoutClosed, tell } from './output.ts';
+
+const COMMANDS = [
+  addApply,
+  addPlan,
+  addList,
+  addStatus,
+  addFlex,
+  addLogs,
+  addHistory,
+  addWait,
+  addRestart,
+  addLifecycle,
+];
+
+/** The client commands. The bin adds those that start servers. */
+export function createProgram(options: { connect: Connect; version: string }): Command {
+  const program = new Command('herdwick')
+    .description('Keeps multi-role services and training jobs at their desired size.')
+    .version(options.version)
+    .showHelpAfterError('Add --help for usage.');
+  for (const add of COMMANDS) add(program, options.connect);
+  return program;
+}
+
+/** Runs the command in `argv`, which is laid out as `process.argv` is, and gives its exit code. */
+export async function runProgram(program: Command, argv: readonly string[]): Promise<number> {
+  for (const command of [program, ...program.commands]) command.exitOverride();
+  guardPipes();
+  try {
+    await program.parseAsync(argv);
+    await checkOutput();
+    return EXIT.ok;
+  } catch (error) {
+    // Commander has printed its own message.
+    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+    const { message, exitCode } = explain(error);
+    if (message) tell(message);
+    return exitCode;
+  }
+}
+
+/** A reader that left early is no error, but output lost to a full disk is. */
+async function checkOutput(): Promise<void> {
+  // A failed write is reported only on a later turn.
+  await new Promise((resolve) => setImmediate(resolve));
+  const error = stdoutClosed().reason as NodeJS.ErrnoException | undefined;
+  if (error && error.code !== 'EPIPE') throw new CliError(`Cannot write output: ${error.message}`);
+}

@@ -1,0 +1,38 @@
+import type { LogEntry } from '../../protocol/api.ts';
+
+/** Output with no line breaks at all must not be held for ever. */
+const MAX_HELD_CHARS = 64 * 1024;
+
+interface LogLine {
+  instance: string;
+  text: string;
+}
+
+/** Joins chunks into whole lines, so that instances never interleave in the middle of one. */
+export class LogLines {
+  private readonly held = new Map<string, LogEntry>();
+
+  add(entry: LogEntry): LogLine[] {
+    const { instance, container } = entry;
+    const key = `${container} ${entry.stream}`;
+    // Neither a replaced container's line nor one cut by the size cap will ever be finished.
+    const stale = this.flush((other, otherKey) =>
+      otherKey === key
+        ? Boolean(entry.skipped)
+        : other.instance === instance && other.container !== container,
+    );
+    const lines = ((this.held.get(key)?.text ?? '') + entry.text).split('\n');
+    const rest = lines.pop() ?? '';
+    this.held.delete(key);
+    if (rest.length > MAX_HELD_CHARS) lines.push(rest);
+    else if (rest) this.held.set(key, { ...entry, text: rest });
+    return [...stale, ...lines.map((text) => ({ instance, text }))];
+  }
+
+  /** Gives up waiting for the ends of lines. */
+  flush(which: (entry: LogEntry, key: string) => boolean = () => true): LogLine[] {
+    const due = [...this.held].filter(([key, entry]) => which(entry, key));
+    for (const [key] of due) this.held.delete(key);
+    return due.map(([, { instance, text }]) => ({ instance, text }));
+  }
+}

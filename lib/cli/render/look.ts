@@ -1,0 +1,35 @@
+import picocolors from 'picocolors';
+import type { RunState } from '../../protocol/api.ts';
+
+export type Colours = ReturnType<typeof picocolors.createColors>;
+
+/** All that rendering needs to know of the world. Sizes are infinite off a terminal. */
+export interface Look {
+  colours: Colours;
+  width: number;
+  height: number;
+  now: number;
+}
+
+export function isTerminal(stream: NodeJS.WriteStream): boolean {
+  return Boolean(stream.isTTY) && process.env.TERM !== 'dumb';
+}
+
+export function lookOf(stream: NodeJS.WriteStream): Look {
+  const terminal = isTerminal(stream);
+  return {
+    colours: picocolors.createColors(terminal && !process.env.NO_COLOR),
+    // A terminal that nobody has sized reports zeros.
+    width: terminal ? stream.columns || 80 : Infinity,
+    height: terminal ? stream.rows || 24 : Infinity,
+    now: Date.now(),
+  };
+}
+
+/** An app's state in one word. */
+export function stateWord(app: { state: RunState; degraded: boolean }, colours: Colours): string {
+  if (app.state === 'running' && app.degraded) return colours.yellow('running (degraded)');
+  if (app.state === 'running' || app.state === 'succeeded') return colours.green(app.state);
+  if (app.state === 'pending' || app.state === 'stopping') return colours.yellow(app.state);
+  return app.state === 'failed' ? colours.red(app.state) : app.state;
+}

@@ -1,0 +1,73 @@
+import { isFinal, type RoleStatus, type Status } from '../../protocol/api.ts';
+import type { Look } from './look.ts';
+import { linesOf, plural, wrap } from './text.ts';
+import { elapsed } from './time.ts';
+
+/** The time is recorded once a minute, so a shorter silence may mean nothing. */
+const RM_SILENCE_MS = 3 * 60_000;
+
+/** A new server's sidecar needs a moment to make its first call. */
+const RM_FIRST_CALL_MS = 3_000;
+
+/** Of a failure's stderr. `herdwick logs` has the rest. */
+const TAIL_LINES = 6;
+
+interface Notice {
+  level: 'error' | 'warning' | 'note';
+  /** The first line says what is the matter; any others are a container's or the RM's words. */
+  text: string;
+}
+
+/** What is wrong or awaited, the gravest first. */
+function problemsOf(status: Status, now: number): Notice[] {
+  const notices: Notice[] = [];
+  const add = (level: Notice['level'], text: string | false | null): void => {
+    if (text) notices.push({ level, text });
+  };
+  const roles = Object.entries(status.roles);
+  const live = !isFinal(status.state);
+
+  add(status.state === 'failed' ? 'error' : 'note', status.diagnostics);
+  add('error', live && silence(status, now));
+  for (const [name, role] of roles) add('warning', role.why && `${name}: ${role.why}`);
+  for (const [name, role] of roles) {
+    if (!role.lastFailure || status.diagnostics.includes(role.lastFailure)) continue;
+    add(recovered(role) ? 'note' : 'error', `${name}: last failure: ${role.lastFailure}`);
+  }
+  add('warning', status.blacklist.length > 0 && `Blacklisted: ${status.blacklist.join(', ')}`);
+  for (const [name, { outdated }] of roles) {
+    if (!live || outdated === 0) continue;
+    const fix = `herdwick restart ${status.name} ${name}`;
+    add('warning', `${name}: ${plural(outdated, 'container')} on an older spec; run \`${fix}\``);
+  }
+  return notices;
+}
+
+function recovered(role: RoleStatus): boolean {
+  return role.ready + role.succeeded >= role.desired;
+}
+
+/** Says so if the cluster's RM seems to be away, in which case nothing else will move. */
+export function silence({ cluster, rmHeardAt, startedAt }: Status, now: number): string | false {
+  const rm = `The resource manager of cluster "${cluster}"`;
+  const ask = 'Is its sidecar running?';
+  if (rmHeardAt === null) {
+    return now - startedAt > RM_FIRST_CALL_MS && `${rm} has never been heard from. ${ask}`;
+  }
+  const quietMs = now - rmHeardAt;
+  const minutes = Math.floor(quietMs / 60_000);
+  const since = minutes < 60 ? `${minutes}m` : elapsed(quietMs);
+  return quietMs > RM_SILENCE_MS && `${rm} was last heard from ${since} ago. ${ask}`;
+}
+
+export function renderProblems(status: Status, look: Look, tailLines = TAIL_LINES): string[] {
+  const { red, yellow, dim } = look.colours;
+  const marks = { error: red('!'), warning: yellow('*'), note: dim('-') };
+  return problemsOf(status, look.now).flatMap(({ level, text }) => {
+    const [first = '', ...rest] = linesOf(text);
+    return [
+      ...wrap(first, look.width - 2).map((line, at) => `${at === 0 ? marks[level] : ' '} ${line}`),
+      ...rest.slice(Math.max(0, rest.length - tailLines)).map((line) => `  ${dim('|')} ${line}`),
+    ];
+  });
+}

@@ -1,0 +1,32 @@
+import { isFinal, type Status } from '../../protocol/api.ts';
+import { silence } from './problems.ts';
+import { total } from './status.ts';
+import { linesOf } from './text.ts';
+
+/** How far an app has come, in a line: `shop: running, 2/4 ready, 1 stopping`. */
+export function renderCounts(status: Status): string {
+  const desired = total(status, (role) => role.desired);
+  const succeeded = total(status, (role) => role.succeeded);
+  const releasing = total(status, (role) => role.releasing);
+  const live = !isFinal(status.state) && status.state !== 'stopping';
+  const counts = [
+    status.state,
+    live && `${total(status, (role) => role.ready)}/${desired} ready`,
+    succeeded > 0 && `${succeeded}/${desired} succeeded`,
+    releasing > 0 && `${releasing} still to end`,
+  ];
+  return `${status.name}: ${counts.filter(Boolean).join(', ')}`;
+}
+
+/** What it is waiting for, a line each. */
+export function renderReasons(status: Status, now: number): string[] {
+  if (isFinal(status.state)) return [];
+  const reasons = Object.entries(status.roles).flatMap(([name, { why, lastFailure }]) => {
+    if (!why) return [];
+    const failure = lastFailure && `${name}: last failure: ${linesOf(lastFailure)[0]}`;
+    return [`${name}: ${why}`, failure];
+  });
+  return [silence(status, now), ...reasons].flatMap((text) =>
+    linesOf(text || '').map((line) => `  ${line}`),
+  );
+}

@@ -1,0 +1,59 @@
+import type { HistoryEntry, InstanceView, Status } from '../../protocol/api.ts';
+import { renderEntry } from './history.ts';
+import type { Look } from './look.ts';
+import { renderProblems } from './problems.ts';
+import { renderHeadline, renderInstances, renderRoles, stack } from './status.ts';
+import { clip, linesOf, plural } from './text.ts';
+
+export const RECENT_ENTRIES = 6;
+
+export interface Scene {
+  status: Status;
+  instances: InstanceView[];
+  recent: HistoryEntry[];
+  footer: readonly string[];
+  /** Why the rest may be out of date. */
+  outage?: string;
+}
+
+/** One frame of the live table. Room goes to problems and roles, the footer, instances, history. */
+export function renderScreen(scene: Scene, look: Look): string[] {
+  const { status, outage } = scene;
+  const { red, dim } = look.colours;
+  // The cursor takes the last line. A frame that scrolled could not be redrawn in place.
+  const height = Math.max(1, look.height - 1);
+  const head = [
+    renderHeadline(status, look),
+    ...linesOf(outage ?? '').map((line) => `${red('!')} ${line} Trying again.`),
+  ];
+  const roomAfter = (...sections: (readonly string[])[]): number =>
+    height - stack(sections).length - 1;
+  const shorten = (lines: string[], room: number): string[] => {
+    if (lines.length <= room) return lines;
+    const kept = lines.slice(0, Math.max(1, room - 1));
+    const more = dim(`… and ${plural(lines.length - kept.length, 'more line')}`);
+    return room < 2 ? lines.slice(0, Math.max(0, room)) : [...kept, more];
+  };
+
+  const footer = scene.footer.length < height / 2 ? scene.footer : [];
+  const allRoles = renderRoles(status, look);
+  const half = Math.floor(roomAfter(head, footer) / 2);
+  const problemRoom = Math.max(half, roomAfter(head, allRoles, footer));
+  const withTails = renderProblems(status, look);
+  const problems = shorten(
+    withTails.length <= problemRoom ? withTails : renderProblems(status, look, 1),
+    problemRoom,
+  );
+  const roles = shorten(allRoles, roomAfter(head, problems, footer));
+  const top = stack([head, problems, roles]);
+
+  const allInstances = renderInstances(scene.instances, look);
+  const instances = allInstances.length <= roomAfter(top, footer) ? allInstances : [];
+  const entryRoom = Math.min(RECENT_ENTRIES, roomAfter(top, instances, footer));
+  const recent = (entryRoom > 0 ? scene.recent.slice(-entryRoom) : []).flatMap((entry) =>
+    renderEntry(entry, look).slice(0, 1),
+  );
+  return stack([top, instances, recent, footer])
+    .slice(0, height)
+    .map((line) => clip(line, look.width));
+}

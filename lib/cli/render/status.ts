@@ -1,0 +1,98 @@
+import { type InstanceView, isFinal, type RoleStatus, type Status } from '../../protocol/api.ts';
+import { type Look, stateWord } from './look.ts';
+import { renderProblems } from './problems.ts';
+import { table } from './table.ts';
+import { printable } from './text.ts';
+import { elapsed } from './time.ts';
+
+/** Sums one of the roles' counters. */
+export function total(status: Status, count: (role: RoleStatus) => number): number {
+  return Object.values(status.roles).reduce((sum, role) => sum + count(role), 0);
+}
+
+export function renderHeadline(status: Status, { colours, now }: Look): string {
+  const { startedAt, endedAt = now } = status;
+  const age = isFinal(status.state)
+    ? `ran ${elapsed(endedAt - startedAt)}, ended ${elapsed(now - endedAt)} ago`
+    : `up ${elapsed(now - startedAt)}`;
+  const progress = Math.floor(status.progress);
+  const facts = [
+    ...(!isFinal(status.state) && progress > 0 && progress < 100 ? [`progress ${progress}%`] : []),
+    age,
+    `revision ${status.revision}`,
+    `cluster ${printable(status.cluster)}`,
+  ];
+  const state = stateWord(status, colours);
+  return `${colours.bold(status.name)}  ${state}  ${colours.dim(facts.join(', '))}`;
+}
+
+export function renderRoles(status: Status, { colours }: Look): string[] {
+  const roles = Object.entries(status.roles).map(([name, role]) => ({ name, ...role }));
+  const readiness = ({ ready, succeeded, desired }: RoleStatus): string => {
+    const text = `${ready}/${desired}`;
+    if (isFinal(status.state)) return text;
+    return ready + succeeded >= desired ? colours.green(text) : colours.yellow(text);
+  };
+  return table(
+    roles,
+    {
+      ROLE: (role) => role.name,
+      READY: readiness,
+      RUNNING: (role) => role.running,
+      STARTING: (role) => role.starting,
+      WAITING: (role) => role.waiting + role.requested,
+      FAILED: (role) => (role.failed > 0 ? colours.red(role.failed) : 0),
+      SUCCEEDED: (role) => role.succeeded || undefined,
+      STOPPING: (role) => role.releasing || undefined,
+      PREEMPTED: (role) => role.preempted || undefined,
+      LOST: (role) => role.lost || undefined,
+    },
+    colours,
+  );
+}
+
+export function renderInstances(instances: InstanceView[], { colours, now }: Look): string[] {
+  const state = ({ state, ready }: InstanceView): string => {
+    if (state === 'running') return ready ? colours.green('ready') : colours.yellow('not ready');
+    if (state === 'succeeded') return colours.green(state);
+    if (state === 'failed') return colours.red(state);
+    return state === 'stopped' ? state : colours.yellow(state);
+  };
+  const ports = (instance: InstanceView): string =>
+    Object.entries(instance.ports)
+      .map(([name, port]) => `${name}=${port}`)
+      .join(' ');
+  return table(
+    instances,
+    {
+      INSTANCE: (instance) => instance.name,
+      STATE: state,
+      HOST: ({ host, lastHost }) => printable(host ?? lastHost ?? '') || undefined,
+      PORTS: (instance) => printable(ports(instance)) || undefined,
+      ATTEMPT: (instance) => instance.attempt || undefined,
+      UP: ({ state, startedAt }) =>
+        state === 'running' && startedAt !== undefined ? elapsed(now - startedAt) : undefined,
+      PROGRESS: ({ progress }) =>
+        progress && `${progress.units}${progress.total ? `/${progress.total}` : ''}`,
+    },
+    colours,
+  );
+}
+
+/** Sections with a blank line between them. */
+export function stack(sections: readonly (readonly string[])[]): string[] {
+  return sections
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, at) => (at === 0 ? lines : ['', ...lines]));
+}
+
+/** Problems and roles are always whole. The instances come only if the screen has room. */
+export function renderStatus(status: Status, instances: InstanceView[], look: Look): string[] {
+  const summary = stack([
+    [renderHeadline(status, look)],
+    renderProblems(status, look),
+    renderRoles(status, look),
+  ]);
+  const whole = stack([summary, renderInstances(instances, look)]);
+  return whole.length < look.height ? whole : summary;
+}

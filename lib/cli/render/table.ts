@@ -1,0 +1,22 @@
+import type { Colours } from './look.ts';
+import { widthOf } from './text.ts';
+
+/** A cell that is `undefined` shows as a dash, and a column of nothing else is left out. */
+type Columns<Row> = Record<string, (row: Row) => string | number | undefined>;
+
+export function table<Row>(rows: Row[], columns: Columns<Row>, colours: Colours): string[] {
+  if (rows.length === 0) return [];
+  const padded = Object.entries(columns).flatMap(([title, cellOf]) => {
+    const values = rows.map(cellOf);
+    if (values.every((value) => value === undefined)) return [];
+    const cells = [colours.dim(title), ...values.map((value) => String(value ?? '-'))];
+    const width = cells.reduce((widest, cell) => Math.max(widest, widthOf(cell)), 0);
+    return [cells.map((cell) => cell + ' '.repeat(width - widthOf(cell)))];
+  });
+  return Array.from({ length: rows.length + 1 }, (_, line) =>
+    padded
+      .map((cells) => cells[line])
+      .join('  ')
+      .trimEnd(),
+  );
+}

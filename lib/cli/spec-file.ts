@@ -1,0 +1,51 @@
+import { createReadStream } from 'node:fs';
+import { MAX_SPEC_BYTES } from '../spec/limits.ts';
+import type { Spec } from '../spec/spec.ts';
+import { CliError, EXIT } from './exit.ts';
+import { tell } from './output.ts';
+
+/** Comments and layout make a file larger than the spec that it holds. */
+const MAX_FILE_BYTES = 8 * MAX_SPEC_BYTES;
+
+const READ_ERRORS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  ENOTDIR: 'there is no such file',
+  EISDIR: 'it is a folder, not a spec file',
+  EACCES: 'permission denied',
+};
+
+/** Reads a spec or a Yarnfile, from stdin if `path` is `-`, and prints the reader's notes. */
+export async function loadSpecFile(path: string): Promise<Spec> {
+  const name = path === '-' ? 'stdin' : path;
+  const text = new TextDecoder().decode(await readBytes(path, name));
+  const [{ readSpecFile }, { SpecError }] = await Promise.all([
+    import('../spec/file.ts'),
+    import('../spec/spec-error.ts'),
+  ]);
+  try {
+    const { spec, notes } = readSpecFile(text, name);
+    for (const note of notes) tell(note);
+    return spec;
+  } catch (error) {
+    throw error instanceof SpecError ? new CliError(error.message, EXIT.usage) : error;
+  }
+}
+
+/** Counts as it reads, since a pipe or a device has no size to ask for. */
+async function readBytes(path: string, name: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
+      size += chunk.length;
+      if (size > MAX_FILE_BYTES) {
+        throw new Error(`it is over ${MAX_FILE_BYTES / 1024} KiB, too large for a spec`);
+      }
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    const { code = '', message } = error as NodeJS.ErrnoException;
+    throw new CliError(`Cannot read ${name}: ${READ_ERRORS[code] ?? message}.`, EXIT.usage);
+  }
+  return Buffer.concat(chunks);
+}

@@ -1,0 +1,165 @@
+import { Problem } from '../protocol/problem.ts';
+import { pause } from './pause.ts';
+import { Unreachable, unreachable } from './unreachable.ts';
+
+/** Longer than the largest change takes to commit. */
+const TIMEOUT_MS = 20_000;
+
+/** Covers a conflict or a quick restart, and is about as long as someone at a prompt will wait. */
+const RETRY_MS = 5_000;
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 1_000;
+
+/** What a gateway answers when the function behind it is slow, throttled or being replaced. */
+const GATEWAY_STATUSES = [429, 502, 503, 504];
+
+export interface ClientOptions {
+  url: string;
+  token: string;
+  fetch?: (request: Request) => Promise<Response>;
+  /** For one try, on top of the time that the call asks the server to hold it. */
+  timeoutMs?: number;
+  /** How long after a call's first failure it may still be tried again. */
+  retryMs?: number;
+}
+
+export interface Call {
+  method: 'GET' | 'PUT' | 'POST' | 'DELETE';
+  path: string;
+  query?: { waitMs?: number } & Record<string, string | number | boolean | undefined>;
+  headers?: Record<string, string>;
+  body?: unknown;
+  signal?: AbortSignal;
+  /** Tells the caller that a later refusal may be due to this call's own first try. */
+  onRetry?: () => void;
+}
+
+export interface Reply<Body> {
+  body: Body;
+  etag?: string;
+}
+
+/** Sends calls with a deadline, and repeats those that may have been lost. */
+export class Transport {
+  // Private at run time too, so that logging a client does not print its token.
+  readonly #options: ClientOptions;
+
+  constructor(options: ClientOptions) {
+    this.#options = { ...options, url: checkUrl(options.url), token: checkToken(options.token) };
+  }
+
+  async send<Body>(call: Call): Promise<Reply<Body>> {
+    let giveUpAt: number | undefined;
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
+      try {
+        return await this.#tryOnce<Body>(call);
+      } catch (error) {
+        if (!(error instanceof Problem) || error.kind !== 'unavailable') throw error;
+        // A server that vanishes in the middle of a call is probably restarting.
+        const neverThere = error instanceof Unreachable && !error.lost && giveUpAt === undefined;
+        if (neverThere) throw error;
+        giveUpAt ??= Date.now() + (this.#options.retryMs ?? RETRY_MS);
+        if (Date.now() >= giveUpAt) {
+          if (call.method !== 'GET') error.message += ' The change may or may not have been made.';
+          throw error;
+        }
+      }
+      await pause(pauseMs * (0.5 + Math.random() / 2), call.signal);
+      call.onRetry?.();
+    }
+  }
+
+  async #tryOnce<Body>(call: Call): Promise<Reply<Body>> {
+    const { url } = this.#options;
+    const { response, text } = await this.#exchange(call);
+    if (response.status === 204) return { body: undefined as Body };
+    const body = parseJson(response.ok ? text : this.#redact(text));
+    // Replies are not checked against their schemas, so that a newer server can add to them.
+    if (response.ok && body) {
+      return { body: body as Body, etag: response.headers.get('etag') ?? undefined };
+    }
+    throw (
+      Problem.from(body) ??
+      new Unreachable(
+        `The reply from ${url} (HTTP ${response.status}) is not from a Herdwick server.`,
+        GATEWAY_STATUSES.includes(response.status),
+      )
+    );
+  }
+
+  async #exchange(call: Call): Promise<{ response: Response; text: string }> {
+    const { url, timeoutMs = TIMEOUT_MS, fetch: send = fetch } = this.#options;
+    call.signal?.throwIfAborted();
+    const controller = new AbortController();
+    const request = this.#request(call, controller.signal);
+    const limitMs = timeoutMs + (call.query?.waitMs ?? 0);
+    const abort = (): void => controller.abort(new Error(`it took over ${limitMs / 1000}s`));
+    const timer = setTimeout(abort, limitMs);
+    call.signal?.addEventListener('abort', abort);
+    try {
+      // A race, because a `fetch` that calls the functions in this process ignores the signal.
+      return await Promise.race([
+        new Promise<never>((_, reject) => {
+          controller.signal.addEventListener('abort', () => reject(controller.signal.reason));
+        }),
+        send(request).then(async (response) => ({ response, text: await response.text() })),
+      ]);
+    } catch (error) {
+      call.signal?.throwIfAborted();
+      const { message, lost } = unreachable(url, error);
+      throw new Unreachable(this.#redact(message), lost);
+    } finally {
+      clearTimeout(timer);
+      call.signal?.removeEventListener('abort', abort);
+    }
+  }
+
+  #request({ method, path, query = {}, headers, body }: Call, signal: AbortSignal): Request {
+    const url = new URL(this.#options.url + path);
+    for (const [key, value] of Object.entries(query)) {
+      if (value !== undefined) url.searchParams.set(key, String(value));
+    }
+    return new Request(url, {
+      method,
+      headers: {
+        authorization: `Bearer ${this.#options.token}`,
+        ...(body !== undefined && { 'content-type': 'application/json' }),
+        ...headers,
+      },
+      body: JSON.stringify(body),
+      redirect: 'manual',
+      signal,
+    });
+  }
+
+  #redact(text: string): string {
+    // As a whole word only: a short token, as used for trying things, occurs inside other words.
+    const token = this.#options.token.replace(/\W/g, '\\$&');
+    return text.replace(new RegExp(`(?<![\\w-])${token}(?![\\w-])`, 'g'), '[token]');
+  }
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+// Neither check quotes its input, as the errors of `Request` would: either may hold a secret.
+
+function checkUrl(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    const detail = "The server's URL must look like http://host:7420, with no user or password.";
+    throw new Problem('bad-request', detail);
+  }
+  return url.origin + url.pathname.replace(/\/+$/, '');
+}
+
+function checkToken(text: string): string {
+  const token = text.trim();
+  if (/^[ -~]+$/.test(token)) return token;
+  throw new Problem('bad-request', 'The token must be one line of printable ASCII characters.');
+}
