@@ -8,7 +8,7 @@ export function timeoutOption(): Option {
   return new Option('--timeout <duration>', help).argParser((text) => {
     const ms = parseDuration(text);
     if (ms === undefined) throw new InvalidArgumentError('Give a duration such as 90s or 5m.');
-    return Math.ceil(ms);
+    return ms;
   });
 }
 

@@ -12,6 +12,9 @@ import { clip, linesOf } from './render/text.ts';
 /** A longer timer would fire at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** Even a wait with no time at all looks once, so that `--timeout 0` is a check. */
+const FIRST_LOOK_MS = 3_000;
+
 const GOALS = {
   ready: ({ state, settled }: Status) => (state === 'running' && settled) || state === 'succeeded',
   ended: ({ state }: Status) => isFinal(state) && state !== 'failed',
@@ -34,10 +37,9 @@ export async function waitFor(
   goal: Goal,
   { json, timeout }: WaitOptions,
 ): Promise<void> {
-  const signal =
-    timeout === undefined ? undefined : AbortSignal.timeout(Math.min(timeout, MAX_TIMER_MS));
+  const signal = deadline(timeout);
   const progress = isTerminal(process.stderr) ? progressInPlace() : progressInLines();
-  let status = await client.status(app);
+  let status = await firstLook(client, app, timeout);
   try {
     for await ({ status } of follow(client, status, { signal, onOutage: progress.onOutage })) {
       if (GOALS[goal](status) || isFinal(status.state)) break;
@@ -55,6 +57,20 @@ export async function waitFor(
   if (!isFinal(status.state)) throw fail(`Timed out. ${renderCounts(status)}`, EXIT.timedOut);
   const ending = status.state === 'failed' ? 'failed' : `was ${status.state}, so it is not ready`;
   throw fail(`${app} ${ending}.`, EXIT.failed);
+}
+
+function deadline(ms: number | undefined): AbortSignal | undefined {
+  return ms === undefined ? undefined : AbortSignal.timeout(Math.min(ms, MAX_TIMER_MS));
+}
+
+async function firstLook(client: Client, app: string, timeout?: number): Promise<Status> {
+  const signal = deadline(timeout === undefined ? undefined : Math.max(timeout, FIRST_LOOK_MS));
+  try {
+    return await client.status(app, { signal });
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+    throw new CliError('Timed out before the server gave any status.', EXIT.timedOut);
+  }
 }
 
 interface Progress {

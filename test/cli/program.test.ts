@@ -1,0 +1,215 @@
+import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test, vi } from 'vitest';
+import { CliError, EXIT } from '../../lib/cli/exit.ts';
+import { createProgram, runProgram } from '../../lib/cli/program.ts';
+import { problem, refused, type Script, scripted } from '../client/scripted.ts';
+import { entry, role, status } from './views.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'herdwick-cli-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+function file(name: string, text: string): string {
+  writeFileSync(join(folder, name), text);
+  return join(folder, name);
+}
+
+const SPEC = file('shop.yaml', '\ufeffname: shop\nroles:\n  web: { command: sleep 9 }\n');
+const QUIET = { history: [] };
+const starting = status({
+  settled: false,
+  roles: { web: role({ ready: 1, why: 'web-1 waits for capacity' }) },
+});
+const applied = (action: string, fields = {}): Response =>
+  Response.json(
+    { ...status(fields), plan: { action, changes: [{ key: 'a', from: 1, to: 2 }], effects: [] } },
+    { headers: { etag: '"r1-3"' } },
+  );
+
+/** Runs a command in this process. A script that is an error is thrown on connecting. */
+async function herdwick(line: string | string[], script: Script | Error = []) {
+  const { client, requests } = scripted(script instanceof Error ? [] : script);
+  const connect = async () => (script instanceof Error ? Promise.reject(script) : client);
+  const printed = { stdout: '', stderr: '' };
+  const spies = (['stdout', 'stderr'] as const).map((stream) =>
+    vi.spyOn(process[stream], 'write').mockImplementation((text) => {
+      printed[stream] += String(text);
+      return true;
+    }),
+  );
+  try {
+    const args = Array.isArray(line) ? line : line.split(' ');
+    const program = createProgram({ connect, version: '1.2.3' });
+    const code = await runProgram(program, ['node', 'herdwick', ...args]);
+    return { code, requests, ...printed };
+  } finally {
+    for (const spy of spies) spy.mockRestore();
+  }
+}
+
+describe('bad usage is refused before any call', () => {
+  test.each([
+    ['statsu shop', 'Did you mean status?'],
+    ['status', "missing required argument 'app'"],
+    ['flex shop', 'Say what to change'],
+    ['flex shop web', 'ROLE=N'],
+    ['flex shop web=1.5', 'ROLE=N'],
+    ['flex shop web=1 web=2', 'given twice'],
+    ['wait shop --for done', 'ready, ended'],
+    ['wait shop --timeout soon', 'such as 90s'],
+    ['stop shop --no-wait --timeout 1s', 'cannot be used with'],
+    ['logs shop --tail-bytes lots', 'number of bytes'],
+    ['restart shop ', 'is empty'],
+  ])('%s', async (line, message) => {
+    const { code, stdout, stderr, requests } = await herdwick(line);
+    expect(stderr).toContain(message);
+    expect([code, stdout, requests]).toEqual([EXIT.usage, '', []]);
+  });
+
+  test.each([
+    ['a missing file', () => join(folder, 'none.yaml'), 'no such file'],
+    ['a folder', () => folder, 'it is a folder'],
+    ['a wrong key', () => file('bad.yaml', 'name: a\nrolse: {}\n'), 'bad.yaml:2'],
+    [
+      'a huge file',
+      () => {
+        const path = file('huge.yaml', '');
+        truncateSync(path, 2 ** 32);
+        return path;
+      },
+      'too large',
+    ],
+  ])('%s', async (_, path, message) => {
+    const { code, stderr } = await herdwick(['apply', path()]);
+    expect(stderr).toContain(message);
+    expect(code).toBe(EXIT.usage);
+  });
+});
+
+describe('errors', () => {
+  test.each([
+    [problem('not-found'), EXIT.notFound],
+    [problem('unauthorized'), EXIT.refused],
+    [problem('wrong-state'), EXIT.refused],
+    [problem('invalid-change'), EXIT.usage],
+    [problem('internal'), EXIT.error],
+    [refused(), EXIT.unreachable],
+  ])('each kind has its code and leaves stdout empty (%#)', async (answer, expected) => {
+    const { code, stdout, stderr } = await herdwick('start shop --json', [answer]);
+    expect([code, stdout]).toEqual([expected, '']);
+    expect(stderr).not.toMatch(/^$|\n\s+at /);
+  });
+
+  test('only a bug prints a stack', async () => {
+    expect(await herdwick('list', new Error('No.'))).toMatchObject({ code: 7, stderr: 'No.\n' });
+    expect(await herdwick('list', new CliError('No.', 1))).toMatchObject({ code: 1 });
+    expect((await herdwick('list', new TypeError('Oops'))).stderr).toMatch(/\n\s+at /);
+  });
+
+  test('help and version are not errors', async () => {
+    expect(await herdwick('--version')).toMatchObject({ code: 0, stdout: '1.2.3\n' });
+    expect((await herdwick('flex --help')).code).toBe(0);
+  });
+});
+
+describe('changes', () => {
+  test.each([
+    [
+      'flex shop web=5 db=+1 cache=-2 --remove web-0,web-1 --remove db-3',
+      { roles: { web: 5, db: '+1', cache: '-2' }, remove: ['web-0', 'web-1', 'db-3'] },
+    ],
+    ['restart shop', {}],
+    ['restart shop web-v2', { role: 'web-v2' }],
+    ['restart shop web-2 --move', { instance: 'web-2', move: true }],
+  ])('%s', async (line, body) => {
+    const { code, requests } = await herdwick(line, [status()]);
+    expect([code, await requests[0]?.json()]).toEqual([0, body]);
+  });
+
+  test('plan exits 1 with changes, and prints an ETag that apply takes without quotes', async () => {
+    expect((await herdwick(['plan', SPEC], [applied('none')])).code).toBe(0);
+    const plan = await herdwick(['plan', SPEC], [applied('update')]);
+    expect(plan.stdout).toBe('shop: would be updated\n  ~ a: 1 -> 2\nETag: "r1-3"\n');
+    expect([plan.code, plan.requests[0]?.url]).toEqual([1, expect.stringMatching(/dryRun=true/)]);
+    const apply = await herdwick(['apply', SPEC, '--if-match', 'r1-3'], [applied('update')]);
+    expect(apply.requests[0]?.headers.get('if-match')).toBe('"r1-3"');
+  });
+
+  test('a change to an ended app names start, and cannot be waited for', async () => {
+    const flex = await herdwick('flex shop web=1', [status({ state: 'stopped' })]);
+    const apply = await herdwick(
+      ['apply', SPEC, '--wait'],
+      [applied('update', { state: 'succeeded' })],
+    );
+    expect([flex.code, apply.code]).toEqual([0, EXIT.refused]);
+    for (const { stderr } of [flex, apply]) expect(stderr).toContain('herdwick start shop');
+  });
+
+  test('stop waits for the end unless told not to', async () => {
+    const stopping = status({ state: 'stopping', roles: { web: role({ releasing: 2 }) } });
+    const script = [stopping, stopping, QUIET, status({ state: 'stopped' })];
+    expect(await herdwick('stop shop', script)).toMatchObject({
+      code: 0,
+      stdout: 'shop: stopped\n',
+      stderr: 'shop: stopping, 2 still to end\n',
+    });
+    expect((await herdwick('stop shop --no-wait', script)).requests).toHaveLength(1);
+  });
+});
+
+describe('waits', () => {
+  test('show the reason once, and with --json print one document', async () => {
+    const script = [starting, starting, QUIET, starting, QUIET, status()];
+    const { code, stdout, stderr } = await herdwick('flex shop web=2 --wait --json', script);
+    expect([code, JSON.parse(stdout)]).toEqual([0, status()]);
+    expect(stderr).toBe('shop: running, 1/2 ready\n  web: web-1 waits for capacity\n');
+  });
+
+  test.each([
+    ['ready', 'succeeded', 0],
+    ['ready', 'stopped', 1],
+    ['ready', 'failed', 1],
+    ['ended', 'killed', 0],
+    ['ended', 'failed', 1],
+  ] as const)('for %s, a run that has %s exits %i', async (goal, state, code) => {
+    expect((await herdwick(`wait shop --for ${goal}`, [status({ state })])).code).toBe(code);
+  });
+
+  test('time out in the middle of a hold, and say why', async () => {
+    const { code, stderr } = await herdwick('wait shop --timeout 50ms', ({ url }) =>
+      url.includes('history') ? new Promise(() => undefined) : starting,
+    );
+    expect(code).toBe(EXIT.timedOut);
+    expect(stderr).toMatch(/Timed out.*\n.*waits for capacity/);
+  });
+});
+
+describe('status --watch off a terminal', () => {
+  const failed = status({ state: 'failed', version: 2, diagnostics: 'web-1 failed for good' });
+
+  test("prints this run's history and the ending, in plain lines", async () => {
+    const earlier = { history: [entry({ at: 0, text: 'An earlier run' }), entry()], next: '1' };
+    const later = { history: [entry({ version: 2, text: 'web-1 exited 3' })], next: '2' };
+    const script = [starting, earlier, later, failed, later];
+    const { code, stdout } = await herdwick('status shop --watch', script);
+    expect(stdout).toMatch(/web-0 started.*1\/2 ready.*exited 3.*! web-1 failed for good/s);
+    expect(stdout).not.toContain('earlier');
+    expect(stdout).not.toContain('\x1b');
+    expect(code).toBe(EXIT.failed);
+  });
+
+  test('with --json prints only the final status', async () => {
+    const { stdout } = await herdwick('status shop --watch --json', [starting, QUIET, failed]);
+    expect(JSON.parse(stdout)).toEqual(failed);
+  });
+});
+
+test('logs label lines unless one instance is named, and tell of what is missing', async () => {
+  const chunk = { instance: 'web-0', container: 'c0', attempt: 1, stream: 'stdout', skipped: 9 };
+  const page = { logs: [{ ...chunk, text: 'a\nb' }], next: 'n', omitted: 3 };
+  const { stdout, stderr } = await herdwick('logs shop web', [page]);
+  expect(stdout).toBe('web-0 | a\nweb-0 | b\n');
+  expect(stderr).toMatch(/3 more instances.*9 bytes/s);
+  expect((await herdwick('logs shop web-0', [page])).stdout).toBe('a\nb\n');
+});

@@ -1,0 +1,168 @@
+import fc from 'fast-check';
+import picocolors from 'picocolors';
+import stringWidth from 'string-width';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { renderEntry } from '../../lib/cli/render/history.ts';
+import { LogLines } from '../../lib/cli/render/log-lines.ts';
+import { type Look, lookOf } from '../../lib/cli/render/look.ts';
+import { renderProblems } from '../../lib/cli/render/problems.ts';
+import { renderReasons } from '../../lib/cli/render/progress.ts';
+import { renderScreen } from '../../lib/cli/render/screen.ts';
+import { renderStatus } from '../../lib/cli/render/status.ts';
+import { printable } from '../../lib/cli/render/text.ts';
+import type { LogEntry } from '../../lib/protocol/api.ts';
+import { entry, instance, NOW, role, status } from './views.ts';
+
+const colours = picocolors.createColors(false);
+const plain: Look = { colours, width: Infinity, height: Infinity, now: NOW };
+
+const troubled = status({
+  degraded: true,
+  blacklist: ['host-2'],
+  rmHeardAt: NOW - 250_000,
+  roles: {
+    web: role({
+      ...{ running: 1, ready: 1, waiting: 1, failed: 3, outdated: 1 },
+      why: 'web-1 backs off for 4s',
+      lastFailure: 'web-1 exited 1 on host-2\nError: 接続できません\n    at main.js:3',
+    }),
+  },
+});
+
+describe('status', () => {
+  test('puts problems first', () => {
+    const waiting = instance(1, { state: 'waiting', host: null, lastHost: 'host-2', ports: {} });
+    expect(renderStatus(troubled, [instance(0), waiting], plain)).toEqual([
+      'shop  running (degraded)  up 1m05s, revision 1, cluster default',
+      '',
+      '! The resource manager of cluster "default" was last heard from 4m ago. Is its sidecar running?',
+      '* web: web-1 backs off for 4s',
+      '! web: last failure: web-1 exited 1 on host-2',
+      '  | Error: 接続できません',
+      '  |     at main.js:3',
+      '* Blacklisted: host-2',
+      '* web: 1 container on an older spec; run `herdwick restart shop web`',
+      '',
+      'ROLE  READY  RUNNING  STARTING  WAITING  FAILED',
+      'web   1/2    1        0         1        3',
+      '',
+      'INSTANCE  STATE    HOST    PORTS      ATTEMPT  UP',
+      'web-0     ready    host-0  http=4000  1        5s',
+      'web-1     waiting  host-2  -          1        -',
+    ]);
+  });
+
+  test.each([
+    [{ rmHeardAt: null }, 1],
+    [{ rmHeardAt: null, startedAt: NOW }, 0],
+    [{ rmHeardAt: null, state: 'stopped' as const }, 0],
+    [{ rmHeardAt: NOW - 170_000 }, 0],
+  ])('a quiet RM (%j) makes %i problem lines', (fields, count) => {
+    expect(renderProblems(status(fields), plain)).toHaveLength(count);
+  });
+
+  test('a long stderr keeps its end', () => {
+    const lastFailure = ['exited 1', ...Array(50).keys()].join('\n');
+    const lines = renderProblems(status({ roles: { web: role({ lastFailure }) } }), plain);
+    expect(lines).toHaveLength(7);
+    expect(lines.at(-1)).toBe('  | 49');
+  });
+
+  test.each([
+    [true, '', true],
+    [true, '1', false],
+    [false, '', false],
+  ])('with a terminal %s and NO_COLOR "%s", colour is %s', (isTTY, noColour, expected) => {
+    onTestFinished(() => void vi.unstubAllEnvs());
+    vi.stubEnv('TERM', 'xterm').stubEnv('CI', 'true').stubEnv('NO_COLOR', noColour);
+    expect(lookOf({ isTTY } as NodeJS.WriteStream).colours.isColorSupported).toBe(expected);
+  });
+});
+
+describe("others' text", () => {
+  test('loses its escapes and keeps its words', () => {
+    const text = '\x1b[31mred\x1b[0m \x1b]0;title\x07\x9b2J\x1bcand\x08\x00\u202e plain';
+    expect(printable(text)).toBe('red and plain');
+    const roles = { web: role({ why: text, lastFailure: `${text}\n${text}` }) };
+    const app = status({ diagnostics: text, blacklist: [text], roles });
+    const shown = [
+      ...renderStatus(app, [instance(0, { host: text, ports: { [text]: 1 } })], plain),
+      ...renderReasons(app, NOW),
+      ...renderEntry(entry({ text }), plain),
+    ];
+    expect(shown.join('')).not.toMatch(/\p{Cc}/u);
+  });
+
+  test('never keeps a control character, however the pieces fall', () => {
+    const unit = fc.constantFrom(...'\x1b\x9b\x9d\x07\r[]\\0;mP');
+    fc.assert(
+      fc.property(fc.string({ unit }), (text) => {
+        expect(printable(text).replaceAll('\n', '')).not.toMatch(/\p{Cc}/u);
+      }),
+    );
+  });
+});
+
+describe('the live table', () => {
+  const scene = {
+    status: troubled,
+    instances: [instance(0), instance(1)],
+    recent: [entry()],
+    footer: ['Ctrl-C stops it'],
+  };
+
+  test('fits any terminal', () => {
+    const size = (max: number): fc.Arbitrary<number> => fc.integer({ min: 2, max });
+    fc.assert(
+      fc.property(size(120), size(50), size(100), (width, height, count) => {
+        const more = Array.from({ length: count - 2 }, (_, at) => [`r${at}`, troubled.roles.web]);
+        const roles = { ...troubled.roles, ...Object.fromEntries(more) };
+        const look = { colours: picocolors.createColors(true), width, height, now: NOW };
+        const lines = renderScreen({ ...scene, status: { ...troubled, roles } }, look);
+        expect(lines.length).toBeLessThan(height);
+        expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThanOrEqual(width);
+      }),
+      { numRuns: 50 },
+    );
+  });
+
+  test.each([
+    [24, ['backs off', 'ROLE', 'Ctrl-C', 'INSTANCE', 'web-0 started']],
+    [19, ['backs off', 'ROLE', 'Ctrl-C', 'INSTANCE']],
+    [12, ['backs off', 'ROLE', 'Ctrl-C']],
+  ])('in %i rows shows %j', (height, expected) => {
+    const text = renderScreen(scene, { ...plain, width: 100, height }).join('\n');
+    const parts = ['backs off', 'ROLE', 'Ctrl-C', 'INSTANCE', 'web-0 started'];
+    expect(parts.filter((part) => text.includes(part))).toEqual(expected);
+  });
+});
+
+describe('log lines', () => {
+  const join = (...chunks: Partial<LogEntry>[]): string[] => {
+    const lines = new LogLines();
+    const base = { instance: 'web-0', container: 'c0', attempt: 1, stream: 'stdout' as const };
+    return chunks
+      .flatMap((chunk) => lines.add({ ...base, text: '', ...chunk }))
+      .map(({ text }) => text);
+  };
+
+  test('are joined for each container and stream', () => {
+    const other = { instance: 'web-1', container: 'c1', text: 'b\n' };
+    const stderr = { stream: 'stderr' as const, text: 'c\n' };
+    expect(join({ text: 'hel' }, other, stderr, { text: 'lo\n\nx' })).toEqual([
+      'b',
+      'c',
+      'hello',
+      '',
+    ]);
+  });
+
+  test('are not joined across a gap or a replacement', () => {
+    expect(join({ text: 'a' }, { text: 'b\n', skipped: 9 })).toEqual(['a', 'b']);
+    expect(join({ text: 'a' }, { text: 'b\n', container: 'c9' })).toEqual(['a', 'b']);
+  });
+
+  test('are not held without bound', () => {
+    expect(join({ text: 'x'.repeat(100_000) })).toHaveLength(1);
+  });
+});
