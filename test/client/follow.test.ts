@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { followLogs } from '../../lib/client/follow-logs.ts';
+import { followLogs, readLogs } from '../../lib/client/log-pages.ts';
 import { follow } from '../../lib/client/follow.ts';
 import { entry, status } from '../cli/views.ts';
 import { problem, refused, scripted } from './scripted.ts';
@@ -48,11 +48,19 @@ test('an abort ends it quietly in the middle of a hold', async () => {
   expect(await all(follow(client, status(), { signal: controller.signal }))).toHaveLength(1);
 });
 
+const logs = (next: string, ...texts: string[]): object => ({
+  logs: texts.map((text) => ({ text })),
+  next,
+});
+
+test('a tail too long for one answer is read to its end', async () => {
+  const { client, requests } = scripted([logs('a', 'x'.repeat(90_000)), logs('b', 'the end')]);
+  const page = await readLogs(client, 'shop', {});
+  expect([page.logs.length, page.logs.at(-1)?.text, page.next]).toEqual([2, 'the end', 'b']);
+  expect(requests[1]?.url).toMatch(/after=a$/);
+});
+
 test('logs are read once more after the run has ended', async () => {
-  const logs = (next: string, ...texts: string[]): object => ({
-    logs: texts.map((text) => ({ text })),
-    next,
-  });
   const { client, requests } = scripted([
     status(),
     logs('a', 'first'),

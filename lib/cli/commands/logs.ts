@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { followLogs } from '../../client/follow-logs.ts';
+import { followLogs, readLogs } from '../../client/log-pages.ts';
 import type { LogPage } from '../../protocol/api.ts';
 import { parseBytes, parseTarget } from '../arguments.ts';
 import { drained, outageTeller, print, printJson, stdoutClosed, tell } from '../output.ts';
@@ -23,12 +23,12 @@ export function addLogs(program: Command, connect: Connect): void {
       const { container, tailBytes, follow, json } = options;
       const query = { ...parseTarget(name), container, tailBytes };
       const client = await connect(options);
-      if (json && !follow) return printJson(await client.logs(app, query));
+      if (json && !follow) return printJson(await readLogs(client, app, query));
 
       const { onOutage, recovered } = outageTeller();
       const pages = follow
         ? followLogs(client, app, query, { signal: stdoutClosed(), onOutage })
-        : [await client.logs(app, query)];
+        : [await readLogs(client, app, query)];
       const printer = logPrinter({ labelled: !query.instance && !container });
       try {
         for await (const page of pages) {

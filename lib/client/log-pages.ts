@@ -1,4 +1,5 @@
 import { isFinal, type LogPage } from '../protocol/api.ts';
+import { MAX_LOG_BYTES } from '../protocol/logs.ts';
 import type { Client, LogQuery } from './client.ts';
 import { type OutageOptions, outlast } from './outage.ts';
 import { pause } from './pause.ts';
@@ -9,6 +10,24 @@ const HOLD_MS = 4_000;
 /** Each read costs the store two writes, and one that finds no container is answered at once. */
 const FLOOR_MS = 100;
 const QUIET_FLOOR_MS = 500;
+
+/** Ends the chase of a container that writes faster than we read. */
+const MAX_PAGES = 256;
+
+/** The output so far. One answer may stop short of its end, which is the part that matters most. */
+export async function readLogs(client: Client, app: string, query: LogQuery): Promise<LogPage> {
+  let page = await client.logs(app, query);
+  const logs = [...page.logs];
+  for (let pages = 1; pages < MAX_PAGES && mayBeCut(page); pages++) {
+    page = await client.logs(app, { ...query, after: page.next });
+    logs.push(...page.logs);
+  }
+  return { ...page, logs };
+}
+
+function mayBeCut({ logs }: LogPage): boolean {
+  return new TextEncoder().encode(JSON.stringify(logs)).length > MAX_LOG_BYTES / 2;
+}
 
 /** Gives pages, empty ones too, until the run has ended and all is read, or the signal aborts. */
 export async function* followLogs(
