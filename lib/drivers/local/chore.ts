@@ -1,0 +1,45 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+/** How long a chore may hold the event loop, which it may share with the functions. */
+const SLICE_MS = 20;
+
+/** Await it before each step of a chore. False means stop: the driver is closing. */
+export type Proceed = () => Promise<boolean>;
+
+/** Background work that runs after it is asked for, once for many asks, and never twice at once. */
+export class Chore {
+  #asked = false;
+  #closed = false;
+  #running?: Promise<void>;
+
+  /** `work` handles its own errors. */
+  constructor(private readonly work: (proceed: Proceed) => Promise<void>) {}
+
+  ask(): void {
+    if (this.#closed) return;
+    this.#asked = true;
+    this.#running ??= this.#run();
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#running;
+  }
+
+  async #run(): Promise<void> {
+    while (this.#asked) {
+      // Lets the rest of a batch of commands arrive first: it may cancel the work.
+      await nextTurn();
+      this.#asked = false;
+      let sliceEnd = performance.now() + SLICE_MS;
+      await this.work(async () => {
+        if (performance.now() > sliceEnd) {
+          await nextTurn();
+          sliceEnd = performance.now() + SLICE_MS;
+        }
+        return !this.#closed;
+      });
+    }
+    this.#running = undefined;
+  }
+}

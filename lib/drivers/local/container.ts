@@ -1,0 +1,265 @@
+// One container's life: granted, running, draining (its command has ended, but perhaps not the rest
+// of its process group), ended.
+import type { ChildProcess } from 'node:child_process';
+import { constants } from 'node:os';
+import { Stream } from '../../protocol/logs.ts';
+import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+import { watchFolder } from './folder-watch.ts';
+import { Output } from './output.ts';
+import { startProbing } from './probe.ts';
+import type { ProcessWatch } from './process-watch.ts';
+import { groupBelongsTo, identify, isRunning, signalGroup } from './processes.ts';
+import { appendRecord, type ContainerRecord, readRecord } from './record.ts';
+import { fromWholeCharacter } from './utf8.ts';
+import { spawnWrapper, wrapperScript } from './wrapper.ts';
+
+/** For children that outlive the command. Short, because the crash is reported only after them. */
+const LEFTOVER_GRACE_MS = 2000;
+
+/** A SIGTERM that comes while the wrapper forks is lost, so a younger container's is held back. */
+const MIN_SIGNAL_AGE_MS = 100;
+
+const STDERR_TAIL_BYTES = 1000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+const KILLED = 128 + constants.signals.SIGKILL;
+
+type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
+
+export interface Surroundings {
+  cwd: string;
+  boot: string;
+  env: Record<string, string>;
+  processes: ProcessWatch;
+  report(container: Container, event: RmEvent): void;
+}
+
+export class Container {
+  /** Called when there may be new output. */
+  readonly readers = new Set<() => void>();
+  /** The probe's latest verdict, which may come before the run is attached. */
+  ready?: boolean;
+  #wrapper?: ChildProcess;
+  #launchedAt = -Infinity;
+  #draining = false;
+  #killAt = Infinity;
+  #killTimer?: NodeJS.Timeout;
+  #stopProbing?: () => void;
+  #cleanups: (() => void)[] = [];
+
+  constructor(
+    readonly folder: string,
+    readonly record: ContainerRecord,
+    private readonly around: Surroundings,
+  ) {}
+
+  get id(): string {
+    return this.record.grant.container;
+  }
+
+  get awaitsLaunch(): boolean {
+    return !this.record.launch && !this.record.ending && !this.#wrapper;
+  }
+
+  output(stream: Stream): Output {
+    return new Output(this.folder, stream);
+  }
+
+  launch({ command, env: given, graceMs, ready }: CommandOf<'launch'>): void {
+    if (!this.awaitsLaunch) return;
+    const { cwd } = this.around;
+    const failed = (error: Error): void =>
+      this.#end({ cause: 'start-failed', message: `Could not start in ${cwd}: ${error.message}` });
+    try {
+      const env = { ...this.around.env, ...given, HERDWICK_CONTAINER: this.id };
+      const script = wrapperScript(command, env);
+      const wrapper = (this.#wrapper = spawnWrapper(this.folder, this.id, cwd));
+      wrapper.on('error', failed);
+      if (wrapper.pid === undefined) return;
+      // A wrapper that died early is reported by its exit.
+      wrapper.stdin?.on('error', () => {});
+      const identity = identify(wrapper.pid);
+      if (!identity) throw new Error('its shell ended at once');
+      const launch = { wrapper: identity, graceMs, ready, env: ready?.command ? env : undefined };
+      appendRecord(this.folder, { launch });
+      this.record.launch = launch;
+      this.#launchedAt = performance.now();
+
+      wrapper.on('exit', (code, signal) => {
+        const bySignal = signal ? 128 + constants.signals[signal] : KILLED;
+        this.#drain({ exitCode: code ?? this.#recordedExitCode() ?? bySignal }, true);
+      });
+      this.#cleanups.push(watchFolder(this.folder, () => this.#outputChanged()));
+      wrapper.stdin?.write(script, (error) => {
+        wrapper.stdin?.destroy();
+        if (error || this.#draining || !this.#wrapper) return;
+        this.around.report(this, { type: 'started', container: this.id, at: Date.now() });
+        this.#probe(false);
+      });
+    } catch (error) {
+      failed(error as Error);
+    }
+  }
+
+  /** Takes over from an earlier driver. */
+  adopt(): void {
+    const { launch, ending, boot, exitCode, killAt } = this.record;
+    if (ending) return;
+    if (boot !== this.around.boot) {
+      const lost = { cause: 'host-lost', message: 'The machine restarted.' } as const;
+      return this.#end(exitCode === undefined ? lost : { exitCode });
+    }
+    if (!launch) return;
+    this.#cleanups.push(
+      watchFolder(this.folder, () => {
+        this.#outputChanged();
+        this.#checkAdopted(true);
+      }),
+      this.around.processes.checkAdopted(() => this.#checkAdopted(false)),
+    );
+    if (killAt !== undefined) this.#killBy(killAt);
+    this.#probe(true);
+    this.#outputChanged();
+    this.#checkAdopted(true);
+  }
+
+  release(graceMs: number): void {
+    if (!this.#wrapper) this.#checkAdopted(false);
+    const { launch, ending, killAt } = this.record;
+    if (ending) return;
+    if (!launch) return this.#end({ message: 'Released before its launch.' });
+
+    const tooYoungMs = this.#launchedAt + MIN_SIGNAL_AGE_MS - performance.now();
+    if (tooYoungMs > 0 && graceMs > 0) {
+      const timer = setTimeout(() => this.release(graceMs), tooYoungMs);
+      this.#cleanups.push(() => clearTimeout(timer));
+      return;
+    }
+    const deadline = Date.now() + graceMs;
+    if (killAt !== undefined && killAt <= deadline) return;
+    // Signal, then record: a driver killed in between gets the release again.
+    if (killAt === undefined && !this.#draining) signalGroup(launch.wrapper.pid, 'SIGTERM');
+    this.#note({ killAt: deadline });
+    this.#stopProbing?.();
+    this.#killBy(deadline);
+  }
+
+  settle(): void {
+    if (this.record.ending && !this.record.settled) this.#note({ settled: true });
+  }
+
+  /** Stops watching, and leaves the processes alone. */
+  close(): void {
+    clearTimeout(this.#killTimer);
+    this.#stopProbing?.();
+    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+    this.#wrapper?.stdin?.destroy();
+    this.#wrapper?.removeAllListeners('exit').unref();
+    this.#wrapper = undefined;
+  }
+
+  #probe(adopted: boolean): void {
+    const { launch, grant, killAt } = this.record;
+    if (!launch?.ready || killAt !== undefined) return;
+    const { ready, env } = launch;
+    const target = { ready, env, ports: grant.ports ?? {}, cwd: this.around.cwd };
+    this.#stopProbing = startProbing(target, adopted, (ready) => {
+      this.ready = ready;
+      this.around.report(this, { type: 'ready', container: this.id, ready, at: Date.now() });
+    });
+  }
+
+  #checkAdopted(recordMayHaveGrown: boolean): void {
+    const { launch, ending } = this.record;
+    if (!launch || ending || this.#draining) return;
+    let outcome: Ending;
+    let ours: boolean;
+    try {
+      // In this order: a wrapper seen dead has written all that it ever will.
+      const running = isRunning(launch.wrapper);
+      if (running && !recordMayHaveGrown) return;
+      const { began, exitCode } = readRecord(this.folder);
+      if (running && exitCode === undefined) return;
+      ours = running || groupBelongsTo(launch.wrapper.pid, this.id);
+      outcome =
+        began || exitCode !== undefined
+          ? { exitCode: exitCode ?? KILLED }
+          : { cause: 'host-lost', message: 'Its launch was cut short, so it never ran.' };
+    } catch {
+      // Not knowing is no ending. The next check tries again.
+      return;
+    }
+    this.#drain(outcome, ours);
+  }
+
+  #drain(outcome: Ending, groupIsOurs: boolean): void {
+    const { launch, killAt } = this.record;
+    this.#draining = true;
+    this.#stopProbing?.();
+    if (!launch || !groupIsOurs) return this.#end(outcome);
+    const group = launch.wrapper.pid;
+    const released = killAt !== undefined;
+    if (!signalGroup(group, released ? 0 : 'SIGTERM')) return this.#end(outcome);
+    if (!released) this.#killBy(Date.now() + Math.min(launch.graceMs, LEFTOVER_GRACE_MS));
+    this.around.processes.whenGroupEnds(group, () => this.#end(outcome));
+  }
+
+  #killBy(deadline: number): void {
+    if (deadline >= this.#killAt) return;
+    this.#killAt = deadline;
+    clearTimeout(this.#killTimer);
+    this.#killTimer = setTimeout(() => this.#kill(), Math.min(deadline - Date.now(), MAX_TIMER_MS));
+  }
+
+  #kill(): void {
+    // An adopted group may have gone since the last check, and its number with it.
+    if (!this.#wrapper) this.#checkAdopted(false);
+    const { launch, ending } = this.record;
+    if (!launch || ending) return;
+    signalGroup(launch.wrapper.pid, 'SIGKILL');
+    if (!this.#wrapper && !this.#draining) {
+      this.#drain({ exitCode: this.#recordedExitCode() ?? KILLED }, true);
+    }
+    this.around.processes.hurry();
+  }
+
+  #end(outcome: Ending): void {
+    if (this.record.ending) return;
+    this.close();
+    const crashed = outcome.exitCode && this.record.killAt === undefined;
+    const message = crashed ? this.#stderrTail() : outcome.message;
+    const at = Date.now();
+    const ending = { type: 'completed', container: this.id, ...outcome, message, at } as const;
+    this.#note({ ending });
+    this.#outputChanged();
+    this.around.report(this, ending);
+  }
+
+  #outputChanged(): void {
+    for (const stream of Stream.options) despiteDisk(() => this.output(stream).enforceCap());
+    for (const reader of this.readers) reader();
+  }
+
+  #stderrTail(): string | undefined {
+    const tail = despiteDisk(() => this.output('stderr').tail(STDERR_TAIL_BYTES));
+    return (tail && fromWholeCharacter(tail).toString().trim()) || undefined;
+  }
+
+  #recordedExitCode(): number | undefined {
+    return despiteDisk(() => readRecord(this.folder).exitCode);
+  }
+
+  /** For what a later driver can work out again if it is not written. */
+  #note(fields: Partial<ContainerRecord>): void {
+    Object.assign(this.record, fields);
+    despiteDisk(() => appendRecord(this.folder, fields));
+  }
+}
+
+/** A full disk or a deleted folder must not keep a container from being stopped or reported. */
+function despiteDisk<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

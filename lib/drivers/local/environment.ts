@@ -1,0 +1,10 @@
+/** An allow-list, because the server's environment holds secrets under names we cannot foresee. */
+const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR)$/;
+
+export function inheritedEnv(): Record<string, string> {
+  const env: Record<string, string> = {};
+  for (const [name, value] of Object.entries(process.env)) {
+    if (INHERITED.test(name) && value !== undefined) env[name] = value;
+  }
+  return env;
+}

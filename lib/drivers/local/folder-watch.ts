@@ -1,0 +1,38 @@
+import { type FSWatcher, watch } from 'node:fs';
+
+/** The watch is off for this long after a change, so a chatty container costs few wake-ups. */
+const REST_MS = 100;
+
+/** For when the kernel has no watches left. */
+const FALLBACK_MS = 1000;
+
+/** Calls `changed` soon after any write in the folder, until the returned function is called. */
+export function watchFolder(folder: string, changed: () => void): () => void {
+  let watcher: FSWatcher | undefined;
+  let timer: NodeJS.Timeout | undefined;
+
+  const rest = (ms: number): void => {
+    watcher?.close();
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      arm();
+      changed();
+    }, ms);
+  };
+  const arm = (): void => {
+    try {
+      watcher = watch(folder, () => {
+        rest(REST_MS);
+        changed();
+      }).on('error', () => rest(FALLBACK_MS));
+    } catch {
+      rest(FALLBACK_MS);
+    }
+  };
+
+  arm();
+  return () => {
+    watcher?.close();
+    clearTimeout(timer);
+  };
+}

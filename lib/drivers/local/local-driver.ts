@@ -1,0 +1,73 @@
+// Runs containers as processes of this machine, on pretend hosts. See docs/local-driver.md.
+import { totalmem } from 'node:os';
+import { resolve } from 'node:path';
+import { type Driver, type DriverRun, runKey, type RunListener } from '../../protocol/driver.ts';
+import type { LogChunk, LogRequest } from '../../protocol/logs.ts';
+import type { RunRef } from '../../protocol/rm.ts';
+import { Hosts } from './hosts.ts';
+import { LocalRun } from './local-run.ts';
+import { readLogs } from './log-reads.ts';
+import { Machine } from './machine.ts';
+import { Scheduler } from './scheduler.ts';
+
+export interface LocalDriverOptions {
+  /** The caller must see to it that no other driver has this folder open. */
+  dir: string;
+  hosts: number;
+  /** Of each host. The machine's memory if left out. */
+  hostMemoryMb?: number;
+  /** Where containers run. */
+  cwd: string;
+}
+
+/** Adopts whatever an earlier driver left in `dir`. */
+export async function openLocalDriver(options: LocalDriverOptions): Promise<Driver> {
+  return new LocalDriver(options);
+}
+
+class LocalDriver implements Driver {
+  readonly #runs = new Map<string, LocalRun>();
+  readonly #machine: Machine;
+  readonly #scheduler: Scheduler;
+
+  constructor({ dir, hosts, hostMemoryMb, cwd }: LocalDriverOptions) {
+    const played = new Hosts(hosts, hostMemoryMb ?? Math.floor(totalmem() / 2 ** 20));
+    this.#machine = new Machine(resolve(dir, 'containers'), cwd, played, (container, event) => {
+      this.#runs.get(runKey(container.record))?.happened(container, event);
+      if (event.type === 'completed') this.#scheduler.wake();
+    });
+    this.#scheduler = new Scheduler(this.#machine, this.#runs);
+    this.#machine.adoptAll();
+  }
+
+  inherited(): RunRef[] {
+    const runs = new Map<string, RunRef>();
+    for (const { record } of this.#machine.all()) {
+      if (!record.settled) runs.set(runKey(record), { app: record.app, run: record.run });
+    }
+    return [...runs.values()];
+  }
+
+  attach(ref: RunRef, listener: RunListener): DriverRun {
+    const run = new LocalRun(ref, listener, this.#machine, {
+      requestsChanged: () => this.#scheduler.wake(),
+      detached: () => this.#runs.delete(runKey(ref)),
+    });
+    this.#runs.set(runKey(ref), run);
+    return run;
+  }
+
+  readLogs(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
+    const sources = request.reads.flatMap((read) => {
+      const container = this.#machine.find(request, read.container);
+      return container ? { read, container } : [];
+    });
+    return readLogs(sources, request, signal);
+  }
+
+  async close(): Promise<void> {
+    for (const run of this.#runs.values()) run.waiting.clear();
+    this.#runs.clear();
+    await Promise.all([this.#scheduler.close(), this.#machine.close()]);
+  }
+}

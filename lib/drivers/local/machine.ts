@@ -1,0 +1,113 @@
+// What all runs share: the containers on disk, and the memory and ports that they hold.
+import { randomBytes } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { CommandOf, RunRef } from '../../protocol/rm.ts';
+import { Chore } from './chore.ts';
+import { Container, type Surroundings } from './container.ts';
+import { inheritedEnv } from './environment.ts';
+import type { Hosts } from './hosts.ts';
+import { LOOPBACK, Ports } from './ports.ts';
+import { ProcessWatch } from './process-watch.ts';
+import { bootId } from './processes.ts';
+import { type ContainerRecord, createRecord, FORMAT, loadRecords } from './record.ts';
+import { expired } from './retention.ts';
+
+export class Machine {
+  readonly ports = new Ports();
+  readonly #containers = new Map<string, Container>();
+  readonly #around: Surroundings;
+  readonly #launches = new Map<Container, CommandOf<'launch'>>();
+
+  readonly #launching = new Chore(async (proceed) => {
+    for (const [container, command] of this.#launches) {
+      if (!(await proceed())) return;
+      this.#launches.delete(container);
+      container.launch(command);
+    }
+  });
+
+  readonly #pruning = new Chore(async (proceed) => {
+    for (const container of expired(this.#containers.values(), Date.now())) {
+      if (!(await proceed())) return;
+      this.#containers.delete(container.id);
+      // A folder that resists is found and tried again at the next start.
+      await rm(container.folder, { recursive: true, force: true }).catch(() => {});
+    }
+  });
+
+  constructor(
+    private readonly root: string,
+    cwd: string,
+    readonly hosts: Hosts,
+    report: Surroundings['report'],
+  ) {
+    this.#around = {
+      cwd,
+      boot: bootId(),
+      env: inheritedEnv(),
+      processes: new ProcessWatch(),
+      report: (container, event) => {
+        if (event.type === 'completed') {
+          hosts.count(container.record, -1);
+          this.ports.free(container.record.grant.ports);
+        }
+        report(container, event);
+      },
+    };
+  }
+
+  adoptAll(): void {
+    for (const record of loadRecords(this.root)) this.#add(record).adopt();
+    this.#pruning.ask();
+  }
+
+  all(): Container[] {
+    return [...this.#containers.values()];
+  }
+
+  find({ app, run }: RunRef, id: string): Container | undefined {
+    const container = this.#containers.get(id);
+    return container?.record.app === app && container.record.run === run ? container : undefined;
+  }
+
+  grant(
+    { app, run }: RunRef,
+    { request, role, instance, priority, memoryMb, vcores }: CommandOf<'request'>,
+    host: string,
+    ports: Record<string, number>,
+  ): Container {
+    const container = `c-${randomBytes(6).toString('hex')}`;
+    const address = host === LOOPBACK ? undefined : LOOPBACK;
+    const grant = { container, host, address, memoryMb, vcores, request, priority, ports };
+    const record = { format: FORMAT, boot: this.#around.boot, app, run, role, instance, grant };
+    createRecord(join(this.root, container), record);
+    return this.#add(record);
+  }
+
+  launch(container: Container, command: CommandOf<'launch'>): void {
+    this.#launches.set(container, command);
+    this.#launching.ask();
+  }
+
+  settle(container: Container): void {
+    container.settle();
+    this.#pruning.ask();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#launching.close(), this.#pruning.close()]);
+    for (const container of this.#containers.values()) container.close();
+    this.#around.processes.close();
+  }
+
+  #add(record: ContainerRecord): Container {
+    const container = new Container(join(this.root, record.grant.container), record, this.#around);
+    this.#containers.set(container.id, container);
+    if (!record.ending) {
+      this.hosts.count(record, 1);
+      this.ports.hold(record.grant.ports);
+    }
+    return container;
+  }
+}

@@ -1,0 +1,88 @@
+// What is known of a container, as lines of JSON that each add fields. The driver and the wrapper
+// both append, and a short append is whole or absent whenever its writer is killed. Nothing is
+// synced to disk: what loses the page cache also ends the processes.
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { CommandOf, EventOf, Grant, RunRef } from '../../protocol/rm.ts';
+import type { Identity } from './processes.ts';
+
+export const FORMAT = 1;
+export const PRIVATE_FILE = 0o600;
+const PRIVATE_FOLDER = 0o700;
+
+export interface ContainerRecord extends RunRef {
+  format: number;
+  boot: string;
+  role: string;
+  instance: string;
+  grant: Grant;
+  launch?: {
+    wrapper: Identity;
+    graceMs: number;
+    ready?: CommandOf<'launch'>['ready'];
+    /** Kept only for a readiness command, which runs with it. */
+    env?: Record<string, string>;
+  };
+  /** From the wrapper, before it starts the command. */
+  began?: true;
+  /** From the wrapper. */
+  exitCode?: number;
+  /** When a release's grace ends. SIGTERM has been sent. */
+  killAt?: number;
+  ending?: EventOf<'completed'> & { at: number };
+  /** Nobody waits to hear the ending. */
+  settled?: true;
+}
+
+export function recordPath(folder: string): string {
+  return join(folder, 'record.jsonl');
+}
+
+export function createRecord(folder: string, record: ContainerRecord): void {
+  mkdirSync(folder, { recursive: true, mode: PRIVATE_FOLDER });
+  appendRecord(folder, record);
+}
+
+export function appendRecord(folder: string, fields: Partial<ContainerRecord>): void {
+  // The newline comes first, so that a line torn by a full disk cannot spoil the next.
+  appendFileSync(recordPath(folder), `\n${JSON.stringify(fields)}`, { mode: PRIVATE_FILE });
+}
+
+export function readRecord(folder: string): Partial<ContainerRecord> {
+  let text: string;
+  try {
+    text = readFileSync(recordPath(folder), 'utf8');
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return {};
+    throw error;
+  }
+  return Object.assign({}, ...text.split('\n').map(parseLine));
+}
+
+function parseLine(line: string): unknown {
+  try {
+    return line && JSON.parse(line);
+  } catch {
+    return {};
+  }
+}
+
+/** Also removes folders whose creation or removal was cut short. */
+export function loadRecords(root: string): ContainerRecord[] {
+  mkdirSync(root, { recursive: true, mode: PRIVATE_FOLDER });
+  const records: ContainerRecord[] = [];
+  for (const entry of readdirSync(root, { withFileTypes: true })) {
+    if (!entry.isDirectory()) continue;
+    const folder = join(root, entry.name);
+    const record = readRecord(folder);
+    if (record.format === undefined) rmSync(folder, { recursive: true, force: true });
+    else if (record.format === FORMAT) records.push(record as ContainerRecord);
+    else {
+      throw new Error(
+        `${recordPath(folder)} has format ${record.format}, and this version of Herdwick reads ` +
+          `format ${FORMAT}. Use the version that wrote it, or another data folder.`,
+      );
+    }
+  }
+  return records;
+}

@@ -1,0 +1,62 @@
+import type { CommandOf } from '../../protocol/rm.ts';
+import { Chore, type Proceed } from './chore.ts';
+import type { LocalRun } from './local-run.ts';
+import type { Machine } from './machine.ts';
+
+/** After a grant failed, on a full disk for example. */
+const RETRY_MS = 2000;
+
+/** Grants every waiting request that fits, whenever requests or capacity have changed. */
+export class Scheduler {
+  readonly #chore = new Chore((proceed) => this.#pass(proceed));
+  #retry?: NodeJS.Timeout;
+  #failing = false;
+
+  constructor(
+    private readonly machine: Machine,
+    private readonly runs: ReadonlyMap<string, LocalRun>,
+  ) {}
+
+  wake(): void {
+    this.#chore.ask();
+  }
+
+  async close(): Promise<void> {
+    await this.#chore.close();
+    clearTimeout(this.#retry);
+  }
+
+  async #pass(proceed: Proceed): Promise<void> {
+    clearTimeout(this.#retry);
+    let failed = false;
+    // Requests that name hosts go first, or open ones would take the only room that they can use.
+    for (const placed of [true, false]) {
+      for (const run of this.runs.values()) {
+        for (const request of run.waiting.values()) {
+          if (request.hosts.length > 0 !== placed || !this.#hostFor(run, request)) continue;
+          if (!(await proceed())) return;
+          try {
+            await this.#grant(run, request);
+          } catch (error) {
+            if (!this.#failing) run.warn(`Cannot grant a container: ${(error as Error).message}`);
+            this.#failing = failed = true;
+          }
+        }
+      }
+    }
+    this.#failing = failed;
+    if (failed) this.#retry = setTimeout(() => this.wake(), RETRY_MS);
+  }
+
+  async #grant(run: LocalRun, request: CommandOf<'request'>): Promise<void> {
+    const ports = await this.machine.ports.pick(request.ports);
+    // A cancel or a blacklist may have come meanwhile.
+    const host = run.waiting.has(request.request) && this.#hostFor(run, request);
+    if (host) run.granted(this.machine.grant(run.ref, request, host, ports));
+  }
+
+  #hostFor(run: LocalRun, request: CommandOf<'request'>): string | undefined {
+    if (this.machine.ports.clashes(request.ports)) return undefined;
+    return this.machine.hosts.choose(run.ref.app, request, run.blacklist);
+  }
+}

@@ -1,0 +1,65 @@
+// What the sidecar needs of an RM. A driver carries out commands and reports events, and decides
+// nothing. test/drivers/contract.ts checks these duties.
+import type { LogChunk, LogRequest } from './logs.ts';
+import type { Command, RmEvent, RunRef } from './rm.ts';
+
+export interface Driver {
+  /** Runs for which an earlier driver left live containers, or endings that were never stored. */
+  inherited(): RunRef[];
+
+  /**
+   * Starts serving a run, which must not be attached already. The driver reports `hosts` first, and
+   * then whatever the functions may have missed. It may do so before this returns.
+   */
+  attach(run: RunRef, listener: RunListener): DriverRun;
+
+  /**
+   * At most MAX_LOG_BYTES of output, also of runs that are not attached. With none to give, waits
+   * for `waitMs` or the signal. Containers that it does not know get no chunk.
+   */
+  readLogs(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]>;
+
+  /** Leaves containers running, and no timer or handle. Nothing is reported afterwards. */
+  close(): Promise<void>;
+}
+
+export interface RunListener {
+  /** Events reach the functions in this order, at least once, for as long as the sidecar lives. */
+  report(event: RmEvent): void;
+
+  /** Trouble that an operator should know of and that no event can carry. */
+  warn(message: string): void;
+}
+
+/** No method waits for the RM: a driver queues slow work, retries it, and reports the outcome. */
+export interface DriverRun {
+  /**
+   * Acts once per id, however often a command comes, except that a `release` may shorten an earlier
+   * one's grace. If it throws, the sidecar later fetches all open commands again.
+   */
+  execute(command: Command): void;
+
+  /** Withdraws every waiting request but these. */
+  retainRequests(open: ReadonlySet<string>): void;
+
+  /**
+   * Reports an `inventory` once the driver knows what the RM has live, after the endings of all the
+   * containers that it leaves out. The view must be no older than this call.
+   */
+  reportInventory(asOf: string): void;
+
+  /** The functions have these events. Until then the driver must be able to report them again. */
+  stored(events: readonly RmEvent[]): void;
+
+  isLive(container: string): boolean;
+
+  /**
+   * The run is over, or the functions no longer know it. Drops its requests and unlaunched grants,
+   * but stops nothing that runs: the store may have been lost.
+   */
+  detach(): void;
+}
+
+export function runKey({ app, run }: RunRef): string {
+  return JSON.stringify([app, run]);
+}

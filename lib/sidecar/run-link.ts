@@ -1,0 +1,207 @@
+// One run's conversation with the functions: events go in order, with one call in flight, and the
+// commands in each reply go to the driver.
+import type { Driver, DriverRun } from '../protocol/driver.ts';
+import { Command, type EventOf, type RmEvent, type RunRef } from '../protocol/rm.ts';
+import { type Clock, pause, retryDelayMs } from './clock.ts';
+import type { Outage } from './outage.ts';
+import { ProgressWindow } from './progress-window.ts';
+import { describe, isProblem, type Page, type Webhooks } from './webhooks.ts';
+
+/** Keeps a call short, and its body small even if every event carries the end of a stderr. */
+const MAX_BATCH = 1000;
+
+/** Before the open commands are fetched again, after the driver threw on one. */
+const REDO_MS = 5000;
+
+const KNOWN_TYPES = new Set<unknown>(Command.options.map((option) => option.shape.type.value));
+
+export interface LinkContext {
+  driver: Driver;
+  webhooks: Webhooks;
+  clock: Clock;
+  outage: Outage;
+  /** Nothing is sent until there is one. */
+  epoch?: number;
+  /** No more commands are taken, and no call is retried. */
+  closing: AbortSignal;
+  /** Calls in flight are given up. */
+  closed: AbortSignal;
+  log(message: string): void;
+  launchEnv(run: RunRef, container: string): Record<string, string>;
+  fenced(): void;
+  ended(link: RunLink): void;
+}
+
+export class RunLink {
+  cursor?: string;
+  readonly #run: DriverRun;
+  readonly #progress: ProgressWindow;
+  readonly #pending: RmEvent[] = [];
+  #batchLimit = MAX_BATCH;
+  #callWanted = true;
+  #resetWanted = false;
+  #inventoried = false;
+  /** What the pages of a reset have listed so far. */
+  #listed?: { requests: Set<string>; blacklist: boolean };
+  #pumping?: Promise<void>;
+  #call?: Promise<void>;
+  #cancelRedo?: () => void;
+  #lastComplaint?: string;
+  #over = false;
+
+  constructor(
+    readonly ref: RunRef,
+    private readonly context: LinkContext,
+  ) {
+    this.#progress = new ProgressWindow(context.clock, (event) => this.#report(event));
+    this.#run = context.driver.attach(ref, {
+      report: (event) => this.#report(event),
+      warn: (message) => this.#complain(message),
+    });
+  }
+
+  /** Asks for commands, with a call that starts after now. */
+  refresh(): void {
+    this.#callWanted = true;
+    this.#pump();
+  }
+
+  /**
+   * For a poll that listed the run, given the cursor `seen`. A call made since may have fetched the
+   * commands already, and if not the next poll lists the run again. Resolves after one call at most.
+   */
+  async catchUp(seen: string | undefined): Promise<void> {
+    if (!this.#pumping && this.cursor === seen) this.refresh();
+    // The pump starts its call a microtask later.
+    await Promise.resolve();
+    await this.#call?.catch(() => {});
+  }
+
+  /** False if the container is not live. */
+  progress(event: EventOf<'progress'>): boolean {
+    if (!this.#run.isLive(event.container)) return false;
+    if (!this.context.closing.aborted) this.#progress.add(event);
+    return true;
+  }
+
+  /** Once closing: resolves when the pending events are stored, or a call has failed. */
+  async flush(): Promise<void> {
+    this.#cancelRedo?.();
+    this.#progress.close();
+    await this.#pumping;
+  }
+
+  #report(event: RmEvent): void {
+    if (this.#over) return;
+    if (event.type === 'completed') this.#progress.flushOne(event.container);
+    this.#pending.push(event);
+    this.#pump();
+  }
+
+  #pump(): void {
+    if (this.context.epoch !== undefined) this.#pumping ??= this.#sendAll();
+  }
+
+  async #sendAll(): Promise<void> {
+    const { clock, closing, outage } = this.context;
+    // Events that are reported together travel together.
+    await Promise.resolve();
+    let failures = 0;
+    while (!this.#over && (this.#pending.length > 0 || (this.#callWanted && !closing.aborted))) {
+      try {
+        await (this.#call = this.#send());
+        failures = 0;
+        outage.answered(this);
+      } catch (error) {
+        this.#callWanted = true;
+        if (isProblem(error, 'not-found', 'wrong-run')) this.#end();
+        else if (isProblem(error, 'stale-epoch')) {
+          this.#over = true;
+          this.context.fenced();
+        } else if (closing.aborted) break;
+        else if (isProblem(error, 'too-large') && this.#batchLimit > 1) this.#batchLimit >>= 1;
+        else {
+          outage.failed(this, error);
+          await pause(clock, retryDelayMs(clock, ++failures), closing);
+        }
+      }
+    }
+    this.#pumping = undefined;
+  }
+
+  async #send(): Promise<void> {
+    const { webhooks, epoch, closing, closed } = this.context;
+    if (this.#resetWanted) this.cursor = undefined;
+    this.#callWanted = this.#resetWanted = false;
+    const events = this.#pending.slice(0, this.#batchLimit);
+    const page = await webhooks.events({ ...this.ref, after: this.cursor, epoch, events }, closed);
+    this.#pending.splice(0, events.length);
+    this.#run.stored(events);
+    const [rejected] = page.rejected;
+    if (rejected) {
+      const type = events[rejected.index]?.type;
+      this.#complain(`The functions rejected an event (${type}): ${rejected.reason}`);
+    }
+    if (events.some((event) => event.type === 'rm-ended')) this.#end();
+    else if (!closing.aborted) this.#take(page);
+  }
+
+  #take(page: Page): void {
+    if (page.reset) this.#listed = { requests: new Set(), blacklist: false };
+    for (const raw of page.commands) {
+      const command = this.#parse(raw);
+      if (command?.type === 'request') this.#listed?.requests.add(command.request);
+      if (command?.type === 'blacklist' && this.#listed) this.#listed.blacklist = true;
+      if (command) this.#execute(command);
+    }
+    this.cursor = page.cursor;
+    if (page.more) {
+      this.#callWanted = true;
+      return;
+    }
+    if (this.#listed) {
+      this.#run.retainRequests(this.#listed.requests);
+      if (!this.#listed.blacklist) this.#execute({ type: 'blacklist', hosts: [] });
+      this.#listed = undefined;
+    }
+    if (!this.#inventoried) this.#run.reportInventory(page.cursor);
+    this.#inventoried = true;
+  }
+
+  #parse(raw: unknown): Command | undefined {
+    const { data } = Command.safeParse(raw);
+    const type = (raw as { type?: unknown } | null)?.type;
+    if (!data && KNOWN_TYPES.has(type)) this.#complain(`Ignored a malformed ${type} command.`);
+    return data;
+  }
+
+  #execute(command: Command): void {
+    try {
+      if (command.type === 'launch') {
+        Object.assign(command.env, this.context.launchEnv(this.ref, command.container));
+      }
+      this.#run.execute(command);
+    } catch (error) {
+      this.#complain(`A ${command.type} command failed, and will be retried: ${describe(error)}`);
+      this.#cancelRedo ??= this.context.clock.after(REDO_MS, () => {
+        this.#cancelRedo = undefined;
+        this.#resetWanted = true;
+        this.refresh();
+      });
+    }
+  }
+
+  #complain(message: string): void {
+    if (message !== this.#lastComplaint) this.context.log(`${this.ref.app}: ${message}`);
+    this.#lastComplaint = message;
+  }
+
+  #end(): void {
+    this.#over = true;
+    this.#cancelRedo?.();
+    this.#progress.close();
+    this.context.outage.answered(this);
+    this.context.ended(this);
+    this.#run.detach();
+  }
+}

@@ -1,0 +1,120 @@
+// Signed calls to the functions. Each is one attempt with a deadline: callers decide about retries.
+import { z } from 'zod';
+import type { LogAnswer } from '../protocol/logs.ts';
+import { Problem, type ProblemKind } from '../protocol/problem.ts';
+import {
+  EpochReply,
+  type EventsCall,
+  EventsReply,
+  type PollCall,
+  PollReply,
+} from '../protocol/rm.ts';
+import { Signer } from '../protocol/signing.ts';
+import type { Clock } from './clock.ts';
+
+/** Beyond any wait that the call itself asks for. Leaves room for a cold start on a large app. */
+const DEADLINE_MS = 20_000;
+
+/** Commands are checked one by one, so that one of an unknown type does not spoil the page. */
+const Page = EventsReply.extend({ commands: z.array(z.unknown()) });
+export type Page = z.infer<typeof Page>;
+
+export type Fetch = (request: Request) => Promise<Response>;
+
+export function isProblem(error: unknown, ...kinds: ProblemKind[]): boolean {
+  return error instanceof Problem && kinds.includes(error.kind);
+}
+
+export function describe(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  // `fetch` says only "fetch failed".
+  const { code, message } = (error.cause ?? {}) as NodeJS.ErrnoException;
+  return code || message ? `${error.message}: ${code ?? message}` : error.message;
+}
+
+export class Webhooks {
+  readonly #signer: Signer;
+  readonly #base: string;
+
+  constructor(
+    url: string,
+    secret: string,
+    private readonly fetch: Fetch,
+    private readonly clock: Clock,
+  ) {
+    this.#signer = new Signer(secret);
+    const parsed = URL.canParse(url) ? new URL(url) : undefined;
+    if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
+      throw new Error('HERDWICK_URL must be an http:// or https:// URL with no user or password.');
+    }
+    this.#base = `${parsed.origin}${parsed.pathname.replace(/\/+$/, '')}/v1/rm`;
+  }
+
+  async epoch(cluster: string, signal: AbortSignal): Promise<number> {
+    return (await this.#post('epoch', { cluster }, EpochReply, signal)).epoch;
+  }
+
+  poll(call: PollCall, signal: AbortSignal): Promise<PollReply> {
+    return this.#post('poll', call, PollReply, signal, call.waitMs);
+  }
+
+  events(call: EventsCall, signal: AbortSignal): Promise<Page> {
+    return this.#post('events', call, Page, signal);
+  }
+
+  async logs(answer: LogAnswer, signal: AbortSignal): Promise<void> {
+    await this.#post('logs', answer, z.unknown(), signal);
+  }
+
+  async #post<T>(
+    route: string,
+    call: object,
+    schema: z.ZodType<T>,
+    signal: AbortSignal,
+    waitMs = 0,
+  ): Promise<T> {
+    signal.throwIfAborted();
+    const attempt = new AbortController();
+    const abort = (): void => attempt.abort(signal.reason);
+    signal.addEventListener('abort', abort);
+    const limitMs = waitMs + DEADLINE_MS;
+    const cancel = this.clock.after(limitMs, () =>
+      attempt.abort(new Error(`no answer in ${limitMs / 1000} s`)),
+    );
+    try {
+      // A `fetch` that calls the functions in this process may not heed the signal.
+      const body = await new Promise<unknown>((resolve, reject) => {
+        attempt.signal.addEventListener('abort', () => reject(attempt.signal.reason));
+        this.#exchange(route, JSON.stringify(call), attempt.signal).then(resolve, reject);
+      });
+      const reply = schema.safeParse(body);
+      if (!reply.success) throw new Error(`the reply to /v1/rm/${route} is not Herdwick's`);
+      return reply.data;
+    } finally {
+      cancel();
+      signal.removeEventListener('abort', abort);
+    }
+  }
+
+  async #exchange(route: string, body: string, signal: AbortSignal): Promise<unknown> {
+    const now = this.clock.now();
+    const id = `msg_${now.toString(36)}${this.clock.random().toString(36).slice(2)}`;
+    const signature = await this.#signer.sign(id, body, now);
+    const headers = { 'content-type': 'application/json', ...signature };
+    signal.throwIfAborted();
+    const request = new Request(`${this.#base}/${route}`, {
+      method: 'POST',
+      headers,
+      body,
+      signal,
+    });
+    const response = await this.fetch(request);
+    const reply: unknown = await response.json().catch(() => undefined);
+    // A request follows its signal only while something refers to it, so it is used once more.
+    request.signal.throwIfAborted();
+    if (response.ok) return reply;
+    if (response.status === 413) throw new Problem('too-large', 'The body is too large.');
+    // Only the functions' own problems count: a proxy's 404 does not mean that a run is over.
+    throw Problem.from(reply) ?? new Error(`HTTP ${response.status}`);
+  }
+}

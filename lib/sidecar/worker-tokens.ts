@@ -1,0 +1,34 @@
+import { createHmac } from 'node:crypto';
+import type { RunRef } from '../protocol/rm.ts';
+import { sameSecret } from '../protocol/signing.ts';
+
+export interface Worker extends RunRef {
+  container: string;
+}
+
+/** A token names its container and is signed, so any sidecar with the secret can check it. */
+export class WorkerTokens {
+  readonly #key: Buffer;
+
+  constructor(secret: string) {
+    // A key of its own, so that no token is ever a valid webhook signature.
+    const bytes = Buffer.from(secret.trim().replace('whsec_', ''), 'base64');
+    this.#key = createHmac('sha256', bytes).update('herdwick worker token').digest();
+  }
+
+  issue({ app, run, container }: Worker): string {
+    return this.#sign(Buffer.from(JSON.stringify([app, run, container])).toString('base64url'));
+  }
+
+  verify(token: string): Worker | undefined {
+    const [claim = ''] = token.split('.');
+    if (!sameSecret(token, this.#sign(claim))) return undefined;
+    const json = Buffer.from(claim, 'base64url').toString();
+    const [app, run, container] = JSON.parse(json) as [string, string, string];
+    return { app, run, container };
+  }
+
+  #sign(claim: string): string {
+    return `${claim}.${createHmac('sha256', this.#key).update(claim).digest('base64url')}`;
+  }
+}
