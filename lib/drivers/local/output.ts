@@ -14,6 +14,9 @@ const HEADER_BYTES = 64;
 /** Room for what is written while the rest is being copied. */
 const CATCH_UP_BYTES = 256 * 1024;
 
+/** A writer that outruns this many copies loses what it wrote during the last. */
+const COPY_ATTEMPTS = 3;
+
 /** Offsets since the stream began: the old file holds start to split, and the live one the rest. */
 interface Extent {
   start: number;
@@ -53,13 +56,17 @@ export class Output {
 
   enforceCap(): void {
     if (sizeOf(this.#live) <= OUTPUT_CAP_BYTES) return;
-    const { split, end } = this.extent();
-    const from = Math.max(0, end - split - OUTPUT_CAP_BYTES);
+    const { split } = this.extent();
     const kept = Buffer.allocUnsafe(OUTPUT_CAP_BYTES + CATCH_UP_BYTES);
     const file = fs.openSync(this.#live, 'r+');
-    let length: number;
+    let from = 0;
+    let length = 0;
     try {
-      length = fs.readSync(file, kept, 0, OUTPUT_CAP_BYTES, from);
+      for (let attempt = 1; attempt <= COPY_ATTEMPTS; attempt++) {
+        from = Math.max(0, settledSize(file) - OUTPUT_CAP_BYTES);
+        length = fs.readSync(file, kept, 0, OUTPUT_CAP_BYTES, from);
+        if (settledSize(file) - from <= kept.length) break;
+      }
       // A write between this read and the truncation is lost, so nothing else goes between them.
       length += fs.readSync(file, kept, length, CATCH_UP_BYTES, from + length);
       fs.ftruncateSync(file);
@@ -70,6 +77,12 @@ export class Output {
     const bytes = [Buffer.from(`${header.padEnd(HEADER_BYTES - 1)}\n`), kept.subarray(0, length)];
     fs.writeFileSync(this.#old, Buffer.concat(bytes), { mode: PRIVATE_FILE });
   }
+}
+
+/** Changing the mode waits for a write in progress, which the truncation would otherwise erase. */
+function settledSize(file: number): number {
+  fs.fchmodSync(file, PRIVATE_FILE);
+  return fs.fstatSync(file).size;
 }
 
 function startIn(header: Buffer): number {
