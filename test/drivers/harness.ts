@@ -1,0 +1,88 @@
+// Plays the sidecar for one run of any driver.
+import { expect } from 'vitest';
+import type { Driver, DriverRun } from '../../lib/protocol/driver.ts';
+import type { LogChunk, LogRead, Stream } from '../../lib/protocol/logs.ts';
+import { type CommandOf, type EventOf, RmEvent, type RunRef } from '../../lib/protocol/rm.ts';
+
+type Request = Partial<CommandOf<'request'>>;
+type Launch = Partial<CommandOf<'launch'>>;
+
+let requests = 0;
+
+export class Harness {
+  readonly events: RmEvent[] = [];
+  readonly warnings: string[] = [];
+  readonly run: DriverRun;
+
+  constructor(
+    readonly driver: Driver,
+    readonly ref: RunRef = { app: 'shop', run: 'run-1' },
+  ) {
+    this.run = driver.attach(ref, {
+      report: (event) => this.events.push(RmEvent.parse(event)),
+      warn: (message) => this.warnings.push(message),
+    });
+  }
+
+  /** The events of a type, about one container or request if `id` is given. */
+  all<T extends RmEvent['type']>(type: T, id?: string): EventOf<T>[] {
+    return this.events.filter((event): event is EventOf<T> => {
+      const { container, request } = event as { container?: string; request?: string };
+      return event.type === type && (!id || id === container || id === request);
+    });
+  }
+
+  async first<T extends RmEvent['type']>(type: T, id?: string): Promise<EventOf<T>> {
+    await expect.poll(() => this.all(type, id).length, { message: type }).toBeGreaterThan(0);
+    return this.all(type, id)[0]!;
+  }
+
+  request(fields: Request = {}): string {
+    const request = fields.request ?? `request-${++requests}`;
+    const size = { priority: 1, memoryMb: 64, vcores: 1 };
+    const open = { role: 'web', instance: 'web-0', hosts: [], relax: true, ports: [] };
+    this.run.execute({ type: 'request', request, ...size, ...open, ...fields });
+    return request;
+  }
+
+  grant(fields: Request = {}): Promise<EventOf<'allocated'>> {
+    return this.first('allocated', this.request(fields));
+  }
+
+  launch(container: string, command: string | string[], fields: Launch = {}): void {
+    const plain = { instance: 'web-0', env: {}, ports: [], graceMs: 600_000 };
+    this.run.execute({ type: 'launch', container, command, ...plain, ...fields });
+  }
+
+  async start(command: string | string[], launch?: Launch, request?: Request): Promise<string> {
+    const { container } = await this.grant(request);
+    this.launch(container, command, launch);
+    return container;
+  }
+
+  release(container: string, graceMs: number): void {
+    this.run.execute({ type: 'release', container, graceMs });
+  }
+
+  async inventory(): Promise<EventOf<'inventory'>['containers']> {
+    const before = this.all('inventory').length;
+    this.run.reportInventory('cursor');
+    await expect.poll(() => this.all('inventory').length).toBe(before + 1);
+    return this.all('inventory')[before]!.containers;
+  }
+
+  logs(reads: LogRead[], tailBytes = 65_536, waitMs = 0): Promise<LogChunk[]> {
+    const request = { id: 'read', ...this.ref, reads, tailBytes, waitMs };
+    return this.driver.readLogs(request, new AbortController().signal);
+  }
+
+  async output(container: string, stream: Stream = 'stdout'): Promise<string> {
+    return (await this.logs([{ container, stream }]))[0]?.text ?? '';
+  }
+
+  /** Waits for the first whole line of stdout. */
+  async line(container: string): Promise<string> {
+    await expect.poll(() => this.output(container)).toContain('\n');
+    return (await this.output(container)).split('\n')[0]!;
+  }
+}

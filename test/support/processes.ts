@@ -1,0 +1,36 @@
+import { join } from 'node:path';
+import {
+  bootId,
+  groupBelongsTo,
+  identify,
+  isRunning,
+  liveProcesses,
+  signalGroup,
+} from '../../lib/drivers/local/processes.ts';
+import { loadRecords } from '../../lib/drivers/local/record.ts';
+
+/** A zombie is not alive. */
+export function isAlive(pid: number): boolean {
+  return identify(pid) !== undefined;
+}
+
+export function groupMembers(group: number): number[] {
+  return liveProcesses().flatMap((each) => (each.group === group ? each.pid : []));
+}
+
+/** The process groups, by container, that the local driver of `dir` started and that still live. */
+export function liveGroups(dir: string): Map<string, number> {
+  const groups = new Map<string, number>();
+  for (const { grant, launch, boot } of loadRecords(join(dir, 'containers'))) {
+    if (!launch || boot !== bootId()) continue;
+    if (isRunning(launch.wrapper) || groupBelongsTo(launch.wrapper.pid, grant.container)) {
+      groups.set(grant.container, launch.wrapper.pid);
+    }
+  }
+  return groups;
+}
+
+/** For the end of a test, once no driver has `dir` open. */
+export function killContainers(dir: string): void {
+  for (const group of liveGroups(dir).values()) signalGroup(group, 'SIGKILL');
+}
