@@ -16,3 +16,26 @@ export const MAX_FAILURES_PER_HOST = 100;
 
 /** Each container's record holds its port numbers. */
 export const MAX_PORTS = 32;
+
+/** Comments and indentation make a file larger than the spec in it. */
+export const MAX_FILE_BYTES = 4 * MAX_SPEC_BYTES;
+
+/** A name has to fit in a DNS label and in a Kubernetes label. */
+export const MAX_NAME_LENGTH = 63;
+
+/** One command, word or env value. Linux refuses to start a process with one of 128 KiB. */
+export const MAX_TEXT_LENGTH = 64 * 1024;
+
+/** Ten years: any deadline is still a valid date. */
+export const MAX_DURATION_MS = 3650 * 86_400_000;
+
+/** These three are beyond any host. They catch a wrong unit, such as memory given in bytes. */
+export const MAX_MEMORY_MB = 64 * 1024 * 1024;
+export const MAX_VCORES = 10_000;
+export const MAX_GPUS = 1000;
+
+/** YARN's priorities are 32-bit integers, and the upper part is left for drivers to use. */
+export const MAX_PRIORITY = 2 ** 30 - 1;
+
+/** More than anyone reads, and it keeps an error reply small. */
+export const MAX_ISSUES = 50;

@@ -1,0 +1,66 @@
+import type { Port, RoleSpec, Spec } from './spec.ts';
+import { formatDuration, formatMemory } from './units.ts';
+
+/** A spec as a user writes it: durations like `30s`, memory like `256Mi`, defaults optional. */
+export interface SpecDocument {
+  name: string;
+  cluster?: string;
+  queue?: string;
+  startTimeout?: string;
+  lifetime?: string;
+  env?: Record<string, string>;
+  roles: Record<string, RoleDocument>;
+}
+
+interface RoleDocument {
+  command: string | string[];
+  instances?: number;
+  priority?: number;
+  resources?: { memory?: string | number; vcores?: number | 'max'; gpus?: number };
+  env?: Record<string, string>;
+  ports?: Port[];
+  restart?: RoleSpec['restart'];
+  placement?: Written<RoleSpec['placement'], 'escalateAfter'>;
+  failures?: Written<RoleSpec['failures'], 'window' | 'shortLife' | 'backoff'>;
+  health?: Written<NonNullable<RoleSpec['health']>, 'for' | 'after'>;
+  stop?: { grace?: string };
+  ready?: Written<NonNullable<RoleSpec['ready']>, 'restartAfter'>;
+  after?: string[];
+}
+
+type Written<T, Duration extends keyof T> = Partial<Omit<T, Duration> & Record<Duration, string>>;
+
+/** The inverse of `parseSpec`. Defaults are written out, so the document shows all that applies. */
+export function formatSpec(spec: Spec): SpecDocument {
+  const roles = Object.entries(spec.roles).map(([name, role]) => [name, formatRole(role)] as const);
+  return {
+    ...withDurations(spec, 'startTimeout', 'lifetime'),
+    name: spec.name,
+    roles: Object.fromEntries(roles),
+  };
+}
+
+function formatRole(role: RoleSpec): RoleDocument {
+  const { health, ready, ...rest } = role;
+  const { memory } = role.resources;
+  return {
+    ...rest,
+    resources: { ...role.resources, memory: memory === 'max' ? memory : formatMemory(memory) },
+    placement: withDurations(role.placement, 'escalateAfter'),
+    failures: withDurations(role.failures, 'window', 'shortLife', 'backoff'),
+    stop: withDurations(role.stop, 'grace'),
+    ...(health && { health: withDurations(health, 'for', 'after') }),
+    ...(ready && { ready: withDurations(ready, 'restartAfter') }),
+  };
+}
+
+function withDurations<T extends object, Key extends keyof T & string>(
+  section: T,
+  ...durations: Key[]
+): Written<T, Key> {
+  const entries = Object.entries(section).map(([key, value]) => [
+    key,
+    durations.includes(key as Key) && typeof value === 'number' ? formatDuration(value) : value,
+  ]);
+  return Object.fromEntries(entries) as Written<T, Key>;
+}

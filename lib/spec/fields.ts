@@ -1,0 +1,148 @@
+/** Every key of a spec, with its default. What involves several keys is in `relations.ts`. */
+import { z } from 'zod';
+import { either, isMap, list, named, required, section } from './collections.ts';
+import * as limits from './limits.ts';
+import { choice, duration, flag, memory, percent, text, whole, word } from './values.ts';
+
+const ROLE_NAME = /^(?!.*-\d+$)[\w-]+$/;
+const SET_BY_HERDWICK =
+  /^HERDWICK_(APP|RUN|ROLE|INDEX|COUNT|INSTANCE|ATTEMPT|HOST|ADDRESS|SIDECAR|WORKER_TOKEN|ZOOKEEPER|DATA)$/;
+
+function roleNameFault(name: string): string | undefined {
+  if (name.length > limits.MAX_NAME_LENGTH) {
+    return `a role's name must be at most ${limits.MAX_NAME_LENGTH} characters long.`;
+  }
+  if (ROLE_NAME.test(name)) return undefined;
+  return /^[\w-]+$/.test(name)
+    ? "a role's name may not end in -<digits>, as an instance's does. Use _ for that hyphen."
+    : "a role's name must have only letters, digits, _ and -.";
+}
+
+function variableNameFault(name: string): string | undefined {
+  if (SET_BY_HERDWICK.test(name)) return 'Herdwick sets this variable. Choose another name.';
+  if (/^[A-Za-z_]\w{0,254}$/.test(name)) return undefined;
+  return "a variable's name must have 1 to 255 letters, digits and _, and not start with a digit.";
+}
+
+const lowerName = word(
+  /^[a-z][a-z0-9_-]*$/,
+  limits.MAX_NAME_LENGTH,
+  'start with a letter and have only lower-case letters, digits, _ and -',
+);
+
+const PORT_NAME = /^[A-Za-z][\w-]*$/;
+const portName = (otherwise: string): z.ZodType<string> =>
+  word(
+    PORT_NAME,
+    limits.MAX_NAME_LENGTH,
+    `be a name (a letter, then letters, digits, _ or -)${otherwise}`,
+  );
+
+/** The resource manager defines these names, so only what cannot be one is refused. */
+const foreignName = word(/^[^\p{Cc}\p{Surrogate}]+$/u, 255, 'be a name on one line').meta({
+  pattern: undefined,
+});
+
+const env = named(variableNameFault, text, '{ NAME: value }');
+
+const NO_PROGRAM = 'is empty. Name the program to run.';
+const command = either(
+  Array.isArray,
+  z.array(text).refine((words) => words[0]?.trim(), NO_PROGRAM),
+  text.refine((line) => line.trim(), NO_PROGRAM),
+).describe('A string runs in sh -c; a list runs as it is');
+
+const port = either(
+  isMap,
+  section({
+    name: required(portName(''), 'name: http'),
+    port: whole(1, 65535).optional(),
+  }).transform(({ name, port }) => (port === undefined ? name : { name, port })),
+  portName(' or a fixed port like { name: http, port: 8080 }'),
+);
+
+const UNLIMITED = { unlimited: 'unlimited', '-1': 'unlimited' } as const;
+
+export const ROLE_FIELDS = {
+  command: required(command, 'command: node server.js'),
+  instances: whole(0, limits.MAX_INSTANCES).prefault(1),
+  priority: whole(1, limits.MAX_PRIORITY).optional().describe('Unique in the app'),
+  resources: section({
+    memory: memory.prefault('256Mi'),
+    vcores: whole(1, limits.MAX_VCORES, { max: 'max' }).prefault(1),
+    gpus: whole(0, limits.MAX_GPUS).optional(),
+  }).prefault({}),
+  env: env.prefault({}),
+  ports: list(port, limits.MAX_PORTS).prefault([]),
+  restart: choice('always', 'on-failure', 'never').prefault('always'),
+  placement: section({
+    policy: choice('sticky', 'strict', 'anywhere').prefault('sticky'),
+    escalateAfter: duration(0).prefault('30s'),
+    spread: flag.prefault(false),
+    label: foreignName.optional(),
+  }).prefault({}),
+  failures: section({
+    limit: whole(0, limits.MAX_FAILURE_LIMIT, { ...UNLIMITED, 0: 'unlimited' })
+      .optional()
+      .describe('By default 10, but unlimited under restart: always'),
+    perHost: whole(0, limits.MAX_FAILURES_PER_HOST, UNLIMITED).prefault(3),
+    window: duration(1).prefault('6h'),
+    shortLife: duration(0).prefault('60s'),
+    backoff: duration(0).prefault('1s'),
+  }).prefault({}),
+  health: section({
+    minPercent: percent.prefault(65),
+    for: duration(0).prefault('10m'),
+    after: duration(0).prefault('10m'),
+  }).optional(),
+  stop: section({ grace: duration(0).prefault('30s') }).prefault({}),
+  ready: section({
+    http: word(/^\/[!-~]*$/, 2000, 'be a URL-encoded path such as /healthz').optional(),
+    port: portName(" from the role's ports").optional(),
+    command: command.optional(),
+    restartAfter: duration(1).optional(),
+  }).optional(),
+  after: list(
+    word(/^[\w-]+$/, limits.MAX_NAME_LENGTH, "be a role's name, or a list like [a, b]"),
+    limits.MAX_ROLES,
+  )
+    .prefault([])
+    .describe('Roles that must be ready, or have succeeded, first'),
+};
+
+export const RoleFields = section(ROLE_FIELDS, [
+  'slow',
+  'update',
+  'files',
+  'secrets',
+  'data',
+  'image',
+]);
+export type RoleFields = z.output<typeof RoleFields>;
+
+const ROLES_EXAMPLE = '{ web: { command: node server.js } }';
+
+export const AppFields = section(
+  {
+    name: required(lowerName, 'name: shop'),
+    cluster: lowerName.prefault('default'),
+    queue: foreignName.optional(),
+    startTimeout: duration(1).optional(),
+    lifetime: duration(1).optional(),
+    env: env.prefault({}).describe("For every role. A role's own env wins, key by key"),
+    roles: required(
+      named(roleNameFault, RoleFields, ROLES_EXAMPLE)
+        .refine(
+          (roles) => Object.keys(roles).length > 0,
+          `is empty. Add a role, as in ${ROLES_EXAMPLE}.`,
+        )
+        .meta({
+          propertyNames: { pattern: ROLE_NAME.source, maxLength: limits.MAX_NAME_LENGTH },
+          minProperties: 1,
+          maxProperties: limits.MAX_ROLES,
+        }),
+      `roles: ${ROLES_EXAMPLE}`,
+    ),
+  },
+  ['gang', 'files', 'image'],
+);

@@ -1,0 +1,72 @@
+import { portName, type RoleSpec, type Spec } from './spec.ts';
+
+/** `${db-0.sql}` names one peer's port. `${db.sql}` has no index, and names the whole role's. */
+export interface Reference {
+  role: string;
+  index?: number;
+  port: string;
+}
+
+type Roles = Pick<Spec, 'env' | 'roles'>;
+type Resolve = (reference: Reference) => string;
+
+const IN_COMMAND = /\$\{([\w-]+)\.([\w-]+)\}/g;
+const IN_ENV = new RegExp(String.raw`\$\$\{|${IN_COMMAND.source}`, 'g');
+
+/** The distinct references that the role's launch needs, from its merged env and its command. */
+export function referencesOf(spec: Roles, role: string): Reference[] {
+  const found = new Map<string, Reference>();
+  expandRole(spec, role, (reference) => {
+    found.set(formatReference(reference), reference);
+    return '';
+  });
+  return [...found.values()];
+}
+
+/** What a container of the role runs: its merged env and its command, with references replaced. */
+export function expandRole(
+  spec: Roles,
+  role: string,
+  resolve: Resolve,
+): { command: string | string[]; env: Record<string, string> } {
+  const own = roleNamed(spec, role);
+  if (!own) throw new Error(`The spec has no role named ${role}`);
+  const env = Object.entries({ ...spec.env, ...own.env }).map(
+    ([name, value]) => [name, expandValue(value, resolve)] as const,
+  );
+  const expand = (text: string): string => expandCommand(spec, text, resolve);
+  return {
+    command: typeof own.command === 'string' ? expand(own.command) : own.command.map(expand),
+    env: Object.fromEntries(env),
+  };
+}
+
+/** In an env value all that has the form is a reference, so that a slip in one can be refused. */
+export function expandValue(value: string, resolve: Resolve): string {
+  return value.replace(IN_ENV, (_, peer?: string, port?: string) =>
+    peer && port ? resolve(toReference(peer, port)) : '${',
+  );
+}
+
+/** Shells and scripts have their own uses for `${a.b}` and `$$`, so only real ports are touched. */
+export function expandCommand(spec: Roles, text: string, resolve: Resolve): string {
+  return text.replace(IN_COMMAND, (written, peer: string, port: string) => {
+    const reference = toReference(peer, port);
+    const real = roleNamed(spec, reference.role)?.ports.some((each) => portName(each) === port);
+    return real ? resolve(reference) : written;
+  });
+}
+
+export function formatReference({ role, index, port }: Reference): string {
+  return `\${${role}${index === undefined ? '' : `-${index}`}.${port}}`;
+}
+
+/** Never what every object inherits, such as `constructor`. */
+export function roleNamed(spec: Roles, name: string): RoleSpec | undefined {
+  return Object.hasOwn(spec.roles, name) ? spec.roles[name] : undefined;
+}
+
+function toReference(peer: string, port: string): Reference {
+  const [, role, index] = /^(.+)-(\d+)$/.exec(peer) ?? [];
+  return role ? { role, index: Number(index), port } : { role: peer, port };
+}

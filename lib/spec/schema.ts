@@ -1,0 +1,67 @@
+import { z } from 'zod';
+import { byteLength, checkBounds, TOO_LARGE } from './bounds.ts';
+import { isMap, issuesOf } from './collections.ts';
+import { AppFields, ROLE_FIELDS, RoleFields } from './fields.ts';
+import { MAX_SPEC_BYTES } from './limits.ts';
+import { checkRelations } from './relations.ts';
+import { SpecError, type SpecIssue } from './spec-error.ts';
+import { portName, type RoleSpec, type Spec } from './spec.ts';
+
+export { formatSpec, type SpecDocument } from './document.ts';
+
+const DEFAULT_FAILURE_LIMIT = 10;
+
+/** Checks a document and fills in its defaults. Throws a `SpecError` with all that is wrong. */
+export function parseSpec(input: unknown): Spec {
+  const reserved = checkBounds(input);
+  const { data, error } = AppFields.safeParse(input);
+  const faults = [...reserved, ...issuesOf(error)];
+  if (!data || faults.length > 0) {
+    throw new SpecError([...faults, ...checkWhatIsReadable(input, faults)]);
+  }
+  const roles = Object.entries(data.roles).map(([name, role]) => [name, complete(role)] as const);
+  const spec = { ...data, roles: Object.fromEntries(roles) };
+  const issues = checkRelations(spec);
+  if (byteLength(JSON.stringify(spec)) > MAX_SPEC_BYTES)
+    issues.push({ path: [], message: TOO_LARGE });
+  if (issues.length > 0) throw new SpecError(issues);
+  return spec;
+}
+
+/** The JSON Schema of a document. It shows the usual spelling of each value, not every one. */
+export function specJsonSchema(): Record<string, unknown> {
+  return z.toJSONSchema(AppFields, { io: 'input' });
+}
+
+/** Fills in the defaults that depend on other keys. */
+function complete({ ready, ...role }: RoleFields): RoleSpec {
+  const { limit = role.restart === 'always' ? 'unlimited' : DEFAULT_FAILURE_LIMIT, ...failures } =
+    role.failures;
+  const spec: RoleSpec = {
+    ...role,
+    failures: { limit, ...failures },
+    after: [...new Set(role.after)],
+  };
+  if (!ready || Object.keys(ready).length === 0) return spec;
+  const [only, ...others] = role.ports;
+  if (!ready.http || ready.port || !only || others.length > 0) return { ...spec, ready };
+  const { http, ...rest } = ready;
+  return { ...spec, ready: { http, port: portName(only), ...rest } };
+}
+
+/** Checks the relations between the keys that are valid, so that one round shows every error. */
+function checkWhatIsReadable(input: unknown, faults: SpecIssue[]): SpecIssue[] {
+  if (!isMap(input) || !isMap(input.roles)) return [];
+  const roles = Object.entries(input.roles).map(([name, role]) => {
+    const given = isMap(role) ? role : {};
+    const valid = Object.entries(ROLE_FIELDS)
+      .filter(([key, schema]) => key in given && schema.safeParse(given[key]).success)
+      .map(([key]) => [key, given[key]] as const);
+    const fields = RoleFields.parse({ command: 'true', ...Object.fromEntries(valid) });
+    return [name, complete(fields)] as const;
+  });
+  const env = ROLE_FIELDS.env.safeParse(input.env).data ?? {};
+  // With a port unread, a correct use of it would be reported too.
+  const portsKnown = !faults.some(({ path }) => path[0] === 'roles' && path[2] === 'ports');
+  return checkRelations({ env, roles: Object.fromEntries(roles) }, portsKnown);
+}

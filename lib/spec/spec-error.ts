@@ -1,0 +1,46 @@
+import { MAX_ISSUES } from './limits.ts';
+import { quote } from './wording.ts';
+
+export type Path = (string | number)[];
+
+export interface SpecIssue {
+  path: Path;
+  message: string;
+  line?: number;
+}
+
+/** Everything that is wrong with a spec. The message has one line for each issue. */
+export class SpecError extends Error {
+  override readonly name = 'SpecError';
+  /** At most `MAX_ISSUES`. */
+  readonly issues: SpecIssue[];
+  readonly #all: SpecIssue[];
+
+  constructor(issues: SpecIssue[], fileName?: string) {
+    const shown = issues.slice(0, MAX_ISSUES);
+    const lines = shown.map((issue) => formatIssue(issue, fileName));
+    if (issues.length > shown.length) lines.push(`... and ${issues.length - shown.length} more.`);
+    super(lines.join('\n'));
+    this.issues = shown;
+    this.#all = issues;
+  }
+
+  /** The same error as found in a file. `locate` sees every issue, those past the cap too. */
+  in(fileName: string, locate: (issues: SpecIssue[]) => SpecIssue[]): SpecError {
+    return new SpecError(locate(this.#all), fileName);
+  }
+}
+
+/** `shop.yaml:7: roles.web.ports[0]: ...`, the form that editors and terminals link. */
+export function formatIssue({ path, message, line }: SpecIssue, fileName?: string): string {
+  const place = fileName && line ? `${fileName}:${line}` : fileName;
+  return [place, formatPath(path), message].filter(Boolean).join(': ');
+}
+
+function formatPath(path: Path): string {
+  const steps = path.map((key) => {
+    if (typeof key === 'number') return `[${key}]`;
+    return /^[\w-]{1,80}$/.test(key) ? `.${key}` : `[${quote(key)}]`;
+  });
+  return steps.join('').replace(/^\./, '');
+}

@@ -1,0 +1,78 @@
+import { formatReference, referencesOf, roleNamed } from './references.ts';
+import type { Path, SpecIssue } from './spec-error.ts';
+import type { Spec } from './spec.ts';
+import { quote, suggest } from './wording.ts';
+
+type Roles = Pick<Spec, 'env' | 'roles'>;
+
+/** A role gets no container until role `on` has one. */
+interface Wait {
+  on: string;
+  why: string;
+  path: Path;
+}
+
+/** Refuses an `after` that names no role, or that could never be met. */
+export function* checkStartOrder(spec: Roles): Generator<SpecIssue> {
+  const names = Object.keys(spec.roles);
+  for (const [name, { after }] of Object.entries(spec.roles)) {
+    for (const [index, other] of after.entries()) {
+      if (roleNamed(spec, other)) continue;
+      const message = `there is no role ${quote(other)}. ${suggest(other, names)}`;
+      yield { path: ['roles', name, 'after', index], message };
+    }
+  }
+  for (const cycle of findCycles(waitsOf(spec))) {
+    const story = cycle.map(({ why }) => why).join('; ');
+    const message = `can never be met: ${story}. Remove one of these waits.`;
+    yield { path: cycle[0]?.path ?? [], message };
+  }
+}
+
+/**
+ * A reference needs only its peer's container, not its launch, so roles may refer to each other.
+ * But a role that is `after` another waits for that one's launch, and so for all that it refers to.
+ */
+function waitsOf(spec: Roles): Map<string, Wait[]> {
+  const needs = new Map<string, Map<string, string>>();
+  const needsOf = (name: string): Map<string, string> => {
+    const known =
+      needs.get(name) ??
+      new Map(
+        referencesOf(spec, name)
+          .filter(({ role }) => roleNamed(spec, role))
+          .map((reference) => [reference.role, formatReference(reference)]),
+      );
+    needs.set(name, known);
+    return known;
+  };
+  const waits = Object.entries(spec.roles).map(([name, { after }]): [string, Wait[]] => {
+    const byRole = new Map<string, Wait>();
+    for (const [index, other] of after.entries()) {
+      if (!roleNamed(spec, other)) continue;
+      const path = ['roles', name, 'after', index];
+      const why = `${name} waits for ${other}`;
+      byRole.set(other, { on: other, why, path });
+      for (const [on, written] of needsOf(other)) {
+        if (!byRole.has(on)) byRole.set(on, { on, why: `${why}, which needs ${written}`, path });
+      }
+    }
+    return [name, [...byRole.values()]];
+  });
+  return new Map(waits);
+}
+
+/** At most one cycle for each role that closes any. */
+function findCycles(waits: Map<string, Wait[]>): Wait[][] {
+  const cycles = new Map<string, Wait[]>();
+  const seen = new Set<string>();
+  const visit = (name: string, roles: string[], trail: Wait[]): void => {
+    const start = roles.indexOf(name);
+    if (start >= 0 && !cycles.has(name)) cycles.set(name, trail.slice(start));
+    if (seen.has(name)) return;
+    seen.add(name);
+    for (const wait of waits.get(name) ?? []) visit(wait.on, [...roles, name], [...trail, wait]);
+  };
+  for (const name of waits.keys()) visit(name, [], []);
+  return [...cycles.values()];
+}

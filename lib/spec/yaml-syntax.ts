@@ -1,0 +1,83 @@
+import {
+  Composer,
+  type CST,
+  isScalar,
+  Lexer,
+  LineCounter,
+  type Node,
+  Parser,
+  type YAMLError,
+} from 'yaml';
+import { byteLength, TOO_DEEP } from './bounds.ts';
+import { MAX_FILE_BYTES, MAX_NESTING } from './limits.ts';
+import { SpecError } from './spec-error.ts';
+
+/** The one document in a file, as a tree. Throws the first syntax error: later ones follow from it. */
+export function parseSyntax(
+  input: string,
+  fileName: string,
+): { root: Node; lineAt(offset: number): number } {
+  const refuse = (message: string, line?: number): never => {
+    throw new SpecError([{ path: [], message, ...(line && { line }) }], fileName);
+  };
+  if (input.length > MAX_FILE_BYTES || byteLength(input) > MAX_FILE_BYTES) {
+    refuse(`the file is larger than ${MAX_FILE_BYTES / 1024} KiB. Is it the right one?`);
+  }
+  // YAML counts a lone CR as a line break, but the library does not.
+  const text = input.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+  if (text.includes('\0')) {
+    const line = text.slice(0, text.indexOf('\0')).split('\n').length;
+    refuse('the file has a NUL character. Save it as plain UTF-8 text.', line);
+  }
+
+  const counter = new LineCounter();
+  counter.addNewLine(0);
+  const lineAt = (offset: number): number => counter.linePos(offset).line;
+  // Driven by hand to stop at a depth that the composer, which recurses, can bear.
+  const parser = new Parser(counter.addNewLine);
+  const tokens: CST.Token[] = [];
+  for (const lexeme of new Lexer().lex(text)) {
+    tokens.push(...parser.next(lexeme));
+    if (parser.stack.length > MAX_NESTING + 2) refuse(TOO_DEEP, lineAt(parser.offset));
+  }
+  tokens.push(...parser.end());
+
+  const roots: Node[] = [];
+  // The library's check for duplicate keys takes quadratic time, and does not name the key.
+  for (const document of new Composer({ uniqueKeys: false }).compose(tokens, true, text.length)) {
+    const [error] = document.errors.toSorted((a, b) => a.pos[0] - b.pos[0]);
+    if (error) {
+      const line = lineAt(Math.min(error.pos[0], text.trimEnd().length));
+      refuse(explain(error, text.split('\n')[line - 1] ?? ''), line);
+    }
+    const root = document.contents;
+    if (!root || (isScalar(root) && root.source === '')) continue;
+    if (roots.push(root) > 1) {
+      refuse(
+        'a second document starts here. Give each app a file of its own.',
+        lineAt(root.range[0]),
+      );
+    }
+  }
+  return {
+    root: roots[0] ?? refuse('the file is empty. A spec needs "name" and "roles".'),
+    lineAt,
+  };
+}
+
+function explain({ code, message }: YAMLError, line: string): string {
+  if (code === 'TAB_AS_INDENT' || /^ *\t\s*[\w-]/.test(line)) {
+    return 'YAML does not allow tabs in indentation. Use spaces.';
+  }
+  return `syntax error: ${message.slice(0, 200).replace(/\s+/g, ' ')}. ${fixFor(code, line)}`;
+}
+
+function fixFor(code: YAMLError['code'], line: string): string {
+  if (/^\s*\/[/*]/.test(line)) return 'Remove the comment, or start it with #.';
+  if (code === 'BAD_DQ_ESCAPE') return 'Double the backslash, or use single quotes.';
+  if (line.includes('${')) return 'Put the value that has ${...} in quotes.';
+  if (code === 'BLOCK_AS_IMPLICIT_KEY') {
+    return 'Check the indentation here and on the next line, and put a value that has ": " in quotes.';
+  }
+  return 'Check the indentation, quotes, commas and brackets here and just above.';
+}

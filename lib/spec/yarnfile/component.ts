@@ -1,0 +1,96 @@
+import { toBoolean } from '../values.ts';
+import { Derived, type Draft } from './draft.ts';
+import type { Field } from './field.ts';
+import { convertPlacement } from './placement.ts';
+import { convertProperties } from './properties.ts';
+import { convertReadiness } from './readiness.ts';
+import { convertLaunch } from './variables.ts';
+
+/** A service may give these for all of its components. */
+export const SHARED_KEYS = ['number_of_containers', 'resource', 'configuration', 'artifact'];
+
+export const QUICKLINKS = 'quick links are not supported. Remove them.';
+
+const OWN_KEYS = [
+  'name',
+  'launch_command',
+  'restart_policy',
+  'dependencies',
+  'readiness_check',
+  'placement_policy',
+  'run_privileged_container',
+];
+
+/** These describe a component, or report on a running one. */
+const METADATA = ['version', 'description', 'state', 'containers'];
+
+const LOST = {
+  quicklinks: QUICKLINKS,
+  decommissioned_instances: 'a spec cannot retire instances by name. Remove this, and use a flex.',
+};
+
+const GPU = 'yarn.io/gpu';
+
+export function convertComponent(component: Field, service: Field): Draft {
+  component.expectKeys([...OWN_KEYS, ...SHARED_KEYS, ...METADATA], LOST);
+  checkShared(component);
+  const privileged = component.get('run_privileged_container');
+  if (privileged.used && toBoolean(privileged.value) !== false) {
+    privileged.lose('privileged containers are not supported. Remove it.');
+  }
+
+  const inherited = (key: string): Field => component.get(key).or(service.get(key));
+  const merged = (key: string): Map<string, Field> =>
+    new Map([service, component].flatMap((owner) => owner.get('configuration').get(key).entries()));
+  const instances = inherited('number_of_containers');
+  if (!instances.given) instances.refuse('is missing. Say how many containers to run.');
+  const restart = component.get('restart_policy');
+  if (restart.constant === 'NEVER') {
+    restart.note('a failed container fails the app at once, without waiting for the others.');
+  }
+  const dependencies = component.get('dependencies');
+  return {
+    ...convertLaunch(component, service.get('name').text, merged('env')),
+    instances,
+    resources: convertResource(inherited('resource')),
+    restart,
+    after: new Derived(dependencies.items(), dependencies),
+    placement: convertPlacement(component.get('placement_policy'), component.get('name').text),
+    ...convertReadiness(component.get('readiness_check')),
+    ...convertProperties(merged('properties')),
+  };
+}
+
+/** Finds the losses in the keys that a service and a component have in common. */
+export function checkShared(owner: Field): void {
+  owner.get('configuration').expectKeys(['properties', 'env'], {
+    files: 'files are not supported yet. Remove them, and have the command write or fetch them.',
+  });
+  const artifact = owner.get('artifact');
+  if (!artifact.used) return;
+  const type = artifact.get('type').constant;
+  if (type === 'SERVICE') {
+    artifact.lose("another service cannot be included. Copy that service's components here.");
+  } else if (type === 'TARBALL') {
+    artifact.lose('tarballs are not supported yet. Remove it, and have the command fetch it.');
+  } else {
+    artifact.lose('Docker images are not supported yet. Remove it to run the command on the host.');
+  }
+}
+
+/** A component's `resource` replaces the service's whole, not key by key. */
+function convertResource(resource: Field): Draft {
+  resource.expectKeys(['memory', 'cpus', 'additional'], {
+    profile: 'resource profiles are not supported. Give "memory" and "cpus".',
+  });
+  const memory = resource.get('memory');
+  if (!memory.given) memory.refuse('is missing. Give it in MB, as in "memory": "256".');
+  const additional = resource.get('additional');
+  for (const [name, field] of additional.entries()) {
+    if (name !== GPU) field.lose(`the only additional resource supported is ${GPU}. Remove it.`);
+  }
+  const gpu = additional.get(GPU);
+  const plain = 'GPUs are only counted. Remove it.';
+  gpu.expectKeys(['value'], { unit: plain, tags: plain, attributes: plain });
+  return { memory, vcores: resource.get('cpus'), gpus: gpu.get('value') };
+}
