@@ -8,7 +8,10 @@ export function isMap(input: unknown): input is Record<string, unknown> {
   return typeof input === 'object' && input !== null && !Array.isArray(input);
 }
 
-/** A map with fixed keys. A key without a value counts as left out. `later` keys are refused. */
+/**
+ * A map with fixed keys, of which the `later` ones are refused. A key without a value counts as left
+ * out, unless that would pick a default number or word: an empty `instances:` is a slip, not 1.
+ */
 export function section<Shape extends z.ZodRawShape>(
   shape: Shape,
   later: string[] = [],
@@ -21,12 +24,15 @@ export function section<Shape extends z.ZodRawShape>(
           issue.keys.map((key) => explainUnknownKey(key, known, later)).join('\n')
         : `must be a map with keys such as ${known.slice(0, 3).join(', ')}, not ${quote(issue.input)}.`,
   });
+  const isLeftOut = (key: string, item: unknown): boolean => {
+    const schema = known.includes(key) ? shape[key] : undefined;
+    if (!schema || (item !== null && item !== undefined)) return false;
+    const fallback = z.safeParse(schema, undefined).data;
+    return item === undefined || fallback === undefined || typeof fallback === 'object';
+  };
   return z.preprocess((input) => {
     if (!isMap(input)) return input;
-    const given = Object.entries(input).filter(
-      ([key, item]) => item != null || !known.includes(key),
-    );
-    return Object.fromEntries(given);
+    return Object.fromEntries(Object.entries(input).filter((entry) => !isLeftOut(...entry)));
   }, object);
 }
 

@@ -125,7 +125,7 @@ export const text = value({ type: 'string', maxLength: MAX_TEXT_LENGTH }, (input
     return refuse('is a number too large to keep exactly. Put it in quotes.');
   }
   if (typeof input === 'number' || typeof input === 'boolean') return String(input);
-  if (input === null) return refuse('must be text, not null. Write "" for an empty value.');
+  if (input == null) return refuse('must be text, not null. Write "" for an empty value.');
   if (typeof input !== 'string') {
     return refuse(`must be text, not ${quote(input)}. Put it in quotes.`);
   }

@@ -5,6 +5,7 @@ const MAX_LISTED = 20;
 
 /** A user's value as a message shows it: short, and on one line. */
 export function quote(value: unknown): string {
+  if (value === null) return 'empty';
   if (Array.isArray(value)) return 'a list';
   if (typeof value === 'object' && value !== null) return 'a map';
   if (typeof value !== 'string') return String(value);

@@ -24,7 +24,10 @@ export function parseSyntax(
     refuse(`the file is larger than ${MAX_FILE_BYTES / 1024} KiB. Is it the right one?`);
   }
   // YAML counts a lone CR as a line break, but the library does not.
-  const text = input.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+  let text = input.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+  // Editors allow these comments in JSON, where no string spans lines. YAML would take them as text.
+  if (/\.json$/i.test(fileName)) text = text.replace(/(?<=^|\n)[ \t]*\/\/[^\n]*/g, '');
+  if (text.startsWith('```')) refuse('this is a Markdown fence. Remove it and the closing one.', 1);
   if (text.includes('\0')) {
     const line = text.slice(0, text.indexOf('\0')).split('\n').length;
     refuse('the file has a NUL character. Save it as plain UTF-8 text.', line);
@@ -74,6 +77,7 @@ function explain({ code, message }: YAMLError, line: string): string {
 
 function fixFor(code: YAMLError['code'], line: string): string {
   if (/^\s*\/[/*]/.test(line)) return 'Remove the comment, or start it with #.';
+  if (line.includes('\u00a0')) return 'Replace the no-break spaces in this line with plain ones.';
   if (code === 'BAD_DQ_ESCAPE') return 'Double the backslash, or use single quotes.';
   if (line.includes('${')) return 'Put the value that has ${...} in quotes.';
   if (code === 'BLOCK_AS_IMPLICIT_KEY') {

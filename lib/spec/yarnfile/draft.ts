@@ -19,7 +19,7 @@ export function settle(draft: Draft): { document: unknown; originOf(path: Path):
   const plain = (value: unknown, path: Path): unknown => {
     if (value instanceof Field) {
       origins.set(JSON.stringify(path), value.path);
-      return value.value;
+      return value.value ?? undefined;
     }
     if (value instanceof Derived) {
       origins.set(JSON.stringify(path), value.origin.path);
