@@ -1,0 +1,103 @@
+import type { Placement } from '../protocol/api.ts';
+import type { Grant } from '../protocol/rm.ts';
+import type { Draft } from './draft.ts';
+import { objectionTo } from './eligibility.ts';
+import { noteGrantOn } from './hosts.ts';
+import { launchIfPossible } from './launch.ts';
+import { match, type Match } from './matching.ts';
+import { nameOf } from './names.ts';
+import type { Container, Instance } from './records.ts';
+import { release } from './release.ts';
+import { cancel } from './requests.ts';
+
+export function onAllocated(draft: Draft, grant: Grant): void {
+  const known = draft.get('containers', grant.container);
+  if (known?.host !== undefined) return;
+  const found = draft.active ? match(draft, grant) : undefined;
+  if (known) return onAllocatedAfterEnding(draft, grant, found);
+  if (!found) return giveBack(draft, grant, 'no instance is waiting for it');
+
+  const { instance, answers } = found;
+  const spec = draft.roleSpec(instance.role);
+  const objection = spec && objectionTo(draft, spec, instance, grant.host);
+  if (objection) {
+    askAgain(draft, instance);
+    return giveBack(draft, grant, objection);
+  }
+  if (!answers) cancel(draft, instance);
+  const container = bind(draft, instance, grant);
+  const { id, host, placement } = container;
+  draft.note(
+    'allocated',
+    `${nameOf(instance)} got ${id} on ${host} (${placement}).`,
+    nameOf(instance),
+  );
+  launchIfPossible(draft, container);
+}
+
+function onAllocatedAfterEnding(draft: Draft, grant: Grant, found: Match | undefined): void {
+  draft.patch('containers', grant.container, fromGrant(grant));
+  if (!found?.answers) return;
+  const name = nameOf(found.instance);
+  askAgain(draft, found.instance);
+  draft.note('allocated', `${grant.container} had ended before it reached ${name}.`, name);
+}
+
+/** The RM has spent the instance's request on a container that is of no use. */
+function askAgain(draft: Draft, instance: Instance): void {
+  draft.patch('instances', nameOf(instance), { request: undefined });
+}
+
+export function giveBack(draft: Draft, grant: Grant, because: string): void {
+  const container = record(draft, grant, {});
+  draft.patchApp({ surplus: draft.app.surplus + 1 });
+  release(draft, container, `it is surplus, as ${because}`);
+}
+
+/** Makes the grant the instance's next attempt. */
+export function bind(draft: Draft, instance: Instance, grant: Grant): Container {
+  const name = nameOf(instance);
+  const attempt = instance.attempt + 1;
+  const fixed = (draft.roleSpec(instance.role)?.ports ?? []).flatMap((port) =>
+    typeof port === 'string' ? [] : [[port.name, port.port] as const],
+  );
+  draft.patch('instances', name, {
+    attempt,
+    container: grant.container,
+    request: undefined,
+    backoffUntil: undefined,
+    moving: undefined,
+  });
+  return record(draft, grant, {
+    instance: name,
+    role: instance.role,
+    attempt,
+    placement: outcomeOf(instance, grant.host),
+    shape: instance.request?.shape,
+    ports: { ...Object.fromEntries(fixed), ...grant.ports },
+  });
+}
+
+function outcomeOf({ request }: Instance, host: string): Placement {
+  if (!request) return 'open';
+  return request.placement === 'placed' && !request.hosts.includes(host)
+    ? 'open'
+    : request.placement;
+}
+
+function record(draft: Draft, grant: Grant, fields: Partial<Container>): Container {
+  const container: Container = {
+    id: grant.container,
+    state: 'allocated',
+    recordedIn: draft.version,
+    ...fromGrant(grant),
+    ...fields,
+  };
+  draft.put('containers', container.id, container);
+  noteGrantOn(draft, grant.host);
+  return container;
+}
+
+function fromGrant({ host, address, memoryMb, vcores }: Grant): Partial<Container> {
+  return { host, address, memoryMb, vcores };
+}

@@ -1,0 +1,65 @@
+import type { CommandOf } from '../protocol/rm.ts';
+import { expandRole, type Reference } from '../spec/references.ts';
+import { portVariable } from '../spec/spec.ts';
+import { nameOf, requestId } from './names.ts';
+import { addressOf } from './peers.ts';
+import type { Container, Instance, Launch, Request } from './records.ts';
+import type { State } from './state.ts';
+
+export function requestCommand(
+  state: State,
+  instance: Instance,
+  { openedIn, priority, memoryMb, vcores, hosts, relax }: Request,
+): CommandOf<'request'> {
+  const spec = state.roleSpec(instance.role);
+  return {
+    type: 'request',
+    request: requestId(state.app.run, nameOf(instance), openedIn),
+    role: instance.role,
+    instance: nameOf(instance),
+    ...{ priority, memoryMb, vcores, hosts, relax },
+    gpus: spec?.resources.gpus,
+    ports: spec?.ports ?? [],
+    // Named hosts were chosen with the label in mind, and YARN refuses a request with both.
+    label: hosts.length === 0 ? spec?.placement.label : undefined,
+  };
+}
+
+export function launchCommand(
+  state: State,
+  container: Container,
+  { revision, graceMs }: Launch,
+  lookUp: (reference: Reference) => string,
+): CommandOf<'launch'> {
+  const instance = state.must('instances', container.instance ?? '');
+  const spec = state.must('specs', String(revision));
+  const { command, env } = expandRole(spec, instance.role, lookUp);
+  const { ports = [], ready } = spec.roles[instance.role] ?? {};
+  const { address, ports: numbers } = addressOf(container);
+  const portVariables = Object.entries(numbers).map(([name, port]) => [
+    portVariable(name),
+    String(port),
+  ]);
+  return {
+    type: 'launch',
+    container: container.id,
+    instance: nameOf(instance),
+    command,
+    env: {
+      ...env,
+      ...Object.fromEntries(portVariables),
+      HERDWICK_APP: state.app.name,
+      HERDWICK_RUN: state.app.run,
+      HERDWICK_ROLE: instance.role,
+      HERDWICK_INDEX: String(instance.index),
+      HERDWICK_COUNT: String(state.must('roles', instance.role).desired),
+      HERDWICK_INSTANCE: nameOf(instance),
+      HERDWICK_ATTEMPT: String(container.attempt),
+      HERDWICK_HOST: container.host,
+      HERDWICK_ADDRESS: address,
+    },
+    ports,
+    graceMs,
+    ready: ready && { http: ready.http, port: ready.port, command: ready.command },
+  };
+}

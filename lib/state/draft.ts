@@ -1,0 +1,92 @@
+import { COMMIT_BUDGET_BYTES } from './limits.ts';
+import type { App, Change, Reason, Table, Tables } from './records.ts';
+import { Builder, bytesOf, type State } from './state.ts';
+
+/** A commit in the making. Decisions read their own writes from it, and touch nothing else. */
+export class Draft extends Builder {
+  readonly reasons: Reason[] = [];
+  readonly #log: Change[] = [];
+  #spent = 0;
+
+  constructor(
+    base: State,
+    readonly now: number,
+  ) {
+    super(base, base.version + 1);
+  }
+
+  get changed(): boolean {
+    return this.#log.length > 0;
+  }
+
+  /** The commit is as large as it should get. What is left to do must be found again from state. */
+  get full(): boolean {
+    return this.#spent >= COMMIT_BUDGET_BYTES;
+  }
+
+  /** Only each row's last change, in an order that gives the same state. */
+  get changes(): Change[] {
+    const last = new Map<string, Change>();
+    for (const change of this.#log) {
+      const row = JSON.stringify(change.slice(0, 2));
+      last.delete(row);
+      last.set(row, change);
+    }
+    return [...last.values()];
+  }
+
+  put<T extends Table>(table: T, key: string, record: Tables[T]): void {
+    this.#record([table, key, record] as Change);
+  }
+
+  patch<T extends Table>(table: T, key: string, fields: Partial<Tables[T]> & object): Tables[T] {
+    const record = { ...(this.must(table, key) as object), ...fields } as Tables[T];
+    this.put(table, key, record);
+    return record;
+  }
+
+  patchApp(fields: Partial<App>): void {
+    this.patch('app', '', fields);
+  }
+
+  delete(table: Table, key: string): void {
+    this.#record([table, key]);
+  }
+
+  clear(...tables: Table[]): void {
+    for (const table of tables) this.#record([table]);
+  }
+
+  note(kind: string, text: string, instance?: string): void {
+    const reason = { kind, text, instance };
+    this.reasons.push(reason);
+    this.#spent += bytesOf(JSON.stringify(reason));
+  }
+
+  /** The items, for as long as the commit has room. */
+  *budgeted<T>(items: Iterable<T>): Generator<T> {
+    for (const item of items) {
+      if (this.full) return;
+      yield item;
+    }
+  }
+
+  /** Runs `decide`, and takes back all that it wrote if it throws. */
+  atomically<T>(decide: () => T): T {
+    const state = this.build();
+    const [changes, reasons, spent] = [this.#log.length, this.reasons.length, this.#spent];
+    try {
+      return decide();
+    } catch (error) {
+      this.restore(state);
+      [this.#log.length, this.reasons.length, this.#spent] = [changes, reasons, spent];
+      throw error;
+    }
+  }
+
+  #record(change: Change): void {
+    if (!this.apply(change)) return;
+    this.#log.push(change);
+    this.#spent += bytesOf(JSON.stringify(change));
+  }
+}

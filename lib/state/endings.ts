@@ -1,0 +1,186 @@
+import type { RoleSpec } from '../spec/spec.ts';
+import { formatDuration } from '../spec/units.ts';
+import { chargeHost } from './blacklist.ts';
+import type { Draft } from './draft.ts';
+import { MAX_BACKOFF_MS, MAX_MESSAGE_CHARS } from './limits.ts';
+import { nameOf, roleOnHost } from './names.ts';
+import { addressOf } from './peers.ts';
+import type { Container, Instance, Tally } from './records.ts';
+import { endRun } from './run.ts';
+import { chargeRole, count, recentFailures } from './tally.ts';
+
+export interface Ending {
+  cause: NonNullable<Container['cause']>;
+  exitCode?: number;
+  message?: string;
+  logUrl?: string;
+  /** By the RM's clock, like the start that it is compared with. */
+  at?: number;
+  /** Nobody has seen it end: its host has been unusable for too long. */
+  lost?: boolean;
+}
+
+interface Meaning {
+  counter?: keyof Tally;
+  againstRole?: true;
+  againstHost?: true;
+  words: string;
+}
+
+type Kind = Ending['cause'] | 'success' | 'unlaunched';
+
+const MEANINGS: Record<Kind, Meaning> = {
+  success: { counter: 'completed', words: 'exited 0' },
+  exited: { counter: 'failed', againstRole: true, againstHost: true, words: 'exited' },
+  'start-failed': {
+    counter: 'failed',
+    againstRole: true,
+    againstHost: true,
+    words: 'failed to start',
+  },
+  'out-of-memory': { counter: 'failed', againstRole: true, words: 'ran out of memory' },
+  'disk-failed': { counter: 'failed', againstHost: true, words: 'lost its disk' },
+  preempted: { counter: 'preempted', words: 'was preempted' },
+  'host-lost': { counter: 'lost', words: 'was lost' },
+  released: { counter: 'completed', words: 'was released' },
+  // The user's program never ran, so its exit code can be neither a success nor a failure.
+  unlaunched: { words: 'ended before its launch' },
+};
+
+/** Records that a live container has ended, and decides what becomes of its instance. */
+export function endContainer(draft: Draft, container: Container, ending: Ending): void {
+  const kind = kindOf(draft, container, ending);
+  const ended = draft.patch('containers', container.id, {
+    ...endingFields(draft, ending),
+    logUrl: ending.logUrl ?? container.logUrl,
+    cause: kind === 'released' ? kind : ending.cause,
+    // Only the RM's own word answers a release.
+    release: ending.lost ? container.release : undefined,
+    ready: undefined,
+    restartAt: undefined,
+  });
+  if (!container.instance) return;
+
+  const instance = draft.must('instances', container.instance);
+  const spec = draft.roleSpec(instance.role);
+  const meaning = MEANINGS[kind];
+  const short = isShortLived(container, ended, spec);
+  const headline = describe(ended, kind);
+  const story = [headline, ended.logUrl && `See ${ended.logUrl}`, ended.message].filter(Boolean);
+  const next = spec && draft.active ? fateOf(draft, instance, spec, kind, short) : {};
+
+  const wait =
+    next.backoffUntil && ` Backing off for ${formatDuration(next.backoffUntil - draft.now)}.`;
+  const lastLine = meaning.counter === 'completed' ? undefined : ended.message?.split('\n').at(-1);
+  draft.note(
+    'ended',
+    `${headline}${wait ?? ''}${lastLine ? ` ${lastLine}` : ''}`,
+    nameOf(instance),
+  );
+  draft.patch('instances', nameOf(instance), {
+    ...next,
+    ...remember(draft, instance, container, kind, short),
+    container: undefined,
+    vacatedIn: draft.version,
+  });
+
+  if (meaning.counter) count(draft, instance.role, meaning.counter);
+  if (meaning.counter === 'failed') draft.put('lastFailures', instance.role, story.join('\n'));
+  if (!spec) return;
+  if (meaning.againstHost) chargeHost(draft, instance.role, spec, container.host ?? '');
+  if (meaning.againstRole) {
+    if (short) count(draft, instance.role, 'startFailed');
+    chargeRole(draft, instance.role);
+    failIfFatal(draft, instance, spec, story.join('\n'));
+  }
+}
+
+export function endingFields(draft: Draft, ending: Ending): Partial<Container> {
+  return {
+    state: ending.lost ? 'lost' : 'ended',
+    endedIn: draft.version,
+    endedAt: ending.at ?? draft.now,
+    cause: ending.cause,
+    exitCode: ending.exitCode,
+    message: clip(ending.message),
+    logUrl: ending.logUrl,
+  };
+}
+
+/** Keeps the end of a long message, where a crash says what went wrong. */
+export function clip(message: string | undefined): string | undefined {
+  const text = message?.trim() || undefined;
+  return text && text.length > MAX_MESSAGE_CHARS ? `…${text.slice(-MAX_MESSAGE_CHARS)}` : text;
+}
+
+function kindOf(draft: Draft, container: Container, { cause, exitCode, lost }: Ending): Kind {
+  if (lost) return 'host-lost';
+  const unwanted = !draft.get('instances', container.instance ?? '')?.wanted;
+  if (container.release || unwanted) return 'released';
+  if (cause !== 'exited') return cause;
+  if (!container.launch) return 'unlaunched';
+  return exitCode === 0 ? 'success' : 'exited';
+}
+
+function isShortLived(live: Container, ended: Container, spec: RoleSpec | undefined): boolean {
+  if (!live.started) return true;
+  if (live.startedAt === undefined) return false;
+  return (ended.endedAt ?? 0) - live.startedAt < (spec?.failures.shortLife ?? 0);
+}
+
+function describe({ instance, id, host, attempt, exitCode }: Container, kind: Kind): string {
+  const { words, againstRole } = MEANINGS[kind];
+  const code = againstRole && exitCode !== undefined ? ` with code ${exitCode}` : '';
+  return `${instance} ${words}${code} on ${host} (attempt ${attempt}, ${id}).`;
+}
+
+/** Done, replaced at once, or replaced after a wait. */
+function fateOf(
+  draft: Draft,
+  instance: Instance,
+  spec: RoleSpec,
+  kind: Kind,
+  short: boolean,
+): Partial<Instance> {
+  const meaning = MEANINGS[kind];
+  if (kind === 'success' && spec.restart !== 'always') return { done: 'succeeded' };
+  if (meaning.againstRole && spec.restart === 'never') return { done: 'failed' };
+  if (!short) return { shortLives: undefined };
+  // The program had no part in these, so waiting would not help it.
+  if (kind === 'released' || kind === 'preempted' || kind === 'host-lost') return {};
+
+  const shortLives = (instance.shortLives ?? 0) + 1;
+  const { backoff } = spec.failures;
+  const doubled = backoff * 2 ** Math.min(shortLives - 2, 30);
+  const wait = shortLives < 2 ? 0 : Math.min(doubled, Math.max(backoff, MAX_BACKOFF_MS));
+  return { shortLives, backoffUntil: wait ? draft.now + wait : undefined };
+}
+
+/** Where the instance, and its role, may have left data. */
+function remember(
+  draft: Draft,
+  { role, moving }: Instance,
+  container: Container,
+  kind: Kind,
+  short: boolean,
+): Partial<Instance> {
+  const { host = '', launch, ports = {} } = container;
+  const lastAddress = Object.keys(ports).length > 0 ? addressOf(container) : undefined;
+  if (!launch || kind === 'start-failed' || moving) return { lastAddress };
+  // The instance goes back even after an early crash, but its peers are not drawn to that host.
+  if (!(short && MEANINGS[kind].againstHost)) {
+    draft.put('hostUses', roleOnHost(role, host), { role, host, lastUsedAt: draft.now });
+  }
+  return { lastAddress, lastHost: host };
+}
+
+function failIfFatal(draft: Draft, { role }: Instance, spec: RoleSpec, story: string): void {
+  const { limit, window } = spec.failures;
+  const failures = recentFailures(draft, role, draft.now);
+  if (spec.restart === 'never') {
+    endRun(draft, 'failed', `Role ${role} has restart: never, and ${story}`);
+  } else if (limit !== 'unlimited' && failures > limit) {
+    const over = `${failures} times in ${formatDuration(window)}, over its failures.limit of ${limit}`;
+    endRun(draft, 'failed', `Role ${role} failed ${over}. Last, ${story}`);
+  }
+}

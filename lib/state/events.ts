@@ -1,0 +1,166 @@
+// One call of the events webhook, as a step.
+import { Problem } from '../protocol/problem.ts';
+import {
+  FinalState,
+  type EventOf,
+  type EventsCall,
+  type EventsReply,
+  type Grant,
+  type RmEvent,
+} from '../protocol/rm.ts';
+import { onAllocated } from './allocation.ts';
+import { hasOpenCommands } from './commands.ts';
+import { onCompleted, onStartFailed } from './completion.ts';
+import { coveredBy, parseCursor } from './cursor.ts';
+import type { Draft } from './draft.ts';
+import { clip } from './endings.ts';
+import { onHost } from './hosts.ts';
+import { endAbsent, onListed } from './inventory.ts';
+import { inMatchingOrder, matchByHost } from './matching.ts';
+import { markStarted, onProgress, onReady } from './readiness.ts';
+import { endRun } from './run.ts';
+import type { State } from './state.ts';
+import { requireApp, type Step } from './step.ts';
+
+type Call = Omit<EventsCall, 'events'>;
+type Rejected = EventsReply['rejected'];
+
+/** An event and its place in the call. */
+export type Numbered = [index: number, event: RmEvent];
+
+/** The task did not fit the commit, and is to be done again in the next. */
+const UNFINISHED = Symbol();
+
+/** A piece of an event, small enough for one commit. It returns the reason if it is rejected. */
+interface Task {
+  index: number;
+  run(draft: Draft): string | typeof UNFINISHED | void;
+}
+
+export function receive(call: Call, events: Numbered[]): Step<Rejected> {
+  return (draft) => {
+    admit(draft, call);
+    return work(call, plan(draft, events), 0, [])(draft);
+  };
+}
+
+function work(call: Call, tasks: Task[], from: number, earlier: Rejected): Step<Rejected> {
+  return (draft) => {
+    admit(draft, call);
+    if (call.epoch !== undefined) draft.patchApp({ epoch: call.epoch });
+    const rejected = [...earlier];
+    for (let next = from, task; (task = tasks[next]); next++) {
+      // While a new run's instances are being reset, they still show the last one.
+      const busy = draft.full || draft.app.resetAfter !== undefined;
+      const outcome = busy ? UNFINISHED : draft.app.rmEnded ? undefined : task.run(draft);
+      if (outcome === UNFINISHED) return { rest: work(call, tasks, next, rejected) };
+      if (outcome && rejected.at(-1)?.index !== task.index) {
+        rejected.push({ index: task.index, reason: outcome });
+      }
+    }
+    if (call.checkpoint !== undefined) draft.put('checkpoint', '', call.checkpoint);
+    acknowledge(draft, call.after);
+    return { result: rejected };
+  };
+}
+
+/** Refuses a caller that speaks for another run, or that a newer sidecar has replaced. */
+export function admit(state: State, { app, run, epoch }: Call): void {
+  requireApp(state, app);
+  const highest = state.app.epoch ?? 0;
+  // The epoch comes first: a zombie must learn that it is one, and not tidy up after any run.
+  if (epoch !== undefined && epoch < highest) {
+    throw new Problem('stale-epoch', `Epoch ${epoch} is stale: ${app} has seen ${highest}.`);
+  }
+  if (run !== state.app.run) {
+    throw new Problem('wrong-run', `The run of ${app} is ${state.app.run}, not ${run}.`);
+  }
+}
+
+/** Takes the app off the polls once its notices have arrived, at the cost of a commit only then. */
+function acknowledge(draft: Draft, after: Call['after']): void {
+  const { noticeIn } = draft.app;
+  const covered = coveredBy(parseCursor(after));
+  if (noticeIn === undefined || covered < noticeIn || covered >= draft.version) return;
+  if (draft.changed || !hasOpenCommands(draft)) draft.patchApp({ noticeIn: undefined });
+}
+
+/**
+ * Events may come in any order, so they are taken in the one that loses least: news of hosts, then
+ * grants from the most exact claim to the least, then the rest as it came, and an inventory's
+ * silence last, since an event may say more.
+ */
+function plan(state: State, events: Numbered[]): Task[] {
+  const first: Task[] = [];
+  const grants: (Task & { grant: Grant })[] = [];
+  const rest: Task[] = [];
+  const last: Task[] = [];
+  const granted = new Set<string>();
+
+  for (const [index, event] of events) {
+    if (event.type === 'hosts') {
+      const { max, hosts, at } = event;
+      if (max) first.push({ index, run: (draft) => draft.patchApp({ max }) });
+      for (const host of hosts) first.push({ index, run: (draft) => onHost(draft, host, at) });
+    } else if (event.type === 'allocated') {
+      granted.add(event.container);
+      grants.push({ index, grant: event, run: (draft) => onAllocated(draft, event) });
+    } else if (event.type === 'inventory') {
+      const covered = coveredBy(parseCursor(event.asOf));
+      // A cursor from the future belongs to another store, and vouches for nothing here.
+      const asOf = covered < state.version ? covered : 0;
+      const listed = new Set(event.containers.map((entry) => entry.container));
+      for (const entry of event.containers) {
+        grants.push({ index, grant: entry, run: (draft) => onListed(draft, entry, asOf) });
+      }
+      last.push({
+        index,
+        run: (draft) => (endAbsent(draft, listed, asOf) ? undefined : UNFINISHED),
+      });
+    } else if (event.type === 'rm-ended') {
+      last.unshift({ index, run: (draft) => onRmEnded(draft, event) });
+    } else if (event.type === 'completed') {
+      const early = !granted.has(event.container) && !state.get('containers', event.container);
+      (early ? first : rest).push({ index, run: (draft) => onCompleted(draft, event) });
+    } else {
+      rest.push({ index, run: (draft) => onContainerEvent(draft, event) });
+    }
+  }
+
+  const named = grants.filter(({ grant }) => grant.request !== undefined);
+  const unnamed = inMatchingOrder(
+    state,
+    grants.filter(({ grant }) => grant.request === undefined),
+  );
+  // Taking a grant twice changes nothing, so a first pass can take just those that were placed.
+  const placed = unnamed.map(({ index, grant, run }) => ({
+    index,
+    run: (draft: Draft) => (matchByHost(draft, grant) ? run(draft) : undefined),
+  }));
+  return [first, named, placed, unnamed, rest, last].flat();
+}
+
+function onContainerEvent(
+  draft: Draft,
+  event: EventOf<'started' | 'start-failed' | 'ready' | 'progress'>,
+): string | void {
+  const container = draft.get('containers', event.container);
+  if (!container) return `No container ${event.container} has been allocated in this run.`;
+  switch (event.type) {
+    case 'started':
+      return void markStarted(draft, container, { ...event, startedAt: event.at ?? draft.now });
+    case 'start-failed':
+      return onStartFailed(draft, event);
+    case 'ready':
+      return onReady(draft, container, event);
+    case 'progress':
+      return onProgress(draft, container, event);
+  }
+}
+
+function onRmEnded(draft: Draft, { state, message }: EventOf<'rm-ended'>): void {
+  const outcome = FinalState.catch('failed').parse(state.toLowerCase());
+  const words = clip(message);
+  endRun(draft, outcome, `The RM ended the app (${state})${words ? `: ${words}` : '.'}`);
+  draft.patchApp({ rmEnded: true, finishIn: undefined, noticeIn: undefined });
+}

@@ -1,0 +1,193 @@
+// Groups are the state's indexes. They are derived from the records and never stored, so a count
+// cannot drift from what it counts, and a step finds its work without looking at the rest.
+import { sortable } from './names.ts';
+import type { Container, Host, Instance, Table, Tables } from './records.ts';
+
+/** A sorted set of the keys of rows in table `T`. */
+export type Group<T extends Table = Table> = string & { readonly table: T };
+
+/** Where a row sorts in a group. */
+export type Order = string | number;
+
+export type Membership = [Group, Order];
+
+function named<T extends Table, Parts extends (string | number)[] = []>(
+  table: T,
+  name: string,
+): (...parts: Parts) => Group<T> {
+  return (...parts) => `${table} ${name} ${parts.join(' ')}` as Group<T>;
+}
+
+export function tableOf<T extends Table>(group: Group<T>): T {
+  return group.slice(0, group.indexOf(' ')) as T;
+}
+
+type ByRole = [role: string];
+type ByRoleAnd = [role: string, key: string];
+
+/** In order of index, unless a comment says otherwise. */
+export const instances = {
+  wanted: named<'instances', ByRole>('instances', 'wanted'),
+  /** Wanted, or still holding a container. The rest are retired. */
+  present: named<'instances', ByRole>('instances', 'present'),
+  retired: named<'instances', ByRole>('instances', 'retired'),
+  /** Needs a request: for its first container of the run, or for a later one. */
+  fresh: named<'instances', ByRole>('instances', 'fresh'),
+  vacant: named<'instances', ByRole>('instances', 'vacant'),
+  requested: named<'instances', ByRole>('instances', 'requested'),
+  succeeded: named<'instances', ByRole>('instances', 'succeeded'),
+  placed: named<'instances', ByRole>('instances', 'placed'),
+  /** Its request is open or escalated. */
+  unplaced: named<'instances', ByRole>('instances', 'unplaced'),
+  relaxed: named<'instances', ByRole>('instances', 'relaxed'),
+  shaped: named<'instances', ByRoleAnd>('instances', 'shaped'),
+  askingFor: named<'instances', ByRoleAnd>('instances', 'askingFor'),
+  /** Those of `askingFor` that are not relaxed. */
+  insistingOn: named<'instances', ByRoleAnd>('instances', 'insistingOn'),
+  /** Has no container, and had its last one on this host. */
+  awayFrom: named<'instances', ByRoleAnd>('instances', 'awayFrom'),
+  /** These two by time. */
+  backingOff: named<'instances', ByRole>('instances', 'backingOff'),
+  escalating: named<'instances', ByRole>('instances', 'escalating'),
+  commands: named('instances', 'commands'),
+};
+
+/** In order of id, unless a comment says otherwise. */
+export const containers = {
+  /** Neither ended nor lost. */
+  live: named('containers', 'live'),
+  unreleased: named('containers', 'unreleased'),
+  inGrace: named('containers', 'inGrace'),
+  onHost: named<'containers', [host: string]>('containers', 'onHost'),
+  ofRoleOn: named<'containers', ByRoleAnd>('containers', 'ofRoleOn'),
+  inState: named<'containers', [role: string, Container['state']]>('containers', 'inState'),
+  ready: named<'containers', ByRole>('containers', 'ready'),
+  unready: named<'containers', ByRole>('containers', 'unready'),
+  withPort: named<'containers', ByRoleAnd>('containers', 'withPort'),
+  /** Allocated under this shape, and not yet launched. */
+  shaped: named<'containers', ByRoleAnd>('containers', 'shaped'),
+  ofTemplate: named<'containers', ByRoleAnd>('containers', 'ofTemplate'),
+  launching: named<'containers', [revision: number]>('containers', 'launching'),
+  /** These three by time. */
+  ended: named('containers', 'ended'),
+  endedUnreleased: named('containers', 'endedUnreleased'),
+  hanging: named('containers', 'hanging'),
+  /** An instance's ended containers, by attempt. */
+  attempts: named<'containers', [instance: string]>('containers', 'attempts'),
+  commands: named('containers', 'commands'),
+};
+
+export const hosts = {
+  usable: named('hosts', 'usable'),
+  unusable: named('hosts', 'unusable'),
+  labelled: named<'hosts', [label: string]>('hosts', 'labelled'),
+  /** By time. */
+  fading: named('hosts', 'fading'),
+};
+
+/** These are all by time or version, oldest first. */
+export const hostUses = {
+  all: named('hostUses', 'all'),
+  ofRole: named<'hostUses', ByRole>('hostUses', 'ofRole'),
+};
+export const strikes = { exceeded: named('strikes', 'exceeded') };
+export const cancels = { commands: named('cancels', 'commands') };
+export const keys = { all: named('keys', 'all') };
+
+const COMMAND_ORDER = ['blacklist', 'cancel', 'release', 'request', 'launch', 'finish'] as const;
+
+/** Commands go out by version. Within one, those that free room come before those that take it. */
+export function commandOrder(
+  openedIn: number,
+  type: (typeof COMMAND_ORDER)[number],
+  tie = '',
+): string {
+  return `${sortable(openedIn)}${COMMAND_ORDER.indexOf(type)}${tie}`;
+}
+
+export function versionOfCommand(order: string): number {
+  return Number(order.slice(0, sortable(0).length));
+}
+
+function* ofInstance(instance: Instance, name: string): Generator<Membership> {
+  const { role, index, request, backoffUntil } = instance;
+  if (!instance.wanted && !instance.container) return yield [instances.retired(role), index];
+  yield [instances.present(role), index];
+  if (instance.wanted) yield [instances.wanted(role), index];
+  if (instance.container || instance.done === 'failed') return;
+  if (instance.done) return yield [instances.succeeded(role), index];
+  if (instance.lastHost) yield [instances.awayFrom(role, instance.lastHost), index];
+  if (backoffUntil) return yield [instances.backingOff(role), sortable(backoffUntil) + name];
+  if (!request) return yield [(instance.attempt ? instances.vacant : instances.fresh)(role), index];
+
+  yield [instances.requested(role), index];
+  yield [instances.shaped(role, request.shape), index];
+  if (request.relax) yield [instances.relaxed(role), index];
+  yield [(request.placement === 'placed' ? instances.placed : instances.unplaced)(role), index];
+  for (const host of request.hosts) {
+    yield [instances.askingFor(role, host), index];
+    if (!request.relax) yield [instances.insistingOn(role, host), index];
+  }
+  if (request.escalateAt) yield [instances.escalating(role), sortable(request.escalateAt) + name];
+  const tie = sortable(request.priority) + sortable(index);
+  yield [instances.commands(), commandOrder(request.openedIn, 'request', tie)];
+}
+
+function* ofContainer(container: Container): Generator<Membership> {
+  const { id, role, host = '', state, launch, release } = container;
+  if (release) yield [containers.commands(), commandOrder(release.openedIn, 'release', id)];
+  if (container.endedIn !== undefined) {
+    const group = release ? containers.endedUnreleased : containers.ended;
+    yield [group(), sortable(container.endedIn) + id];
+    if (container.instance) yield [containers.attempts(container.instance), container.attempt ?? 0];
+    return;
+  }
+  yield [containers.live(), id];
+  yield [containers.onHost(host), id];
+  if (!release) yield [containers.unreleased(), id];
+  if (release?.graceMs) yield [containers.inGrace(), id];
+  if (role === undefined) return;
+
+  yield [containers.inState(role, state), id];
+  yield [containers.ofRoleOn(role, host), id];
+  if (release) return;
+  for (const port of Object.keys(container.ports ?? {})) {
+    yield [containers.withPort(role, port), id];
+  }
+  if (!launch) return yield [containers.shaped(role, container.shape ?? ''), id];
+  yield [containers.ofTemplate(role, launch.template), id];
+  if (state === 'starting') {
+    yield [containers.launching(launch.revision), id];
+    return yield [containers.commands(), commandOrder(launch.openedIn, 'launch', id)];
+  }
+  yield [(container.ready ? containers.ready : containers.unready)(role), id];
+  if (container.restartAt) yield [containers.hanging(), sortable(container.restartAt) + id];
+}
+
+function* ofHost(host: Host, name: string): Generator<Membership> {
+  yield [(host.usable ? hosts.usable : hosts.unusable)(), name];
+  if (host.usable && host.label) yield [hosts.labelled(host.label), name];
+  if (host.lostAt) yield [hosts.fading(), sortable(host.lostAt) + name];
+}
+
+const MEMBERSHIPS: { [T in Table]?: (record: Tables[T], key: string) => Iterable<Membership> } = {
+  instances: ofInstance,
+  containers: ofContainer,
+  hosts: ofHost,
+  hostUses: ({ role, lastUsedAt }, key) => [
+    [hostUses.all(), sortable(lastUsedAt) + key],
+    [hostUses.ofRole(role), sortable(lastUsedAt) + key],
+  ],
+  strikes: ({ exceededUntil }, key) =>
+    exceededUntil ? [[strikes.exceeded(), sortable(exceededUntil) + key]] : [],
+  cancels: (openedIn, id) => [[cancels.commands(), commandOrder(openedIn, 'cancel', id)]],
+  keys: ({ receipt }, key) => [[keys.all(), sortable(receipt.version) + key]],
+};
+
+export function membershipsOf<T extends Table>(
+  table: T,
+  key: string,
+  record: Tables[T] | undefined,
+): Iterable<Membership> {
+  return (record !== undefined && MEMBERSHIPS[table]?.(record, key)) || [];
+}

@@ -1,0 +1,40 @@
+import type { Draft } from './draft.ts';
+import { containers } from './groups.ts';
+import { missingPeer } from './peers.ts';
+import type { Container, Launch, Role } from './records.ts';
+import { release } from './release.ts';
+import { currentDemand } from './requests.ts';
+
+/** Launches the role's containers that were waiting for their peers' addresses. */
+export function launchWaiting(draft: Draft, { name }: Role): void {
+  const allocated = containers.inState(name, 'allocated');
+  if (draft.count(allocated) === 0) return;
+  const shape = currentDemand(draft, name)?.shape ?? '';
+  const allCurrent = draft.count(containers.shaped(name, shape)) === draft.count(allocated);
+  if (allCurrent && missingPeer(draft, name)) return;
+  for (const container of draft.budgeted(draft.members(allocated))) {
+    if (container.shape === shape) launchIfPossible(draft, container);
+    else release(draft, container, 'the spec changed before it was launched');
+  }
+}
+
+export function launchIfPossible(draft: Draft, { id, role = '', shape }: Container): void {
+  if (shape !== currentDemand(draft, role)?.shape || missingPeer(draft, role)) return;
+  draft.patch('containers', id, {
+    state: 'starting',
+    launch: launchOf(draft, role),
+    shape: undefined,
+  });
+}
+
+export function launchOf(draft: Draft, role: string): Launch {
+  const spec = draft.roleSpec(role);
+  return {
+    openedIn: draft.version,
+    revision: draft.app.revision,
+    template: draft.must('roles', role).template,
+    graceMs: spec?.stop.grace ?? 0,
+    probed: spec?.ready && true,
+    restartAfterMs: spec?.ready?.restartAfter,
+  };
+}

@@ -1,0 +1,44 @@
+// What a user can do to a run as a whole.
+import { isFinal } from '../protocol/api.ts';
+import { Problem } from '../protocol/problem.ts';
+import type { Draft } from './draft.ts';
+import { nameLastTimer } from './markers.ts';
+import { beginRun, endRun, RUN_TABLES } from './run.ts';
+
+export function stop(draft: Draft): void {
+  endRun(draft, 'stopped', 'It was told to stop.');
+}
+
+export function kill(draft: Draft): void {
+  const killed = 'It was killed.';
+  endRun(draft, 'killed', killed);
+  const { ending, state, diagnostics } = draft.app;
+  if (!ending || ending.killing || isFinal(state)) return;
+  // Hurrying a run that has failed or succeeded does not change how it went.
+  const hurried = ending.outcome === 'stopped';
+  if (hurried) draft.note('stopping', killed);
+  draft.patchApp({
+    ending: { outcome: hurried ? 'killed' : ending.outcome, killing: true },
+    diagnostics: hurried ? `${diagnostics} ${killed}` : diagnostics,
+  });
+}
+
+export function start(draft: Draft, run: string): void {
+  requireEnded(draft, 'start a new run');
+  beginRun(draft, draft.app, run);
+}
+
+/** Empties the state. Its version goes on, so no stale cache can take a new app for this one. */
+export function destroy(draft: Draft): void {
+  requireEnded(draft, 'destroy it');
+  draft.clear('app', 'specs', 'roles', 'instances', 'hostUses', 'keys');
+  draft.clear(...RUN_TABLES);
+  nameLastTimer(draft);
+}
+
+function requireEnded(draft: Draft, wish: string): void {
+  const { name, state } = draft.app;
+  if (isFinal(state)) return;
+  const first = state === 'stopping' ? 'Wait for it to end' : 'Stop it';
+  throw new Problem('wrong-state', `${name} is ${state}. ${first} before you ${wish}.`);
+}

@@ -1,0 +1,48 @@
+/**
+ * A step stops adding to a commit once its changes take this much as JSON. The largest single
+ * change, a spec, still fits after it below DynamoDB's 400 KB, even if nothing compresses.
+ */
+export const COMMIT_BUDGET_BYTES = 128 * 1024;
+
+/** Long enough for a host to reboot, so that a blip does not run an instance twice. */
+export const HOST_LOST_AFTER_MS = 5 * 60_000;
+
+/** How long past the longest grace a stop may take before it turns into a kill. */
+export const STOP_OVERDUE_MS = 10_000;
+
+/** A crash loop is still retried often enough to notice that its cause has been fixed. */
+export const MAX_BACKOFF_MS = 5 * 60_000;
+
+/** A container's progress is committed at most this often. */
+export const PROGRESS_WINDOW_MS = 30_000;
+
+/** Ended containers kept for users to look at, and to recognise late events. */
+export const KEPT_ENDED = 1_000;
+
+/** Ended containers kept because their release has not been answered. */
+export const KEPT_UNRELEASED = 10_000;
+
+/** Cancels kept for delivery. An RM that is further behind gets a reset. */
+export const KEPT_CANCELS = 1_000;
+
+/** (Role, host) pairs in the role history. Each instance remembers its last host besides. */
+export const KEPT_HOST_USES = 10_000;
+
+/** Idempotency keys kept for an app. */
+export const KEPT_KEYS = 1_000;
+
+/** Above the largest known YARN and Kubernetes clusters. */
+export const MAX_HOSTS = 20_000;
+
+/** Keeps one `spread` request far below the commit budget. */
+export const MAX_HOSTS_PER_REQUEST = 500;
+
+/** Of an RM's message: a screenful of stderr. */
+export const MAX_MESSAGE_CHARS = 2_000;
+
+/** One reply's commands. The size keeps it below Lambda's 6 MB. */
+export const PAGE_COMMANDS = 1_000;
+export const PAGE_CHARS = 1_000_000;
+
+/** Commits stay this long, so that a paused writer hardly ever meets a trimmed slot. */
+export const COMMIT_RETENTION_MS = 60 * 60_000;

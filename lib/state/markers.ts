@@ -1,0 +1,56 @@
+// Which markers the state names. The store writes a marker before the commit that names it.
+import { hasOpenCommands } from './commands.ts';
+import type { Draft } from './draft.ts';
+import { containers, hosts, instances, strikes } from './groups.ts';
+import { COMMIT_RETENTION_MS } from './limits.ts';
+import type { MarkerKind } from './records.ts';
+import type { State } from './state.ts';
+import { deadlinesOf } from './verdict.ts';
+
+/** The last thing done to a draft. */
+export function nameMarkers(draft: Draft): void {
+  const app = draft.exists ? draft.app : undefined;
+  const watched = app && !app.rmEnded;
+  const calling = watched && (hasOpenCommands(draft) || app.noticeIn !== undefined);
+  name(draft, 'app', app !== undefined);
+  name(draft, 'run', watched, app?.cluster);
+  name(draft, 'commands', calling, app?.cluster);
+
+  const dueAt = draft.full ? draft.now : app && nextDue(draft);
+  const named = draft.get('markers', 'timer')?.dueAt;
+  // One that comes too early is left set: a busy app would otherwise rewrite it at every step.
+  if (named !== undefined && named > draft.now && named <= (dueAt ?? Infinity)) return;
+  if (dueAt === undefined) draft.delete('markers', 'timer');
+  else draft.put('markers', 'timer', { writtenIn: draft.version, dueAt: Math.ceil(dueAt) });
+}
+
+/** A destroyed app has one tick more, which trims its commits once they are old enough. */
+export function nameLastTimer(draft: Draft): void {
+  const dueAt = draft.now + COMMIT_RETENTION_MS + 1;
+  draft.put('markers', 'timer', { writtenIn: draft.version, dueAt });
+}
+
+function name(draft: Draft, kind: MarkerKind, needed?: boolean, cluster?: string): void {
+  const named = draft.get('markers', kind);
+  if (!needed) return draft.delete('markers', kind);
+  if (named && named.cluster === cluster) return;
+  draft.put('markers', kind, { writtenIn: draft.version, cluster });
+}
+
+/** The earliest time at which a review would do something though nothing else has happened. */
+function nextDue(state: State): number | undefined {
+  const { endedAt, ending } = state.app;
+  if (endedAt !== undefined) return undefined;
+  const times = [state.first(hosts.fading())?.lostAt, ending?.killAt];
+  if (state.active) {
+    times.push(state.first(containers.hanging())?.restartAt);
+    times.push(state.first(strikes.exceeded())?.exceededUntil);
+    for (const { at } of deadlinesOf(state)) times.push(at);
+    for (const { name } of state.roles) {
+      times.push(state.first(instances.backingOff(name))?.backoffUntil);
+      times.push(state.first(instances.escalating(name))?.request?.escalateAt);
+    }
+  }
+  const due = Math.min(...times.filter((time) => time !== undefined));
+  return due === Infinity ? undefined : due;
+}

@@ -1,0 +1,80 @@
+// Which waiting instance, if any, a grant is for.
+import type { Grant } from '../protocol/rm.ts';
+import { isEligible, objectionTo, pinOf } from './eligibility.ts';
+import { instances, type Group } from './groups.ts';
+import { parseRequestId, roleOnHost } from './names.ts';
+import type { Instance, Role, Size } from './records.ts';
+import type { State } from './state.ts';
+
+export interface Match {
+  instance: Instance;
+  /** The grant answers the instance's open request, which the RM has therefore retired. */
+  answers: boolean;
+}
+
+export function match(state: State, grant: Grant): Match | undefined {
+  if (grant.request !== undefined) return matchById(state, grant, grant.request);
+  const role = roleOf(state, grant);
+  const instance =
+    matchByHost(state, grant) ?? (role && firstFit(state, instances.relaxed(role.name), grant));
+  return instance && { instance, answers: true };
+}
+
+/** An instance whose request names the host of a grant that names no request. */
+export function matchByHost(state: State, grant: Grant): Instance | undefined {
+  const role = roleOf(state, grant);
+  if (!role) return undefined;
+  const asking = instances.askingFor(role.name, grant.host);
+  return (
+    firstFit(state, instances.insistingOn(role.name, grant.host), grant) ??
+    firstFit(state, asking, grant)
+  );
+}
+
+/** The instance that a grant's request id names, whatever has become of the request. */
+export function namedBy(state: State, grant: Grant): Instance | undefined {
+  const parsed = parseRequestId(state.app.run, grant.request ?? '');
+  return parsed && state.get('instances', parsed.instance);
+}
+
+export function roleOf(state: State, grant: Grant): Role | undefined {
+  return state.roles.find((role) => role.priority === grant.priority);
+}
+
+/** By priority, and then the host that the role used most recently first. */
+export function inMatchingOrder<T extends { grant: Grant }>(state: State, batch: T[]): T[] {
+  const ranked = batch.map((item) => {
+    const { host, priority = 0 } = item.grant;
+    const use = state.get('hostUses', roleOnHost(roleOf(state, item.grant)?.name ?? '', host));
+    return { item, priority, usedAt: use?.lastUsedAt ?? 0 };
+  });
+  ranked.sort((a, b) => a.priority - b.priority || b.usedAt - a.usedAt);
+  return ranked.map(({ item }) => item);
+}
+
+function matchById(state: State, grant: Grant, id: string): Match | undefined {
+  const openedIn = parseRequestId(state.app.run, id)?.openedIn ?? 0;
+  const instance = namedBy(state, grant);
+  const spec = instance && state.roleSpec(instance.role);
+  if (!instance?.request || !spec) return undefined;
+  // Size is not compared: schedulers round memory up, and may ignore vcores altogether.
+  if (openedIn === instance.request.openedIn) return { instance, answers: true };
+
+  // A request from before the last attempt ended has been met already: this is an echo of that.
+  const cancelled = openedIn >= (instance.vacatedIn ?? 0) && openedIn < instance.request.openedIn;
+  const allowed =
+    !objectionTo(state, spec, instance, grant.host) &&
+    (pinOf(spec, instance) !== undefined || isEligible(state, spec, grant.host));
+  const usable = cancelled && allowed && fits(instance.request, grant);
+  return usable ? { instance, answers: false } : undefined;
+}
+
+function firstFit(state: State, group: Group<'instances'>, grant: Grant): Instance | undefined {
+  // One role's requests all have one size, so the first speaks for the rest.
+  const instance = state.first(group);
+  return instance?.request && fits(instance.request, grant) ? instance : undefined;
+}
+
+function fits(asked: Size, granted: Size): boolean {
+  return asked.memoryMb <= granted.memoryMb && asked.vcores <= granted.vcores;
+}

@@ -1,0 +1,42 @@
+import type { Instance } from './records.ts';
+
+export function nameOf({ role, index }: Pick<Instance, 'role' | 'index'>): string {
+  return `${role}-${index}`;
+}
+
+/**
+ * The id carries its instance and version, so a grant finds its way back however long ago the
+ * request was cancelled. The run keeps apart the ids of different apps at one RM.
+ */
+export function requestId(run: string, instance: string, openedIn: number): string {
+  return `${instance}.${openedIn}.${run.slice(0, 8)}`;
+}
+
+export function parseRequestId(
+  run: string,
+  id: string,
+): { instance: string; openedIn: number } | undefined {
+  const [instance = '', version] = id.split('.');
+  const openedIn = Number(version);
+  const ours = Number.isSafeInteger(openedIn) && requestId(run, instance, openedIn) === id;
+  return ours ? { instance, openedIn } : undefined;
+}
+
+/** Role names hold no space, so the pair is unambiguous. */
+export function roleOnHost(role: string, host: string): string {
+  return `${role} ${host}`;
+}
+
+/** Makes versions, times and indexes sort as text the way they do as numbers. */
+export function sortable(value: number): string {
+  return String(Math.ceil(value)).padStart(15, '0');
+}
+
+/** FNV-1a. It tells versions of a setting apart, and need not resist an attacker. */
+export function digest(value: unknown): string {
+  let hash = 0x811c9dc5;
+  for (const char of JSON.stringify(value)) {
+    hash = Math.imul(hash ^ (char.codePointAt(0) ?? 0), 0x01000193);
+  }
+  return (hash >>> 0).toString(36);
+}

@@ -1,0 +1,106 @@
+import { formatDuration } from '../spec/units.ts';
+import type { Draft } from './draft.ts';
+import { isEligible, isOccupied, pinOf } from './eligibility.ts';
+import { hostUses, instances } from './groups.ts';
+import { nameOf } from './names.ts';
+import type { Instance, Role } from './records.ts';
+import { ask, cancel, currentDemand, type Demand, type Where } from './requests.ts';
+import { spread } from './spread.ts';
+import type { State } from './state.ts';
+import { awaitedRoles } from './up.ts';
+
+/** Gives each of the role's waiting instances a request, and keeps the open ones right. */
+export function place(draft: Draft, role: Role): void {
+  const demand = currentDemand(draft, role.name);
+  cancelStale(draft, role.name, demand);
+  for (const instance of draft.budgeted(draft.members(instances.backingOff(role.name)))) {
+    if ((instance.backoffUntil ?? 0) > draft.now) break;
+    draft.patch('instances', nameOf(instance), { backoffUntil: undefined });
+  }
+  if (!demand) return;
+
+  const waiting = mayAsk(draft, demand);
+  if (demand.spec.placement.spread) return spread(draft, demand, waiting);
+  escalate(draft, demand);
+  const idle = idleHosts(draft, demand);
+  for (const instance of draft.budgeted(waiting)) {
+    ask(draft, instance, demand, choose(draft, demand, instance, idle));
+  }
+}
+
+function cancelStale(draft: Draft, role: string, demand: Demand | undefined): void {
+  const current = demand ? draft.count(instances.shaped(role, demand.shape)) : 0;
+  if (current === draft.count(instances.requested(role))) return;
+  for (const instance of draft.budgeted(draft.members(instances.requested(role)))) {
+    if (instance.request?.shape === demand?.shape) continue;
+    cancel(draft, instance, "the spec or the RM's limits have changed");
+  }
+}
+
+function* mayAsk(state: State, { role, spec }: Demand): Generator<Instance> {
+  for (const need of ['vacant', 'fresh'] as const) {
+    if (awaitedRoles(state, spec, need).length === 0) yield* state.members(instances[need](role));
+  }
+}
+
+function choose(state: State, demand: Demand, instance: Instance, idle: Iterator<string>): Where {
+  const { spec } = demand;
+  const open: Where = { placement: 'open', hosts: [], relax: true, words: 'on any host' };
+  const on = (host: string, words: string): Where => ({
+    placement: 'placed',
+    hosts: [host],
+    relax: false,
+    patient: spec.placement.policy !== 'strict',
+    words: `on ${host}, ${words}`,
+  });
+
+  if (spec.placement.policy === 'anywhere' || instance.moving) return open;
+  const { lastHost } = instance;
+  if (lastHost && (pinOf(spec, instance) || isEligible(state, spec, lastHost))) {
+    return on(lastHost, 'its last host');
+  }
+  // A strict instance that has never run has no data to go back to, and must not wait for ever.
+  if (spec.placement.policy === 'strict') return open;
+  const recent = idle.next();
+  return recent.done ? open : on(recent.value, "the role's most recently used idle host");
+}
+
+/** Hosts that the role has used and that none of it is on or bound for, most recent first. */
+function* idleHosts(state: State, { role, spec }: Demand): Generator<string> {
+  for (const { host } of state.members(hostUses.ofRole(role), { reverse: true })) {
+    const claimed =
+      state.count(instances.askingFor(role, host)) + state.count(instances.awayFrom(role, host));
+    if (!claimed && !isOccupied(state, role, host) && isEligible(state, spec, host)) yield host;
+  }
+}
+
+function escalate(draft: Draft, demand: Demand): void {
+  const { label, escalateAfter } = demand.spec.placement;
+  for (const instance of draft.budgeted(draft.members(instances.escalating(demand.role)))) {
+    const { hosts = [], escalateAt = 0 } = instance.request ?? {};
+    if (escalateAt > draft.now) break;
+    const eligible = hosts.every((host) => isEligible(draft, demand.spec, host));
+    const why = eligible ? `gave none in ${formatDuration(escalateAfter)}` : 'cannot be used';
+    ask(draft, instance, demand, {
+      placement: 'escalated',
+      // YARN refuses a request with both a label and hosts. Otherwise the host stays as a hint.
+      hosts: label || !eligible ? [] : hosts,
+      relax: true,
+      words: `on any host, as ${hosts.join()} ${why}`,
+    });
+  }
+}
+
+/** Ends the wait of requests placed on a host that can no longer meet them. */
+export function giveUpOn(draft: Draft, host: string): void {
+  for (const { name } of draft.roles) {
+    const spec = draft.roleSpec(name);
+    if (!spec || spec.placement.spread || isEligible(draft, spec, host)) continue;
+    // Any that do not fit this commit escalate at their usual time.
+    for (const instance of draft.budgeted(draft.members(instances.askingFor(name, host)))) {
+      if (!instance.request?.escalateAt) continue;
+      const request = { ...instance.request, escalateAt: draft.now };
+      draft.patch('instances', nameOf(instance), { request });
+    }
+  }
+}

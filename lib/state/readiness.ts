@@ -1,0 +1,81 @@
+// A container between its launch and its end: started, ready, making progress.
+import type { EventOf } from '../protocol/rm.ts';
+import { formatDuration } from '../spec/units.ts';
+import type { Draft } from './draft.ts';
+import { containers } from './groups.ts';
+import { launchOf } from './launch.ts';
+import { PROGRESS_WINDOW_MS } from './limits.ts';
+import type { Container, Launch } from './records.ts';
+import { release } from './release.ts';
+import { count } from './tally.ts';
+
+type Start = Pick<EventOf<'started'>, 'ports' | 'logUrl'> & { startedAt?: number };
+
+export function markStarted(draft: Draft, container: Container, start: Start): Container {
+  const { id, role, instance } = container;
+  if (container.endedIn !== undefined || role === undefined) return container;
+  // These are taken even from a repeat, as a `ready` may have overtaken the event that has them.
+  const details = {
+    ports: { ...container.ports, ...start.ports },
+    logUrl: start.logUrl ?? container.logUrl,
+  };
+  if (container.started) return draft.patch('containers', id, details);
+
+  const launch = container.launch ?? launchOf(draft, role);
+  const running: Partial<Container> = {
+    state: 'running',
+    ready: !launch.probed,
+    restartAt: restartTime(draft, launch),
+  };
+  count(draft, role, 'started');
+  draft.note('started', `${instance} started on ${container.host}.`, instance);
+  return draft.patch('containers', id, {
+    ...details,
+    ...(container.release ? {} : running),
+    launch,
+    started: true,
+    startedAt: start.startedAt,
+  });
+}
+
+export function onReady(draft: Draft, known: Container, { ready, at }: EventOf<'ready'>): void {
+  // Only a running container is probed, so this also stands for a `started` that is still to come.
+  const container = markStarted(draft, known, { startedAt: at ?? draft.now });
+  const { id, instance, launch, state, readyChangedAt = -Infinity } = container;
+  if (state !== 'running' || container.ready === ready || (at ?? Infinity) < readyChangedAt) return;
+  draft.patch('containers', id, {
+    ready,
+    readyChangedAt: at,
+    restartAt: ready ? undefined : restartTime(draft, launch),
+  });
+  draft.note('ready', `${instance} is ${ready ? 'ready' : 'no longer ready'}.`, instance);
+}
+
+/** Returns the reason, if the report is refused. */
+export function onProgress(
+  draft: Draft,
+  container: Container,
+  { units, busyMs, total }: EventOf<'progress'>,
+): string | undefined {
+  if (container.endedIn !== undefined || !container.instance) {
+    return `${container.id} is not the current attempt of any instance.`;
+  }
+  const last = container.progress;
+  const news = !last || (last.at + PROGRESS_WINDOW_MS <= draft.now && busyMs > last.busyMs);
+  if (news) {
+    draft.patch('containers', container.id, { progress: { units, busyMs, total, at: draft.now } });
+  }
+  return undefined;
+}
+
+export function replaceHanging(draft: Draft): void {
+  for (const container of draft.budgeted(draft.members(containers.hanging()))) {
+    if ((container.restartAt ?? 0) > draft.now) return;
+    const limit = formatDuration(container.launch?.restartAfterMs ?? 0);
+    release(draft, container, `it has not been ready for ${limit} (ready.restartAfter)`);
+  }
+}
+
+function restartTime(draft: Draft, launch: Launch | undefined): number | undefined {
+  return launch?.restartAfterMs ? draft.now + launch.restartAfterMs : undefined;
+}

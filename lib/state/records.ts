@@ -1,0 +1,232 @@
+// The stored format: commits and snapshots hold these records as JSON. A field whose name ends in
+// `In` is a version; one that ends in `At` is a time in epoch milliseconds.
+import type { Placement, Progress, Receipt, RunState } from '../protocol/api.ts';
+import type { Cause, FinalState } from '../protocol/rm.ts';
+import type { Spec } from '../spec/spec.ts';
+
+export interface Size {
+  memoryMb: number;
+  vcores: number;
+}
+
+export interface App {
+  name: string;
+  revision: number;
+  createdIn: number;
+  revisedIn: number;
+  /** The highest seen. Unlike everything below, it outlives a run. */
+  epoch?: number;
+
+  run: string;
+  cluster: string;
+  state: RunState;
+  startedIn: number;
+  startedAt: number;
+  endedAt?: number;
+  diagnostics: string;
+  /** Instances after this name still carry the last run's attempts. Nothing happens meanwhile. */
+  resetAfter?: string;
+  /** Set from the moment that the run begins to stop. */
+  ending?: { outcome: FinalState; killAt?: number; killing?: true };
+  finishIn?: number;
+  rmEnded?: true;
+
+  max?: Size;
+  hostsChangedIn?: number;
+  blacklistIn?: number;
+  /** The newest thing that needs no answer and that no cursor has covered yet. */
+  noticeIn?: number;
+  /** The newest cancel that has been forgotten. An older cursor gets a reset. */
+  cancelFloor?: number;
+
+  surplus: number;
+  unknownCompleted: number;
+  adopted: number;
+}
+
+export interface Role {
+  name: string;
+  priority: number;
+  desired: number;
+  /** A digest of what its containers run. */
+  template: string;
+  /** When it joined this run. */
+  sinceAt: number;
+  /** It has been ready in full once, which is all that `startTimeout` asks. */
+  cameUp?: true;
+  unhealthyAt?: number;
+  /** A restart that has reached the instance with index `after`. */
+  restart?: { orderedIn: number; after: number; move: boolean };
+}
+
+export interface Tally {
+  started: number;
+  completed: number;
+  failed: number;
+  startFailed: number;
+  preempted: number;
+  lost: number;
+  /** Failures counted against the role. It numbers the rows of `failures`. */
+  charged: number;
+}
+
+export interface Instance {
+  role: string;
+  index: number;
+  /** One that was flexed away stays, to remember its host and its attempts. */
+  wanted: boolean;
+  attempt: number;
+  request?: Request;
+  container?: string;
+  done?: 'succeeded' | 'failed';
+  /** Requests from before this belong to an earlier attempt. */
+  vacatedIn?: number;
+  backoffUntil?: number;
+  shortLives?: number;
+  lastHost?: string;
+  /** Peers that were told to launch just before this instance ended still get an address. */
+  lastAddress?: Address;
+  /** `restart --move`: its next container is not sent back to the host it leaves. */
+  moving?: true;
+}
+
+export interface Address {
+  address: string;
+  ports: Record<string, number>;
+}
+
+export interface Request extends Size {
+  placement: Placement;
+  hosts: string[];
+  relax: boolean;
+  /** A digest of all that the spec says about the request. It is stale once that changes. */
+  shape: string;
+  priority: number;
+  openedIn: number;
+  askedAt: number;
+  escalateAt?: number;
+  /** Under `spread`: it has waited long enough to be given any host that comes free. */
+  overdue?: true;
+}
+
+export interface Container extends Partial<Size> {
+  id: string;
+  state: 'allocated' | 'starting' | 'running' | 'releasing' | 'lost' | 'ended';
+  recordedIn: number;
+  /** Missing only while a completion has come and its allocation has not. */
+  host?: string;
+  address?: string;
+  ports?: Record<string, number>;
+  /** A surplus container has none of these five. */
+  instance?: string;
+  role?: string;
+  attempt?: number;
+  placement?: Placement;
+  shape?: string;
+
+  launch?: Launch;
+  /** Missing for an adopted container, whose age nobody knows. */
+  startedAt?: number;
+  started?: true;
+  ready?: boolean;
+  /** By the RM's clock, to put reordered reports right. */
+  readyChangedAt?: number;
+  restartAt?: number;
+  progress?: Progress;
+  /** Open until the RM reports the container completed, even if we have given up on it. */
+  release?: { openedIn: number; graceMs: number };
+
+  endedIn?: number;
+  endedAt?: number;
+  exitCode?: number;
+  cause?: Cause | 'released';
+  message?: string;
+  logUrl?: string;
+}
+
+/** What a container was launched with. It holds even if the spec has changed since. */
+export interface Launch {
+  openedIn: number;
+  revision: number;
+  template: string;
+  graceMs: number;
+  probed?: true;
+  restartAfterMs?: number;
+}
+
+export interface Host {
+  usable: boolean;
+  /** False for a host that we know only from a grant, and so without its label. */
+  reported: boolean;
+  label?: string;
+  rack?: string;
+  /** By the RM's clock, to put reordered reports right. */
+  changedAt?: number;
+  lostAt?: number;
+}
+
+/** The role history: where a role may have left data. It outlives runs. */
+export interface HostUse {
+  role: string;
+  host: string;
+  lastUsedAt: number;
+}
+
+/** A role's latest failures on a host. */
+export interface Strikes {
+  host: string;
+  times: number[];
+  /** Set while they exceed `failures.perHost`. */
+  exceededUntil?: number;
+}
+
+export interface KeyUse {
+  fingerprint: string;
+  receipt: Receipt;
+}
+
+export type MarkerKind = 'timer' | 'commands' | 'run' | 'app';
+
+/** Names the item by which ticks, polls and lists find the app without reading every app. */
+export interface Marker {
+  writtenIn: number;
+  /** For `timer`. */
+  dueAt?: number;
+  /** For `commands` and `run`. */
+  cluster?: string;
+}
+
+/** Each table and its record. The tables with one row keep it under the empty key. */
+export interface Tables {
+  app: App;
+  /** By revision: the current spec, and any that an open launch needs. */
+  specs: Spec;
+  roles: Role;
+  tallies: Tally;
+  lastFailures: string;
+  /** Times, by role and number. */
+  failures: number;
+  instances: Instance;
+  containers: Container;
+  /** The version of each cancel, by request id. */
+  cancels: number;
+  hosts: Host;
+  hostUses: HostUse;
+  strikes: Strikes;
+  blacklist: true;
+  checkpoint: string;
+  keys: KeyUse;
+  markers: Marker;
+}
+
+export type Table = keyof Tables;
+
+/** Put a row, delete a row, or empty a table. */
+export type Change = { [T in Table]: [T, string, Tables[T]] }[Table] | [Table, string] | [Table];
+
+/** Why something in a commit happened. Users read these as the app's history. */
+export interface Reason {
+  kind: string;
+  text: string;
+  instance?: string;
+}

@@ -1,0 +1,61 @@
+import type { RestartCall } from '../protocol/api.ts';
+import { Problem } from '../protocol/problem.ts';
+import type { Draft } from './draft.ts';
+import { instances } from './groups.ts';
+import { knownInstance, knownRole } from './known.ts';
+import { nameOf } from './names.ts';
+import type { Instance, Role } from './records.ts';
+import { release } from './release.ts';
+import { cancel } from './requests.ts';
+
+/** Restarts an instance, a role, or with neither named the whole app. */
+export function restart(draft: Draft, { role, instance, move = false }: RestartCall): void {
+  const { name, state } = draft.app;
+  if (!draft.active) {
+    throw new Problem('wrong-state', `${name} is ${state}, so there is nothing to restart.`);
+  }
+  if (role !== undefined && instance !== undefined) {
+    throw new Problem('invalid-change', 'Name a role or an instance, not both.');
+  }
+  if (instance !== undefined) {
+    const known = knownInstance(draft, instance, ['instance']);
+    draft.note('restart', `${instance} was told to restart.`, instance);
+    return restartInstance(draft, known, move);
+  }
+  const roles = role === undefined ? draft.roles : [knownRole(draft, role, ['role'])];
+  for (const each of roles) {
+    const order = { orderedIn: draft.version, after: -1, move: move || !!each.restart?.move };
+    draft.patch('roles', each.name, { restart: order });
+  }
+  draft.note(
+    'restart',
+    `${role === undefined ? 'Every role' : `Role ${role}`} was told to restart.`,
+  );
+}
+
+/** A role may have more instances than one commit can release, so its order is kept in the state. */
+export function continueRestart(draft: Draft, { name, restart: order }: Role): void {
+  if (!order) return;
+  let { after } = order;
+  for (const instance of draft.budgeted(draft.members(instances.wanted(name), { after }))) {
+    const container = draft.get('containers', instance.container ?? '');
+    const newer = container && container.recordedIn > order.orderedIn;
+    // Work that has succeeded is run again only if its instance is named.
+    if (!newer && !instance.done) restartInstance(draft, instance, order.move);
+    after = instance.index;
+  }
+  draft.patch('roles', name, { restart: draft.full ? { ...order, after } : undefined });
+}
+
+function restartInstance(draft: Draft, instance: Instance, move: boolean): void {
+  const because = move ? 'it was told to move' : 'it was told to restart';
+  if (instance.container) release(draft, draft.must('containers', instance.container), because);
+  if (move && instance.request?.hosts.length) cancel(draft, instance, because);
+  draft.patch('instances', nameOf(instance), {
+    done: undefined,
+    backoffUntil: undefined,
+    shortLives: undefined,
+    // A grant for a request from before the move would take it back to where it was.
+    ...(move && { lastHost: undefined, moving: true, vacatedIn: draft.version }),
+  });
+}

@@ -1,0 +1,35 @@
+import { updateBlacklist } from './blacklist.ts';
+import type { Draft } from './draft.ts';
+import { loseContainers } from './hosts.ts';
+import { launchWaiting } from './launch.ts';
+import { place } from './placement.ts';
+import { replaceHanging } from './readiness.ts';
+import { resize } from './resize.ts';
+import { continueRestart } from './restart.ts';
+import { resetInstances } from './run.ts';
+import { tidy } from './tidy.ts';
+import { judge } from './verdict.ts';
+import { windDown } from './wind-down.ts';
+
+/**
+ * Moves the app towards its spec. It looks only at the state and the time, never at what has just
+ * happened, so whatever does not fit this commit is found again by the next review.
+ */
+export function review(draft: Draft): void {
+  if (!draft.exists || !resetInstances(draft)) return;
+  for (const role of draft.roles) resize(draft, role);
+  if (draft.app.endedAt === undefined) loseContainers(draft);
+  if (draft.active) judge(draft);
+  if (draft.active) {
+    replaceHanging(draft);
+    updateBlacklist(draft);
+    for (const role of draft.roles) {
+      continueRestart(draft, role);
+      launchWaiting(draft, role);
+      place(draft, role);
+    }
+  } else {
+    windDown(draft);
+  }
+  tidy(draft);
+}

@@ -1,0 +1,136 @@
+// Creating an app from a spec, and changing its spec.
+import type { Plan } from '../protocol/api.ts';
+import { Problem } from '../protocol/problem.ts';
+import { MAX_ROLES } from '../spec/limits.ts';
+import type { RoleSpec, Spec } from '../spec/spec.ts';
+import type { Draft } from './draft.ts';
+import { checkSize } from './flex.ts';
+import { refusal } from './known.ts';
+import { digest } from './names.ts';
+import { differences, effectsOf } from './plan.ts';
+import { beginRun } from './run.ts';
+import type { State } from './state.ts';
+import type { Step } from './step.ts';
+
+export interface Revision {
+  spec: Spec;
+  /** The id of the first run, should this create the app. */
+  run: string;
+  /** ETags, one of which the current spec must have. `*` matches any. */
+  ifMatch?: string[];
+}
+
+/** Events do not change it, and it never recurs, even for another app of the same name. */
+export function etagOf(state: State): string | undefined {
+  return state.exists ? `"${state.app.revision}-${state.app.revisedIn}"` : undefined;
+}
+
+export function revise({ spec: given, run, ifMatch }: Revision): Step<Plan> {
+  return (draft) => {
+    const before = draft.build();
+    const old = before.exists ? before.spec : undefined;
+    checkPrecondition(before, ifMatch);
+    const spec = withPriorities(before, given);
+    const changes = old ? differences(old, spec) : [];
+    if (old && changes.length === 0) return { result: { action: 'none', changes, effects: [] } };
+    if (old && before.app.endedAt === undefined) checkLiveChange(old, spec);
+
+    const revision = old ? before.app.revision + 1 : 1;
+    const lasting = { revision, revisedIn: draft.version };
+    draft.put('specs', String(revision), spec);
+    updateRoles(draft, old, spec);
+    const keys = changes.map(({ key }) => key);
+    const more = keys.length > 10 ? ` and ${keys.length - 10} more` : '';
+    const what = old ? `changed ${keys.slice(0, 10).join(', ')}${more}` : 'created the app';
+    draft.note('spec', `Revision ${revision} ${what}.`);
+    if (old) draft.patchApp(lasting);
+    else beginRun(draft, { ...lasting, name: spec.name, createdIn: draft.version }, run);
+
+    const action = old ? 'update' : 'create';
+    return { result: { action, changes, effects: effectsOf(before, draft) } };
+  };
+}
+
+function checkPrecondition(state: State, ifMatch: string[] | undefined): void {
+  const etag = etagOf(state);
+  if (!ifMatch || (etag && (ifMatch.includes(etag) || ifMatch.includes('*')))) return;
+  const now = etag ? `Its ETag is now ${etag}` : 'The app does not exist';
+  throw new Problem('spec-changed', `If-Match does not match the spec. ${now}. Plan again.`);
+}
+
+function checkLiveChange(old: Spec, spec: Spec): void {
+  for (const key of ['cluster', 'queue'] as const) {
+    if (old[key] === spec[key]) continue;
+    throw refusal(`A run cannot move to another ${key}. Stop the app, apply, and start it.`, [key]);
+  }
+}
+
+/** An RM may name a role by its priority alone, so one role's is never another's in the same run. */
+function withPriorities(state: State, spec: Spec): Spec {
+  const live = state.exists && state.app.endedAt === undefined;
+  const taken = new Map<number, string>();
+  const held = new Map(state.roles.map((role) => [role.name, role.priority]));
+  if (live) for (const [name, priority] of held) taken.set(priority, name);
+
+  const entries = Object.entries(spec.roles);
+  for (const [name, { priority }] of entries) {
+    if (priority === undefined) continue;
+    const path = ['roles', name, 'priority'];
+    if (live && priority !== (held.get(name) ?? priority)) {
+      throw refusal(
+        `Role ${name} has priority ${held.get(name)}, which cannot change during a run.`,
+        path,
+      );
+    }
+    if ((taken.get(priority) ?? name) !== name) {
+      throw refusal(
+        `Priority ${priority} belongs to role ${taken.get(priority)}. Give ${name} another.`,
+        path,
+      );
+    }
+    taken.set(priority, name);
+  }
+
+  const used = new Set([...taken.keys(), ...held.values()]);
+  let free = 1;
+  const assign = (name: string): number => {
+    const own = held.get(name);
+    if (own !== undefined && (taken.get(own) ?? name) === name) return own;
+    while (used.has(free)) free++;
+    return free++;
+  };
+  const roles = entries.map(([name, role]) => [
+    name,
+    { ...role, priority: role.priority ?? assign(name) },
+  ]);
+  return { ...spec, roles: Object.fromEntries(roles) };
+}
+
+function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
+  const specified = new Map(Object.entries(old?.roles ?? {}));
+  for (const { name } of draft.roles) {
+    if (!Object.hasOwn(spec.roles, name)) draft.patch('roles', name, { desired: 0 });
+  }
+  for (const [name, role] of Object.entries(spec.roles)) {
+    const known = draft.get('roles', name);
+    // Applying a file again must not undo a flex, so only a changed count overrides one.
+    const flexed = known && specified.get(name)?.instances === role.instances;
+    draft.put('roles', name, {
+      sinceAt: draft.now,
+      ...known,
+      name,
+      priority: role.priority ?? 0,
+      desired: flexed ? known.desired : role.instances,
+      template: templateOf(spec, role),
+    });
+  }
+  if (draft.size('roles') > 2 * MAX_ROLES) {
+    throw new Problem('wrong-state', 'Too many dropped roles are still draining. Wait for them.');
+  }
+  checkSize(draft);
+}
+
+function templateOf(spec: Spec, { command, env, resources, ports, ready }: RoleSpec): string {
+  const variables = Object.entries({ ...spec.env, ...env }).sort();
+  return digest([command, variables, resources, ports, ready]);
+}

@@ -1,0 +1,128 @@
+// `spread` asks for all of a role's instances at once. No two requests name the same host and none
+// names an occupied one, so however the RM answers, no host gets two.
+import type { Draft } from './draft.ts';
+import { isEligible, isOccupied, pinOf } from './eligibility.ts';
+import { hosts, instances } from './groups.ts';
+import { MAX_HOSTS_PER_REQUEST } from './limits.ts';
+import { nameOf } from './names.ts';
+import type { Instance, Request } from './records.ts';
+import { ask, cancel, type Demand } from './requests.ts';
+import type { State } from './state.ts';
+
+/** An instance that is to be dealt hosts, and those that it keeps from its open request. */
+interface Hand {
+  instance: Instance;
+  kept: string[];
+  placement: 'open' | 'escalated';
+}
+
+export function spread(draft: Draft, demand: Demand, waiting: Iterable<Instance>): void {
+  const homeless: Instance[] = [];
+  for (const instance of draft.budgeted(waiting)) {
+    if (!askForLastHost(draft, demand, instance)) homeless.push(instance);
+  }
+  if (homeless.length + draft.count(instances.requested(demand.role)) === 0) return;
+
+  const pool = unclaimedHosts(draft, demand);
+  const hands: Hand[] = homeless.map((instance) => ({ instance, kept: [], placement: 'open' }));
+  const widening: Hand[] = [];
+  for (const member of draft.budgeted(draft.members(instances.requested(demand.role)))) {
+    const instance = markOverdue(draft, member);
+    const { request } = instance;
+    if (!request) continue;
+    if (pinOf(demand.spec, instance)) {
+      const taken = request.hosts.some((host) => isOccupied(draft, demand.role, host));
+      if (taken) cancel(draft, instance, 'its host has another instance of the role');
+      continue;
+    }
+    const kept = request.hosts.filter((host) => isFree(draft, demand, host));
+    // A wide set makes room for instances that would otherwise have no host at all.
+    const spare = kept.splice(1, Math.max(0, hands.length - pool.length));
+    pool.push(...spare);
+    const placement = request.placement === 'open' ? 'open' : 'escalated';
+    if (kept.length === 0) hands.push({ instance, kept, placement });
+    else if (kept.length < request.hosts.length || wantsMore(draft, request)) {
+      widening.push({ instance, kept, placement });
+    }
+  }
+  deal(draft, demand, [...hands, ...widening], pool);
+}
+
+/** Says whether that has settled where the instance goes. */
+function askForLastHost(draft: Draft, demand: Demand, instance: Instance): boolean {
+  const { role, spec } = demand;
+  const host = instance.lastHost;
+  if (!host || spec.placement.policy === 'anywhere') return false;
+  const pinned = pinOf(spec, instance) !== undefined;
+  const rival = draft.first(instances.askingFor(role, host));
+  const taken = isOccupied(draft, role, host) || rival?.request?.placement === 'placed';
+  if (taken || !(pinned || isEligible(draft, spec, host))) return pinned;
+
+  if (rival?.request) {
+    const { placement, hosts } = rival.request;
+    const kept = hosts.filter((each) => each !== host);
+    askAmong(draft, demand, { instance: rival, kept, placement: placement as Hand['placement'] });
+  }
+  const words = `on ${host}, its last host`;
+  const where = { hosts: [host], relax: false, patient: !pinned, words };
+  ask(draft, instance, demand, { ...where, placement: 'placed' });
+  return true;
+}
+
+function markOverdue(draft: Draft, instance: Instance): Instance {
+  const { request } = instance;
+  if (!request?.escalateAt || request.escalateAt > draft.now) return instance;
+  return draft.patch('instances', nameOf(instance), {
+    request: { ...request, escalateAt: undefined, overdue: true },
+  });
+}
+
+function wantsMore(state: State, request: Request): boolean {
+  if (request.overdue) return true;
+  return request.placement !== 'placed' && request.openedIn < (state.app.hostsChangedIn ?? 0);
+}
+
+function isFree(state: State, { role, spec }: Demand, host: string): boolean {
+  return isEligible(state, spec, host) && !isOccupied(state, role, host);
+}
+
+function unclaimedHosts(state: State, demand: Demand): string[] {
+  const { role, spec } = demand;
+  const { label, policy } = spec.placement;
+  const reserved = (host: string): boolean =>
+    state.count(instances.askingFor(role, host)) > 0 ||
+    (policy === 'strict' && state.count(instances.awayFrom(role, host)) > 0);
+  const candidates = [...state.keys(label ? hosts.labelled(label) : hosts.usable())];
+  return candidates.filter((host) => isFree(state, demand, host) && !reserved(host));
+}
+
+/** Deals the pool round the hands. Those with no host come first, so they are served first. */
+function deal(draft: Draft, demand: Demand, hands: Hand[], pool: string[]): void {
+  // A pool too large to name is entered at another point each time, so no host is left untried.
+  const room = hands.length * MAX_HOSTS_PER_REQUEST;
+  if (pool.length > room) pool.push(...pool.splice(0, (draft.version * 7919) % pool.length));
+
+  for (const [seat, hand] of draft.budgeted(hands.entries())) {
+    const dealt: string[] = [];
+    for (let i = seat; i < Math.min(pool.length, room); i += hands.length)
+      dealt.push(pool[i] ?? '');
+    if (dealt.length === 0 && hand.kept.length === (hand.instance.request?.hosts.length ?? 0)) {
+      continue;
+    }
+    askAmong(draft, demand, hand, dealt);
+  }
+}
+
+function askAmong(draft: Draft, demand: Demand, hand: Hand, dealt: string[] = []): void {
+  const { instance, kept, placement } = hand;
+  const set = [...dealt, ...kept].slice(0, MAX_HOSTS_PER_REQUEST).sort();
+  if (set.length === 0) return void cancel(draft, instance, 'none of its hosts is free any more');
+  const words = set.length === 1 ? `on ${set[0]}` : `on one of ${set.length} hosts`;
+  ask(draft, instance, demand, {
+    placement,
+    hosts: set,
+    relax: false,
+    patient: true,
+    words: `${words}, apart from the rest of its role`,
+  });
+}

@@ -1,0 +1,39 @@
+import { MAX_INSTANCES } from '../spec/limits.ts';
+import type { Draft } from './draft.ts';
+import { cancels, containers, hostUses, instances, keys, tableOf, type Group } from './groups.ts';
+import { KEPT_CANCELS, KEPT_ENDED, KEPT_HOST_USES, KEPT_KEYS, KEPT_UNRELEASED } from './limits.ts';
+
+/** Holds everything that is only remembered to its bound. */
+export function tidy(draft: Draft): void {
+  keepNewest(draft, containers.ended(), KEPT_ENDED);
+  keepNewest(draft, containers.endedUnreleased(), KEPT_UNRELEASED);
+  keepNewest(draft, hostUses.all(), KEPT_HOST_USES);
+  keepNewest(draft, keys.all(), KEPT_KEYS);
+
+  let cancelFloor = draft.app.cancelFloor;
+  for (const id of oldest(draft, cancels.commands(), KEPT_CANCELS)) {
+    cancelFloor = draft.must('cancels', id);
+    draft.delete('cancels', id);
+  }
+  draft.patchApp({ cancelFloor });
+
+  for (const { name } of draft.roles) {
+    const excess = draft.size('instances') - MAX_INSTANCES;
+    keepNewest(draft, instances.retired(name), draft.count(instances.retired(name)) - excess);
+  }
+  for (const [revision] of draft.rows('specs')) {
+    const needed = draft.app.revision === +revision || draft.count(containers.launching(+revision));
+    if (!needed) draft.delete('specs', revision);
+  }
+}
+
+function keepNewest(draft: Draft, group: Group, kept: number): void {
+  for (const key of oldest(draft, group, kept)) draft.delete(tableOf(group), key);
+}
+
+function* oldest(draft: Draft, group: Group, kept: number): Generator<string> {
+  for (const key of draft.budgeted(draft.keys(group))) {
+    if (draft.count(group) <= kept) return;
+    yield key;
+  }
+}

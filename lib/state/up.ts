@@ -1,0 +1,32 @@
+// How far up a role is, and what depends on that.
+import type { RoleSpec } from '../spec/spec.ts';
+import { containers, instances } from './groups.ts';
+import type { Role } from './records.ts';
+import type { State } from './state.ts';
+
+/** Instances that are ready or have succeeded. */
+export function upCount(state: State, { name }: Role): number {
+  return state.count(containers.ready(name)) + state.count(instances.succeeded(name));
+}
+
+export function isUp(state: State, role: Role): boolean {
+  return upCount(state, role) >= role.desired;
+}
+
+/**
+ * The roles in `after` that hold an instance back. A first container waits for all of each. A
+ * replacement waits only for one that is wholly down, or else a role that could not grow would
+ * stop its dependants from healing.
+ */
+export function awaitedRoles(state: State, spec: RoleSpec, need: 'fresh' | 'vacant'): Role[] {
+  return spec.after
+    .map((name) => state.must('roles', name))
+    .filter((role) => !isUp(state, role) && (need === 'fresh' || upCount(state, role) === 0));
+}
+
+/** When `health` will fail the app, if the role stays as it is. */
+export function healthDeadline(state: State, role: Role): number | undefined {
+  const health = state.roleSpec(role.name)?.health;
+  if (!health || role.unhealthyAt === undefined) return undefined;
+  return Math.max(role.unhealthyAt, role.sinceAt + health.after) + health.for;
+}

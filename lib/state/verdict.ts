@@ -1,0 +1,79 @@
+// The rules by which a run as a whole comes up, succeeds or fails, other than by one ending.
+import { formatDuration } from '../spec/units.ts';
+import type { Draft } from './draft.ts';
+import { containers, instances } from './groups.ts';
+import type { Role } from './records.ts';
+import { endRun } from './run.ts';
+import type { State } from './state.ts';
+import { waitsOf } from './waits.ts';
+import { healthDeadline, isUp, upCount } from './up.ts';
+
+export function judge(draft: Draft): void {
+  for (const role of draft.roles) observe(draft, role);
+  const { roles } = draft;
+  const started = roles.some(({ name }) => draft.get('tallies', name)?.started);
+  if (draft.app.state === 'pending' && (started || roles.every((role) => role.desired === 0))) {
+    draft.patchApp({ state: 'running' });
+  }
+
+  const finite = roles.filter(
+    ({ name }) => (draft.roleSpec(name)?.restart ?? 'always') !== 'always',
+  );
+  const done = ({ name, desired }: Role): boolean =>
+    draft.count(instances.succeeded(name)) === desired &&
+    draft.count(instances.wanted(name)) === desired;
+  if (finite.some((role) => role.desired > 0) && finite.every(done)) {
+    const names = finite.map((role) => role.name).join(', ');
+    endRun(draft, 'succeeded', `Every instance of ${names} exited 0.`);
+  }
+  for (const deadline of deadlinesOf(draft)) {
+    if (deadline.at <= draft.now) endRun(draft, deadline.outcome, deadline.explain());
+  }
+}
+
+function observe(draft: Draft, role: Role): void {
+  const health = draft.roleSpec(role.name)?.health;
+  const unhealthy = health && upCount(draft, role) * 100 < health.minPercent * role.desired;
+  draft.patch('roles', role.name, {
+    cameUp: role.cameUp ?? (isUp(draft, role) || undefined),
+    unhealthyAt: unhealthy ? (role.unhealthyAt ?? draft.now) : undefined,
+  });
+}
+
+interface Deadline {
+  at: number;
+  outcome: 'failed' | 'stopped';
+  explain(): string;
+}
+
+/** The times at which the run ends, unless something changes first. */
+export function* deadlinesOf(state: State): Generator<Deadline> {
+  const { startedAt } = state.app;
+  const { lifetime, startTimeout } = state.spec;
+  if (lifetime) {
+    const explain = (): string => `Its lifetime of ${formatDuration(lifetime)} is over.`;
+    yield { at: startedAt + lifetime, outcome: 'stopped', explain };
+  }
+  for (const role of state.roles) {
+    const shortfall = (): string => {
+      const waits = waitsOf(state, role).filter((wait) => wait.kind !== 'health');
+      const ready = state.count(containers.ready(role.name));
+      return [`${ready} of ${role.desired} are ready.`, ...waits.map((w) => w.text)].join(' ');
+    };
+    // A role that an update adds later is not part of the start.
+    if (startTimeout && !role.cameUp && role.sinceAt === startedAt) {
+      const limit = formatDuration(startTimeout);
+      const explain = (): string =>
+        `Role ${role.name} was not ready within the startTimeout of ${limit}: ${shortfall()}`;
+      yield { at: startedAt + startTimeout, outcome: 'failed', explain };
+    }
+    const health = state.roleSpec(role.name)?.health;
+    const at = healthDeadline(state, role);
+    if (health && at !== undefined) {
+      const explain = (): string =>
+        `Role ${role.name} stayed under its health.minPercent of ${health.minPercent}% for ` +
+        `${formatDuration(health.for)}: ${shortfall()}`;
+      yield { at, outcome: 'failed', explain };
+    }
+  }
+}

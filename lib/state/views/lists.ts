@@ -1,0 +1,111 @@
+// Each list is lazy and starts after a key, so a page costs what it holds.
+import type { ContainerView, Endpoint, InstanceView, RequestView } from '../../protocol/api.ts';
+import { requestCommand } from '../command-bodies.ts';
+import { containers, instances, type Group } from '../groups.ts';
+import { nameOf } from '../names.ts';
+import { addressOf } from '../peers.ts';
+import type { Container, Instance } from '../records.ts';
+import type { State } from '../state.ts';
+
+export interface Filter {
+  role?: string;
+  /** The key of the last item of the page before. */
+  after?: string;
+}
+
+export type Keyed<T> = Generator<[key: string, item: T]>;
+
+/** Those that are wanted, and those that still hold a container. */
+export function* listInstances(state: State, filter: Filter): Keyed<InstanceView> {
+  for (const [key, instance] of walk(state, instances.present, filter)) {
+    const container = state.get('containers', instance.container ?? '');
+    const { role, index, attempt, lastHost = null } = instance;
+    const { ready, host, ports, placement, memoryMb, vcores } = placeOf(container);
+    yield [
+      key,
+      {
+        ...{ name: nameOf(instance), role, index, state: phaseOf(state, instance, container) },
+        ...{ ready, attempt, revision: container?.launch?.revision ?? null },
+        ...{ container: container?.id ?? null, host, lastHost, ports, placement, memoryMb, vcores },
+        startedAt: container?.startedAt,
+        progress: container?.progress,
+      },
+    ];
+  }
+}
+
+export function* listRequests(state: State, filter: Filter): Keyed<RequestView> {
+  for (const [key, instance] of walk(state, instances.requested, filter)) {
+    if (!instance.request) continue;
+    const { type, ports, gpus, ...command } = requestCommand(state, instance, instance.request);
+    const { placement, askedAt, escalateAt } = instance.request;
+    yield [key, { ...command, placement, askedAt, escalateAt }];
+  }
+}
+
+export function* listEndpoints(state: State, filter: Filter): Keyed<Endpoint> {
+  for (const [key, instance] of walk(state, instances.wanted, filter)) {
+    const container = state.get('containers', instance.container ?? '');
+    if (!container?.ready) continue;
+    const { role } = instance;
+    yield [
+      key,
+      { instance: nameOf(instance), role, host: container.host ?? '', ...addressOf(container) },
+    ];
+  }
+}
+
+export function* listContainers(state: State, { role, after }: Filter): Keyed<ContainerView> {
+  for (const [id, container] of state.rows('containers', after)) {
+    if (role === undefined || container.role === role) yield [id, containerView(container)];
+  }
+}
+
+export function containerView(container: Container): ContainerView {
+  const { id, instance = null, role = null, attempt = null, state } = container;
+  const { startedAt, endedAt, exitCode, cause, message, logUrl } = container;
+  const end = { endedAt, exitCode, cause, message, logUrl };
+  return { id, instance, role, attempt, state, ...placeOf(container), startedAt, ...end };
+}
+
+/** An instance's live container and, before it, those that have lately ended, newest first. */
+export function* attemptsOf(state: State, instance: Instance): Generator<Container> {
+  if (instance.container) yield state.must('containers', instance.container);
+  yield* state.members(containers.attempts(nameOf(instance)), { reverse: true });
+}
+
+/** By priority and then index. The key holds both, so paging survives the loss of either. */
+export function* walk(
+  state: State,
+  group: (role: string) => Group<'instances'>,
+  { role, after }: Filter,
+): Keyed<Instance> {
+  const [priority = 0, index] = after?.split('.').map(Number) ?? [];
+  for (const each of state.roles) {
+    if (each.priority < priority || (role !== undefined && each.name !== role)) continue;
+    const from = each.priority === priority ? index : undefined;
+    for (const instance of state.members(group(each.name), { after: from })) {
+      yield [`${each.priority}.${instance.index}`, instance];
+    }
+  }
+}
+
+type Place = Pick<ContainerView, 'ready' | 'host' | 'ports' | 'placement' | 'memoryMb' | 'vcores'>;
+
+function placeOf(container: Partial<Container> = {}): Place {
+  const { ready = false, host = null, ports = {}, placement = null } = container;
+  return {
+    ready,
+    host,
+    ports,
+    placement,
+    memoryMb: container.memoryMb ?? null,
+    vcores: container.vcores ?? null,
+  };
+}
+
+function phaseOf(state: State, instance: Instance, container?: Container): InstanceView['state'] {
+  if (container?.state === 'running' || container?.state === 'releasing') return container.state;
+  if (container) return 'starting';
+  return instance.done ?? (instance.request ? 'requested' : state.active ? 'waiting' : 'stopped');
+}

@@ -1,0 +1,80 @@
+import type { AppSummary, RoleStatus, Status } from '../../protocol/api.ts';
+import { containers, instances } from '../groups.ts';
+import type { Container, Role } from '../records.ts';
+import type { State } from '../state.ts';
+import { recentFailures, tallyOf } from '../tally.ts';
+import { isUp, upCount } from '../up.ts';
+import { waitsOf } from '../waits.ts';
+
+/** Costs the same however many instances the app has. */
+export function statusOf(state: State, now: number, rmHeardAt: number | null): Status {
+  const { app, roles: records, version } = state;
+  const { name, cluster, run, revision, diagnostics, startedAt, endedAt } = app;
+  const roles = records.map((role) => [role.name, roleStatus(state, role, now)] as const);
+
+  let [desired, held] = [0, 0];
+  for (const [, role] of roles) {
+    desired += role.desired;
+    held += Math.min(role.desired, role.starting + role.running + role.succeeded);
+  }
+  const complete = desired === 0 || app.ending?.outcome === 'succeeded';
+  const exact = (role: Role): boolean =>
+    upCount(state, role) === role.desired &&
+    state.count(containers.inState(role.name, 'releasing')) === 0 &&
+    !role.restart;
+
+  return {
+    ...{ name, cluster, run, version, revision },
+    state: app.state,
+    degraded: isDegraded(state),
+    settled: records.every(exact),
+    progress: complete ? 100 : Math.floor((1000 * held) / desired) / 10,
+    ...{ diagnostics, startedAt, endedAt, rmHeardAt },
+    blacklist: [...state.rows('blacklist')].map(([host]) => host),
+    surplus: app.surplus,
+    unknownCompleted: app.unknownCompleted,
+    adopted: app.adopted,
+    roles: Object.fromEntries(roles),
+  };
+}
+
+export function summaryOf(state: State): AppSummary {
+  const { name, cluster, run, startedAt } = state.app;
+  let [desired, ready] = [0, 0];
+  for (const role of state.roles) {
+    desired += role.desired;
+    ready += state.count(containers.ready(role.name));
+  }
+  const degraded = isDegraded(state);
+  return { name, cluster, run, state: state.app.state, degraded, startedAt, desired, ready };
+}
+
+function isDegraded(state: State): boolean {
+  return state.app.state === 'running' && !state.roles.every((role) => isUp(state, role));
+}
+
+function roleStatus(state: State, role: Role, now: number): RoleStatus {
+  const { name, desired, template } = role;
+  const inState = (which: Container['state']): number =>
+    state.count(containers.inState(name, which));
+  const { charged, ...tally } = tallyOf(state, name);
+  const idle = [instances.fresh, instances.vacant, instances.backingOff];
+  const waits = waitsOf(state, role);
+  return {
+    desired,
+    waiting: state.active ? idle.reduce((sum, group) => sum + state.count(group(name)), 0) : 0,
+    requested: state.count(instances.requested(name)),
+    starting: inState('allocated') + inState('starting'),
+    running: inState('running'),
+    ready: state.count(containers.ready(name)),
+    releasing: inState('releasing'),
+    succeeded: state.count(instances.succeeded(name)),
+    outdated:
+      inState('starting') + inState('running') - state.count(containers.ofTemplate(name, template)),
+    ...tally,
+    recentFailures: recentFailures(state, name, now),
+    lastFailure: state.get('lastFailures', name) ?? null,
+    why: waits.map((wait) => wait.text).join(' ') || null,
+    waits,
+  };
+}

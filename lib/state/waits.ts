@@ -1,0 +1,168 @@
+// Why a role is not as its spec says. Derived on each read, so a reason cannot go stale.
+import type { Wait } from '../protocol/api.ts';
+import type { RoleSpec } from '../spec/spec.ts';
+import { formatDuration } from '../spec/units.ts';
+import { pinOf } from './eligibility.ts';
+import { containers, hosts, instances, type Group } from './groups.ts';
+import { nameOf } from './names.ts';
+import { missingPeer } from './peers.ts';
+import type { Role, Size } from './records.ts';
+import { demandOf } from './requests.ts';
+import type { State } from './state.ts';
+import { awaitedRoles, healthDeadline, upCount } from './up.ts';
+
+export function waitsOf(state: State, role: Role): Wait[] {
+  if (state.app.endedAt !== undefined) return [];
+  const spec = state.active ? state.roleSpec(role.name) : undefined;
+  return [
+    ...onUnusableHosts(state, role.name),
+    ...(spec
+      ? [
+          ...unhealthy(state, role, spec),
+          ...toAsk(state, role.name, spec),
+          ...forGrants(state, role.name, spec),
+          ...toRun(state, role.name),
+        ]
+      : []),
+    ...of(
+      state,
+      containers.inState(role.name, 'releasing'),
+      'releasing',
+      'waiting for the released container to end',
+    ),
+  ];
+}
+
+/** One wait for a whole group, such as "web-0 and 2 more: waiting for ...". */
+function of(
+  state: State,
+  group: Group<'instances' | 'containers'>,
+  kind: Wait['kind'],
+  words: string,
+  { until, count = state.count(group) }: { until?: number; count?: number } = {},
+): Wait[] {
+  const first = state.first(group);
+  if (!first || count <= 0) return [];
+  const name = 'index' in first ? nameOf(first) : first.instance;
+  const who = count > 1 ? `${name} and ${count - 1} more` : name;
+  return [{ kind, count, text: `${who}: ${words}.`, until }];
+}
+
+const sizeWords = ({ memoryMb, vcores }: Size): string =>
+  `${memoryMb} MiB and ${vcores} vcore${vcores === 1 ? '' : 's'}`;
+
+function* toAsk(state: State, role: string, spec: RoleSpec): Generator<Wait> {
+  const backingOff = state.first(instances.backingOff(role));
+  const words = `backing off after ${backingOff?.shortLives} short lives in a row`;
+  yield* of(state, instances.backingOff(role), 'backoff', words, {
+    until: backingOff?.backoffUntil,
+  });
+
+  for (const need of ['vacant', 'fresh'] as const) {
+    yield* of(state, instances[need](role), ...holdUp(state, role, spec, need));
+  }
+}
+
+function holdUp(
+  state: State,
+  role: string,
+  spec: RoleSpec,
+  need: 'fresh' | 'vacant',
+): [Wait['kind'], string] {
+  const demand = demandOf(state, role, spec);
+  if ('obstacle' in demand) {
+    if (demand.obstacle === 'limits') {
+      return ['limits', 'waiting for the RM to report its limits, which `max` needs'];
+    }
+    const limit = `the RM's maximum of ${sizeWords(demand.max)}`;
+    return ['too-large', `${sizeWords(demand.size)} is larger than ${limit}. Lower its resources`];
+  }
+  const awaited = awaitedRoles(state, spec, need).map(
+    (each) => `${each.name} (${upCount(state, each)} of ${each.desired} ready)`,
+  );
+  if (awaited.length > 0) return ['after', `waiting for role ${awaited.join(' and ')}`];
+
+  const { spread, label } = spec.placement;
+  if (!spread) return ['capacity', 'about to ask for a container'];
+  if (state.size('hosts') === 0)
+    return ['hosts', 'spread is waiting for the RM to report its hosts'];
+  const first = state.first(instances[need](role));
+  const pin = first && pinOf(spec, first);
+  if (pin) return ['hosts', `its strict host ${pin} has another instance of this spread role`];
+  const usable = state.count(label ? hosts.labelled(label) : hosts.usable());
+  const barred = state.size('blacklist') ? `, ${state.size('blacklist')} blacklisted` : '';
+  const among = `${usable} usable${label ? ` with label ${label}` : ''}${barred}`;
+  return ['hosts', `spread allows one instance a host, and no host is free (${among})`];
+}
+
+function* forGrants(state: State, role: string, spec: RoleSpec): Generator<Wait> {
+  const { policy, escalateAfter, label } = spec.placement;
+  const placed = state.first(instances.placed(role))?.request;
+  if (placed) {
+    const host = placed.hosts.join();
+    const down = state.get('hosts', host)?.usable === false ? ', which is unusable' : '';
+    const then =
+      policy === 'strict'
+        ? 'Placement is strict: only `restart --move` lets it go elsewhere'
+        : `It takes another host after ${formatDuration(escalateAfter)}`;
+    const words = `waiting for a container on ${host}${down}. ${then}`;
+    yield* of(state, instances.placed(role), 'placed', words, { until: placed.escalateAt });
+  }
+
+  const open = state.first(instances.unplaced(role))?.request;
+  if (!open) return;
+  const { gpus } = spec.resources;
+  const fixed = spec.ports.flatMap((port) =>
+    typeof port === 'string' ? [] : `, port ${port.port}`,
+  );
+  const known = !label || state.count(hosts.labelled(label)) > 0 ? '' : ' (no usable host has it)';
+  const needs = `${sizeWords(open)}${gpus ? `, ${gpus} GPUs` : ''}${fixed.join('')}`;
+  const where = label ? ` on a host with label ${label}${known}` : '';
+  const words = `waiting for the RM to find room for ${needs}${where}`;
+  yield* of(state, instances.unplaced(role), 'capacity', words);
+}
+
+function* toRun(state: State, role: string): Generator<Wait> {
+  const peer = missingPeer(state, role);
+  if (peer) {
+    const name =
+      peer.index === undefined ? peer.role : nameOf({ role: peer.role, index: peer.index });
+    const absent = peer.index !== undefined && !state.get('instances', name)?.wanted;
+    const words = `launch is waiting for the address \${${name}.${peer.port}}`;
+    const note = absent ? `, and there is no instance ${name}` : '';
+    yield* of(state, containers.inState(role, 'allocated'), 'peers', words + note);
+  }
+  yield* of(
+    state,
+    containers.inState(role, 'starting'),
+    'starting',
+    'launched, and waiting to start',
+  );
+  yield* of(
+    state,
+    containers.unready(role),
+    'readiness',
+    'running, but its readiness probe has not passed',
+  );
+}
+
+function* onUnusableHosts(state: State, role: string): Generator<Wait> {
+  let count = 0;
+  let soonest: string | undefined;
+  for (const host of state.keys(hosts.fading())) {
+    count += state.count(containers.ofRoleOn(role, host));
+    if (count > 0) soonest ??= host;
+  }
+  if (!soonest) return;
+  const words = `${soonest} is unusable. The container may still run, so it is not given up yet`;
+  const until = state.must('hosts', soonest).lostAt;
+  yield* of(state, containers.ofRoleOn(role, soonest), 'host-unusable', words, { until, count });
+}
+
+function* unhealthy(state: State, role: Role, { health }: RoleSpec): Generator<Wait> {
+  const until = healthDeadline(state, role);
+  if (!health || until === undefined) return;
+  const up = upCount(state, role);
+  const text = `${up} of ${role.desired} ready is under health.minPercent (${health.minPercent}%). The app fails if that lasts.`;
+  yield { kind: 'health', count: role.desired - up, text, until };
+}

@@ -1,0 +1,58 @@
+import type { Draft } from './draft.ts';
+import { endContainer } from './endings.ts';
+import { containers, instances } from './groups.ts';
+import { STOP_OVERDUE_MS } from './limits.ts';
+import { release } from './release.ts';
+import { cancel } from './requests.ts';
+
+/** Gives back all that a stopping run holds, and makes it final once nothing is left. */
+export function windDown(draft: Draft): void {
+  if (draft.app.rmEnded) {
+    for (const container of draft.budgeted(draft.members(containers.live()))) {
+      endContainer(draft, container, { cause: 'released', message: 'The RM ended the app.' });
+    }
+  }
+  if (draft.app.state !== 'stopping') return;
+
+  for (const role of draft.roles) {
+    for (const instance of draft.budgeted(draft.members(instances.requested(role.name)))) {
+      cancel(draft, instance);
+    }
+  }
+  releaseAll(draft);
+  if (draft.full || draft.count(containers.live()) > 0) return;
+
+  const { ending, rmEnded, diagnostics } = draft.app;
+  const state = ending?.outcome ?? 'stopped';
+  draft.patchApp({ state, endedAt: draft.now, finishIn: rmEnded ? undefined : draft.version });
+  draft.note(state, `The run is over: ${state}. ${diagnostics}`);
+}
+
+function releaseAll(draft: Draft): void {
+  const { ending, diagnostics } = draft.app;
+  if (!ending) return;
+  let { killAt, killing } = ending;
+  if (killAt !== undefined && killAt <= draft.now && draft.count(containers.live()) > 0) {
+    const overdue = 'Containers outlasted their grace and were killed.';
+    draft.patchApp({ diagnostics: `${diagnostics} ${overdue}` });
+    draft.note('overdue', overdue);
+    killing = true;
+  }
+
+  const graceMs = killing ? 0 : undefined;
+  for (const group of [containers.unreleased(), ...(killing ? [containers.inGrace()] : [])]) {
+    for (const container of draft.budgeted(draft.members(group))) {
+      const given = release(draft, container, 'the run is ending', graceMs);
+      killAt = Math.max(killAt ?? 0, draft.now + given + STOP_OVERDUE_MS);
+    }
+  }
+  if (killAt === undefined) {
+    // Every container was on its way out already, each with a grace of its own.
+    let longest = 0;
+    for (const each of draft.members(containers.inGrace())) {
+      longest = Math.max(longest, each.release?.graceMs ?? 0);
+    }
+    killAt = draft.now + longest + STOP_OVERDUE_MS;
+  }
+  draft.patchApp({ ending: { ...ending, killAt: killing ? undefined : killAt, killing } });
+}
