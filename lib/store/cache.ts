@@ -1,0 +1,41 @@
+import { LRUCache } from 'lru-cache';
+import type { Confirmed } from './commits.ts';
+import { CACHE_BYTES } from './limits.ts';
+
+/** What an empty state costs beyond its records. */
+const OVERHEAD_BYTES = 4096;
+
+/**
+ * What a warm function remembers. It holds data and never a promise, so Workers' requests may share
+ * it, and losing any of it at any time costs only reads.
+ */
+export class Cache {
+  readonly #states: LRUCache<string, Confirmed>;
+  /** When chores that should not be repeated too soon were last done. */
+  readonly #chores = new LRUCache<string, number>({ max: 1000 });
+
+  constructor(maxBytes = CACHE_BYTES) {
+    this.#states = new LRUCache({
+      maxSize: maxBytes,
+      // An app that is larger than the whole cache still stays, alone: reloading it is worse.
+      sizeCalculation: ({ state }) => Math.min(maxBytes, state.bytes + OVERHEAD_BYTES),
+    });
+  }
+
+  get(app: string): Confirmed | undefined {
+    return this.#states.get(app);
+  }
+
+  /** Requests finish in any order, and the cache never goes back. */
+  offer(app: string, confirmed: Confirmed): void {
+    const held = this.#states.peek(app)?.state.version ?? 1;
+    if (confirmed.state.version >= held) this.#states.set(app, confirmed);
+  }
+
+  /** Says whether the chore is due, and if so takes it, so that other requests leave it. */
+  claim(chore: string, now: number, everyMs: number): boolean {
+    if (now < (this.#chores.get(chore) ?? -Infinity) + everyMs) return false;
+    this.#chores.set(chore, now);
+    return true;
+  }
+}

@@ -1,0 +1,155 @@
+// An app's log: one item for each version, put on the condition that it does not exist.
+import { Problem } from '../protocol/problem.ts';
+import type { Draft } from '../state/draft.ts';
+import { sortable } from '../state/names.ts';
+import type { Change, Reason } from '../state/records.ts';
+import { Builder, State } from '../state/state.ts';
+import { jitter, type Clock } from './clock.ts';
+import { pack, unpack, writeUnits } from './codec.ts';
+import { readHead, type Head } from './head.ts';
+import { readSnapshot } from './snapshots.ts';
+import type { Key, Table, Written } from './table.ts';
+
+/** A state that the log is known to hold. */
+export interface Confirmed {
+  state: State;
+  /** The write units of all commits up to it. */
+  spent: number;
+  head: Head;
+  /** When it was last known to be the latest. */
+  checkedAt: number;
+}
+
+export interface Commit extends Key {
+  /** Tells our own put from another writer's when a reply has been lost. */
+  id: string;
+  at: number;
+  spent: number;
+  data: Uint8Array;
+}
+
+export interface Contents {
+  changes: Change[];
+  reasons: Reason[];
+}
+
+const MAX_SENDS = 3;
+const MAX_LOADS = 8;
+
+export const versionOf = (commit: Key): number => Number(commit.sk);
+
+export function commitsAfter(
+  table: Table,
+  app: string,
+  version: number,
+  pageSize?: number,
+): AsyncGenerator<Commit> {
+  return table.query<Commit>(`log#${app}`, { after: sortable(version), pageSize });
+}
+
+/**
+ * Commits the draft. Returns nothing if another writer took its version, and throws `unavailable`
+ * if nobody can tell whether it was committed.
+ */
+export async function append(
+  table: Table,
+  clock: Clock,
+  app: string,
+  { base, draft, deadline }: { base: Confirmed; draft: Draft; deadline: number },
+): Promise<Confirmed | undefined> {
+  const contents: Contents = { changes: draft.changes, reasons: draft.reasons };
+  const data = pack(JSON.stringify(contents));
+  const spent = base.spent + writeUnits(data);
+  const key = { pk: `log#${app}`, sk: sortable(draft.version) };
+  const commit: Commit = { ...key, id: clock.id(), at: draft.now, spent, data };
+
+  const { written, sends } = await fillSlot(table, clock, commit, deadline);
+  const ours = written || (await table.get<Commit>(key))?.id === commit.id;
+  if (!ours && sends === 1) return undefined;
+
+  // A put also succeeds in a slot that has been trimmed, and no condition can prevent that.
+  const head = await readHead(table, app);
+  if (head.floor >= draft.version) {
+    // It may be a stray, or it may be inside the snapshot. Deciding again could apply it twice.
+    throw new Problem(
+      'unavailable',
+      'It is not known whether the change was stored. Repeat it, with the same Idempotency-Key.',
+    );
+  }
+  return ours ? { state: draft.build(), spent, head, checkedAt: draft.now } : undefined;
+}
+
+/** A put that timed out may still land, so the very same item is sent until the slot is filled. */
+async function fillSlot(
+  table: Table,
+  clock: Clock,
+  commit: Commit,
+  deadline: number,
+): Promise<Written> {
+  for (let failures = 0; ; failures++) {
+    try {
+      const { written, sends } = await table.putIfAbsent(commit);
+      return { written, sends: sends + failures };
+    } catch (error) {
+      if (failures + 1 === MAX_SENDS || clock.now() >= deadline) throw error;
+      await jitter(clock, failures);
+    }
+  }
+}
+
+/** The latest state: from `known` and the commits since, or else from the snapshot. */
+export async function catchUp(
+  table: Table,
+  clock: Clock,
+  app: string,
+  known?: Confirmed,
+): Promise<Confirmed> {
+  for (let loads = 0; loads < MAX_LOADS; loads++) {
+    const checkedAt = clock.now();
+    const base = known ?? (await fromSnapshot(table, app));
+    if (!base) continue;
+
+    const { tail, gap } = await readTail(table, app, base.state.version);
+    // The head is read after the tail: only then does it show that no trim ran through it.
+    const head = await readHead(table, app);
+    if (head.floor > base.state.version) known = undefined;
+    else if (gap) await jitter(clock, loads);
+    else return { ...replay(base, tail), head, checkedAt };
+  }
+  throw new Problem(
+    'unavailable',
+    `The stored state of ${app} could not be read whole. Try again.`,
+  );
+}
+
+type Base = Pick<Confirmed, 'state' | 'spent'>;
+
+async function fromSnapshot(table: Table, app: string): Promise<Base | undefined> {
+  const head = await readHead(table, app);
+  const state = await readSnapshot(table, app, head);
+  return state && { state, spent: head.spent };
+}
+
+/** A query is no snapshot, so it may show a version without the one before. */
+async function readTail(
+  table: Table,
+  app: string,
+  version: number,
+): Promise<{ tail: Commit[]; gap: boolean }> {
+  const tail: Commit[] = [];
+  for await (const commit of commitsAfter(table, app, version)) {
+    if (versionOf(commit) !== version + tail.length + 1) return { tail, gap: true };
+    tail.push(commit);
+  }
+  return { tail, gap: false };
+}
+
+function replay({ state, spent }: Base, tail: Commit[]): Base {
+  const last = tail.at(-1);
+  if (!last) return { state, spent };
+  const builder = new Builder(state, versionOf(last));
+  for (const { data } of tail) {
+    for (const change of unpack<Contents>(data).changes) builder.apply(change);
+  }
+  return { state: builder.build(), spent: last.spent };
+}

@@ -1,0 +1,41 @@
+/** The SDK has no timeout of its own. */
+export const CALL_TIMEOUT_MS = 2_000;
+
+/** A step that has not been committed by then is answered with 503. */
+export const STEP_DEADLINE_MS = 4_000;
+
+/** A request carries on with a large change for this long. Ticks do the rest. */
+export const FOLLOW_THROUGH_MS = 10_000;
+
+/** A tick starts on no more apps after this, to stay within a Worker's 30 s. */
+export const TICK_DEADLINE_MS = 15_000;
+
+/** A cache that was current this recently is decided on without a read. A wrong guess costs a put. */
+export const CACHE_TRUST_MS = 60_000;
+
+/** Of records as JSON. The heap holds about three times that, and a Worker has 128 MB. */
+export const CACHE_BYTES = 32 * 1024 * 1024;
+
+/** A marker's commit follows it within a step's deadline, or its writer has died or stalled. */
+export const MARKER_GRACE_MS = 5_000;
+
+/** A partition takes 1,000 writes a second, and each shard costs every tick and poll one read. */
+export const SHARDS = 4;
+
+export const LIVENESS_INTERVAL_MS = 60_000;
+
+/** Of changes as JSON in one chunk of a snapshot, and of the chunk once compressed. */
+export const CHUNK_CHARS = 1_000_000;
+export const CHUNK_BYTES = 350 * 1024;
+
+/** When to snapshot and what to keep. */
+export interface UpkeepPolicy {
+  /** A tail shorter than this, in write units, is cheaper to read than to snapshot. */
+  minTailUnits: number;
+  /** The latest commits stay as history, however old. */
+  keptCommits: number;
+  retentionMs: number;
+}
+
+/** More than are committed between two snapshots of the largest app, so trimming keeps up. */
+export const MAX_TRIMMED_AT_ONCE = 10_000;

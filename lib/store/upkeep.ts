@@ -1,0 +1,51 @@
+import { COMMIT_RETENTION_MS } from '../state/limits.ts';
+import type { Clock } from './clock.ts';
+import { commitsAfter, versionOf, type Confirmed } from './commits.ts';
+import { raiseFloor, readHead } from './head.ts';
+import { MAX_TRIMMED_AT_ONCE, type UpkeepPolicy } from './limits.ts';
+import { deleteOlderSnapshots, writeSnapshot } from './snapshots.ts';
+import type { Key, Table } from './table.ts';
+
+export const DEFAULT_UPKEEP: UpkeepPolicy = {
+  minTailUnits: 300,
+  keptCommits: 1_000,
+  retentionMs: COMMIT_RETENTION_MS,
+};
+
+/**
+ * Waiting until the tail has cost more than the last snapshot did keeps upkeep in proportion to
+ * what is committed, however large the app.
+ */
+export function needsUpkeep({ state, spent, head }: Confirmed, policy: UpkeepPolicy): boolean {
+  if (state.version <= head.version) return false;
+  const swept = !state.exists && !state.get('markers', 'timer');
+  return swept || spent - head.spent > Math.max(head.units, policy.minTailUnits);
+}
+
+/** Snapshots and trims. It may stop at any point, or run beside another, and nothing is lost. */
+export async function upkeep(
+  table: Table,
+  clock: Clock,
+  app: string,
+  confirmed: Confirmed,
+  policy: UpkeepPolicy,
+): Promise<void> {
+  await writeSnapshot(table, clock, app, confirmed);
+  const head = await readHead(table, app);
+  await deleteOlderSnapshots(table, app, head);
+
+  const { state } = confirmed;
+  const highest = Math.min(head.version, state.version - (state.exists ? policy.keptCommits : 0));
+  const cutOff = clock.now() - policy.retentionMs;
+  const old: Key[] = [];
+  // From zero, not from the floor: that finds strays, and whatever a dead trim left.
+  for await (const commit of commitsAfter(table, app, 0, 500)) {
+    const version = versionOf(commit);
+    if (version > head.floor && (version > highest || commit.at > cutOff)) break;
+    if (old.push({ pk: commit.pk, sk: commit.sk }) === MAX_TRIMMED_AT_ONCE) break;
+  }
+  const last = old.at(-1);
+  if (!last) return;
+  await raiseFloor(table, app, versionOf(last));
+  await table.deleteMany(old);
+}
