@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import manifest from '../package.json' with { type: 'json' };
+import { ProblemBody } from '../lib/protocol/problem.ts';
+import type { Route } from './route.ts';
+
+const json = (schema: object): object => ({ 'application/json': { schema } });
+
+function schemaOf(schema: z.ZodType, io: 'input' | 'output'): Record<string, unknown> {
+  const { $schema, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
+  return rest;
+}
+
+function operationOf(route: Route): object {
+  const { id, path, summary, signed, headers = {}, query, body, bodySchema, reply } = route;
+  const text = { type: 'string' };
+  const parameters = [
+    ...[...path.matchAll(/{(\w+)}/g)].map(([, name]) => ({
+      name,
+      in: 'path',
+      required: true,
+      schema: text,
+    })),
+    ...Object.entries<z.ZodType>(query?.shape ?? {}).map(([name, schema]) => ({
+      name,
+      in: 'query',
+      schema: schemaOf(schema, 'output'),
+    })),
+    ...Object.entries(headers).map(([name, description]) => ({
+      name,
+      in: 'header',
+      description,
+      schema: text,
+    })),
+  ];
+  const problem = {
+    'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } },
+  };
+  return {
+    operationId: id,
+    summary,
+    security: [{ [signed ? 'signature' : 'token']: [] }],
+    parameters,
+    requestBody: body && { content: json(bodySchema?.() ?? schemaOf(body, 'input')) },
+    responses: {
+      // As input, because that leaves objects open to the fields that later versions add.
+      ...(reply
+        ? { '2XX': { description: 'Done', content: json(schemaOf(reply, 'input')) } }
+        : { 204: { description: 'Done' } }),
+      default: { description: 'A problem, as RFC 9457 describes', content: problem },
+    },
+  };
+}
+
+export function openApi(routes: Route[]): object {
+  const open = (operationId: string, summary: string): object => ({
+    get: {
+      operationId,
+      summary,
+      security: [],
+      responses: { 200: { description: 'Done', content: json({ type: 'object' }) } },
+    },
+  });
+  const paths: Record<string, object> = {
+    '/healthz': open('health', 'Whether the functions answer. It does not read the store'),
+    '/openapi.json': open('openApi', 'This document'),
+  };
+  for (const route of routes) {
+    paths[route.path] = { ...paths[route.path], [route.method]: operationOf(route) };
+  }
+  return {
+    openapi: '3.1.0',
+    info: {
+      title: 'Herdwick',
+      version: manifest.version,
+      license: { name: 'Apache-2.0', identifier: 'Apache-2.0' },
+    },
+    paths,
+    components: {
+      schemas: { Problem: schemaOf(ProblemBody, 'input') },
+      securitySchemes: {
+        token: { type: 'http', scheme: 'bearer' },
+        signature: {
+          type: 'apiKey',
+          in: 'header',
+          name: 'webhook-signature',
+          description: 'With webhook-id and webhook-timestamp, as Standard Webhooks specifies',
+        },
+      },
+    },
+  };
+}

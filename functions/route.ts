@@ -1,0 +1,58 @@
+// A route is data, so that one set of schemas both checks requests and describes them in OpenAPI.
+import type { Context } from 'hono';
+import { z } from 'zod';
+import { Problem } from '../lib/protocol/problem.ts';
+import { MAX_WAIT_MS } from '../lib/protocol/rm.ts';
+import type { Store } from '../lib/store/store.ts';
+
+export interface Call<Query, Body> {
+  c: Context;
+  store: Store;
+  /** From the path, where the route has one. */
+  app: string;
+  query: Query;
+  body: Body;
+}
+
+export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
+  id: string;
+  method: 'get' | 'put' | 'post' | 'delete';
+  /** As OpenAPI writes it: `/v1/apps/{app}`. */
+  path: string;
+  summary: string;
+  /** A bearer token, unless it says otherwise. */
+  signed?: true;
+  headers?: Record<string, string>;
+  query?: z.ZodType<Query> & z.ZodObject;
+  body?: z.ZodType<Body>;
+  /** For a body that the handler checks itself. */
+  bodySchema?: () => object;
+  /** With none, the reply is 204. */
+  reply?: z.ZodType<Reply>;
+  handle(call: Call<Query, Body>): Promise<Reply>;
+}
+
+export function route<Query, Body, Reply>(definition: Route<Query, Body, Reply>): Route {
+  return definition as Route;
+}
+
+export const MAX_PAGE = 10_000;
+
+export const wholeNumber = z.coerce.number().int().nonnegative();
+
+export const limit = wholeNumber.min(1).max(MAX_PAGE).default(1000);
+
+export const waitMs = wholeNumber
+  .default(0)
+  .describe(`Hold the reply this long for something new. Over ${MAX_WAIT_MS} is shortened`);
+
+const APP_NAME = /^[a-z][a-z0-9_-]{0,62}$/;
+
+/** A name becomes part of the store's keys, so one that no app can have goes no further. */
+export function checkAppName(name: string, kind: 'not-found' | 'invalid-spec'): string {
+  if (APP_NAME.test(name)) return name;
+  throw new Problem(
+    kind,
+    `No app can be named ${JSON.stringify(name.slice(0, 80))}: a name is a lower-case letter and up to 62 more, or digits, _ and -.`,
+  );
+}

@@ -1,0 +1,107 @@
+import { TickReply } from '../../lib/protocol/api.ts';
+import { LogAnswer, MAX_LOG_BYTES } from '../../lib/protocol/logs.ts';
+import { Problem } from '../../lib/protocol/problem.ts';
+import {
+  EpochCall,
+  EpochReply,
+  EventsCall,
+  EventsReply,
+  MAX_WAIT_MS,
+  PollCall,
+  PollReply,
+  RmEvent,
+} from '../../lib/protocol/rm.ts';
+import { commandsAfter } from '../../lib/state/commands.ts';
+import { admit, receive, type Numbered } from '../../lib/state/events.ts';
+import { nextEpoch, noteRm } from '../../lib/store/liveness.ts';
+import { answerLogs } from '../../lib/store/log-relay.ts';
+import { poll } from '../../lib/store/poll.ts';
+import { runTicks } from '../../lib/store/wake-ups.ts';
+import { z } from 'zod';
+import { describe } from '../body.ts';
+import { checkAppName, route } from '../route.ts';
+
+export const rmRoutes = [
+  route({
+    id: 'poll',
+    method: 'post',
+    path: '/v1/rm/poll',
+    summary: 'Apps with commands waiting, or all that are unfinished. Runs due ticks',
+    signed: true,
+    body: PollCall,
+    reply: PollReply,
+    handle({ c, store, body }) {
+      const waitMs = Math.min(body.waitMs ?? 0, MAX_WAIT_MS);
+      return poll(store, { ...body, waitMs }, c.req.raw.signal);
+    },
+  }),
+  route({
+    id: 'events',
+    method: 'post',
+    path: '/v1/rm/events',
+    summary: "Store a run's events, and get its open commands",
+    signed: true,
+    body: EventsCall,
+    bodySchema: () =>
+      z.toJSONSchema(EventsCall.extend({ events: z.array(RmEvent) }), { io: 'input' }),
+    reply: EventsReply,
+    async handle({ store, body: { events, ...call } }) {
+      const valid: Numbered[] = [];
+      const malformed: EventsReply['rejected'] = [];
+      events.forEach((event, index) => {
+        const { data, error } = RmEvent.safeParse(withoutNulls(event));
+        if (error) malformed.push({ index, reason: describe(error) });
+        else valid.push([index, data]);
+      });
+      const { result, state } = await store.update(
+        checkAppName(call.app, 'not-found'),
+        receive(call, valid),
+      );
+      // The same commit may have gone on to start another run, whose commands are not this caller's.
+      admit(state, call);
+      await noteRm(store, state.app.cluster);
+      const rejected = [...malformed, ...result].sort((a, b) => a.index - b.index);
+      return { ...commandsAfter(state, call.after), rejected };
+    },
+  }),
+  route({
+    id: 'epoch',
+    method: 'post',
+    path: '/v1/rm/epoch',
+    summary: 'An epoch higher than any issued before for the cluster',
+    signed: true,
+    body: EpochCall,
+    reply: EpochReply,
+    handle: async ({ store, body }) => ({ epoch: await nextEpoch(store, body.cluster) }),
+  }),
+  route({
+    id: 'answerLogs',
+    method: 'post',
+    path: '/v1/rm/logs',
+    summary: 'Answer a request for output that a poll brought',
+    signed: true,
+    body: LogAnswer,
+    async handle({ store, body }) {
+      if (body.chunks.reduce((sum, { text }) => sum + text.length, 0) > MAX_LOG_BYTES) {
+        throw new Problem('too-large', `An answer holds at most ${MAX_LOG_BYTES} bytes of output.`);
+      }
+      await answerLogs(store, body);
+    },
+  }),
+  route({
+    id: 'ticks',
+    method: 'post',
+    path: '/v1/ticks',
+    summary: "Run the reviews and escalations that are due, as the platform's timer does",
+    reply: TickReply,
+    handle: ({ store }) => runTicks(store),
+  }),
+];
+
+/** Many languages write a field that has no value as null. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (typeof value !== 'object' || value === null) return value;
+  const fields = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(fields.map(([name, field]) => [name, withoutNulls(field)]));
+}

@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import { Applied } from '../../lib/protocol/api.ts';
+import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
+import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema.ts';
+import { SpecError } from '../../lib/spec/spec-error.ts';
+import type { Spec } from '../../lib/spec/spec.ts';
+import { destroy } from '../../lib/state/lifecycle.ts';
+import { etagOf, revise } from '../../lib/state/revise.ts';
+import { rehearse, requireApp } from '../../lib/state/step.ts';
+import { statusOf } from '../../lib/state/views/status.ts';
+import { rmHeardAt } from '../../lib/store/liveness.ts';
+import { route } from '../route.ts';
+import { readApp } from './views.ts';
+
+function specOf(app: string, body: unknown): Spec {
+  // The path names the app, so the body need not.
+  const isMap = typeof body === 'object' && body !== null && !Array.isArray(body);
+  try {
+    const spec = parseSpec(isMap ? { name: app, ...body } : body);
+    if (spec.name === app) return spec;
+    const detail = `The spec is named "${spec.name}", but the path names "${app}".`;
+    throw new Problem('invalid-spec', detail, [{ pointer: '/name', detail }]);
+  } catch (error) {
+    if (!(error instanceof SpecError)) throw error;
+    const errors = error.issues.map(({ path, message }) => ({
+      pointer: jsonPointer(path),
+      detail: message,
+    }));
+    throw new Problem('invalid-spec', error.message, errors);
+  }
+}
+
+export const specRoutes = [
+  route({
+    id: 'apply',
+    method: 'put',
+    path: '/v1/apps/{app}',
+    summary: 'Create an app (201) or update its spec (200)',
+    headers: { 'If-Match': "The spec's ETag. If the spec has changed since, the answer is 412" },
+    query: z.strictObject({ dryRun: z.stringbool().default(false) }),
+    body: z.unknown(),
+    bodySchema: specJsonSchema,
+    reply: Applied,
+    async handle({ c, store, app, query, body }) {
+      const spec = specOf(app, body);
+      const ifMatch = c.req.header('if-match')?.split(',').map(strongTag);
+      const step = revise({ spec, ifMatch, run: store.clock.id() });
+      // Read first: once the change is stored, nothing may turn the answer into an error.
+      const heardAt = await rmHeardAt(store, spec.cluster);
+      const before = query.dryRun ? await store.read(app) : undefined;
+      const { result: plan, state } = before
+        ? rehearse(before, step, store.clock.now())
+        : await store.update(app, step);
+
+      const etag = etagOf(before ?? state);
+      if (etag) c.header('ETag', etag);
+      if (plan.action === 'create' && !before) c.status(201);
+      return { ...statusOf(state, store.clock.now(), heardAt), plan };
+    },
+  }),
+  route({
+    id: 'spec',
+    method: 'get',
+    path: '/v1/apps/{app}/spec',
+    summary: 'The spec, with its defaults and priorities filled in',
+    reply: z.record(z.string(), z.unknown()),
+    async handle({ c, store, app }) {
+      const state = await readApp(store, app);
+      c.header('ETag', etagOf(state));
+      return { ...formatSpec(state.spec) };
+    },
+  }),
+  route({
+    id: 'destroy',
+    method: 'delete',
+    path: '/v1/apps/{app}',
+    summary: 'Forget an app that has ended',
+    async handle({ store, app }) {
+      await store.update(app, (draft) => {
+        requireApp(draft, app);
+        return { result: destroy(draft) };
+      });
+    },
+  }),
+];
+
+/** A proxy that compresses the reply weakens its ETag, and a shell strips its quotes. */
+function strongTag(tag: string): string {
+  const bare = tag.trim().replace(/^W\//, '').replaceAll('"', '');
+  return bare === '*' ? bare : `"${bare}"`;
+}

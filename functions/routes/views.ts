@@ -1,0 +1,143 @@
+import { z } from 'zod';
+import {
+  AppSummary,
+  ContainerView,
+  Endpoint,
+  HistoryEntry,
+  InstanceView,
+  RequestView,
+  Status,
+} from '../../lib/protocol/api.ts';
+import { Problem } from '../../lib/protocol/problem.ts';
+import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
+import { knownRole } from '../../lib/state/known.ts';
+import { etagOf } from '../../lib/state/revise.ts';
+import type { State } from '../../lib/state/state.ts';
+import { requireApp } from '../../lib/state/step.ts';
+import {
+  containerView,
+  listContainers,
+  listEndpoints,
+  listInstances,
+  listRequests,
+  type Filter,
+  type Keyed,
+} from '../../lib/state/views/lists.ts';
+import { statusOf, summaryOf } from '../../lib/state/views/status.ts';
+import { readHistory } from '../../lib/store/history.ts';
+import { rmHeardAt } from '../../lib/store/liveness.ts';
+import type { Store } from '../../lib/store/store.ts';
+import { appsAfter } from '../../lib/store/wake-ups.ts';
+import { limit, route, waitMs, wholeNumber, type Route } from '../route.ts';
+
+export async function readApp(store: Store, app: string): Promise<State> {
+  const state = await store.read(app);
+  requireApp(state, app);
+  return state;
+}
+
+const CURSOR = "The last page's `next`";
+const anyCursor = z.string().max(255).optional().describe(CURSOR);
+const instanceCursor = z
+  .string()
+  .regex(/^(\d+\.\d+)?$/, 'is not a cursor of this list')
+  .optional()
+  .describe(CURSOR);
+const next = z.string().optional();
+
+function listRoute<T>(
+  name: string,
+  summary: string,
+  item: z.ZodType<T>,
+  after: z.ZodType<string | undefined>,
+  list: (state: State, filter: Filter) => Keyed<T>,
+): Route {
+  return route({
+    id: name,
+    method: 'get',
+    path: `/v1/apps/{app}/${name}`,
+    summary,
+    query: z.object({ role: z.string().optional(), after, limit }),
+    reply: z.object({ [name]: z.array(item), next }),
+    async handle({ store, app, query }) {
+      const state = await readApp(store, app);
+      const role = query.role || undefined;
+      if (role && !state.get('roles', role)) knownRole(state, role);
+      const items: T[] = [];
+      let last: string | undefined;
+      for (const [key, each] of list(state, { role, after: query.after || undefined })) {
+        if (items.length === query.limit) return { [name]: items, next: last };
+        items.push(each);
+        last = key;
+      }
+      return { [name]: items };
+    },
+  });
+}
+
+export const viewRoutes = [
+  route({
+    id: 'list',
+    method: 'get',
+    path: '/v1/apps',
+    summary: 'Every app, by name',
+    query: z.object({ after: anyCursor, limit }),
+    reply: z.object({ apps: z.array(AppSummary), next }),
+    async handle({ store, query }) {
+      const apps: AppSummary[] = [];
+      for await (const state of appsAfter(store, query.after)) {
+        if (apps.length === query.limit) return { apps, next: apps.at(-1)?.name };
+        apps.push(summaryOf(state));
+      }
+      return { apps };
+    },
+  }),
+  route({
+    id: 'status',
+    method: 'get',
+    path: '/v1/apps/{app}',
+    summary: "Status. The ETag is the spec's",
+    reply: Status,
+    async handle({ c, store, app }) {
+      const state = await readApp(store, app);
+      c.header('ETag', etagOf(state));
+      return statusOf(state, store.clock.now(), await rmHeardAt(store, state.app.cluster));
+    },
+  }),
+  listRoute('instances', 'Instances', InstanceView, instanceCursor, listInstances),
+  listRoute(
+    'containers',
+    'Live and lately ended containers',
+    ContainerView,
+    anyCursor,
+    listContainers,
+  ),
+  listRoute('requests', 'Outstanding requests', RequestView, instanceCursor, listRequests),
+  listRoute('endpoints', 'Addresses of ready instances', Endpoint, instanceCursor, listEndpoints),
+  route({
+    id: 'container',
+    method: 'get',
+    path: '/v1/apps/{app}/containers/{id}',
+    summary: 'One container',
+    reply: ContainerView,
+    async handle({ c, store, app }) {
+      const id = c.req.param('id') ?? '';
+      const container = (await readApp(store, app)).get('containers', id);
+      if (container) return containerView(container);
+      throw new Problem('not-found', `${app} has no container "${id}", live or lately ended.`);
+    },
+  }),
+  route({
+    id: 'history',
+    method: 'get',
+    path: '/v1/apps/{app}/history',
+    summary: 'What happened and why. `next` is given unless the page is empty',
+    query: z.object({ after: wholeNumber.default(0).describe('A version'), limit, waitMs }),
+    reply: z.object({ history: z.array(HistoryEntry), next }),
+    async handle({ c, store, app, query }) {
+      const waiting = { waitMs: Math.min(query.waitMs, MAX_WAIT_MS), signal: c.req.raw.signal };
+      const history = await readHistory(store, app, { ...query, ...waiting });
+      return { history, next: history.at(-1)?.version.toString() };
+    },
+  }),
+];
