@@ -3,6 +3,7 @@ import type { Context } from 'hono';
 import { z } from 'zod';
 import { Problem } from '../lib/protocol/problem.ts';
 import { MAX_WAIT_MS } from '../lib/protocol/rm.ts';
+import { NAME } from '../lib/spec/spec.ts';
 import type { Store } from '../lib/store/store.ts';
 
 export interface Call<Query, Body> {
@@ -46,11 +47,9 @@ export const waitMs = wholeNumber
   .default(0)
   .describe(`Hold the reply this long for something new. Over ${MAX_WAIT_MS} is shortened`);
 
-const APP_NAME = /^[a-z][a-z0-9_-]{0,62}$/;
-
 /** A name becomes part of the store's keys, so one that no app can have goes no further. */
 export function checkAppName(name: string, kind: 'not-found' | 'invalid-spec'): string {
-  if (APP_NAME.test(name)) return name;
+  if (NAME.test(name)) return name;
   throw new Problem(
     kind,
     `No app can be named ${JSON.stringify(name.slice(0, 80))}: a name is a lower-case letter and up to 62 more, or digits, _ and -.`,

@@ -1,11 +1,8 @@
 import { createReadStream } from 'node:fs';
-import { MAX_SPEC_BYTES } from '../spec/limits.ts';
+import { MAX_FILE_BYTES } from '../spec/limits.ts';
 import type { Spec } from '../spec/spec.ts';
 import { CliError, EXIT } from './exit.ts';
 import { tell } from './output.ts';
-
-/** Comments and layout make a file larger than the spec that it holds. */
-const MAX_FILE_BYTES = 8 * MAX_SPEC_BYTES;
 
 const READ_ERRORS: Record<string, string> = {
   ENOENT: 'there is no such file',

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { either, isMap, list, named, required, section } from './collections.ts';
 import * as limits from './limits.ts';
+import { NAME } from './spec.ts';
 import { choice, duration, flag, memory, percent, text, whole, word } from './values.ts';
 
 const ROLE_NAME = /^(?!.*-\d+$)[\w-]+$/;
@@ -25,7 +26,7 @@ function variableNameFault(name: string): string | undefined {
 }
 
 const lowerName = word(
-  /^[a-z][a-z0-9_-]*$/,
+  NAME,
   limits.MAX_NAME_LENGTH,
   'start with a letter and have only lower-case letters, digits, _ and -',
 );

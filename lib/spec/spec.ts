@@ -57,3 +57,6 @@ export function portName(port: Port): string {
 export function portVariable(name: string): string {
   return `PORT_${name.toUpperCase().replaceAll('-', '_')}`;
 }
+
+/** Of an app or a cluster. */
+export const NAME = /^[a-z][a-z0-9_-]{0,62}$/;

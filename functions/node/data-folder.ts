@@ -1,0 +1,60 @@
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { CliError, EXIT } from '../../lib/cli/exit.ts';
+
+const FORMAT = 1;
+
+export function stateHome(): string {
+  return join(process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'herdwick');
+}
+
+export function dataFolder(given: string | undefined, ...byDefault: string[]): string {
+  return given ? resolve(given) : join(stateHome(), ...byDefault);
+}
+
+export function readRecord<T>(path: string): T | undefined {
+  let record: T & { format: number };
+  try {
+    record = JSON.parse(readFileSync(path, 'utf8'));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT') return undefined;
+    // A parser's message would quote the file, which may hold the token.
+    throw new CliError(`Cannot read ${path}: ${code ?? 'it is damaged'}.`);
+  }
+  if (record?.format === FORMAT) return record;
+  throw new CliError(`Cannot read ${path}: it was not written by this version of Herdwick.`);
+}
+
+/** Private to the user, and never seen half-written. */
+export function writeRecord(path: string, record: object): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(`${path}.new`, JSON.stringify({ format: FORMAT, ...record }), {
+    mode: 0o600,
+    flush: true,
+  });
+  renameSync(`${path}.new`, path);
+}
+
+/**
+ * Takes one part of a data folder for this process, and returns the way to give it back. Node has
+ * no file lock of its own. LevelDB's is the operating system's, so `kill -9` leaves none behind.
+ */
+export async function lock(dir: string, part: 'server' | 'driver'): Promise<() => Promise<void>> {
+  const { ClassicLevel } = await import('classic-level');
+  try {
+    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    const database = new ClassicLevel(join(dir, `${part}.lock`));
+    await database.open();
+    return () => database.close();
+  } catch (error) {
+    const { code, message } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+    if (code !== 'LEVEL_LOCKED')
+      throw new CliError(`Cannot use the data folder ${dir}: ${message}`, EXIT.usage);
+    throw new CliError(
+      `The data folder ${dir} is already in use by another herdwick process. Stop that one, or give another --data.`,
+      EXIT.refused,
+    );
+  }
+}

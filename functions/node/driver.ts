@@ -1,0 +1,37 @@
+import { join } from 'node:path';
+import { tell } from '../../lib/cli/output.ts';
+import { openLocalDriver } from '../../lib/drivers/local/local-driver.ts';
+import { startSidecar, type Sidecar, type SidecarOptions } from '../../lib/sidecar/sidecar.ts';
+import type { Closers } from './closers.ts';
+import { lock } from './data-folder.ts';
+
+export interface DriverFlags {
+  driver: string;
+  data?: string;
+  hosts: number;
+  hostMemory?: number;
+}
+
+type Placement = Omit<SidecarOptions, 'driver' | 'log'> & {
+  /** Where containers run. */
+  cwd: string;
+};
+
+/** A sidecar, with the driver that the flags name. */
+export async function startDriver(
+  closers: Closers,
+  flags: DriverFlags,
+  { cwd, ...options }: Placement,
+): Promise<Sidecar> {
+  closers.add(await lock(options.dir, 'driver'));
+  const dir = join(options.dir, 'driver');
+  const driver = await openLocalDriver({
+    dir,
+    cwd,
+    hosts: flags.hosts,
+    hostMemoryMb: flags.hostMemory,
+  });
+  const sidecar = await startSidecar({ ...options, dir, driver, log: tell });
+  closers.add(() => sidecar.close());
+  return sidecar;
+}

@@ -1,0 +1,67 @@
+// How clients find a server on this machine. Each running server leaves its address in its data
+// folder, and a pointer to that folder in the user's state folder.
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { readRecord, stateHome, writeRecord } from './data-folder.ts';
+
+export const DEFAULT_PORT = 7420;
+
+export interface LocalServer {
+  url: string;
+  dir: string;
+  pid: number;
+  startedAt: number;
+  /** For `run`, the app that it was started for. */
+  app?: string;
+}
+
+const pointers = (): string => join(stateHome(), 'servers');
+const addressFile = (dir: string): string => join(dir, 'server.json');
+
+/** Returns the way to withdraw it. */
+export function announce(server: LocalServer, log: (message: string) => void): () => void {
+  const files = [addressFile(server.dir)];
+  writeRecord(addressFile(server.dir), server);
+  try {
+    for (const [file, other] of listed()) if (!isAlive(other)) rmSync(file, { force: true });
+    const pointer = join(pointers(), `${server.pid}.json`);
+    writeRecord(pointer, server);
+    files.push(pointer);
+  } catch (error) {
+    // A service's account may have no home to write to, and can do without.
+    log(`Local clients will need --data or HERDWICK_URL: ${(error as Error).message}`);
+  }
+  return () => files.forEach((file) => rmSync(file, { force: true }));
+}
+
+export function serverOf(dir: string): LocalServer | undefined {
+  const server = readRecord<LocalServer>(addressFile(dir));
+  return server && isAlive(server) ? server : undefined;
+}
+
+/** Best first: the `run` of that app, then any `serve`, then any other; the latest among equals. */
+export function localServers(app?: string): LocalServer[] {
+  const rank = (server: LocalServer): number => (server.app === app ? 0 : server.app ? 2 : 1);
+  return listed()
+    .map(([, server]) => server)
+    .filter(isAlive)
+    .sort((a, b) => rank(a) - rank(b) || b.startedAt - a.startedAt);
+}
+
+function listed(): [file: string, LocalServer][] {
+  const names = existsSync(pointers()) ? readdirSync(pointers()) : [];
+  return names.flatMap((name): [string, LocalServer][] => {
+    const file = join(pointers(), name);
+    const server = name.endsWith('.json') ? readRecord<LocalServer>(file) : undefined;
+    return server ? [[file, server]] : [];
+  });
+}
+
+/** A server that was killed leaves its address, and whoever has that port now must get no token. */
+function isAlive({ pid }: LocalServer): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,71 @@
+#!/usr/bin/env node
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { createProgram, runProgram } from '../../lib/cli/program.ts';
+import { NAME } from '../../lib/spec/spec.ts';
+import { parseMemory } from '../../lib/spec/units.ts';
+import manifest from '../../package.json' with { type: 'json' };
+import { DEFAULT_PORT } from './local-servers.ts';
+import { connect } from './settings.ts';
+
+// The lock file holds the SDK at a release that supports Node 20, so its warning is only noise.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+
+const MAX_HOSTS = 1000;
+
+function whole(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && +text >= min && +text <= max) return +text;
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
+  };
+}
+
+function memory(text: string): number {
+  const mebibytes = parseMemory(text);
+  if (mebibytes) return mebibytes;
+  throw new InvalidArgumentError('Give a size such as 512Mi or 4G.');
+}
+
+function cluster(text: string): string {
+  if (NAME.test(text)) return text;
+  throw new InvalidArgumentError('Give lower-case letters, digits, _ and -, with a letter first.');
+}
+
+function withDriver(command: Command, drivers: string[]): Command {
+  return command
+    .addOption(
+      new Option('--driver <name>', 'what runs the containers').choices(drivers).default('local'),
+    )
+    .option(
+      '--data <dir>',
+      'where state and output are kept (default: under ~/.local/state/herdwick)',
+    )
+    .option('--hosts <n>', 'how many hosts the local driver plays', whole(1, MAX_HOSTS), 1)
+    .option('--host-memory <size>', "each host's capacity (default: the machine's memory)", memory);
+}
+
+const program = createProgram({
+  version: manifest.version,
+  connect: ({ data }) => connect({ data, app: program.args[1] }),
+});
+
+// Each server is loaded only when it is wanted, so that client commands start quickly.
+withDriver(program.command('run <file>'), ['local'])
+  .description('Run an app, with everything in this process, until it ends or Ctrl-C.')
+  .option('--json', 'print only the final status, as JSON')
+  .action(async (file, options) => (await import('./run.ts')).run(file, options));
+
+withDriver(program.command('serve'), ['local', 'none'])
+  .description('Serve the API, on the embedded store unless HERDWICK_TABLE is set.')
+  .option('--port <port>', 'the port, or 0 for a free one', whole(0, 65535), DEFAULT_PORT)
+  .option('--listen <address>', 'the address to listen on', '127.0.0.1')
+  .option('--json', 'print the URL as JSON once it listens')
+  .action(async (options) => (await import('./serve.ts')).serve(options));
+
+withDriver(program.command('sidecar'), ['local'])
+  .description("Join a cluster's driver to the API at HERDWICK_URL.")
+  .option('--cluster <name>', 'the cluster that specs name', cluster, 'default')
+  .option('--listen <address>', 'HOST or HOST:PORT for workers (default: loopback, a free port)')
+  .option('--advertise <url>', 'the URL at which workers reach the sidecar')
+  .action(async (options) => (await import('./sidecar.ts')).sidecar(options));
+
+process.exitCode = await runProgram(program, process.argv);

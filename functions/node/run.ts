@@ -1,0 +1,92 @@
+import { dirname, resolve } from 'node:path';
+import { CliError, EXIT } from '../../lib/cli/exit.ts';
+import { stdoutClosed, tell } from '../../lib/cli/output.ts';
+import { loadSpecFile } from '../../lib/cli/spec-file.ts';
+import { watchApp } from '../../lib/cli/watch.ts';
+import { Client } from '../../lib/client/client.ts';
+import { isFinal } from '../../lib/protocol/api.ts';
+import { formatSpec } from '../../lib/spec/schema.ts';
+import type { Spec } from '../../lib/spec/spec.ts';
+import type { State } from '../../lib/state/state.ts';
+import type { Store } from '../../lib/store/store.ts';
+import { Closers, onInterrupt } from './closers.ts';
+import { dataFolder } from './data-folder.ts';
+import { startDriver, type DriverFlags } from './driver.ts';
+import { startServer } from './server.ts';
+
+/** The run is final without it, so this is only so as to leave the data folder tidy. */
+const RM_ENDED_WAIT_MS = 2_000;
+
+export async function run(file: string, flags: DriverFlags & { json?: boolean }): Promise<void> {
+  const spec = await loadSpecFile(file);
+  const { name: app, cluster } = spec;
+  const status = await Closers.around(async (closers) => {
+    const dir = dataFolder(flags.data, 'run', app);
+    const server = await startServer(closers, { dir, app, port: 0, listen: '127.0.0.1' });
+    const { url, fetch, store, token, webhookSecret: secret } = server;
+    const client = new Client({ url, token, fetch });
+    const cwd = dirname(resolve(file));
+
+    // From here on containers may run, so an interrupt stops them instead of ending the process.
+    const begun = startDriver(closers, flags, { dir, cwd, url, fetch, secret, cluster }).then(
+      async (sidecar) => {
+        await begin(client, store, spec);
+        return sidecar;
+      },
+    );
+    const end = (how: 'stop' | 'kill'): void => {
+      begun.then(() => client[how](app)).catch((error: Error) => tell(error.message));
+    };
+    onInterrupt(closers, (times) =>
+      times > 2 ? process.exit(EXIT.error) : end(times > 1 ? 'kill' : 'stop'),
+    );
+    stdoutClosed().addEventListener('abort', () => end('stop'));
+
+    const { done } = await begun;
+    const fenced = new AbortController();
+    done.catch((error: Error) => fenced.abort(new CliError(error.message, EXIT.refused)));
+    const footer = hints(spec, flags);
+    const last = await watchApp(client, app, { json: flags.json, signal: fenced.signal, footer });
+    fenced.signal.throwIfAborted();
+    await until(store, app, RM_ENDED_WAIT_MS, (state) => !state.exists || !!state.app.rmEnded);
+    return last;
+  });
+  // The table has shown why, but it may have gone to a file.
+  if (status.state === 'failed') {
+    throw new CliError(
+      process.stdout.isTTY ? '' : `${app} failed. ${status.diagnostics}`,
+      EXIT.failed,
+    );
+  }
+}
+
+/** Carries on with a run that a killed process left, and otherwise begins one as the file says. */
+async function begin(client: Client, store: Store, spec: Spec): Promise<void> {
+  const { name, roles } = spec;
+  await until(store, name, Infinity, (state) => !state.exists || state.app.state !== 'stopping');
+  const { state } = await client.apply(formatSpec(spec));
+  if (!isFinal(state)) return;
+  const sizes = Object.entries(roles).map(([role, { instances }]) => [role, instances]);
+  await client.flex(name, { roles: Object.fromEntries(sizes), remove: [] });
+  await client.start(name);
+}
+
+function until(
+  store: Store,
+  app: string,
+  waitMs: number,
+  holds: (state: State) => boolean,
+): Promise<unknown> {
+  const look = async (): Promise<{ found: boolean }> => ({ found: holds(await store.read(app)) });
+  return store.bells.watch([`app ${app}`], { waitMs, recheckMs: store.recheckMs }, look);
+}
+
+function hints({ name, roles }: Spec, { data }: DriverFlags): string[] {
+  const herdwick = process.env.npm_lifecycle_event ? 'npx herdwick' : 'herdwick';
+  const where = data ? ` --data ${resolve(data)}` : '';
+  return [
+    `From another terminal: ${herdwick} logs ${name}${where}`,
+    `                       ${herdwick} flex ${name} ${Object.keys(roles).at(-1)}=+1${where}`,
+    'Ctrl-C stops it, and a second one kills it.',
+  ];
+}

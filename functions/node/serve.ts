@@ -1,0 +1,44 @@
+import { printJson, tell } from '../../lib/cli/output.ts';
+import { Closers, interrupted } from './closers.ts';
+import { dataFolder } from './data-folder.ts';
+import { startDriver, type DriverFlags } from './driver.ts';
+import { startServer } from './server.ts';
+
+interface Flags extends DriverFlags {
+  port: number;
+  listen: string;
+  json?: boolean;
+}
+
+export function serve(flags: Flags): Promise<void> {
+  return Closers.around(async (closers) => {
+    const ending = interrupted(closers);
+    const dir = dataFolder(flags.data, 'serve');
+    const table = process.env.HERDWICK_TABLE || undefined;
+    const {
+      url,
+      fetch,
+      webhookSecret: secret,
+    } = await startServer(closers, { ...flags, dir, table });
+    if (flags.driver !== 'none') {
+      const cwd = process.cwd();
+      const { done } = await startDriver(closers, flags, {
+        dir,
+        cwd,
+        url,
+        fetch,
+        secret,
+        cluster: 'default',
+      });
+      // Whoever has replaced this sidecar still needs the functions.
+      done.catch((error: Error) => tell(error.message));
+    }
+
+    if (flags.json) printJson({ url, data: dir }, { oneLine: true });
+    tell(
+      `Herdwick is listening on ${url}, with ${table ? `table ${table}` : `its data in ${dir}`}.`,
+    );
+    await ending;
+    tell('Shutting down. Containers keep running, and the next start takes them over.');
+  });
+}

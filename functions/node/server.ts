@@ -1,0 +1,119 @@
+// The functions on Node: a store, the routes on a socket, and a timer for the ticks.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { isIPv6, type AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { getRequestListener } from '@hono/node-server';
+import { CliError, EXIT } from '../../lib/cli/exit.ts';
+import { tell } from '../../lib/cli/output.ts';
+import { Problem } from '../../lib/protocol/problem.ts';
+import { Store } from '../../lib/store/store.ts';
+import { runTicks } from '../../lib/store/wake-ups.ts';
+import { createApp } from '../app.ts';
+import type { Closers } from './closers.ts';
+import { lock } from './data-folder.ts';
+import { openEmbeddedStore } from './embedded-store.ts';
+import { announce } from './local-servers.ts';
+import { serverSecrets, type Secrets } from './settings.ts';
+
+/** An outage fails every call, and one line a minute says as much as thousands. */
+const REPEAT_PROBLEM_MS = 60_000;
+
+const RETRY_TICK_MS = 1_000;
+
+/** Longer than proxies keep an idle connection, so that it is never the server that hangs up. */
+const KEEP_ALIVE_MS = 75_000;
+
+export interface ServerOptions {
+  dir: string;
+  port: number;
+  listen: string;
+  /** In DynamoDB, by the AWS SDK's usual settings. With none, the store is embedded. */
+  table?: string;
+  app?: string;
+}
+
+export interface Server extends Secrets {
+  url: string;
+  store: Store;
+  /** Calls the routes with no socket in between. */
+  fetch(request: Request): Promise<Response>;
+}
+
+export async function startServer(closers: Closers, options: ServerOptions): Promise<Server> {
+  const { dir, app } = options;
+  closers.add(await lock(dir, 'server'));
+  const secrets = serverSecrets(dir);
+  const store = await openStore(closers, options);
+  const routes = createApp({ ...secrets, store: () => store, report: store.options.report });
+  const fetch = async (request: Request): Promise<Response> => routes.fetch(request);
+
+  const url = await listen(closers, fetch, options);
+  keepTicking(closers, store);
+  closers.add(announce({ url, dir, app, pid: process.pid, startedAt: Date.now() }, tell));
+  return { ...secrets, url, store, fetch };
+}
+
+async function openStore(closers: Closers, { dir, table }: ServerOptions): Promise<Store> {
+  const embedded = table ? undefined : await openEmbeddedStore(join(dir, 'store'));
+  const client = embedded?.client ?? new DynamoDBClient();
+  closers.add(embedded?.close ?? (() => client.destroy()));
+
+  const background = new Set<Promise<void>>();
+  closers.add(() => Promise.all(background));
+  const store: Store = new Store({
+    client,
+    table: table ?? 'herdwick',
+    exclusive: embedded !== undefined,
+    defer(work) {
+      background.add(work);
+      void work.then(() => background.delete(work));
+    },
+    report(error) {
+      if (!(error instanceof Problem)) tell((error as Error).stack ?? String(error));
+      else if (store.cache.claim(error.message, Date.now(), REPEAT_PROBLEM_MS)) tell(error.message);
+    },
+  });
+  return store;
+}
+
+async function listen(
+  closers: Closers,
+  fetch: Server['fetch'],
+  { port, listen: host }: ServerOptions,
+): Promise<string> {
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, getRequestListener(fetch));
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const why = code === 'EADDRINUSE' ? 'the port is in use. Give another --port' : message;
+    throw new CliError(`Cannot listen on ${host}:${port}: ${why}.`, EXIT.refused);
+  }
+  closers.add(() => {
+    server.close().closeAllConnections();
+    return once(server, 'close');
+  });
+  const { address, port: bound } = server.address() as AddressInfo;
+  const reachable = ['0.0.0.0', '::'].includes(address) ? '127.0.0.1' : address;
+  return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${bound}`;
+}
+
+/** Node's counterpart of a cron trigger. It sleeps until the next timer is due. */
+function keepTicking(closers: Closers, store: Store): void {
+  const stop = new AbortController();
+  const waiting = { waitMs: Infinity, recheckMs: store.recheckMs, signal: stop.signal };
+  const ticking = store.bells.watch(['timer'], waiting, async () => {
+    try {
+      return { found: false, againAt: (await runTicks(store)).nextDue };
+    } catch (error) {
+      store.options.report(error);
+      return { found: false, againAt: Date.now() + RETRY_TICK_MS };
+    }
+  });
+  closers.add(() => {
+    stop.abort();
+    return ticking;
+  });
+}

@@ -1,0 +1,69 @@
+// The URL, the token and the webhook secret: from the environment, or else from a local server.
+import { randomBytes } from 'node:crypto';
+import { join, resolve } from 'node:path';
+import { CliError, EXIT } from '../../lib/cli/exit.ts';
+import { Client } from '../../lib/client/client.ts';
+import { newWebhookSecret } from '../../lib/protocol/signing.ts';
+import { readRecord, writeRecord } from './data-folder.ts';
+import { DEFAULT_PORT, localServers, serverOf } from './local-servers.ts';
+
+export interface Secrets {
+  token: string;
+  webhookSecret: string;
+}
+
+const VARIABLES = { token: 'HERDWICK_TOKEN', webhookSecret: 'HERDWICK_WEBHOOK_SECRET' } as const;
+
+const fromEnvironment = (name: string): string | undefined =>
+  process.env[name]?.trim() || undefined;
+const secretsFile = (dir: string): string => join(dir, 'secrets.json');
+
+/** Makes and keeps those that are not set. One from the environment is never written down. */
+export function serverSecrets(dir: string): Secrets {
+  const kept = readRecord<Partial<Secrets>>(secretsFile(dir)) ?? {};
+  const obtain = (which: keyof Secrets, make: () => string): string => {
+    const known = fromEnvironment(VARIABLES[which]) ?? kept[which];
+    if (known) return known;
+    const made = (kept[which] = make());
+    writeRecord(secretsFile(dir), kept);
+    return made;
+  };
+  return {
+    token: obtain('token', () => randomBytes(32).toString('base64url')),
+    webhookSecret: obtain('webhookSecret', newWebhookSecret),
+  };
+}
+
+interface Hints {
+  data?: string;
+  app?: string;
+}
+
+/** A local server's secret is only ever sent to that server. */
+export function findServer(
+  which: keyof Secrets,
+  { data, app }: Hints = {},
+): { url: string; secret: string } {
+  const given = data ? undefined : fromEnvironment('HERDWICK_URL');
+  const local = data
+    ? serverOf(resolve(data))
+    : localServers(app).find(({ url }) => !given || url === given.replace(/\/$/, ''));
+  const set = fromEnvironment(VARIABLES[which]);
+  const url =
+    given ?? local?.url ?? (set && !data ? `http://127.0.0.1:${DEFAULT_PORT}` : undefined);
+  if (!url) {
+    throw new CliError(
+      `No Herdwick server is running ${data ? `on ${data}` : 'here'}. Start one with \`herdwick serve\` or ` +
+        `\`herdwick run\`, or set HERDWICK_URL and ${VARIABLES[which]}.`,
+      EXIT.unreachable,
+    );
+  }
+  const secret = set ?? (local && readRecord<Partial<Secrets>>(secretsFile(local.dir))?.[which]);
+  if (!secret) throw new CliError(`Set ${VARIABLES[which]} to that of the server.`, EXIT.usage);
+  return { url, secret };
+}
+
+export async function connect(hints: Hints): Promise<Client> {
+  const { url, secret } = findServer('token', hints);
+  return new Client({ url, token: secret });
+}
