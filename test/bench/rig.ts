@@ -1,0 +1,101 @@
+// The real routes and store on dynalite on disk, with every DynamoDB call metered by AWS's rules.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createApp } from '../../functions/app.ts';
+import { openEmbeddedStore } from '../../functions/node/embedded-store.ts';
+import { Signer } from '../../lib/protocol/signing.ts';
+import { systemClock } from '../../lib/store/clock.ts';
+import { Store } from '../../lib/store/store.ts';
+import { SECRET, TOKEN } from '../support/bin.ts';
+
+function bytesOf(item = {}) {
+  const size = ({ S, N, B }) =>
+    S === undefined ? (B?.length ?? Math.ceil(N.length / 2) + 1) : Buffer.byteLength(S);
+  return Object.entries(item).reduce((sum, [name, value]) => sum + name.length + size(value), 0);
+}
+
+/** A delete costs what the item that it deletes did, so the size of each is remembered. */
+function metered(client, meter) {
+  const sizes = new Map();
+  const keyOf = ({ pk, sk }) => `${pk.S} ${sk.S}`;
+  const write = (bytes = 0) => (meter.writes += Math.max(1, Math.ceil(bytes / 1024)));
+  const read = (bytes) => (meter.reads += Math.max(1, Math.ceil(bytes / 4096)));
+  const remove = (key) => {
+    write(sizes.get(keyOf(key)));
+    sizes.delete(keyOf(key));
+    meter.deletes += 1;
+  };
+  return {
+    async send(command, options) {
+      const { Item, Key, RequestItems = {} } = command.input;
+      const kind = command.constructor.name;
+      // Writes are charged before they are sent, since one that is refused is charged too.
+      if (kind === 'PutItemCommand') write(sizes.set(keyOf(Item), bytesOf(Item)).get(keyOf(Item)));
+      if (kind === 'UpdateItemCommand') write();
+      if (kind === 'DeleteItemCommand') remove(Key);
+      for (const { DeleteRequest } of Object.values(RequestItems).flat()) remove(DeleteRequest.Key);
+      const reply = await client.send(command, options);
+      if (kind === 'GetItemCommand') read(bytesOf(reply.Item));
+      if (kind === 'QueryCommand') read(reply.Items.reduce((sum, item) => sum + bytesOf(item), 0));
+      return reply;
+    },
+  };
+}
+
+export async function openRig() {
+  const dir = mkdtempSync(join(tmpdir(), 'herdwick-bench-'));
+  const embedded = await openEmbeddedStore(dir);
+  const meter = { writes: 0, reads: 0, deletes: 0 };
+  const background = [];
+  const report = (error) => {
+    throw error;
+  };
+  // The clock moves only when told, so that hours of trimming fit in a short run.
+  const time = { now: Date.now() };
+  const clock = { ...systemClock, now: () => time.now };
+  const client = metered(embedded.client, meter);
+  const store = new Store({
+    client,
+    table: 'bench',
+    clock,
+    report,
+    defer: (work) => background.push(work),
+  });
+  const app = createApp({ store: () => store, token: TOKEN, webhookSecret: SECRET, report });
+  const signer = new Signer(SECRET);
+
+  const send = async (method, path, body, headers) => {
+    const response = await app.request(path, { method, body, headers });
+    if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
+    return response.json();
+  };
+  return {
+    time,
+    api: (method, path, body) =>
+      send(method, path, JSON.stringify(body), { authorization: `Bearer ${TOKEN}` }),
+    async webhook(route, call) {
+      const body = JSON.stringify(call);
+      return send('POST', `/v1/rm/${route}`, body, await signer.sign('bench', body, time.now));
+    },
+    /** The units that `work` costs, with the upkeep that it sets off. */
+    async cost(work) {
+      await Promise.all(background.splice(0));
+      const before = { ...meter };
+      await work();
+      await Promise.all(background.splice(0));
+      return Object.fromEntries(
+        Object.entries(meter).map(([unit, count]) => [unit, count - before[unit]]),
+      );
+    },
+    async close() {
+      await Promise.all(background);
+      await embedded.close();
+      rmSync(dir, { recursive: true });
+    },
+  };
+}
+
+export function median(values) {
+  return values.toSorted((a, b) => a - b)[values.length >> 1];
+}
