@@ -11,6 +11,9 @@ import { median } from './rig.ts';
 const PROCESSES = 200;
 const ROUNDS = 7;
 
+/** The unit of a process's start time in /proc. */
+const TICK_MS = 10;
+
 async function bare(box) {
   const script = join(import.meta.dirname, 'bare-spawn.js');
   const child = spawn(process.execPath, [script, PROCESSES], {
@@ -29,24 +32,27 @@ async function herdwick(box) {
   const { client, data } = await box.serve();
   await client.list();
   const web = { command: ['sleep', '600'], instances: PROCESSES, resources: { memory: 16 } };
-  const began = performance.now();
+  const [began, beganSinceBoot] = [
+    Date.now(),
+    1000 * parseFloat(readFileSync('/proc/uptime', 'utf8')),
+  ];
   await client.apply({ name: 'app', roles: { web } });
+  // Looking often would slow the server, so the times are read from records afterwards.
   await until(
     'them to run',
     async () => (await client.status('app')).roles.web.running === PROCESSES,
-    25,
+    500,
   );
-  const took = performance.now() - began;
+  const { history } = await client.history('app', { limit: 10_000 });
+  const recorded = history.findLast(({ kind }) => kind === 'started').at - began;
 
-  // Status must not have run ahead of the processes themselves.
-  const pids = liveProcesses();
   const groups = new Set(liveGroups(join(data, 'driver')).values());
-  const sleeping = pids.filter(
-    ({ pid, group }) =>
-      groups.has(group) && readFileSync(`/proc/${pid}/comm`, 'utf8') === 'sleep\n',
-  );
-  if (sleeping.length !== PROCESSES) throw new Error(`Only ${sleeping.length} processes run.`);
-  return took;
+  const sleepers = await until('the process table to agree', () => {
+    const found = liveProcesses().filter(({ pid, group }) => groups.has(group) && pid !== group);
+    return found.length === PROCESSES && found;
+  });
+  const forked = Math.max(...sleepers.map(({ start }) => start * TICK_MS)) - beganSinceBoot;
+  return Math.max(recorded, forked);
 }
 
 export async function launch() {

@@ -1,17 +1,18 @@
 // One container's life: granted, running, draining (its command has ended, but perhaps not the rest
 // of its process group), ended.
-import type { ChildProcess } from 'node:child_process';
 import { constants } from 'node:os';
+import type { Duplex } from 'node:stream';
 import { Stream } from '../../protocol/logs.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
 import { watchFolder } from './folder-watch.ts';
+import type { Launcher } from './launcher.ts';
 import { Output } from './output.ts';
 import { startProbing } from './probe.ts';
 import type { ProcessWatch } from './process-watch.ts';
 import { groupBelongsTo, identify, isRunning, signalGroup } from './processes.ts';
 import { appendRecord, type ContainerRecord, readRecord } from './record.ts';
 import { fromWholeCharacter } from './utf8.ts';
-import { spawnWrapper, wrapperScript } from './wrapper.ts';
+import { wrapperScript } from './wrapper.ts';
 
 /** For children that outlive the command. Short, because the crash is reported only after them. */
 const LEFTOVER_GRACE_MS = 2000;
@@ -29,6 +30,7 @@ export interface Surroundings {
   cwd: string;
   boot: string;
   env: Record<string, string>;
+  launcher: Launcher;
   processes: ProcessWatch;
   report(container: Container, event: RmEvent): void;
 }
@@ -38,7 +40,9 @@ export class Container {
   readonly readers = new Set<() => void>();
   /** The probe's latest verdict, which may come before the run is attached. */
   ready?: boolean;
-  #wrapper?: ChildProcess;
+  #launching = false;
+  /** The socket of a wrapper that this driver started. An adopted one has none. */
+  #wrapper?: Duplex;
   #launchedAt = -Infinity;
   #draining = false;
   #killAt = Infinity;
@@ -57,46 +61,32 @@ export class Container {
   }
 
   get awaitsLaunch(): boolean {
-    return !this.record.launch && !this.record.ending && !this.#wrapper;
+    return !this.record.launch && !this.record.ending && !this.#launching;
   }
 
   output(stream: Stream): Output {
     return new Output(this.folder, stream);
   }
 
-  launch({ command, env: given, graceMs, ready }: CommandOf<'launch'>): void {
+  async launch({ command, env: given, graceMs, ready }: CommandOf<'launch'>): Promise<void> {
     if (!this.awaitsLaunch) return;
-    const { cwd } = this.around;
-    const failed = (error: Error): void =>
-      this.#end({ cause: 'start-failed', message: `Could not start in ${cwd}: ${error.message}` });
+    this.#launching = true;
     try {
       const env = { ...this.around.env, ...given, HERDWICK_CONTAINER: this.id };
       const script = wrapperScript(command, env);
-      const wrapper = (this.#wrapper = spawnWrapper(this.folder, this.id, cwd));
-      wrapper.on('error', failed);
-      if (wrapper.pid === undefined) return;
-      // A wrapper that died early is reported by its exit.
-      wrapper.stdin?.on('error', () => {});
-      const identity = identify(wrapper.pid);
+      const { pid, socket } = await this.around.launcher.start(this.folder);
+      // It was released, or the driver closed, meanwhile. A wrapper with no script just exits.
+      if (!this.#launching) return void socket.destroy();
+      this.#wrapper = socket;
+      const identity = identify(pid);
       if (!identity) throw new Error('its shell ended at once');
       const launch = { wrapper: identity, graceMs, ready, env: ready?.command ? env : undefined };
       appendRecord(this.folder, { launch });
       this.record.launch = launch;
-      this.#launchedAt = performance.now();
-
-      wrapper.on('exit', (code, signal) => {
-        const bySignal = signal ? 128 + constants.signals[signal] : KILLED;
-        this.#drain({ exitCode: code ?? this.#recordedExitCode() ?? bySignal }, true);
-      });
-      this.#cleanups.push(watchFolder(this.folder, () => this.#outputChanged()));
-      wrapper.stdin?.write(script, (error) => {
-        wrapper.stdin?.destroy();
-        if (error || this.#draining || !this.#wrapper) return;
-        this.around.report(this, { type: 'started', container: this.id, at: Date.now() });
-        this.#probe(false);
-      });
+      this.#run(socket, script);
     } catch (error) {
-      failed(error as Error);
+      const message = `Could not start in ${this.around.cwd}: ${(error as Error).message}`;
+      if (this.#launching) this.#end({ cause: 'start-failed', message });
     }
   }
 
@@ -152,9 +142,25 @@ export class Container {
     clearTimeout(this.#killTimer);
     this.#stopProbing?.();
     for (const cleanup of this.#cleanups.splice(0)) cleanup();
-    this.#wrapper?.stdin?.destroy();
-    this.#wrapper?.removeAllListeners('exit').unref();
+    this.#wrapper?.destroy();
     this.#wrapper = undefined;
+    this.#launching = false;
+  }
+
+  #run(wrapper: Duplex, script: string): void {
+    this.#launchedAt = performance.now();
+    let said = '';
+    wrapper.on('data', (data) => (said += data));
+    wrapper.on('close', () => {
+      if (!this.#wrapper) return;
+      this.#drain({ exitCode: said ? Number(said) : (this.#recordedExitCode() ?? KILLED) }, true);
+    });
+    this.#cleanups.push(watchFolder(this.folder, () => this.#outputChanged()));
+    wrapper.write(script, (error) => {
+      if (error || this.#draining || !this.#wrapper) return;
+      this.around.report(this, { type: 'started', container: this.id, at: Date.now() });
+      this.#probe(false);
+    });
   }
 
   #probe(adopted: boolean): void {

@@ -7,6 +7,7 @@ import { Chore } from './chore.ts';
 import { Container, type Surroundings } from './container.ts';
 import { inheritedEnv } from './environment.ts';
 import type { Hosts } from './hosts.ts';
+import { Launcher } from './launcher.ts';
 import { LOOPBACK, Ports } from './ports.ts';
 import { ProcessWatch } from './process-watch.ts';
 import { bootId } from './processes.ts';
@@ -23,7 +24,7 @@ export class Machine {
     for (const [container, command] of this.#launches) {
       if (!(await proceed())) return;
       this.#launches.delete(container);
-      container.launch(command);
+      void container.launch(command);
     }
   });
 
@@ -46,6 +47,7 @@ export class Machine {
       cwd,
       boot: bootId(),
       env: inheritedEnv(),
+      launcher: new Launcher(cwd),
       processes: new ProcessWatch(),
       report: (container, event) => {
         if (event.type === 'completed') {

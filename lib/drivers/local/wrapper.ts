@@ -3,10 +3,6 @@
 // It reads its script from stdin, and the driver sends that only after recording its pid. So a
 // driver killed at any instant leaves either a recorded process or one that does nothing. This also
 // keeps the command and its environment out of the wrapper's line in `ps`.
-import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync, openSync } from 'node:fs';
-import { join } from 'node:path';
-import { PRIVATE_FILE, recordPath } from './record.ts';
 
 /** Variables that dash or bash would refuse or rewrite. */
 const SHELL_OWNED =
@@ -16,28 +12,11 @@ export function toArgv(command: string | string[]): string[] {
   return typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
 }
 
-/** The wrapper has the container's stderr as 3, so that its own remarks ("Killed") stay out. */
-export function spawnWrapper(folder: string, container: string, cwd: string): ChildProcess {
-  const files: number[] = [];
-  try {
-    for (const path of [join(folder, 'stdout'), join(folder, 'stderr'), recordPath(folder)]) {
-      files.push(openSync(path, 'a', PRIVATE_FILE));
-    }
-    const [stdout, stderr, record] = files;
-    return spawn('/bin/sh', ['-s', container], {
-      cwd,
-      env: {},
-      detached: true,
-      stdio: ['pipe', stdout, 'ignore', stderr, record],
-    });
-  } finally {
-    files.forEach((file) => closeSync(file));
-  }
-}
-
 /**
  * The braces make a script that was cut short a syntax error. The trap lets the wrapper outlast
- * signals to the group, and unlike an ignored signal it is not inherited.
+ * signals to the group, and unlike an ignored signal it is not inherited. The container's stderr is
+ * descriptor 3, so that the wrapper's own remarks ("Killed") stay out of it. The exit code goes to
+ * the record, and back along stdin in case the disk is full.
  */
 export function wrapperScript(command: string | string[], env: Record<string, string>): string {
   let argv = toArgv(command);
@@ -60,6 +39,7 @@ trap : HUP INT QUIT TERM USR1 USR2 ALRM
 (exec </dev/null 2>&3 3>&- 4>&-; export ${words(exported)}; exec ${words(argv)})
 set -- $?
 printf '\\n{"exitCode":%d}' "$1" >&4
+echo "$1" >&0
 exit "$1"
 }
 `;

@@ -1,0 +1,99 @@
+// Starts wrappers in batches, through a short-lived bash. A fork costs in proportion to the memory
+// of the process that makes it, and blocks it meanwhile, so the server forks once a batch. bash,
+// unlike sh, gives each job a process group with no terminal, and passes on any descriptor.
+import { spawn } from 'node:child_process';
+import { closeSync, openSync } from 'node:fs';
+import type { Duplex } from 'node:stream';
+import { createInterface } from 'node:readline';
+import { Stream } from '../../protocol/logs.ts';
+import { join } from 'node:path';
+import { PRIVATE_FILE, recordPath } from './record.ts';
+
+/** Every wrapper has to close the sockets of the rest of its batch. */
+const BATCH = 25;
+
+/** Below it are the wrapper's own: 3 is the container's stderr, and 4 its record. */
+const FIRST_SOCKET = 5;
+
+export interface Wrapper {
+  pid: number;
+  /** Its stdin. No other process holds it, so it closes the moment that the wrapper dies. */
+  socket: Duplex;
+}
+
+interface Order {
+  folder: string;
+  resolve(wrapper: Wrapper): void;
+  reject(error: Error): void;
+}
+
+export class Launcher {
+  readonly #orders: Order[] = [];
+
+  constructor(private readonly cwd: string) {}
+
+  /** A wrapper for the container in `folder`. It does nothing until it is sent its script. */
+  start(folder: string): Promise<Wrapper> {
+    return new Promise((resolve, reject) => {
+      // Made here, since a umask in the shell would reach the container too.
+      for (const stream of Stream.options)
+        closeSync(openSync(join(folder, stream), 'a', PRIVATE_FILE));
+      const waiting = this.#orders.push({ folder, resolve, reject });
+      if (waiting === BATCH) this.#flush();
+      else if (waiting === 1) setImmediate(() => this.#flush());
+    });
+  }
+
+  #flush(): void {
+    const orders = this.#orders.splice(0);
+    if (orders.length === 0) return;
+    const fail = (error: Error): void => orders.splice(0).forEach(({ reject }) => reject(error));
+    try {
+      const script = scriptFor(orders.length);
+      const bash = spawn(
+        'bash',
+        ['--norc', '-c', script, 'launcher', ...orders.map(({ folder }) => folder)],
+        {
+          cwd: this.cwd,
+          env: { PATH: `/bin:/usr/bin:${process.env.PATH}` },
+          detached: true,
+          stdio: [
+            'ignore',
+            'pipe',
+            'ignore',
+            'ignore',
+            'ignore',
+            ...orders.map(() => 'pipe' as const),
+          ],
+        },
+      ).on('error', fail);
+      if (bash.pid === undefined || !bash.stdout) return;
+
+      const sockets = (bash.stdio as unknown as Duplex[]).slice(FIRST_SOCKET);
+      // A wrapper that died early shows as its socket closing.
+      for (const socket of sockets) socket.on('error', () => {});
+      createInterface(bash.stdout)
+        .on('line', (pid) => {
+          const socket = sockets.shift();
+          if (socket) orders.shift()?.resolve({ pid: Number(pid), socket });
+        })
+        .on('close', () => {
+          for (const socket of sockets) socket.destroy();
+          fail(new Error('bash could not start another process'));
+        });
+    } catch (error) {
+      fail(error as Error);
+    }
+  }
+}
+
+/** The folders are its arguments, so no path is ever read as code. It prints each wrapper's pid. */
+function scriptFor(count: number): string {
+  const sockets = Array.from({ length: count }, (_, index) => FIRST_SOCKET + index);
+  const closeAll = sockets.map((socket) => `${socket}<&-`).join(' ');
+  const files = `>>"$1/stdout" 3>>"$1/stderr" 4>>"${recordPath('$1')}"`;
+  const jobs = sockets.map(
+    (socket) => `exec -c /bin/sh -s "\${1##*/}" <&${socket} ${closeAll} ${files} & echo $!; shift`,
+  );
+  return ['set -m', ...jobs].join('\n');
+}
