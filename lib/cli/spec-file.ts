@@ -9,12 +9,13 @@ const READ_ERRORS: Record<string, string> = {
   ENOTDIR: 'there is no such file',
   EISDIR: 'it is a folder, not a spec file',
   EACCES: 'permission denied',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8. Save it as UTF-8 text',
 };
 
 /** Reads a spec or a Yarnfile, from stdin if `path` is `-`, and prints the reader's notes. */
 export async function loadSpecFile(path: string): Promise<Spec> {
   const name = path === '-' ? 'stdin' : path;
-  const text = new TextDecoder().decode(await readBytes(path, name));
+  const text = await readText(path, name);
   const [{ readSpecFile }, { SpecError }] = await Promise.all([
     import('../spec/file.ts'),
     import('../spec/spec-error.ts'),
@@ -29,7 +30,7 @@ export async function loadSpecFile(path: string): Promise<Spec> {
 }
 
 /** Counts as it reads, since a pipe or a device has no size to ask for. */
-async function readBytes(path: string, name: string): Promise<Buffer> {
+async function readText(path: string, name: string): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -40,9 +41,9 @@ async function readBytes(path: string, name: string): Promise<Buffer> {
       }
       chunks.push(chunk);
     }
+    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
   } catch (error) {
     const { code = '', message } = error as NodeJS.ErrnoException;
     throw new CliError(`Cannot read ${name}: ${READ_ERRORS[code] ?? message}.`, EXIT.usage);
   }
-  return Buffer.concat(chunks);
 }

@@ -127,6 +127,15 @@ describe('herdwick run', () => {
     await expect.poll(livingNames).toEqual(['one-0', 'one-1', 'two-0']);
   });
 
+  it('refuses a file that is not UTF-8, rather than run it with its text changed', async () => {
+    box.file(
+      'old.yaml',
+      Buffer.from('name: app\nroles: { web: { command: echo café } }', 'latin1'),
+    );
+    const { code, stderr } = await box.herdwick('run', 'old.yaml');
+    expect([code, stderr]).toEqual([2, expect.stringContaining('old.yaml: it is not UTF-8')]);
+  });
+
   it('refuses a bad spec with its line, before it starts anything', async () => {
     box.file('bad.yaml', 'name: app\nroles:\n  web:\n    command: x\n    instnaces: 2\n');
     const { code, stderr } = await box.herdwick('run', 'bad.yaml', '--data', 'data');
