@@ -1,10 +1,77 @@
 import type { z } from 'zod';
 import { jsonPointer, Problem } from '../lib/protocol/problem.ts';
+import { MAX_WEBHOOK_BYTES } from '../lib/protocol/rm.ts';
 import { MAX_NESTING } from '../lib/spec/limits.ts';
 
 const MAX_ERRORS = 20;
 
+/** Twice the largest limit. A sender of more than this may see its connection close. */
+const MAX_DISCARDED_BYTES = 2 * MAX_WEBHOOK_BYTES;
+
 const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Counts what arrives, since a body need not declare its length. */
+export async function readBody(request: Request, maxBytes: number): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  const size = await pump(request, maxBytes, (chunk) => chunks.push(chunk)).catch(() => {
+    throw new Problem('bad-request', 'The body was cut off.');
+  });
+  if (size > maxBytes) {
+    throw new Problem('too-large', `The body is over this route's limit of ${maxBytes} bytes.`);
+  }
+  const bytes = new Uint8Array(size);
+  let offset = 0;
+  for (const chunk of chunks) {
+    bytes.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return bytes;
+}
+
+/** A body left unread costs its sender the reply, or the next one on the same connection. */
+export async function discardBody(request: Request): Promise<void> {
+  // It fails only if the sender has gone.
+  await pump(request, MAX_DISCARDED_BYTES, () => {}).catch(() => {});
+}
+
+/** Stops at the first chunk past `maxBytes`, and leaves the rest readable. */
+async function pump(
+  { body }: Request,
+  maxBytes: number,
+  take: (chunk: Uint8Array) => void,
+): Promise<number> {
+  let size = 0;
+  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+    size += chunk.length;
+    if (size > maxBytes) break;
+    take(chunk);
+  }
+  return size;
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Many languages write a field that has no value as null. */
+export function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isMap(value)) return value;
+  const fields = Object.entries(value).filter(([, field]) => field !== null);
+  return Object.fromEntries(fields.map(([name, field]) => [name, withoutNulls(field)]));
+}
+
+/** Zod passes over this key in silence, and the rest of an order would be carried out without it. */
+export function refuseProto(value: unknown, path: string[] = []): void {
+  if (typeof value !== 'object' || value === null) return;
+  for (const [name, field] of Object.entries(value)) {
+    if (name === '__proto__') {
+      const detail = 'No key or role can be named "__proto__".';
+      throw new Problem('bad-request', detail, [{ pointer: jsonPointer([...path, name]), detail }]);
+    }
+    refuseProto(field, [...path, name]);
+  }
+}
 
 export function parseJson(bytes: Uint8Array): unknown {
   try {

@@ -5,13 +5,13 @@ import type { Route } from './route.ts';
 
 const json = (schema: object): object => ({ 'application/json': { schema } });
 
-function schemaOf(schema: z.ZodType, io: 'input' | 'output'): Record<string, unknown> {
+export function schemaOf(schema: z.ZodType, io: 'input' | 'output' = 'input'): object {
   const { $schema, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
   return rest;
 }
 
 function operationOf(route: Route): object {
-  const { id, path, summary, signed, headers = {}, query, body, bodySchema, reply } = route;
+  const { id, path, summary, access, headers = {}, query, body, bodySchema, reply } = route;
   const text = { type: 'string' };
   const parameters = [
     ...[...path.matchAll(/{(\w+)}/g)].map(([, name]) => ({
@@ -38,32 +38,24 @@ function operationOf(route: Route): object {
   return {
     operationId: id,
     summary,
-    security: [{ [signed ? 'signature' : 'token']: [] }],
+    security: access === 'open' ? [] : [{ [access ? 'signature' : 'token']: [] }],
     parameters,
-    requestBody: body && { content: json(bodySchema?.() ?? schemaOf(body, 'input')) },
+    requestBody: body && {
+      required: !body.safeParse({}).success || route.method === 'put',
+      content: json(bodySchema?.() ?? schemaOf(body)),
+    },
     responses: {
       // As input, because that leaves objects open to the fields that later versions add.
       ...(reply
-        ? { '2XX': { description: 'Done', content: json(schemaOf(reply, 'input')) } }
+        ? { '2XX': { description: 'Done', content: json(schemaOf(reply)) } }
         : { 204: { description: 'Done' } }),
       default: { description: 'A problem, as RFC 9457 describes', content: problem },
     },
   };
 }
 
-export function openApi(routes: Route[]): object {
-  const open = (operationId: string, summary: string): object => ({
-    get: {
-      operationId,
-      summary,
-      security: [],
-      responses: { 200: { description: 'Done', content: json({ type: 'object' }) } },
-    },
-  });
-  const paths: Record<string, object> = {
-    '/healthz': open('health', 'Whether the functions answer. It does not read the store'),
-    '/openapi.json': open('openApi', 'This document'),
-  };
+export function openApi(routes: Route[]): Record<string, unknown> {
+  const paths: Record<string, object> = {};
   for (const route of routes) {
     paths[route.path] = { ...paths[route.path], [route.method]: operationOf(route) };
   }
@@ -74,9 +66,10 @@ export function openApi(routes: Route[]): object {
       version: manifest.version,
       license: { name: 'Apache-2.0', identifier: 'Apache-2.0' },
     },
+    servers: [{ url: '/' }],
     paths,
     components: {
-      schemas: { Problem: schemaOf(ProblemBody, 'input') },
+      schemas: { Problem: schemaOf(ProblemBody) },
       securitySchemes: {
         token: { type: 'http', scheme: 'bearer' },
         signature: {

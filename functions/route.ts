@@ -2,7 +2,6 @@
 import type { Context } from 'hono';
 import { z } from 'zod';
 import { Problem } from '../lib/protocol/problem.ts';
-import { MAX_WAIT_MS } from '../lib/protocol/rm.ts';
 import { NAME } from '../lib/spec/spec.ts';
 import type { Store } from '../lib/store/store.ts';
 
@@ -21,8 +20,8 @@ export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
   /** As OpenAPI writes it: `/v1/apps/{app}`. */
   path: string;
   summary: string;
-  /** A bearer token, unless it says otherwise. */
-  signed?: true;
+  /** With none, the route needs the bearer token, so that none is left open by oversight. */
+  access?: 'open' | 'signed';
   headers?: Record<string, string>;
   query?: z.ZodType<Query> & z.ZodObject;
   body?: z.ZodType<Body>;
@@ -37,15 +36,19 @@ export function route<Query, Body, Reply>(definition: Route<Query, Body, Reply>)
   return definition as Route;
 }
 
-export const MAX_PAGE = 10_000;
+const MAX_PAGE = 10_000;
 
 export const wholeNumber = z.coerce.number().int().nonnegative();
 
 export const limit = wholeNumber.min(1).max(MAX_PAGE).default(1000);
 
-export const waitMs = wholeNumber
-  .default(0)
-  .describe(`Hold the reply this long for something new. Over ${MAX_WAIT_MS} is shortened`);
+/** A longer wait is shortened and not refused, so a caller need not know each route's limit. */
+export function waitMs(most: number): z.ZodType<number> {
+  return wholeNumber
+    .overwrite((ms) => Math.min(ms, most))
+    .default(0)
+    .describe(`Hold the reply this long for something new. Over ${most} is shortened`);
+}
 
 /** A name becomes part of the store's keys, so one that no app can have goes no further. */
 export function checkAppName(name: string, kind: 'not-found' | 'invalid-spec'): string {

@@ -9,6 +9,7 @@ import { kill, start, stop } from '../../lib/state/lifecycle.ts';
 import { KEPT_KEYS } from '../../lib/state/limits.ts';
 import { order, type Idempotency } from '../../lib/state/order.ts';
 import { restart } from '../../lib/state/restart.ts';
+import { isMap } from '../body.ts';
 import { route, type Route } from '../route.ts';
 
 const MAX_KEY_CHARS = 255;
@@ -17,11 +18,18 @@ const Nothing = z.strictObject({});
 
 async function idempotencyOf(c: Context, request: unknown): Promise<Idempotency | undefined> {
   const key = c.req.header('idempotency-key');
-  if (!key) return undefined;
-  if (key.length > MAX_KEY_CHARS) {
-    throw new Problem('bad-request', `An Idempotency-Key has at most ${MAX_KEY_CHARS} characters.`);
+  if (key === undefined) return undefined;
+  // An empty one is most likely an unset variable, whose sender counts on repeats being safe.
+  if (key === '' || key.length > MAX_KEY_CHARS) {
+    throw new Problem('bad-request', `An Idempotency-Key has 1 to ${MAX_KEY_CHARS} characters.`);
   }
-  return { key, fingerprint: (await sha256(JSON.stringify(request))) ?? '' };
+  return { key, fingerprint: (await sha256(JSON.stringify(request, inKeyOrder))) ?? '' };
+}
+
+/** Some languages write a map's keys in another order each time, and a repeat is still a repeat. */
+function inKeyOrder(_key: string, value: unknown): unknown {
+  if (!isMap(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 /** `freshId` is drawn before deciding, since a decision has no randomness of its own. */
@@ -39,8 +47,6 @@ function orderRoute<Body>(
     headers: {
       'Idempotency-Key': `A repeat gets the first answer and does nothing. An app keeps its last ${KEPT_KEYS} keys`,
     },
-    // Strict, so that an order sent with ?dryRun=true is refused and not carried out.
-    query: Nothing,
     body: schema,
     reply: Receipt,
     async handle({ c, store, app, body }) {

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { TickReply } from '../../lib/protocol/api.ts';
 import { LogAnswer, MAX_LOG_BYTES } from '../../lib/protocol/logs.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
@@ -6,6 +7,7 @@ import {
   EpochReply,
   EventsCall,
   EventsReply,
+  MAX_EVENTS,
   MAX_WAIT_MS,
   PollCall,
   PollReply,
@@ -17,8 +19,8 @@ import { nextEpoch, noteRm } from '../../lib/store/liveness.ts';
 import { answerLogs } from '../../lib/store/log-relay.ts';
 import { poll } from '../../lib/store/poll.ts';
 import { runTicks } from '../../lib/store/wake-ups.ts';
-import { z } from 'zod';
 import { describe } from '../body.ts';
+import { schemaOf } from '../openapi.ts';
 import { checkAppName, route } from '../route.ts';
 
 export const rmRoutes = [
@@ -27,7 +29,7 @@ export const rmRoutes = [
     method: 'post',
     path: '/v1/rm/poll',
     summary: 'Apps with commands waiting, or all that are unfinished. Runs due ticks',
-    signed: true,
+    access: 'signed',
     body: PollCall,
     reply: PollReply,
     handle({ c, store, body }) {
@@ -40,16 +42,16 @@ export const rmRoutes = [
     method: 'post',
     path: '/v1/rm/events',
     summary: "Store a run's events, and get its open commands",
-    signed: true,
+    access: 'signed',
     body: EventsCall,
     bodySchema: () =>
-      z.toJSONSchema(EventsCall.extend({ events: z.array(RmEvent) }), { io: 'input' }),
+      schemaOf(EventsCall.extend({ events: z.array(RmEvent).max(MAX_EVENTS).optional() })),
     reply: EventsReply,
     async handle({ store, body: { events, ...call } }) {
       const valid: Numbered[] = [];
       const malformed: EventsReply['rejected'] = [];
       events.forEach((event, index) => {
-        const { data, error } = RmEvent.safeParse(withoutNulls(event));
+        const { data, error } = RmEvent.safeParse(event);
         if (error) malformed.push({ index, reason: describe(error) });
         else valid.push([index, data]);
       });
@@ -69,7 +71,7 @@ export const rmRoutes = [
     method: 'post',
     path: '/v1/rm/epoch',
     summary: 'An epoch higher than any issued before for the cluster',
-    signed: true,
+    access: 'signed',
     body: EpochCall,
     reply: EpochReply,
     handle: async ({ store, body }) => ({ epoch: await nextEpoch(store, body.cluster) }),
@@ -79,7 +81,7 @@ export const rmRoutes = [
     method: 'post',
     path: '/v1/rm/logs',
     summary: 'Answer a request for output that a poll brought',
-    signed: true,
+    access: 'signed',
     body: LogAnswer,
     async handle({ store, body }) {
       if (body.chunks.reduce((sum, { text }) => sum + text.length, 0) > MAX_LOG_BYTES) {
@@ -97,11 +99,3 @@ export const rmRoutes = [
     handle: ({ store }) => runTicks(store),
   }),
 ];
-
-/** Many languages write a field that has no value as null. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
-  if (typeof value !== 'object' || value === null) return value;
-  const fields = Object.entries(value).filter(([, field]) => field !== null);
-  return Object.fromEntries(fields.map(([name, field]) => [name, withoutNulls(field)]));
-}

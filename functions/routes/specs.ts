@@ -9,14 +9,14 @@ import { etagOf, revise } from '../../lib/state/revise.ts';
 import { rehearse, requireApp } from '../../lib/state/step.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { rmHeardAt } from '../../lib/store/liveness.ts';
+import { isMap } from '../body.ts';
 import { route } from '../route.ts';
 import { readApp } from './views.ts';
 
 function specOf(app: string, body: unknown): Spec {
-  // The path names the app, so the body need not.
-  const isMap = typeof body === 'object' && body !== null && !Array.isArray(body);
   try {
-    const spec = parseSpec(isMap ? { name: app, ...body } : body);
+    // The path names the app, so the body need not.
+    const spec = parseSpec(isMap(body) ? { name: app, ...body } : body);
     if (spec.name === app) return spec;
     const detail = `The spec is named "${spec.name}", but the path names "${app}".`;
     throw new Problem('invalid-spec', detail, [{ pointer: '/name', detail }]);
@@ -37,7 +37,7 @@ export const specRoutes = [
     path: '/v1/apps/{app}',
     summary: 'Create an app (201) or update its spec (200)',
     headers: { 'If-Match': "The spec's ETag. If the spec has changed since, the answer is 412" },
-    query: z.strictObject({ dryRun: z.stringbool().default(false) }),
+    query: z.object({ dryRun: z.stringbool().default(false) }),
     body: z.unknown(),
     bodySchema: specJsonSchema,
     reply: Applied,

@@ -132,11 +132,14 @@ export const viewRoutes = [
     method: 'get',
     path: '/v1/apps/{app}/history',
     summary: 'What happened and why. `next` is given unless the page is empty',
-    query: z.object({ after: wholeNumber.default(0).describe('A version'), limit, waitMs }),
+    query: z.object({
+      after: wholeNumber.default(0).describe('A version'),
+      limit,
+      waitMs: waitMs(MAX_WAIT_MS),
+    }),
     reply: z.object({ history: z.array(HistoryEntry), next }),
     async handle({ c, store, app, query }) {
-      const waiting = { waitMs: Math.min(query.waitMs, MAX_WAIT_MS), signal: c.req.raw.signal };
-      const history = await readHistory(store, app, { ...query, ...waiting });
+      const history = await readHistory(store, app, { ...query, signal: c.req.raw.signal });
       return { history, next: history.at(-1)?.version.toString() };
     },
   }),

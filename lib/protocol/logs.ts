@@ -37,7 +37,7 @@ const LogChunk = z.object({
 export type LogChunk = z.infer<typeof LogChunk>;
 
 export const LogAnswer = z.object({
-  id: z.string().max(255),
+  id: z.string().min(1).max(255),
   chunks: z.array(LogChunk).max(2 * MAX_LOG_CONTAINERS),
 });
 export type LogAnswer = z.infer<typeof LogAnswer>;

@@ -57,7 +57,7 @@ export class Problem extends Error {
   /** The problem in a reply's body, or nothing if something else answered, such as a proxy. */
   static from(body: unknown): Problem | undefined {
     const { data } = ProblemBody.safeParse(body);
-    const kind = data?.type.slice(TYPE_PREFIX.length);
+    const kind = data?.type.startsWith(TYPE_PREFIX) && data.type.slice(TYPE_PREFIX.length);
     if (!data || !kind || !Object.hasOwn(PROBLEMS, kind)) return undefined;
     return new Problem(kind as ProblemKind, data.detail, data.errors);
   }

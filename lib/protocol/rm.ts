@@ -10,6 +10,9 @@ export const MAX_EVENTS = 10_000;
 /** Below the 29 s at which API gateways cut a request off. Longer waits are shortened. */
 export const MAX_WAIT_MS = 25_000;
 
+/** The last that a Date can hold. Nanoseconds, sent by mistake, lie beyond it. */
+const MAX_DATE_MS = 8.64e15;
+
 const id = z.string().regex(/^[!-~]{1,255}$/, 'must be 1 to 255 visible ASCII characters');
 // Hosts end up in commands and environments, so they hold nothing that a shell would act on.
 const host = z
@@ -17,11 +20,14 @@ const host = z
   .regex(/^[\w.:-]{1,255}$/, 'must be a host name or an address: letters, digits, _ . : and -');
 const short = z.string().max(255);
 const count = z.number().nonnegative();
-const logUrl = z.string().max(1000).optional();
+const cluster = short.min(1);
 const ports = z
   .record(short, z.int().min(1).max(65535))
   .refine((all) => Object.keys(all).length <= MAX_PORTS, `must name at most ${MAX_PORTS} ports`);
-const at = z.number().optional().describe('Epoch milliseconds');
+
+// An event is worth more than these details, so one that is of no use is dropped and not refused.
+const logUrl = z.string().max(1000).optional().catch(undefined);
+const at = count.max(MAX_DATE_MS).optional().catch(undefined).describe('Epoch milliseconds');
 
 export const Cause = z.enum([
   'exited',
@@ -74,7 +80,7 @@ export const RmEvent = z.discriminatedUnion('type', [
     // Refusing a cause that a later RM invents would lose the ending itself.
     cause: Cause.optional().catch(undefined),
     message: z.string().optional(),
-    logUrl: logUrl.catch(undefined),
+    logUrl,
     at,
   }),
   z.object({
@@ -173,9 +179,9 @@ export const RunRef = z.object({ app: z.string(), run: z.string() });
 export type RunRef = z.infer<typeof RunRef>;
 
 export const PollCall = z.object({
-  cluster: short,
+  cluster,
   all: z.boolean().optional(),
-  after: z.string().max(1000).optional().describe("The last page's `next`"),
+  after: short.optional().describe("The last page's `next`"),
   waitMs: count.optional(),
   seen: z
     .record(z.string(), z.string())
@@ -191,6 +197,6 @@ export const PollReply = z.object({
 });
 export type PollReply = z.infer<typeof PollReply>;
 
-export const EpochCall = z.object({ cluster: short });
+export const EpochCall = z.object({ cluster });
 export const EpochReply = z.object({ epoch: z.int() });
 export type EpochReply = z.infer<typeof EpochReply>;

@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { openApi } from '../openapi.ts';
+import { route, type Route } from '../route.ts';
+import { logRoute } from './logs.ts';
+import { orderRoutes } from './orders.ts';
+import { rmRoutes } from './rm.ts';
+import { specRoutes } from './specs.ts';
+import { viewRoutes } from './views.ts';
+
+let description: Record<string, unknown> | undefined;
+
+/** All that is served, and so all that is described. */
+export const ROUTES: Route[] = [
+  route({
+    id: 'health',
+    method: 'get',
+    path: '/healthz',
+    summary: 'Whether the functions answer. It does not read the store',
+    access: 'open',
+    reply: z.object({ ok: z.boolean() }),
+    handle: async () => ({ ok: true }),
+  }),
+  route({
+    id: 'openApi',
+    method: 'get',
+    path: '/openapi.json',
+    summary: 'This document',
+    access: 'open',
+    reply: z.record(z.string(), z.unknown()),
+    handle: async () => (description ??= openApi(ROUTES)),
+  }),
+  ...specRoutes,
+  ...viewRoutes,
+  logRoute,
+  ...orderRoutes,
+  ...rmRoutes,
+];
