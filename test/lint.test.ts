@@ -1,0 +1,33 @@
+import { join } from 'node:path';
+import { ESLint } from 'eslint';
+import ts from 'typescript-eslint';
+import { expect, test } from 'vitest';
+import { ROOT } from './support/bin.ts';
+
+// The rules on imports need no types, and without them the files need not exist.
+const eslint = new ESLint({ cwd: ROOT, overrideConfig: ts.configs.disableTypeChecked });
+
+async function complaints(folder, text) {
+  const [{ messages }] = await eslint.lintText(text, { filePath: join(ROOT, folder, 'probe.ts') });
+  return messages.map(({ message }) => message);
+}
+
+test.each([
+  ['lib/state', "import '../store/store.ts';", 'lib/state may not import lib/store.'],
+  ['lib/state', "export * from '../store/store.ts';", 'lib/state may not import lib/store.'],
+  ['lib/cli', "export { tick } from '../state/step.ts';", 'lib/cli may not import lib/state.'],
+  ['lib/sidecar', "await import('../store/store.ts');", 'lib/sidecar may not import lib/store.'],
+  ['functions', "import './node/main.ts';", 'functions may not import functions/node.'],
+  ['lib/spec', "import '../../test/support/bin.ts';", 'lib/spec may not import ../../test'],
+  ['functions', "import 'node:fs';", "'node:fs' import is restricted"],
+])('%s may not %s', async (folder, text, complaint) => {
+  expect(await complaints(folder, text)).toEqual([expect.stringContaining(complaint)]);
+});
+
+test.each([
+  ['lib/store', "import '../state/step.ts';"],
+  ['functions', "import '../lib/spec/spec.ts';"],
+  ['functions/node', "import '../../lib/cli/exit.ts'; import 'node:fs';"],
+])('%s may %s', async (folder, text) => {
+  expect(await complaints(folder, text)).toEqual([]);
+});
