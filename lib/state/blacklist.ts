@@ -12,15 +12,22 @@ export function chargeHost(draft: Draft, role: string, spec: RoleSpec, host: str
   const times = [...(draft.get('strikes', key)?.times ?? []), draft.now]
     .filter((time) => time > draft.now - window)
     .slice(-(perHost + 1));
-  const exceededUntil = times.length > perHost ? Math.min(...times) + window : undefined;
-  draft.put('strikes', key, { host, times, exceededUntil });
+  draft.put('strikes', key, { host, times, exceededUntil: exceededUntil(spec, times) });
+}
+
+function exceededUntil(spec: RoleSpec | undefined, times: number[]): number | undefined {
+  if (!spec || spec.failures.perHost === 'unlimited') return undefined;
+  const oneTooMany = times.at(-(spec.failures.perHost + 1));
+  return oneTooMany === undefined ? undefined : oneTooMany + spec.failures.window;
 }
 
 /** A host that is over the limit of any one role is barred for all. */
 export function updateBlacklist(draft: Draft): void {
+  // Judged by the spec as it is now, so that a user can lift a bar by raising the limit.
   for (const key of draft.budgeted(draft.keys(strikes.exceeded()))) {
-    if ((draft.must('strikes', key).exceededUntil ?? 0) > draft.now) break;
-    draft.patch('strikes', key, { exceededUntil: undefined });
+    const spec = draft.roleSpec(key.slice(0, key.indexOf(' ')));
+    const until = exceededUntil(spec, draft.must('strikes', key).times) ?? 0;
+    draft.patch('strikes', key, { exceededUntil: until > draft.now ? until : undefined });
   }
 
   const barred = hostsToBar(draft);
@@ -31,7 +38,7 @@ export function updateBlacklist(draft: Draft): void {
     draft.patchApp({ ...changed, hostsChangedIn: draft.version });
     draft.note(
       'blacklist',
-      `${host} is off the blacklist: its failures have aged, or it is needed.`,
+      `${host} is off the blacklist: it is no longer over failures.perHost, or it is needed.`,
     );
   }
   for (const host of draft.budgeted(barred)) {

@@ -19,6 +19,11 @@ export class Draft extends Builder {
     return this.#log.length > 0;
   }
 
+  /** Grows with every write, so a caller can tell whether what it ran did anything. */
+  get writes(): number {
+    return this.#log.length;
+  }
+
   /** The commit is as large as it should get. What is left to do must be found again from state. */
   get full(): boolean {
     return this.#spent >= COMMIT_BUDGET_BYTES;

@@ -72,7 +72,7 @@ export const containers = {
   ended: named('containers', 'ended'),
   endedUnreleased: named('containers', 'endedUnreleased'),
   hanging: named('containers', 'hanging'),
-  /** An instance's ended containers, by attempt. */
+  /** An instance's ended containers, oldest first. */
   attempts: named<'containers', [instance: string]>('containers', 'attempts'),
   commands: named('containers', 'commands'),
 };
@@ -139,7 +139,9 @@ function* ofContainer(container: Container): Generator<Membership> {
   if (container.endedIn !== undefined) {
     const group = release ? containers.endedUnreleased : containers.ended;
     yield [group(), sortable(container.endedIn) + id];
-    if (container.instance) yield [containers.attempts(container.instance), container.attempt ?? 0];
+    // An instance that was forgotten and made again counts from 1, so attempts alone may tie.
+    const order = sortable(container.recordedIn) + sortable(container.attempt ?? 0) + id;
+    if (container.instance) yield [containers.attempts(container.instance), order];
     return;
   }
   yield [containers.live(), id];

@@ -7,23 +7,25 @@ import { HOST_LOST_AFTER_MS, MAX_HOSTS } from './limits.ts';
 import { roleOnHost } from './names.ts';
 import { giveUpOn } from './placement.ts';
 import { releaseEnded } from './release.ts';
+import { isOvertaken } from './reports.ts';
 
 /** Returns the reason, if the report is refused. */
 export function onHost(draft: Draft, report: HostReport, at?: number): string | undefined {
   const { host: name, usable } = report;
   const known = draft.get('hosts', name);
   if (!known && !makeRoom(draft)) return `An app keeps track of at most ${MAX_HOSTS} hosts.`;
-  if ((at ?? Infinity) < (known?.changedAt ?? -Infinity)) return undefined;
+  if (isOvertaken(at, known?.reportedAt)) return undefined;
 
   // A report of a host going down often leaves out the rest.
   const label = (report.label ?? (usable ? undefined : known?.label)) || undefined;
   const rack = report.rack ?? known?.rack;
+  const reportedAt = at ?? known?.reportedAt;
   const same = known?.reported && known.usable === usable && known.label === label;
-  if (same) return void draft.patch('hosts', name, { rack });
+  if (same) return void draft.patch('hosts', name, { rack, reportedAt });
 
   const fading = !usable && draft.count(containers.onHost(name)) > 0;
   const lostAt = fading ? (known?.lostAt ?? draft.now + HOST_LOST_AFTER_MS) : undefined;
-  draft.put('hosts', name, { usable, reported: true, label, rack, changedAt: at, lostAt });
+  draft.put('hosts', name, { usable, reported: true, label, rack, reportedAt, lostAt });
   draft.patchApp({ hostsChangedIn: draft.version });
   if (known && known.usable !== usable) {
     draft.note('host', `${name} is ${usable ? 'usable again' : 'unusable'}.`);

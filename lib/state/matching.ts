@@ -61,7 +61,12 @@ function matchById(state: State, grant: Grant, id: string): Match | undefined {
   if (openedIn === instance.request.openedIn) return { instance, answers: true };
 
   // A request from before the last attempt ended has been met already: this is an echo of that.
-  const cancelled = openedIn >= (instance.vacatedIn ?? 0) && openedIn < instance.request.openedIn;
+  // One from before the role was refitted asked for other ports or GPUs.
+  const oldest = Math.max(
+    instance.vacatedIn ?? 0,
+    state.must('roles', instance.role).refittedIn ?? 0,
+  );
+  const cancelled = openedIn >= oldest && openedIn < instance.request.openedIn;
   const allowed =
     !objectionTo(state, spec, instance, grant.host) &&
     (pinOf(spec, instance) !== undefined || isEligible(state, spec, grant.host));

@@ -19,11 +19,11 @@ export function place(draft: Draft, role: Role): void {
   }
   if (!demand) return;
 
-  const waiting = mayAsk(draft, demand);
+  const waiting = (): Iterable<Instance> => mayAsk(draft, demand);
   if (demand.spec.placement.spread) return spread(draft, demand, waiting);
   escalate(draft, demand);
   const idle = idleHosts(draft, demand);
-  for (const instance of draft.budgeted(waiting)) {
+  for (const instance of draft.budgeted(waiting())) {
     ask(draft, instance, demand, choose(draft, demand, instance, idle));
   }
 }

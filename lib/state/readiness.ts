@@ -7,6 +7,7 @@ import { launchOf } from './launch.ts';
 import { PROGRESS_WINDOW_MS } from './limits.ts';
 import type { Container, Launch } from './records.ts';
 import { release } from './release.ts';
+import { isOvertaken } from './reports.ts';
 import { count } from './tally.ts';
 
 type Start = Pick<EventOf<'started'>, 'ports' | 'logUrl'> & { startedAt?: number };
@@ -41,11 +42,12 @@ export function markStarted(draft: Draft, container: Container, start: Start): C
 export function onReady(draft: Draft, known: Container, { ready, at }: EventOf<'ready'>): void {
   // Only a running container is probed, so this also stands for a `started` that is still to come.
   const container = markStarted(draft, known, { startedAt: at ?? draft.now });
-  const { id, instance, launch, state, readyChangedAt = -Infinity } = container;
-  if (state !== 'running' || container.ready === ready || (at ?? Infinity) < readyChangedAt) return;
+  const { id, instance, launch, state, readyReportedAt } = container;
+  if (state !== 'running' || isOvertaken(at, readyReportedAt)) return;
+  draft.patch('containers', id, { readyReportedAt: at ?? readyReportedAt });
+  if (container.ready === ready) return;
   draft.patch('containers', id, {
     ready,
-    readyChangedAt: at,
     restartAt: ready ? undefined : restartTime(draft, launch),
   });
   draft.note('ready', `${instance} is ${ready ? 'ready' : 'no longer ready'}.`, instance);
@@ -61,8 +63,9 @@ export function onProgress(
     return `${container.id} is not the current attempt of any instance.`;
   }
   const last = container.progress;
-  const news = !last || (last.at + PROGRESS_WINDOW_MS <= draft.now && busyMs > last.busyMs);
-  if (news) {
+  // Both are running totals, so a report that raises neither is late or a repeat.
+  const further = !last || busyMs > last.busyMs || units > last.units;
+  if (further && (!last || last.at + PROGRESS_WINDOW_MS <= draft.now)) {
     draft.patch('containers', container.id, { progress: { units, busyMs, total, at: draft.now } });
   }
   return undefined;

@@ -50,6 +50,8 @@ export interface Role {
   desired: number;
   /** A digest of what its containers run. */
   template: string;
+  /** When it last changed what a grant does not show: its ports or GPUs. */
+  refittedIn?: number;
   /** When it joined this run. */
   sinceAt: number;
   /** It has been ready in full once, which is all that `startTimeout` asks. */
@@ -130,7 +132,7 @@ export interface Container extends Partial<Size> {
   started?: true;
   ready?: boolean;
   /** By the RM's clock, to put reordered reports right. */
-  readyChangedAt?: number;
+  readyReportedAt?: number;
   restartAt?: number;
   progress?: Progress;
   /** Open until the RM reports the container completed, even if we have given up on it. */
@@ -161,7 +163,7 @@ export interface Host {
   label?: string;
   rack?: string;
   /** By the RM's clock, to put reordered reports right. */
-  changedAt?: number;
+  reportedAt?: number;
   lostAt?: number;
 }
 

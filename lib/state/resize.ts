@@ -48,9 +48,11 @@ function forgetIfDrained(draft: Draft, { name }: Role): void {
   for (const key of draft.budgeted(draft.keys(instances.retired(name)))) {
     draft.delete('instances', key);
   }
-  for (const [key] of draft.budgeted(draft.rows('failures', `${name} `))) {
-    if (!key.startsWith(`${name} `)) break;
-    draft.delete('failures', key);
+  for (const table of ['failures', 'strikes'] as const) {
+    for (const [key] of draft.budgeted(draft.rows(table, `${name} `))) {
+      if (!key.startsWith(`${name} `)) break;
+      draft.delete(table, key);
+    }
   }
   if (draft.full) return;
   for (const table of ['roles', 'tallies', 'lastFailures'] as const) draft.delete(table, name);

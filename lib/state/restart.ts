@@ -47,6 +47,14 @@ export function continueRestart(draft: Draft, { name, restart: order }: Role): v
   draft.patch('roles', name, { restart: draft.full ? { ...order, after } : undefined });
 }
 
+/** A job that a new revision turns into a service has no instance that is done. */
+export function reviveServices(draft: Draft, { name }: Role): void {
+  if (draft.roleSpec(name)?.restart !== 'always') return;
+  for (const instance of draft.budgeted(draft.members(instances.succeeded(name)))) {
+    restartInstance(draft, instance, false);
+  }
+}
+
 function restartInstance(draft: Draft, instance: Instance, move: boolean): void {
   const because = move ? 'it was told to move' : 'it was told to restart';
   if (instance.container) release(draft, draft.must('containers', instance.container), because);

@@ -5,7 +5,7 @@ import { launchWaiting } from './launch.ts';
 import { place } from './placement.ts';
 import { replaceHanging } from './readiness.ts';
 import { resize } from './resize.ts';
-import { continueRestart } from './restart.ts';
+import { continueRestart, reviveServices } from './restart.ts';
 import { resetInstances } from './run.ts';
 import { tidy } from './tidy.ts';
 import { judge } from './verdict.ts';
@@ -19,12 +19,18 @@ export function review(draft: Draft): void {
   if (!draft.exists || !resetInstances(draft)) return;
   for (const role of draft.roles) resize(draft, role);
   if (draft.app.endedAt === undefined) loseContainers(draft);
-  if (draft.active) judge(draft);
   if (draft.active) {
+    // Whatever takes an instance down comes before the verdict, which starts the health clock.
     replaceHanging(draft);
-    updateBlacklist(draft);
     for (const role of draft.roles) {
       continueRestart(draft, role);
+      reviveServices(draft, role);
+    }
+    judge(draft);
+  }
+  if (draft.active) {
+    updateBlacklist(draft);
+    for (const role of draft.roles) {
       launchWaiting(draft, role);
       place(draft, role);
     }

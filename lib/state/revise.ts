@@ -114,7 +114,9 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
   for (const [name, role] of Object.entries(spec.roles)) {
     const known = draft.get('roles', name);
     // Applying a file again must not undo a flex, so only a changed count overrides one.
-    const flexed = known && specified.get(name)?.instances === role.instances;
+    const before = specified.get(name);
+    const flexed = known && before?.instances === role.instances;
+    const refitted = !known || !before || fittingsOf(before) !== fittingsOf(role);
     draft.put('roles', name, {
       sinceAt: draft.now,
       ...known,
@@ -122,6 +124,7 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
       priority: role.priority ?? 0,
       desired: flexed ? known.desired : role.instances,
       template: templateOf(spec, role),
+      refittedIn: refitted ? draft.version : known.refittedIn,
     });
   }
   if (draft.size('roles') > 2 * MAX_ROLES) {
@@ -133,4 +136,8 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
 function templateOf(spec: Spec, { command, env, resources, ports, ready }: RoleSpec): string {
   const variables = Object.entries({ ...spec.env, ...env }).sort();
   return digest([command, variables, resources, ports, ready]);
+}
+
+function fittingsOf({ ports, resources }: RoleSpec): string {
+  return JSON.stringify([ports, resources.gpus ?? 0]);
 }

@@ -16,15 +16,24 @@ interface Hand {
   placement: 'open' | 'escalated';
 }
 
-export function spread(draft: Draft, demand: Demand, waiting: Iterable<Instance>): void {
-  const homeless: Instance[] = [];
-  for (const instance of draft.budgeted(waiting)) {
-    if (!askForLastHost(draft, demand, instance)) homeless.push(instance);
+export function spread(draft: Draft, demand: Demand, waiting: () => Iterable<Instance>): void {
+  // A round can leave an instance with no host while another has some to spare. This ends, as no
+  // host is taken from a placed request, nor from a set of one but to place a request on it.
+  for (let writes = -1; writes < draft.writes && !draft.full;) {
+    writes = draft.writes;
+    planRound(draft, demand, waiting());
   }
-  if (homeless.length + draft.count(instances.requested(demand.role)) === 0) return;
+}
+
+function planRound(draft: Draft, demand: Demand, waiting: Iterable<Instance>): void {
+  const hands: Hand[] = [];
+  for (const instance of draft.budgeted(waiting)) {
+    if (!askForLastHost(draft, demand, instance))
+      hands.push({ instance, kept: [], placement: 'open' });
+  }
+  if (hands.length + draft.count(instances.requested(demand.role)) === 0) return;
 
   const pool = unclaimedHosts(draft, demand);
-  const hands: Hand[] = homeless.map((instance) => ({ instance, kept: [], placement: 'open' }));
   const widening: Hand[] = [];
   for (const member of draft.budgeted(draft.members(instances.requested(demand.role)))) {
     const instance = markOverdue(draft, member);
@@ -36,16 +45,24 @@ export function spread(draft: Draft, demand: Demand, waiting: Iterable<Instance>
       continue;
     }
     const kept = request.hosts.filter((host) => isFree(draft, demand, host));
+    const hand: Hand = { instance, kept, placement: widened(request) };
     // A wide set makes room for instances that would otherwise have no host at all.
     const spare = kept.splice(1, Math.max(0, hands.length - pool.length));
-    pool.push(...spare);
-    const placement = request.placement === 'open' ? 'open' : 'escalated';
-    if (kept.length === 0) hands.push({ instance, kept, placement });
-    else if (kept.length < request.hosts.length || wantsMore(draft, request)) {
-      widening.push({ instance, kept, placement });
+    if (spare.length > 0) {
+      // Narrowed before its hosts are dealt, as the commit may fill up in between.
+      askAmong(draft, demand, hand);
+      pool.push(...spare);
+    } else if (kept.length === 0) {
+      hands.push(hand);
+    } else if (kept.length < request.hosts.length || wantsMore(draft, request)) {
+      widening.push(hand);
     }
   }
   deal(draft, demand, [...hands, ...widening], pool);
+}
+
+function widened({ placement }: Request): Hand['placement'] {
+  return placement === 'open' ? 'open' : 'escalated';
 }
 
 /** Says whether that has settled where the instance goes. */
@@ -59,9 +76,8 @@ function askForLastHost(draft: Draft, demand: Demand, instance: Instance): boole
   if (taken || !(pinned || isEligible(draft, spec, host))) return pinned;
 
   if (rival?.request) {
-    const { placement, hosts } = rival.request;
-    const kept = hosts.filter((each) => each !== host);
-    askAmong(draft, demand, { instance: rival, kept, placement: placement as Hand['placement'] });
+    const kept = rival.request.hosts.filter((each) => each !== host);
+    askAmong(draft, demand, { instance: rival, kept, placement: widened(rival.request) });
   }
   const words = `on ${host}, its last host`;
   const where = { hosts: [host], relax: false, patient: !pinned, words };

@@ -4,6 +4,7 @@ import { containers, instances } from './groups.ts';
 import { STOP_OVERDUE_MS } from './limits.ts';
 import { release } from './release.ts';
 import { cancel } from './requests.ts';
+import type { State } from './state.ts';
 
 /** Gives back all that a stopping run holds, and makes it final once nothing is left. */
 export function windDown(draft: Draft): void {
@@ -39,20 +40,28 @@ function releaseAll(draft: Draft): void {
     killing = true;
   }
 
-  const graceMs = killing ? 0 : undefined;
-  for (const group of [containers.unreleased(), ...(killing ? [containers.inGrace()] : [])]) {
-    for (const container of draft.budgeted(draft.members(group))) {
-      const given = release(draft, container, 'the run is ending', graceMs);
-      killAt = Math.max(killAt ?? 0, draft.now + given + STOP_OVERDUE_MS);
+  if (killing) {
+    for (const group of [containers.unreleased(), containers.inGrace()]) {
+      for (const container of draft.budgeted(draft.members(group))) {
+        release(draft, container, 'the run is ending', 0);
+      }
     }
+    return draft.patchApp({ ending: { outcome: ending.outcome, killing } });
   }
-  if (killAt === undefined) {
-    // Every container was on its way out already, each with a grace of its own.
-    let longest = 0;
-    for (const each of draft.members(containers.inGrace())) {
-      longest = Math.max(longest, each.release?.graceMs ?? 0);
-    }
-    killAt = draft.now + longest + STOP_OVERDUE_MS;
+
+  const overdueAfter = (graceMs: number): number => draft.now + graceMs + STOP_OVERDUE_MS;
+  killAt ??= overdueAfter(longestGraceGiven(draft));
+  for (const container of draft.budgeted(draft.members(containers.unreleased()))) {
+    killAt = Math.max(killAt, overdueAfter(release(draft, container, 'the run is ending')));
   }
-  draft.patchApp({ ending: { ...ending, killAt: killing ? undefined : killAt, killing } });
+  draft.patchApp({ ending: { ...ending, killAt } });
+}
+
+/** Containers that were on their way out before the stop keep their own grace. */
+function longestGraceGiven(state: State): number {
+  let longest = 0;
+  for (const { release } of state.members(containers.inGrace())) {
+    longest = Math.max(longest, release?.graceMs ?? 0);
+  }
+  return longest;
 }

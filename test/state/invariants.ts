@@ -1,0 +1,60 @@
+// What must hold of every committed state, worked out from the records and never from the groups.
+import assert from 'node:assert/strict';
+import type { Change, Container } from '../../lib/state/records.ts';
+import { Builder, State } from '../../lib/state/state.ts';
+import { statusOf } from '../../lib/state/views/status.ts';
+
+/** As a function instance that reads a commit or a snapshot would. */
+export function replay(base: State, version: number, changes: Change[]): State {
+  const builder = new Builder(base, version);
+  for (const change of JSON.parse(JSON.stringify(changes))) builder.apply(change);
+  return builder.build();
+}
+
+function picture(state: State): string {
+  const { groups } = state['contents'];
+  const lines = [`${state.bytes} bytes`, ...[...state.dump()].map((row) => JSON.stringify(row))];
+  for (let pair = groups.nextHigherPair(undefined); pair; pair = groups.nextHigherPair(pair[0])) {
+    lines.push(`${pair[0]}: ${[...state.entries(pair[0] as never)].join(' ')}`);
+  }
+  return lines.join('\n');
+}
+
+export function checkState(warm: State, replayed: State, now: number): void {
+  const expected = picture(warm);
+  assert.equal(picture(replayed), expected);
+  assert.equal(picture(replay(State.EMPTY, warm.version, [...warm.dump()])), expected);
+  if (!warm.exists) return;
+
+  const live = [...warm.rows('containers')].map(([, c]) => c).filter((c) => !c.endedIn);
+  const owned = live.filter((c) => c.instance);
+  const instances = [...warm.rows('instances')];
+  assert.deepEqual(
+    owned.map((c) => `${c.instance} ${c.id}`).sort(),
+    instances.flatMap(([name, i]) => (i.container ? `${name} ${i.container}` : [])).sort(),
+    'an instance has one live container, and knows it',
+  );
+  for (const c of live) assert(c.instance || c.release, `nobody owns ${c.id}`);
+  for (const [name, { request, container, wanted }] of instances) {
+    assert(!request || (wanted && !container), `${name} asks for what it does not need`);
+  }
+
+  for (const [name, role] of Object.entries(statusOf(warm, now, null).roles)) {
+    const held = (test: (c: Container) => unknown) =>
+      owned.filter((c) => c.role === name && test(c)).length;
+    const own = instances.map(([, i]) => i).filter((i) => i.role === name);
+    const recount = {
+      requested: own.filter((i) => i.request).length,
+      succeeded: own.filter((i) => i.done === 'succeeded').length,
+      starting: held((c) => !c.release && !c.started),
+      running: held((c) => !c.release && c.started),
+      ready: held((c) => c.ready),
+      releasing: held((c) => c.release),
+    };
+    assert.deepEqual(role, { ...role, ...recount });
+    if (!warm.roleSpec(name)?.placement.spread) continue;
+    const shape = own.find((i) => i.request)?.request?.shape;
+    const asked = own.flatMap((i) => (i.request?.shape === shape && i.request?.hosts) || []);
+    assert.equal(new Set(asked).size, asked.length, `two requests of ${name} name one host`);
+  }
+}

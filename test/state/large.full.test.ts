@@ -1,0 +1,80 @@
+// Steps too big for one commit. The world checks the size of each commit.
+import { expect, test } from 'vitest';
+import { MAX_EVENTS } from '../../lib/protocol/rm.ts';
+import { KEPT_ENDED, KEPT_HOST_USES, MAX_HOSTS } from '../../lib/state/limits.ts';
+import { app, MINUTE, type World } from './world.ts';
+
+const large = { large: true };
+
+function sendAll(w: World, events: object[]) {
+  for (let i = 0; i < events.length; i += MAX_EVENTS) w.send(...events.slice(i, i + MAX_EVENTS));
+}
+
+function runAll(w: World, hostOf: (i: number) => string) {
+  const grants = [...w.requests.values()].map(({ instance, hosts }, i) =>
+    w.allocation(instance, hosts[0] ?? hostOf(i)),
+  );
+  sendAll(w, grants);
+  sendAll(
+    w,
+    grants.map(({ container }) => ({ type: 'started', container })),
+  );
+}
+
+function endAll(w: World) {
+  const ids = w.instances.flatMap(({ container }) => container ?? []);
+  sendAll(
+    w,
+    ids.map((container) => ({ type: 'completed', container, exitCode: 143 })),
+  );
+}
+
+test('50,000 instances go up, stop, start and go down', () => {
+  const w = app({ web: { instances: 50_000 } }, {}, large);
+  runAll(w, (i) => `h${i % 12_000}`);
+  expect(w.status).toMatchObject({ settled: true, roles: { web: { running: 50_000 } } });
+  expect(w.stop()).toHaveLength(50_000);
+  expect(w.advance(MINUTE)).toHaveLength(50_000);
+  endAll(w);
+  expect(w.status.state).toBe('stopped');
+  expect(w.state.size('containers')).toBe(KEPT_ENDED);
+  expect(w.state.size('hostUses')).toBe(KEPT_HOST_USES);
+  expect(w.start()).toHaveLength(50_000);
+  expect(w.request('web-49999').hosts).toEqual(['h1999']);
+  w.flex({ web: 0 });
+  expect([w.requests.size, w.names]).toEqual([0, []]);
+});
+
+test('a restart, an empty inventory, a lost host and a drain each span commits', () => {
+  const w = app({ web: { instances: 3000 } }, {}, large);
+  runAll(w, () => 'a');
+  expect(w.restart()).toHaveLength(3000);
+  endAll(w);
+  runAll(w, () => 'a');
+  expect(w.send({ type: 'inventory', asOf: w.cursor, containers: [] })).toHaveLength(3000);
+  runAll(w, () => 'a');
+  w.hosts('a', { usable: false });
+  w.advance(5 * MINUTE);
+  expect(w.role()).toMatchObject({ lost: 6000, requested: 3000 });
+  w.apply({ db: {} });
+  expect([Object.keys(w.status.roles), w.requests.size]).toEqual([['db'], 1]);
+});
+
+test('a spread role grows over 3,000 hosts, one to a host', () => {
+  const w = app({ web: { instances: 10, placement: { spread: true } } }, {}, large);
+  w.hosts(Array.from({ length: 3000 }, (_, i) => `h${i}`).join(' '));
+  w.flex({ web: 3000 });
+  w.check();
+  runAll(w, () => 'unused');
+  expect(new Set(w.instances.map(({ host }) => host)).size).toBe(3000);
+  expect(w.status).toMatchObject({ settled: true, surplus: 0 });
+});
+
+test('at the limit on hosts, only one that has gone makes way', () => {
+  const w = app({ web: {} }, {}, large);
+  w.hosts(Array.from({ length: MAX_HOSTS + 1 }, (_, i) => `h${i}`).join(' '));
+  expect(w.rejected).toHaveLength(1);
+  w.hosts('h0', { usable: false });
+  w.hosts('new');
+  expect([w.rejected, w.state.size('hosts')]).toEqual([[], MAX_HOSTS]);
+});
