@@ -19,7 +19,6 @@ export function resize(draft: Draft, role: Role): void {
     const known = draft.get('instances', name);
     draft.put('instances', name, { role: role.name, index, attempt: 0, ...known, wanted: true });
   }
-  if (dropped) forgetIfDrained(draft, role);
 }
 
 function* missingIndexes(state: State, role: Role): Generator<number> {
@@ -43,8 +42,9 @@ export function remove(draft: Draft, instance: Instance, because: string): void 
   draft.patch('instances', name, { ...clean, wanted: false });
 }
 
-function forgetIfDrained(draft: Draft, { name }: Role): void {
-  if (draft.count(containers.inState(name, 'releasing')) > 0) return;
+/** A role that has left the spec stays in the state until its last container has ended. */
+export function forgetIfDrained(draft: Draft, { name }: Role): void {
+  if (draft.roleSpec(name) || draft.count(containers.inState(name, 'releasing')) > 0) return;
   for (const key of draft.budgeted(draft.keys(instances.retired(name)))) {
     draft.delete('instances', key);
   }

@@ -4,7 +4,7 @@ import { loseContainers } from './hosts.ts';
 import { launchWaiting } from './launch.ts';
 import { place } from './placement.ts';
 import { replaceHanging } from './readiness.ts';
-import { resize } from './resize.ts';
+import { forgetIfDrained, resize } from './resize.ts';
 import { continueRestart, reviveServices } from './restart.ts';
 import { resetInstances } from './run.ts';
 import { tidy } from './tidy.ts';
@@ -37,5 +37,6 @@ export function review(draft: Draft): void {
   } else {
     windDown(draft);
   }
+  for (const role of draft.roles) forgetIfDrained(draft, role);
   tidy(draft);
 }

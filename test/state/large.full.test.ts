@@ -1,7 +1,8 @@
 // Steps too big for one commit. The world checks the size of each commit.
 import { expect, test } from 'vitest';
 import { MAX_EVENTS } from '../../lib/protocol/rm.ts';
-import { KEPT_ENDED, KEPT_HOST_USES, MAX_HOSTS } from '../../lib/state/limits.ts';
+import { MAX_FAILURE_LIMIT } from '../../lib/spec/limits.ts';
+import { KEPT_ENDED, KEPT_HOST_USES, KEPT_UNRELEASED, MAX_HOSTS } from '../../lib/state/limits.ts';
 import { app, MINUTE, type World } from './world.ts';
 
 const large = { large: true };
@@ -77,4 +78,15 @@ test('at the limit on hosts, only one that has gone makes way', () => {
   w.hosts('h0', { usable: false });
   w.hosts('new');
   expect([w.rejected, w.state.size('hosts')]).toEqual([[], MAX_HOSTS]);
+});
+
+test('failures, and releases that the RM never answers, are kept only to their bounds', () => {
+  const w = app({ web: { instances: KEPT_UNRELEASED + 100 } }, {}, large);
+  const grants = w.names.map((name) => w.allocation(name, 'a'));
+  sendAll(w, grants);
+  const failures = grants.map(({ container }) => ({ type: 'start-failed', container }));
+  sendAll(w, failures);
+  expect(w.role().failed).toBe(grants.length);
+  expect(w.state.size('containers')).toBe(KEPT_UNRELEASED);
+  expect(w.state.size('failures')).toBe(MAX_FAILURE_LIMIT + 1);
 });

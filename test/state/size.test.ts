@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { containers } from '../../lib/state/groups.ts';
-import { app, nameless } from './world.ts';
+import { app, MINUTE, nameless, type World } from './world.ts';
 
 test('scenario 1: a second review asks for nothing more', () => {
   const w = app({ web: {} });
@@ -214,4 +214,15 @@ test('a flex names the nearest role, and keeps to the limit on instances', () =>
   expect(() => w.flex({ constructor: 1 })).toThrow(/no role/);
   expect(() => w.flex({})).toThrow(/Give a count/);
   expect(() => w.flex({ web: 100_001 })).toThrow(/over the limit/);
+});
+
+test.each<[string, (w: World) => unknown]>([
+  ['is lost', (w) => [w.hosts('a', { usable: false }), w.elapse(5 * MINUTE)]],
+  ['ends with the app', (w) => w.call([{ type: 'rm-ended', state: 'killed' }])],
+])('a dropped role is forgotten as soon as its last container %s', (_, happen) => {
+  const w = app({ web: {}, db: {} });
+  w.run('db-0', 'a');
+  w.apply({ web: {} });
+  happen(w);
+  expect(Object.keys(w.status.roles)).toEqual(['web']);
 });

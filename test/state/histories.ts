@@ -1,0 +1,159 @@
+// Faults first, then calm. HERDWICK_SEED and HERDWICK_RUNS try other and more cases.
+import fc from 'fast-check';
+import { expect } from 'vitest';
+import { flex } from '../../lib/state/flex.ts';
+import { kill, start, stop } from '../../lib/state/lifecycle.ts';
+import { restart } from '../../lib/state/restart.ts';
+import type { State } from '../../lib/state/state.ts';
+import { HOSTS, ModelRm, pick } from './model-rm.ts';
+import { HOUR, MINUTE, SECOND, World } from './world.ts';
+
+const seed = Number(process.env.HERDWICK_SEED ?? 1);
+const numRuns = Number(process.env.HERDWICK_RUNS ?? 15);
+
+const rolesOf = (spread: fc.Arbitrary<boolean>) => {
+  const role = fc.record(
+    {
+      instances: fc.nat(4),
+      placement: fc.record({ policy: fc.constantFrom('sticky', 'strict', 'anywhere'), spread }),
+      resources: fc.record({ memory: fc.constantFrom(256, 512) }),
+      failures: fc.record({ perHost: fc.nat(2) }),
+      ports: fc.constant(['http']),
+      ready: fc.constant({ command: 'true', restartAfter: '2m' }),
+      health: fc.constant({ minPercent: 100, for: '300d' }),
+    },
+    { requiredKeys: ['instances', 'placement'] },
+  );
+  return fc
+    .tuple(role, fc.option(role), fc.boolean())
+    .map(([web, db, after]) =>
+      db ? { web: { ...web, after: after ? ['db'] : [] }, db } : { web },
+    );
+};
+type Roles = ReturnType<typeof rolesOf> extends fc.Arbitrary<infer T> ? T : never;
+
+interface Scene {
+  w: World;
+  rm: ModelRm;
+  n: number;
+  m: number;
+  roles: Roles;
+}
+
+const ENDINGS = [
+  { exitCode: 0 },
+  { exitCode: 1 },
+  { cause: 'preempted' },
+  { cause: 'disk-failed' },
+];
+const wanted = (w: World) => w.names.filter((name) => w.state.get('instances', name)?.wanted);
+
+/** Each with its weight. */
+const MOVES: Record<string, [number, (scene: Scene) => unknown]> = {
+  grant: [8, ({ rm, n, m }) => rm.grant(n, m)],
+  deliver: [8, ({ rm }) => rm.post(rm.outbox.splice(0))],
+  deliverOne: [3, ({ rm, n }) => rm.post(rm.outbox.splice(n % (rm.outbox.length || 1), 1))],
+  deliverBackwards: [1, ({ rm }) => rm.post(rm.outbox.splice(0).reverse())],
+  repeat: [
+    2,
+    ({ rm, n }) => rm.post(rm.delivered.slice(n % (rm.delivered.length || 1)).slice(0, 3)),
+  ],
+  end: [4, ({ rm, n, m }) => rm.end(pick(rm.held.keys(), n), pick(ENDINGS, m)!)],
+  ready: [2, ({ rm, n, m }) => rm.setReady(pick(rm.held.keys(), n), m % 2 === 0)],
+  releases: [2, ({ rm }) => rm.finishReleases()],
+  host: [3, ({ rm, n, m }) => rm.setHost(pick(HOSTS, n)!, m % 2 === 0)],
+  inventory: [1, ({ rm }) => rm.inventory()],
+  loseCursor: [1, ({ rm }) => (rm.cursor = undefined)],
+  wait: [3, ({ w, n }) => w.elapse(pick([SECOND, 31 * SECOND, 6 * MINUTE], n)!)],
+  apply: [1, ({ w, roles }) => w.revise(roles)],
+  flex: [2, ({ w, n }) => w.order((d) => flex(d, { roles: { web: n % 5 }, remove: [] }))],
+  remove: [
+    1,
+    ({ w, n }) => {
+      const name = pick(wanted(w), n);
+      if (name) w.order((draft) => flex(draft, { roles: {}, remove: [name] }));
+    },
+  ],
+  restart: [
+    1,
+    ({ w, n, m }) => {
+      const call = { instance: pick([undefined, ...wanted(w)], n), move: m % 2 === 0 };
+      if (w.state.active) w.order((draft) => restart(draft, call));
+    },
+  ],
+  stopOrStart: [
+    1,
+    ({ w, n }) => (w.status.endedAt ? startAgain(w) : n % 3 === 0 && w.order(n % 2 ? stop : kill)),
+  ],
+};
+
+const startAgain = (w: World) => w.order((draft) => start(draft, `run${draft.version}`));
+
+/** A container that has just been given to an instance obeys `strict` and `spread`. */
+function checkPlacement(before: State, after: State) {
+  const all = [...after.rows('containers')].map(([, c]) => c).filter((c) => !c.endedIn);
+  for (const { id, role = '', instance = '', host } of all) {
+    const placement = after.roleSpec(role)?.placement;
+    if (!placement || before.get('containers', id)) continue;
+    const lastHost = before.get('instances', instance)?.lastHost;
+    if (placement.policy === 'strict' && lastHost) expect(host).toBe(lastHost);
+    if (placement.spread) {
+      expect(all.filter((c) => c.role === role && c.host === host)).toHaveLength(1);
+    }
+  }
+}
+
+function calm(w: World, rm: ModelRm) {
+  for (const host of HOSTS) rm.setHost(host, true);
+  for (let round = 0, idle = 0; idle < 3; round++) {
+    expect(round, 'rounds to converge').toBeLessThan(60);
+    for (let i = rm.requests.size; i > 0; i--) rm.grant(i, round);
+    rm.finishReleases();
+    const busy = rm.outbox.length + rm.post(rm.outbox.splice(0));
+    idle = busy ? 0 : idle + 1;
+    // Long enough for every back-off and blacklisting to lapse.
+    if (!busy) w.elapse(7 * HOUR);
+  }
+}
+
+function play(specs: Roles[], moves: [string, number, number][]) {
+  const w = new World();
+  const rm = new ModelRm(w);
+  w.revise(specs[0]!);
+  rm.post([]);
+  for (const [move, n, m] of moves) {
+    const before = w.state;
+    MOVES[move]![1]({ w, rm, n, m, roles: pick(specs, n)! });
+    checkPlacement(before, w.state);
+  }
+
+  for (const id of rm.held.keys()) rm.setReady(id, true);
+  calm(w, rm);
+  if (!w.state.active) {
+    expect([w.status.endedAt !== undefined, rm.held.size, rm.requests.size]).toEqual([true, 0, 0]);
+    startAgain(w);
+    calm(w, rm);
+  }
+  // Two strict instances of a spread role can come to share a last host. Only a move parts them.
+  for (const { name, state, role } of w.instances) {
+    if (state !== 'waiting' || !w.role(role).why?.includes('its strict host')) continue;
+    w.order((draft) => restart(draft, { instance: name, move: true }));
+    calm(w, rm);
+  }
+  expect(w.status).toMatchObject({ state: 'running', settled: true, progress: 100 });
+  expect([...rm.requests.keys()]).toEqual([]);
+  expect([...rm.held.keys()].sort()).toEqual(w.instances.map((i) => i.container).sort());
+  expect(w.state.get('markers', 'commands')).toBeUndefined();
+  const { version } = w.state;
+  w.elapse(HOUR);
+  expect([rm.post([]), w.state.version]).toEqual([0, version]);
+}
+
+export function playRandomHistories(spread: fc.Arbitrary<boolean>) {
+  const specs = fc.array(rolesOf(spread), { minLength: 1, maxLength: 3 });
+  const names = Object.entries(MOVES).flatMap(([name, [weight]]) => Array(weight).fill(name));
+  const move = fc.tuple(fc.noBias(fc.constantFrom(...names)), fc.nat(59), fc.nat(59));
+  const moves = fc.array(move, { maxLength: 120, size: 'max' });
+  // Shrinking a long history takes minutes, so a failure is reported as it was found.
+  fc.assert(fc.property(specs, moves, play), { seed, numRuns, endOnFailure: true });
+}
