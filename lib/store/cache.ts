@@ -32,6 +32,12 @@ export class Cache {
     if (confirmed.state.version >= held) this.#states.set(app, confirmed);
   }
 
+  /** The app's next step begins with a read. */
+  doubt(app: string): void {
+    const held = this.#states.peek(app);
+    if (held) this.#states.set(app, { ...held, checkedAt: -Infinity });
+  }
+
   /** Says whether the chore is due, and if so takes it, so that other requests leave it. */
   claim(chore: string, now: number, everyMs: number): boolean {
     if (now < (this.#chores.get(chore) ?? -Infinity) + everyMs) return false;

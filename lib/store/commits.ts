@@ -7,6 +7,7 @@ import { Builder, State } from '../state/state.ts';
 import { jitter, type Clock } from './clock.ts';
 import { pack, unpack, writeUnits } from './codec.ts';
 import { readHead, type Head } from './head.ts';
+import { LONG_TAIL_UNITS } from './limits.ts';
 import { readSnapshot } from './snapshots.ts';
 import type { Key, Table, Written } from './table.ts';
 
@@ -33,10 +34,22 @@ export interface Contents {
   reasons: Reason[];
 }
 
+/** A draft, packed, and the state that it was decided on. */
+export interface Proposal {
+  base: Confirmed;
+  draft: Draft;
+  data: Uint8Array;
+  deadline: number;
+}
+
 const MAX_SENDS = 3;
 const MAX_LOADS = 8;
 
 export const versionOf = (commit: Key): number => Number(commit.sk);
+
+export function packCommit({ changes, reasons }: Draft): Uint8Array {
+  return pack(JSON.stringify({ changes, reasons } satisfies Contents));
+}
 
 export function commitsAfter(
   table: Table,
@@ -55,10 +68,8 @@ export async function append(
   table: Table,
   clock: Clock,
   app: string,
-  { base, draft, deadline }: { base: Confirmed; draft: Draft; deadline: number },
+  { base, draft, data, deadline }: Proposal,
 ): Promise<Confirmed | undefined> {
-  const contents: Contents = { changes: draft.changes, reasons: draft.reasons };
-  const data = pack(JSON.stringify(contents));
   const spent = base.spent + writeUnits(data);
   const key = { pk: `log#${app}`, sk: sortable(draft.version) };
   const commit: Commit = { ...key, id: clock.id(), at: draft.now, spent, data };
@@ -109,11 +120,12 @@ export async function catchUp(
     const base = known ?? (await fromSnapshot(table, app));
     if (!base) continue;
 
-    const { tail, gap } = await readTail(table, app, base.state.version);
+    const budget = known ? Math.max(LONG_TAIL_UNITS, 2 * known.head.units) : Infinity;
+    const tail = await readTail(table, app, base, budget);
     // The head is read after the tail: only then does it show that no trim ran through it.
     const head = await readHead(table, app);
-    if (head.floor > base.state.version) known = undefined;
-    else if (gap) await jitter(clock, loads);
+    if (head.floor > base.state.version || tail === 'long') known = undefined;
+    else if (tail === 'gap') await jitter(clock, loads);
     else return { ...replay(base, tail), head, checkedAt };
   }
   throw new Problem(
@@ -130,18 +142,21 @@ async function fromSnapshot(table: Table, app: string): Promise<Base | undefined
   return state && { state, spent: head.spent };
 }
 
-/** A query is no snapshot, so it may show a version without the one before. */
 async function readTail(
   table: Table,
   app: string,
-  version: number,
-): Promise<{ tail: Commit[]; gap: boolean }> {
+  { state, spent }: Base,
+  budgetUnits: number,
+): Promise<Commit[] | 'gap' | 'long'> {
   const tail: Commit[] = [];
-  for await (const commit of commitsAfter(table, app, version)) {
-    if (versionOf(commit) !== version + tail.length + 1) return { tail, gap: true };
+  for await (const commit of commitsAfter(table, app, state.version)) {
+    // A query is no snapshot, so it may show a version without the one before.
+    if (versionOf(commit) !== state.version + tail.length + 1) return 'gap';
+    // An hour of a busy app's commits would not fit a function's memory.
+    if (commit.spent - spent > budgetUnits) return 'long';
     tail.push(commit);
   }
-  return { tail, gap: false };
+  return tail;
 }
 
 function replay({ state, spent }: Base, tail: Commit[]): Base {

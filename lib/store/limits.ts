@@ -10,6 +10,9 @@ export const FOLLOW_THROUGH_MS = 10_000;
 /** A tick starts on no more apps after this, to stay within a Worker's 30 s. */
 export const TICK_DEADLINE_MS = 15_000;
 
+/** A tick that failed is due again after this. */
+export const TICK_RETRY_MS = 5_000;
+
 /** A cache that was current this recently is decided on without a read. A wrong guess costs a put. */
 export const CACHE_TRUST_MS = 60_000;
 
@@ -24,6 +27,9 @@ export const SHARDS = 4;
 
 export const LIVENESS_INTERVAL_MS = 60_000;
 
+/** Of a commit's data. DynamoDB's limit is 400 KB, with keys and other attributes. */
+export const ITEM_DATA_BYTES = 384 * 1024;
+
 /** Of changes as JSON in one chunk of a snapshot, and of the chunk once compressed. */
 export const CHUNK_CHARS = 1_000_000;
 export const CHUNK_BYTES = 350 * 1024;
@@ -37,5 +43,11 @@ export interface UpkeepPolicy {
   retentionMs: number;
 }
 
-/** More than are committed between two snapshots of the largest app, so trimming keeps up. */
-export const MAX_TRIMMED_AT_ONCE = 10_000;
+/** Upkeep that failed or died is tried again by the first commit after this. */
+export const UPKEEP_RETRY_MS = 60_000;
+
+/** Commits that a trim reads, raises the floor over and deletes before it reads more. */
+export const TRIM_PAGE = 500;
+
+/** In write units. A cache that is further behind, and by two snapshots' worth, is loaded afresh. */
+export const LONG_TAIL_UNITS = 1_000;

@@ -19,12 +19,15 @@ export async function rmHeardAt(store: Store, cluster: string): Promise<number |
 
 /** Higher than any issued before for the cluster. */
 export async function nextEpoch(store: Store, cluster: string): Promise<number> {
-  const item = await store.table.update<{ epoch: number }>(
-    { pk: 'epoch', sk: `rm#${cluster}` },
-    { update: 'SET #epoch = if_not_exists(#epoch, :zero) + :one', values: { zero: 0, one: 1 } },
-  );
-  if (!item) throw new Error('An update with no condition was refused.');
-  return item.epoch;
+  const key = { pk: 'epoch', sk: `rm#${cluster}` };
+  const item = await store.table.update<{ epoch: number }>(key, {
+    update: 'SET #epoch = if_not_exists(#epoch, :zero) + :one',
+    values: { zero: 0, one: 1 },
+  });
+  if (item) return item.epoch;
+  // Only an item of another format refuses it, and a read says so.
+  await store.table.get(key);
+  throw new Error('An update with no condition was refused.');
 }
 
 /** At most one write a minute, however many function instances there are. It never fails a call. */

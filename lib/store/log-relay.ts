@@ -6,7 +6,7 @@ import { sortable } from '../state/names.ts';
 import { pack, unpack } from './codec.ts';
 import { partitions } from './markers.ts';
 import type { Store } from './store.ts';
-import type { Key } from './table.ts';
+import type { Key, Table } from './table.ts';
 
 /** For the sidecar's next poll and its answer, beyond the wait that the reader asked for. */
 const ANSWER_WITHIN_MS = 4_000;
@@ -17,6 +17,9 @@ const STALE_AFTER_MS = 60_000;
 
 const REQUEST_PREFIX = '~log#';
 const ANSWERS = 'log-answers';
+
+/** The id is the sidecar's word, and may be empty, which a key may not. */
+const answerKey = (id: string): Key => ({ pk: ANSWERS, sk: `answer#${id}` });
 
 interface Parcel extends Key {
   at: number;
@@ -40,10 +43,11 @@ export async function relayLogs(
   const recheckMs = options.exclusive ? store.recheckMs : ANSWER_RECHECK_MS;
   const waiting = { waitMs: wanted.waitMs + ANSWER_WITHIN_MS, recheckMs, signal };
   const { answer } = await bells.watch([`logs ${id}`], waiting, async () => {
-    const answer = await table.get<Parcel>({ pk: ANSWERS, sk: id });
+    const answer = await table.get<Parcel>(answerKey(id));
     return { found: answer !== undefined, answer };
   });
-  await table.delete(answer ?? key);
+  // What this leaves is deleted once it is stale.
+  await table.delete(answer ?? key).catch(options.report);
   if (answer) return unpack<LogChunk[]>(answer.data);
   throw new Problem(
     'no-answer',
@@ -57,22 +61,30 @@ export function isLogRequest({ sk }: Key): boolean {
 
 export async function takeLogRequests(store: Store, items: Key[]): Promise<LogRequest[]> {
   const parcels = items.filter(isLogRequest) as Parcel[];
-  await store.table.deleteMany(parcels);
+  try {
+    await store.table.deleteMany(parcels);
+  } catch (error) {
+    // The poll's commands matter more. Handed out undeleted, a request would end every later poll.
+    store.options.report(error);
+    return [];
+  }
   const fresh = parcels.filter(({ at }) => at + STALE_AFTER_MS > store.clock.now());
   return fresh.map(({ data }) => unpack<LogRequest>(data));
 }
 
 export async function answerLogs(store: Store, { id, chunks }: LogAnswer): Promise<void> {
-  const { table, clock, bells, cache } = store;
+  const { table, clock, bells, cache, options } = store;
   const at = clock.now();
-  await table.put<Parcel>({ pk: ANSWERS, sk: id, at, data: pack(JSON.stringify(chunks)) });
+  await table.put<Parcel>({ ...answerKey(id), at, data: pack(JSON.stringify(chunks)) });
   bells.ring(`logs ${id}`);
+  if (cache.claim(ANSWERS, at, STALE_AFTER_MS)) await deleteUnread(table, at).catch(options.report);
+}
 
-  // Answers whose reader had gone.
-  if (!cache.claim(ANSWERS, at, STALE_AFTER_MS)) return;
+/** Answers whose reader had gone. */
+async function deleteUnread(table: Table, now: number): Promise<void> {
   const stale: Key[] = [];
   for await (const parcel of table.query<Parcel>(ANSWERS)) {
-    if (parcel.at + STALE_AFTER_MS < at) stale.push({ pk: parcel.pk, sk: parcel.sk });
+    if (parcel.at + STALE_AFTER_MS < now) stale.push({ pk: parcel.pk, sk: parcel.sk });
   }
   await table.deleteMany(stale);
 }

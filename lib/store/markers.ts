@@ -5,7 +5,7 @@ import { digest, sortable } from '../state/names.ts';
 import type { Marker, MarkerKind } from '../state/records.ts';
 import type { State } from '../state/state.ts';
 import { SHARDS } from './limits.ts';
-import type { Key } from './table.ts';
+import type { Key, Table } from './table.ts';
 
 export interface MarkerItem extends Key, Marker {
   app: string;
@@ -13,13 +13,14 @@ export interface MarkerItem extends Key, Marker {
   at: number;
 }
 
+const LISTINGS = 'apps';
 const ALL_SHARDS = Array.from({ length: SHARDS }, (_, shard) => shard);
 
 export const partitions = {
   timer: (): string[] => ALL_SHARDS.map((shard) => `timer#${shard}`),
   commands: (cluster = ''): string[] => ALL_SHARDS.map((shard) => `commands#${cluster}#${shard}`),
   run: (cluster = ''): string[] => [`runs#${cluster}`],
-  app: (): string[] => ['apps'],
+  app: (): string[] => [LISTINGS],
 } satisfies Record<MarkerKind, (cluster?: string) => string[]>;
 
 /** Where an app's markers end in a partition that is sorted by app. `#` sorts below any name. */
@@ -40,4 +41,19 @@ export function isAmong(markers: Key[], { pk, sk }: Key): boolean {
 
 export function isNamed(state: State, marker: MarkerItem): boolean {
   return isAmong(markersOf(state, marker.app, marker.at), marker);
+}
+
+/** Ticks and polls delete the leftovers that they meet, but the list is a read and may not. */
+export async function deleteLeftoverListings(
+  table: Table,
+  app: string,
+  state: State,
+): Promise<void> {
+  for await (const marker of table.query<MarkerItem>(LISTINGS, {
+    after: `${app}#`,
+    pageSize: 10,
+  })) {
+    if (marker.app !== app || marker.writtenIn > state.version) return;
+    if (!isNamed(state, marker)) await table.delete(marker);
+  }
 }

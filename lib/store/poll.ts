@@ -1,4 +1,5 @@
 import type { PollCall, PollReply } from '../protocol/rm.ts';
+import { TICK_RETRY_MS } from './limits.ts';
 import { isLogRequest, takeLogRequests } from './log-relay.ts';
 import { noteRm } from './liveness.ts';
 import { partitions, type MarkerItem } from './markers.ts';
@@ -8,20 +9,29 @@ import { readAll, runsFor, runTicks } from './wake-ups.ts';
 /** Holds until the cluster's RM has something to do. Meanwhile it runs the ticks that fall due. */
 export async function poll(store: Store, call: PollCall, signal?: AbortSignal): Promise<PollReply> {
   const { cluster, all, waitMs = 0 } = call;
-  await noteRm(store, cluster);
+  // Beside the first look, so that a store that hangs costs one timeout fewer.
+  const noted = noteRm(store, cluster);
   const waiting = { waitMs: all ? 0 : waitMs, recheckMs: store.recheckMs, signal };
   const { reply } = await store.bells.watch([`cluster ${cluster}`, 'timer'], waiting, async () => {
-    const { nextDue } = await runTicks(store);
-    const items = await readAll<MarkerItem>(store, partitions.commands(cluster));
-    const runs = await runsFor(
-      store,
-      call,
-      items.filter((item) => !isLogRequest(item)),
-    );
-    // Each is handed out once, so none is taken for a caller that has gone.
+    const nextDue = await tickQuietly(store);
+    const items = await readAll(store, partitions.commands(cluster));
+    const commands = items.filter((item) => !isLogRequest(item)) as MarkerItem[];
+    const runs = await runsFor(store, call, commands);
+    // A request is deleted as it is handed out, so none is taken for a caller that has gone.
     const logs = signal?.aborted ? [] : await takeLogRequests(store, items);
     const reply = { ...runs, logs: logs.length > 0 ? logs : undefined };
     return { found: runs.apps.length + logs.length > 0, againAt: nextDue, reply };
   });
+  await noted;
   return reply;
+}
+
+/** Says when to tick next. Trouble with the timers keeps no command from its RM. */
+async function tickQuietly(store: Store): Promise<number | undefined> {
+  try {
+    return (await runTicks(store)).nextDue;
+  } catch (error) {
+    store.options.report(error);
+    return store.clock.now() + TICK_RETRY_MS;
+  }
 }

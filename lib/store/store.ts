@@ -1,17 +1,18 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { Problem } from '../protocol/problem.ts';
-import { Draft } from '../state/draft.ts';
-import { nameMarkers } from '../state/markers.ts';
+import type { Draft } from '../state/draft.ts';
 import type { State } from '../state/state.ts';
-import { decide, tick, type Outcome, type Step } from '../state/step.ts';
+import { tick, type Step } from '../state/step.ts';
+import { decideBatch, type Entry, type Verdict } from './batch.ts';
 import { Bells } from './bells.ts';
 import { Cache } from './cache.ts';
 import { jitter, systemClock, type Clock } from './clock.ts';
-import { append, catchUp, type Confirmed } from './commits.ts';
+import { append, catchUp, type Confirmed, type Proposal } from './commits.ts';
 import {
   CACHE_TRUST_MS,
   FOLLOW_THROUGH_MS,
   STEP_DEADLINE_MS,
+  UPKEEP_RETRY_MS,
   type UpkeepPolicy,
 } from './limits.ts';
 import { isAmong, markersOf } from './markers.ts';
@@ -38,18 +39,13 @@ export interface Updated<T> {
   state: State;
 }
 
-interface Waiter {
-  step: Step<unknown>;
+type Settled = Updated<unknown> & { unfinished: boolean };
+
+interface Waiter extends Entry {
   deadline: number;
-  /** Commit even if nothing changes. */
-  force?: boolean;
-  /** The log has been read since it arrived, so "nothing to change" can be believed. */
-  checked?: boolean;
-  resolve(updated: Updated<unknown> & { unfinished: boolean }): void;
+  resolve(settled: Settled): void;
   reject(error: unknown): void;
 }
-
-type Decided = [Waiter, Outcome<unknown> | { error: unknown }];
 
 /**
  * Loads, decides and commits. Steps for one app wait their turn and are committed together, so on
@@ -63,6 +59,8 @@ export class Store {
   readonly bells: Bells;
   readonly recheckMs: number;
   readonly #queues = new Map<string, Waiter[]>();
+  /** By app, the version of a commit that may have landed although its bells were never rung. */
+  readonly #unrung = new Map<string, number>();
 
   constructor(readonly options: StoreOptions) {
     this.clock = options.clock ?? systemClock;
@@ -101,22 +99,14 @@ export class Store {
   async #refresh(app: string): Promise<Confirmed> {
     const latest = await catchUp(this.table, this.clock, app, this.cache.get(app));
     this.cache.offer(app, latest);
+    if (latest.state.version >= (this.#unrung.get(app) ?? Infinity)) this.#ring(app, latest.state);
     return latest;
   }
 
-  #enqueue(
-    app: string,
-    step: Step<unknown>,
-    force?: boolean,
-  ): Promise<Parameters<Waiter['resolve']>[0]> {
+  #enqueue(app: string, step: Step<unknown>, force?: boolean): Promise<Settled> {
     return new Promise((resolve, reject) => {
-      const waiter = {
-        step,
-        force,
-        resolve,
-        reject,
-        deadline: this.clock.now() + STEP_DEADLINE_MS,
-      };
+      const deadline = this.clock.now() + STEP_DEADLINE_MS;
+      const waiter = { step, force, deadline, resolve, reject };
       const queue = this.#queues.get(app);
       if (queue) queue.push(waiter);
       else void this.#drain(app, [waiter]);
@@ -125,109 +115,100 @@ export class Store {
 
   async #drain(app: string, queue: Waiter[]): Promise<void> {
     this.#queues.set(app, queue);
-    for (let conflicts = 0; queue.length > 0;) {
-      try {
-        conflicts = (await this.#round(app, queue, conflicts > 0)) ? 0 : conflicts + 1;
-        if (conflicts > 0) this.#giveUpOverdue(queue);
-        // The first conflict is most often a stale cache, not a rival.
-        if (conflicts > 1) await jitter(this.clock, conflicts - 2);
-      } catch (error) {
-        // Those that were not part of the failed commit would only wait to fail the same way.
-        for (const waiter of queue.splice(0)) waiter.reject(error);
-        const held = this.cache.get(app);
-        if (held) this.cache.offer(app, { ...held, checkedAt: -Infinity });
-      }
+    for (let setbacks = 0; queue.length > 0;) {
+      setbacks = (await this.#round(app, queue, setbacks > 0)) ? 0 : setbacks + 1;
+      if (setbacks > 0) this.#giveUpOverdue(queue);
+      // The first conflict is most often a stale cache, not a rival.
+      if (setbacks > 1 && queue.length > 0) await jitter(this.clock, setbacks - 2);
     }
     this.#queues.delete(app);
   }
 
   #giveUpOverdue(queue: Waiter[]): void {
-    for (const waiter of queue.filter(({ deadline }) => deadline <= this.clock.now())) {
-      queue.splice(queue.indexOf(waiter), 1);
-      waiter.reject(new Problem('unavailable', 'Other writers kept changing the app. Try again.'));
+    const now = this.clock.now();
+    const detail = 'The store is too slow, or other writers keep changing the app. Try again.';
+    for (const waiter of queue.splice(0)) {
+      if (waiter.deadline > now) queue.push(waiter);
+      else waiter.reject(new Problem('unavailable', detail));
     }
   }
 
-  /** Decides for as many waiters as fit one commit. Says whether the state it built on was the latest. */
+  /** Settles as many waiters as fit one commit. Says whether it did so on the latest state. */
   async #round(app: string, queue: Waiter[], stale: boolean): Promise<boolean> {
-    let base = this.cache.get(app);
-    if (!base || stale || base.checkedAt + CACHE_TRUST_MS < this.clock.now()) {
-      for (const waiter of queue) waiter.checked = true;
-      base = await this.#refresh(app);
-    }
+    // Those who come later wait for the next round: a read begun now proves nothing to them, and a
+    // failure is not theirs.
+    let waiters = [...queue];
+    try {
+      const cached = this.cache.get(app);
+      const trusted = cached && !stale && this.clock.now() <= cached.checkedAt + CACHE_TRUST_MS;
+      const base = trusted ? cached : await this.#refresh(app);
+      const { decided, draft, data } = decideBatch(base.state, this.clock.now(), waiters);
+      waiters = waiters.slice(0, decided.length);
 
-    const draft = new Draft(base.state, this.clock.now());
-    const decided = decideFor(draft, queue);
-    // A refused step changes nothing, and was not reviewed, so it leaves even a due timer alone.
-    if (decided.some(([, outcome]) => !('error' in outcome))) nameMarkers(draft);
+      let { state } = base;
+      if (data) {
+        const deadline = waiters.reduce((last, { deadline }) => Math.max(last, deadline), 0);
+        const committed = await this.#commit(app, { base, draft, data, deadline });
+        if (!committed) return false;
+        state = committed.state;
+      } else if (trusted && (await this.read(app)).version !== state.version) {
+        // With no put to expose a stale cache, "nothing to change" and refusals take a read.
+        return false;
+      }
 
-    let { state } = base;
-    if (draft.changed || decided.some(([waiter]) => waiter.force)) {
-      const deadline = Math.max(...decided.map(([waiter]) => waiter.deadline));
-      const committed = await this.#commit(app, base, draft, deadline);
-      if (!committed) return false;
-      state = committed.state;
-    } else if (!decided.every(([waiter]) => waiter.checked)) {
-      if ((await this.read(app)).version !== state.version) return false;
+      queue.splice(0, decided.length);
+      for (const [waiter, verdict] of decided) this.#settle(queue, waiter, verdict, state, draft);
+      return true;
+    } catch (error) {
+      for (const waiter of queue.splice(0, waiters.length)) waiter.reject(error);
+      this.cache.doubt(app);
+      return false;
     }
-
-    queue.splice(0, decided.length);
-    for (const [waiter, outcome] of decided) {
-      if ('error' in outcome) waiter.reject(outcome.error);
-      else if ('result' in outcome) waiter.resolve({ ...outcome, state, unfinished: draft.full });
-      else
-        queue.push({
-          ...waiter,
-          step: outcome.rest,
-          deadline: this.clock.now() + STEP_DEADLINE_MS,
-        });
-    }
-    return true;
   }
 
-  async #commit(
-    app: string,
-    base: Confirmed,
-    draft: Draft,
-    deadline: number,
-  ): Promise<Confirmed | undefined> {
+  #settle(queue: Waiter[], waiter: Waiter, verdict: Verdict, state: State, draft: Draft): void {
+    if ('error' in verdict) return waiter.reject(verdict.error);
+    if ('result' in verdict) return waiter.resolve({ ...verdict, state, unfinished: draft.full });
+    queue.push({ ...waiter, step: verdict.rest, deadline: this.clock.now() + STEP_DEADLINE_MS });
+  }
+
+  async #commit(app: string, proposal: Proposal): Promise<Confirmed | undefined> {
     const { table, clock, options } = this;
+    const { base, draft } = proposal;
     const [had, has] = [markersOf(base.state, app, draft.now), markersOf(draft, app, draft.now)];
     const added = has.filter((marker) => !isAmong(had, marker));
     await Promise.all(added.map((marker) => table.put(marker)));
 
-    const committed = await append(table, clock, app, { base, draft, deadline });
+    const committed = await append(table, clock, app, proposal).catch((error: unknown) => {
+      this.#unrung.set(app, draft.version);
+      throw error;
+    });
     if (!committed) return undefined;
     this.cache.offer(app, committed);
+    this.#ring(app, committed.state);
 
-    this.bells.ring(`app ${app}`);
-    if (added.some((marker) => marker.dueAt !== undefined)) this.bells.ring('timer');
-    const calling = draft.get('markers', 'commands');
-    if (calling) this.bells.ring(`cluster ${calling.cluster}`);
-
-    // If this fails, the next tick or poll that meets the marker deletes it.
+    // If this fails, the next tick, poll or upkeep that meets the marker deletes it.
     const dropped = had.filter((marker) => !isAmong(has, marker));
     await Promise.all(dropped.map((marker) => table.delete(marker).catch(options.report)));
     this.#keepUp(app, committed);
     return committed;
   }
 
+  #ring(app: string, state: State): void {
+    const since = this.#unrung.get(app) ?? state.version;
+    this.#unrung.delete(app);
+    this.bells.ring(`app ${app}`);
+    if ((state.get('markers', 'timer')?.writtenIn ?? 0) >= since) this.bells.ring('timer');
+    const calling = state.get('markers', 'commands');
+    if (calling) this.bells.ring(`cluster ${calling.cluster}`);
+  }
+
   #keepUp(app: string, committed: Confirmed): void {
     const { upkeep: policy = DEFAULT_UPKEEP, defer, report } = this.options;
+    if (!needsUpkeep(committed, policy)) return;
     // The claim names the snapshot to be replaced, so it also covers commits that read the old head.
     const chore = `upkeep ${app} ${committed.head.version}`;
-    if (!needsUpkeep(committed, policy) || !this.cache.claim(chore, this.clock.now(), 60_000))
-      return;
+    if (!this.cache.claim(chore, this.clock.now(), UPKEEP_RETRY_MS)) return;
     defer(upkeep(this.table, this.clock, app, committed, policy).catch(report));
   }
-}
-
-function decideFor(draft: Draft, queue: Waiter[]): Decided[] {
-  return Array.from(draft.budgeted(queue), (waiter): Decided => {
-    try {
-      return [waiter, decide(draft, waiter.step)];
-    } catch (error) {
-      return [waiter, { error }];
-    }
-  });
 }

@@ -10,6 +10,7 @@ import {
   UpdateItemCommand,
   type AttributeValue,
   type DynamoDBClient,
+  type WriteRequest,
 } from '@aws-sdk/client-dynamodb';
 import { Problem } from '../protocol/problem.ts';
 import { jitter, type Clock } from './clock.ts';
@@ -19,6 +20,7 @@ import { CALL_TIMEOUT_MS, STEP_DEADLINE_MS } from './limits.ts';
 const FORMAT = 1;
 
 const BATCH_WRITE_ITEMS = 25;
+const BATCH_WRITE_TRIES = 6;
 
 export interface Key {
   pk: string;
@@ -26,6 +28,7 @@ export interface Key {
 }
 
 type Value = string | number | Uint8Array;
+type Send<T> = (options: { abortSignal: AbortSignal }) => Promise<T>;
 type Attributes = Record<string, AttributeValue>;
 
 /** Expressions write an attribute as `#name` and a value as `:name`. */
@@ -39,6 +42,14 @@ interface Update {
 export interface Written {
   written: boolean;
   sends: number;
+}
+
+/** A call to DynamoDB failed, which says nothing against the items that it was for. */
+export class Outage extends Problem {
+  /** Names the kind of failure alone: the SDK's messages can quote a request's signature. */
+  constructor(what: string, cause?: unknown) {
+    super('unavailable', `The store failed: ${what}. Try again.`, undefined, { cause });
+  }
 }
 
 export class Table {
@@ -67,16 +78,17 @@ export class Table {
     }
   }
 
-  /** The item as it is afterwards, or nothing if the condition did not hold. */
+  /** The item as it is afterwards, or nothing if the condition or the format did not hold. */
   async update<T>({ pk, sk }: Key, { update, condition, values }: Update): Promise<T | undefined> {
     const expression = update.replace('SET ', 'SET #format = :format, ');
+    const ours = 'attribute_not_exists(#format) OR #format = :format';
     const names = `${expression} ${condition}`.match(/#\w+/g) ?? [];
     const all = Object.entries({ ...values, format: FORMAT }).map(([k, v]) => [`:${k}`, v]);
     const command = new UpdateItemCommand({
       TableName: this.name,
       Key: marshal({ pk, sk }),
       UpdateExpression: expression,
-      ConditionExpression: condition,
+      ConditionExpression: condition ? `(${ours}) AND (${condition})` : ours,
       ExpressionAttributeNames: Object.fromEntries(names.map((name) => [name, name.slice(1)])),
       ExpressionAttributeValues: marshal(Object.fromEntries(all)),
       ReturnValues: 'ALL_NEW',
@@ -95,14 +107,19 @@ export class Table {
     await this.#call((o) => this.client.send(new DeleteItemCommand(input), o));
   }
 
-  /** For upkeep: whatever DynamoDB leaves unprocessed is found again by the next pass. */
   async deleteMany(keys: Key[]): Promise<void> {
     for (let i = 0; i < keys.length; i += BATCH_WRITE_ITEMS) {
-      const requests = keys
+      let left: WriteRequest[] = keys
         .slice(i, i + BATCH_WRITE_ITEMS)
         .map(({ pk, sk }) => ({ DeleteRequest: { Key: marshal({ pk, sk }) } }));
-      const input = { RequestItems: { [this.name]: requests } };
-      await this.#call((o) => this.client.send(new BatchWriteItemCommand(input), o));
+      // A throttled batch succeeds, and lists what it did not do.
+      for (let tries = 0; left.length > 0; tries++) {
+        if (tries === BATCH_WRITE_TRIES) throw new Outage('it kept putting off deletions');
+        if (tries > 0) await jitter(this.clock, tries);
+        const command = new BatchWriteItemCommand({ RequestItems: { [this.name]: left } });
+        const { UnprocessedItems } = await this.#call((o) => this.client.send(command, o));
+        left = UnprocessedItems?.[this.name] ?? [];
+      }
     }
   }
 
@@ -135,19 +152,15 @@ export class Table {
   }
 
   /** Puts a deadline on a call, and creates the table if it is not there. */
-  async #call<T>(send: (options: { abortSignal: AbortSignal }) => Promise<T>): Promise<T> {
+  async #call<T>(send: Send<T>): Promise<T> {
     const deadline = this.clock.now() + STEP_DEADLINE_MS;
     for (let tries = 0; ; tries++) {
-      const timeout = new AbortController();
-      const timer = setTimeout(() => timeout.abort(), CALL_TIMEOUT_MS);
       try {
-        return await send({ abortSignal: timeout.signal });
+        return await inTime(send);
       } catch (error) {
         if (isRefusal(error)) throw error;
         const missing = error instanceof Error && error.name === 'ResourceNotFoundException';
-        if (!missing || this.clock.now() > deadline) throw unavailable(error);
-      } finally {
-        clearTimeout(timer);
+        if (!missing || this.clock.now() > deadline) throw outage(error);
       }
       await (tries === 0 ? this.#create() : jitter(this.clock, tries));
     }
@@ -167,9 +180,9 @@ export class Table {
       ],
     });
     try {
-      await this.client.send(command, { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) });
+      await inTime((o) => this.client.send(command, o));
     } catch (error) {
-      if ((error as Error).name !== 'ResourceInUseException') throw unavailable(error);
+      if ((error as Error).name !== 'ResourceInUseException') throw outage(error);
     }
   }
 }
@@ -178,11 +191,23 @@ function isRefusal(error: unknown): error is Error & { $metadata?: { attempts?: 
   return error instanceof Error && error.name === 'ConditionalCheckFailedException';
 }
 
-/** Names the kind of failure alone: the SDK's messages can quote a request's signature. */
-function unavailable(cause: unknown): Problem {
+/** The signal is not enough: the SDK ignores it while it fetches credentials or waits to resend. */
+function inTime<T>(send: Send<T>): Promise<T> {
+  const call = new AbortController();
+  let timer: ReturnType<typeof setTimeout>;
+  return new Promise<T>((resolve, reject) => {
+    timer = setTimeout(() => {
+      reject(new Outage('it did not answer in time'));
+      call.abort();
+    }, CALL_TIMEOUT_MS);
+    send({ abortSignal: call.signal }).then(resolve, reject);
+  }).finally(() => clearTimeout(timer));
+}
+
+function outage(cause: unknown): Outage {
+  if (cause instanceof Outage) return cause;
   const { name, code } = cause as Error & { code?: string };
-  const what = name === 'AbortError' ? 'it did not answer in time' : (code ?? name);
-  return new Problem('unavailable', `The store failed: ${what}. Try again.`, undefined, { cause });
+  return new Outage(code ?? name, cause);
 }
 
 function marshal(item: object): Attributes {

@@ -1,8 +1,10 @@
 import { COMMIT_RETENTION_MS } from '../state/limits.ts';
+import type { State } from '../state/state.ts';
 import type { Clock } from './clock.ts';
 import { commitsAfter, versionOf, type Confirmed } from './commits.ts';
-import { raiseFloor, readHead } from './head.ts';
-import { MAX_TRIMMED_AT_ONCE, type UpkeepPolicy } from './limits.ts';
+import { raiseFloor, readHead, type Head } from './head.ts';
+import { TRIM_PAGE, type UpkeepPolicy } from './limits.ts';
+import { deleteLeftoverListings } from './markers.ts';
 import { deleteOlderSnapshots, writeSnapshot } from './snapshots.ts';
 import type { Key, Table } from './table.ts';
 
@@ -33,19 +35,38 @@ export async function upkeep(
   await writeSnapshot(table, clock, app, confirmed);
   const head = await readHead(table, app);
   await deleteOlderSnapshots(table, app, head);
+  await deleteLeftoverListings(table, app, confirmed.state);
+  await trim(
+    table,
+    app,
+    confirmed.state,
+    head,
+    policy.keptCommits,
+    clock.now() - policy.retentionMs,
+  );
+}
 
-  const { state } = confirmed;
-  const highest = Math.min(head.version, state.version - (state.exists ? policy.keptCommits : 0));
-  const cutOff = clock.now() - policy.retentionMs;
+/** It goes on to the end, page by page: after a destroyed app's sweep, no other trim will come. */
+async function trim(
+  table: Table,
+  app: string,
+  state: State,
+  head: Head,
+  keptCommits: number,
+  cutOff: number,
+): Promise<void> {
+  const highest = Math.min(head.version, state.version - (state.exists ? keptCommits : 0));
   const old: Key[] = [];
+  const deleteOld = async (): Promise<void> => {
+    const last = old.at(-1);
+    if (last) await raiseFloor(table, app, versionOf(last));
+    await table.deleteMany(old.splice(0));
+  };
   // From zero, not from the floor: that finds strays, and whatever a dead trim left.
-  for await (const commit of commitsAfter(table, app, 0, 500)) {
+  for await (const commit of commitsAfter(table, app, 0, TRIM_PAGE)) {
     const version = versionOf(commit);
     if (version > head.floor && (version > highest || commit.at > cutOff)) break;
-    if (old.push({ pk: commit.pk, sk: commit.sk }) === MAX_TRIMMED_AT_ONCE) break;
+    if (old.push({ pk: commit.pk, sk: commit.sk }) === TRIM_PAGE) await deleteOld();
   }
-  const last = old.at(-1);
-  if (!last) return;
-  await raiseFloor(table, app, versionOf(last));
-  await table.deleteMany(old);
+  await deleteOld();
 }

@@ -4,15 +4,17 @@ import type { PollCall, RunRef } from '../protocol/rm.ts';
 import { needsRm } from '../state/commands.ts';
 import type { State } from '../state/state.ts';
 import { tick } from '../state/step.ts';
-import { MARKER_GRACE_MS, TICK_DEADLINE_MS } from './limits.ts';
+import { MARKER_GRACE_MS, TICK_RETRY_MS, TICK_DEADLINE_MS } from './limits.ts';
 import { noteTick } from './liveness.ts';
 import { isNamed, partitions, pastApp, type MarkerItem } from './markers.ts';
 import type { Store } from './store.ts';
+import { Outage, type Key } from './table.ts';
 
 /** Under 4 KB, which is one read unit, however many timers lie in the future. */
 const TIMER_PAGE = 10;
 
-const POLL_PAGE = 200;
+/** Of runs in a poll's reply, and of markers in one read of a list. */
+const PAGE = 200;
 const LOADS_AT_ONCE = 6;
 
 /** Reviews every app that has a timer due. It reads no other app. */
@@ -40,7 +42,7 @@ export async function runTicks(store: Store): Promise<TickReply> {
       } catch (error) {
         // One app's trouble holds up no other. Its marker stays, so it is tried again.
         store.options.report(error);
-        later(clock.now() + MARKER_GRACE_MS);
+        later(clock.now() + TICK_RETRY_MS);
       }
     }
   };
@@ -73,53 +75,81 @@ export async function runsFor(
   commands: MarkerItem[],
 ): Promise<{ apps: RunRef[]; next?: string }> {
   const markers = all
-    ? await readAll(store, partitions.run(cluster), after)
+    ? markersAfter(store, partitions.run(cluster), after)
     : commands.filter(({ app }) => app > (after ?? '')).sort((a, b) => (a.sk < b.sk ? -1 : 1));
+  const cursors = new Map(Object.entries(seen));
   const apps: RunRef[] = [];
-  for await (const [marker, state] of withStates(store, markers)) {
-    const { app } = marker;
-    if (!isNamed(state, marker)) await clearAway(store, marker, state).catch(store.options.report);
-    else if (all || needsRm(state, seen[app])) apps.push({ app, run: state.app.run });
-    if (apps.length === POLL_PAGE) return { apps, next: app };
+  try {
+    for await (const [marker, state] of withStates(store, markers, { whole: all })) {
+      const { app } = marker;
+      if (!isNamed(state, marker))
+        await clearAway(store, marker, state).catch(store.options.report);
+      else if (all || needsRm(state, cursors.get(app))) apps.push({ app, run: state.app.run });
+      if (apps.length === PAGE) return { apps, next: app };
+    }
+  } catch (error) {
+    // `all` has to be whole. Otherwise the next poll finds whatever this one missed.
+    if (all || apps.length === 0) throw error;
+    store.options.report(error);
   }
   return { apps };
 }
 
 /** Every app that exists, by name. It passes over leftover markers, since a read writes nothing. */
 export async function* appsAfter(store: Store, after?: string): AsyncGenerator<State> {
-  for await (const [marker, state] of withStates(
-    store,
-    await readAll(store, partitions.app(), after),
-  )) {
+  const markers = markersAfter(store, partitions.app(), after);
+  for await (const [marker, state] of withStates(store, markers, { whole: true })) {
     if (isNamed(state, marker)) yield state;
   }
 }
 
-export async function readAll<T extends MarkerItem>(
-  store: Store,
-  shards: string[],
-  after?: string,
-): Promise<T[]> {
-  const items: T[] = [];
+/** Every item of the shards, in no order. */
+export async function readAll(store: Store, shards: string[]): Promise<Key[]> {
+  const items: Key[] = [];
   const readShard = async (pk: string): Promise<void> => {
-    for await (const item of store.table.query<T>(pk, { after: after && pastApp(after) }))
-      items.push(item);
+    for await (const item of store.table.query(pk)) items.push(item);
   };
   await Promise.all(shards.map(readShard));
   return items;
 }
 
+function markersAfter(store: Store, [pk = '']: string[], app?: string): AsyncGenerator<MarkerItem> {
+  return store.table.query<MarkerItem>(pk, { after: app && pastApp(app), pageSize: PAGE });
+}
+
+/**
+ * Each marker with its app's state. An app whose items are damaged is reported and left out, as it
+ * would otherwise stop all the others for good. An outage is thrown: at once if the result must be
+ * `whole` or nothing loads, and otherwise after the apps that did.
+ */
 async function* withStates(
   store: Store,
-  markers: MarkerItem[],
+  markers: Iterable<MarkerItem> | AsyncIterable<MarkerItem>,
+  { whole }: { whole?: boolean },
 ): AsyncGenerator<[MarkerItem, State]> {
-  for (let i = 0; i < markers.length; i += LOADS_AT_ONCE) {
-    const some = markers.slice(i, i + LOADS_AT_ONCE);
-    yield* await Promise.all(
-      some.map(async (marker): Promise<[MarkerItem, State]> => [
-        marker,
-        await store.read(marker.app),
-      ]),
-    );
+  let outage: Outage | undefined;
+  const load = async (marker: MarkerItem): Promise<[MarkerItem, State][]> => {
+    try {
+      return [[marker, await store.read(marker.app)]];
+    } catch (error) {
+      if (error instanceof Outage) outage = error;
+      else store.options.report(error);
+      return [];
+    }
+  };
+  for await (const some of inGroups(markers, LOADS_AT_ONCE)) {
+    const loaded = (await Promise.all(some.map(load))).flat();
+    if (outage && (whole || loaded.length === 0)) break;
+    yield* loaded;
   }
+  if (outage) throw outage;
+}
+
+async function* inGroups<T>(
+  items: Iterable<T> | AsyncIterable<T>,
+  size: number,
+): AsyncGenerator<T[]> {
+  const group: T[] = [];
+  for await (const item of items) if (group.push(item) === size) yield group.splice(0);
+  if (group.length > 0) yield group;
 }
