@@ -1,0 +1,72 @@
+// What each operation asks of DynamoDB, counted in calls.
+import { expect, test } from 'vitest';
+import { readHistory } from '../../lib/store/history.ts';
+import { poll } from '../../lib/store/poll.ts';
+import { runTicks } from '../../lib/store/wake-ups.ts';
+import { MINUTE } from './clock.ts';
+import { create, createIdle, dump, enter, pad, post, range, resize } from './steps.ts';
+import { isWrite } from './wire.ts';
+import { EAGER, listed, worlds } from './world.ts';
+
+const newWorld = worlds();
+const cluster = 'default';
+
+test('reads, refusals and steps that change nothing write nothing', async () => {
+  const world = newWorld();
+  await createIdle(world.store(), 'shop');
+  const store = world.store({ upkeep: EAGER });
+  await store.read('shop');
+  await store.read('unknown');
+  await listed(store);
+  await readHistory(store, 'shop', { after: 0, limit: 10, waitMs: 0 });
+  await post(store, 'shop');
+  await resize(store, 'shop', 0);
+  await expect(enter(store, 'a', { app: 'unknown' })).rejects.toMatchObject({ kind: 'not-found' });
+  await world.settle();
+  expect(store.wire.calls.filter(isWrite)).toEqual([]);
+  expect(store.wire.calls.filter(({ input }) => !input.ConsistentRead)).toEqual([]);
+});
+
+test('a tick with nothing due writes only its liveness, once a minute', async () => {
+  const world = newWorld();
+  await create(world.store(), 'shop', { lifetime: '1h' });
+  const store = world.store();
+  for (const ms of [0, 1, MINUTE]) {
+    world.clock.advance(ms);
+    await runTicks(store);
+  }
+  expect(store.wire.calls.filter(isWrite).map(({ pk }) => pk)).toEqual(['liveness', 'liveness']);
+});
+
+test('ticks and polls read no more with 60 idle apps than with one', async () => {
+  const world = newWorld();
+  const writer = world.store();
+  const cost = async () => {
+    world.clock.advance(MINUTE);
+    const store = world.store();
+    let largestPage = 0;
+    store.wire.always(/Query/, async (send) => {
+      const reply = await send();
+      largestPage = Math.max(largestPage, JSON.stringify(reply.Items).length);
+      return reply;
+    });
+    await runTicks(store);
+    await poll(store, { cluster });
+    return { calls: store.wire.calls.length, readUnitsOfAQuery: Math.ceil(largestPage / 4096) };
+  };
+  await createIdle(writer, 'first', { lifetime: '1d' });
+  const withOne = await cost();
+  await Promise.all(range(60).map((i) => createIdle(writer, `app-${i}`, { lifetime: '1d' })));
+  expect(await cost()).toEqual(withOne);
+});
+
+test('a cache that is far behind loads the snapshot, not all the commits since', async () => {
+  const world = newWorld();
+  const [behind, writer] = [world.store(), world.store()];
+  await create(behind);
+  for (const i of range(14)) await pad(writer, 'row', 120_000 + 4 * Number(i));
+  await world.settle();
+  const calls = await behind.wire.during(() => behind.read('shop'));
+  expect(calls.map(({ pk }) => pk)).toContain('snapshot#shop');
+  expect(dump(behind.cache.get('shop').state)).toBe(dump(await writer.read('shop')));
+});

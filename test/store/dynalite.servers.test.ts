@@ -1,0 +1,5 @@
+import { describe } from 'vitest';
+import { storeContract } from './contract.ts';
+import { worlds } from './world.ts';
+
+describe('the store on dynalite', () => storeContract(worlds()));

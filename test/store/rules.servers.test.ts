@@ -1,0 +1,394 @@
+// The nine rules of docs/store.md. Each test fails if its rule's code is taken out.
+import { describe, expect, test } from 'vitest';
+import { start } from '../../lib/state/lifecycle.ts';
+import { order } from '../../lib/state/order.ts';
+import { Cache } from '../../lib/store/cache.ts';
+import { raiseFloor } from '../../lib/store/head.ts';
+import { MARKER_GRACE_MS } from '../../lib/store/limits.ts';
+import { poll } from '../../lib/store/poll.ts';
+import { runTicks } from '../../lib/store/wake-ups.ts';
+import { clientFor } from '../support/dynamo.ts';
+import { HOUR, MINUTE } from './clock.ts';
+import { startLossyProxy } from './proxy.ts';
+import {
+  create,
+  createIdle,
+  dump,
+  end,
+  enter,
+  enterEach,
+  ledger,
+  pad,
+  range,
+  remove,
+  resize,
+} from './steps.ts';
+import { dropItem, isWrite, loseReply, refuse, throttle } from './wire.ts';
+import { EAGER, UNAVAILABLE, worlds } from './world.ts';
+
+const newWorld = worlds();
+const COMMIT = /PutItem log#/;
+const TAIL = /Query log#/;
+const CHUNK = /PutItem snapshot#/;
+const cluster = 'default';
+
+/** Two instances, both warm at version 2. */
+async function pair() {
+  const world = newWorld();
+  const [a, b] = [world.store(), world.store()];
+  await createIdle(a, 'shop');
+  await b.read('shop');
+  return { world, a, b };
+}
+
+describe('rule 1: a trimmed slot', () => {
+  test('a put that lands in one is not acknowledged, and the next trim removes it', async () => {
+    const { world, a, b } = await pair();
+    a.wire.before(COMMIT, () => enterEach(b, 'xy').then(() => world.compact()));
+    await expect(enter(a, 'a')).rejects.toMatchObject(UNAVAILABLE);
+    expect(await world.versions()).toEqual([3]);
+    expect(await world.ledger()).toEqual([...'xy']);
+
+    await enter(a, 'a');
+    await world.compact({ keptCommits: 1 });
+    expect(await world.versions()).toEqual([5]);
+    expect(await world.ledger()).toEqual([...'xya']);
+  });
+
+  test('the floor is raised before anything is deleted', async () => {
+    const { world, a, b } = await pair();
+    await enterEach(b, 'xy');
+    let outcome;
+    b.wire.after(
+      /BatchWriteItem log#/,
+      async () => (outcome = await enter(a, 'a').catch((e) => e)),
+    );
+    await world.compact({}, b);
+    expect(outcome).toMatchObject(UNAVAILABLE);
+  });
+
+  test('the floor never falls, and never passes the snapshot', async () => {
+    const { world, a } = await pair();
+    await world.compact();
+    await enter(a, 'a');
+    for (const floor of [1, 3]) await raiseFloor(a.table, 'shop', floor);
+    expect(await world.head()).toMatchObject({ floor: 2, version: 2 });
+  });
+});
+
+describe('rule 2: at or below the floor means unknown', () => {
+  test('a commit that is inside the snapshot is not decided again', async () => {
+    const { world, a } = await pair();
+    a.wire.after(COMMIT, () => world.compact());
+    await expect(enter(a, 'a')).rejects.toThrow('It is not known');
+    expect(await world.ledger()).toEqual(['a']);
+  });
+
+  test("nor is one whose resend meets another writer's stray", async () => {
+    const { world, a, b } = await pair();
+    a.wire.on(COMMIT, async (send, call) => {
+      await send();
+      await world.compact();
+      await enter(b, 'stray').catch(() => {});
+      return refuse(send, call);
+    });
+    await expect(enter(a, 'a')).rejects.toThrow('It is not known');
+    expect(await world.ledger()).toEqual(['a']);
+  });
+
+  test('a repeat finds its key in the state', async () => {
+    const { world, a } = await pair();
+    a.wire.after(COMMIT, () => world.compact());
+    await expect(enter(a, 'a', { once: true })).rejects.toMatchObject(UNAVAILABLE);
+    expect((await enter(a, 'a', { once: true })).result.version).toBe(3);
+    expect(await world.ledger()).toEqual(['a']);
+  });
+});
+
+describe('rule 3: readers against trimming', () => {
+  test('a tail that was trimmed just before it was read is not taken for the end', async () => {
+    const { world, a, b } = await pair();
+    await enterEach(b, 'xy');
+    a.wire.before(TAIL, () => world.compact());
+    expect(ledger(await a.read('shop'))).toEqual([...'xy']);
+  });
+
+  test('a missing chunk restarts the load', async () => {
+    const { world, b } = await pair();
+    await enter(b, 'x');
+    await world.snapshot();
+    const reader = world.store();
+    reader.wire.before(/GetItem snapshot#/, () => enter(b, 'y').then(() => world.snapshot()));
+    expect(dump(await reader.read('shop'))).toBe(dump(await b.read('shop')));
+  });
+
+  test('a slow snapshot does not move the head back', async () => {
+    const { world, a, b } = await pair();
+    a.wire.after(CHUNK, () => enter(b, 'x').then(() => world.compact()));
+    await world.compact({}, a);
+    expect(await world.head()).toMatchObject({ version: 3 });
+    expect(await world.ledger()).toEqual(['x']);
+  });
+
+  test('the chunks of a newer snapshot survive while it is being written', async () => {
+    const { world, a, b } = await pair();
+    const older = world.store();
+    await older.read('shop');
+    await enter(b, 'x');
+    older.wire.on(TAIL, async (send) => ({ ...(await send()), Items: [] }));
+    a.wire.after(CHUNK, () => world.snapshot(older));
+    await world.compact({}, a);
+    expect(await world.ledger()).toEqual(['x']);
+  });
+
+  test('two snapshots of one version share no chunk', async () => {
+    const { world, a } = await pair();
+    a.wire.before(CHUNK, () => world.snapshot());
+    await world.snapshot(a);
+    expect(await world.items('snapshot#')).toHaveLength(2);
+  });
+});
+
+describe('rule 4: a version without the one before', () => {
+  test('a gap is read again', async () => {
+    const { a, b } = await pair();
+    await resize(b, 'shop', 1);
+    await enter(b, 'x');
+    a.wire.on(TAIL, dropItem(0));
+    expect(dump(await a.read('shop'))).toBe(dump(await b.read('shop')));
+  });
+
+  test('a gap that stays is never skipped', async () => {
+    const { a, b } = await pair();
+    await enterEach(b, 'xyz');
+    a.wire.always(TAIL, dropItem(1));
+    await expect(a.read('shop')).rejects.toThrow('could not be read whole');
+  });
+});
+
+describe('rule 5: versions never restart', () => {
+  test('a cache of the destroyed app cannot write into the new one', async () => {
+    const { world, a, b } = await pair();
+    await enter(a, 'old');
+    const destroyed = await remove(b, 'shop');
+    world.clock.advance(HOUR + 1);
+    await runTicks(b);
+    await world.settle();
+    const created = await create(world.store());
+    expect(created.state.version).toBeGreaterThan(destroyed.state.version);
+    await enter(a, 'new');
+    expect(await world.ledger()).toEqual(['new']);
+    expect((await world.cold()).app.run).toBe(created.state.app.run);
+  });
+});
+
+describe('rule 6: a write that timed out', () => {
+  test('it counts once if it had landed', async () => {
+    const { world, a } = await pair();
+    a.wire.on(COMMIT, loseReply);
+    await enter(a, 'a');
+    expect(await world.ledger()).toEqual(['a']);
+  });
+
+  test.each(['before', 'after'])('it counts once if it lands %s the resend', async (when) => {
+    const { world, a } = await pair();
+    a.wire[when](COMMIT, a.wire.delay(COMMIT));
+    const calls = await a.wire.during(() => enter(a, 'a'));
+    const [first, second] = calls.filter(isWrite);
+    expect(second.input).toEqual(first.input);
+    expect(await world.ledger()).toEqual(['a']);
+  });
+
+  test('it is decided again if another writer filled the slot', async () => {
+    const { world, a, b } = await pair();
+    const land = a.wire.delay(COMMIT);
+    a.wire.before(COMMIT, () => enter(b, 'x').then(land));
+    await enter(a, 'a');
+    expect(await world.ledger()).toEqual([...'xa']);
+  });
+
+  test('out of tries it is unknown, and a repeat with its key counts once', async () => {
+    const { world, a } = await pair();
+    const land = a.wire.delay(COMMIT);
+    a.wire.always(COMMIT, refuse);
+    await expect(enter(a, 'a', { once: true })).rejects.toMatchObject(UNAVAILABLE);
+    a.wire.heal();
+    a.wire.before(COMMIT, land);
+    await enter(a, 'a', { once: true });
+    expect(await world.ledger()).toEqual(['a']);
+  });
+
+  test("the SDK's own resend after a dropped reply counts once", async () => {
+    const { world } = await pair();
+    const proxy = await startLossyProxy(world.endpoint);
+    const client = clientFor(proxy.endpoint);
+    const store = world.store({ client });
+    const calls = await store.wire.during(() => enter(store, 'a')).finally(() => client.destroy());
+    expect([calls.filter(isWrite).length, proxy.puts()]).toEqual([1, 2]);
+    expect(await world.ledger()).toEqual(['a']);
+  });
+});
+
+describe('rule 7: wake-ups', () => {
+  test('a writer that dies just after its commit has left its wake-ups', async () => {
+    const world = newWorld();
+    const dying = world.store();
+    dying.wire.after(COMMIT, async () => dying.wire.always(/./, refuse));
+    await expect(create(dying, 'shop', { lifetime: '1m' })).rejects.toMatchObject(UNAVAILABLE);
+    expect((await poll(world.store(), { cluster })).apps).toHaveLength(1);
+    world.clock.advance(MINUTE);
+    await runTicks(world.store());
+    expect((await world.cold()).active).toBe(false);
+  });
+
+  test('no commit follows a wake-up that could not be written', async () => {
+    const { world, a } = await pair();
+    a.wire.on(/PutItem commands#/, throttle);
+    await expect(resize(a, 'shop', 1)).rejects.toMatchObject(UNAVAILABLE);
+    expect(await world.versions()).toEqual([1, 2]);
+  });
+
+  test('within its grace, a wake-up that is ahead of the log is left alone', async () => {
+    const { world, a, b } = await pair();
+    a.wire.before(COMMIT, () => poll(b, { cluster }));
+    await resize(a, 'shop', 1);
+    expect(await world.versions()).toEqual([1, 2, 3]);
+    expect((await poll(b, { cluster })).apps).toHaveLength(1);
+  });
+
+  test('after it, the slot is filled first, so a paused writer cannot commit without one', async () => {
+    const world = newWorld();
+    const [paused, ticker] = [world.store(), world.store()];
+    paused.wire.before(COMMIT, () => {
+      world.clock.advance(MINUTE);
+      return runTicks(ticker);
+    });
+    // Its deadline has passed, so having lost the slot it gives up.
+    await expect(create(paused, 'shop', { lifetime: '1m' })).rejects.toMatchObject(UNAVAILABLE);
+    expect(await world.cold()).toMatchObject({ version: 1, exists: false });
+    expect(await world.items('timer#')).toEqual([]);
+  });
+
+  test('a writer that dies before its commit leaves nothing for long', async () => {
+    const world = newWorld();
+    const dying = world.store();
+    dying.wire.always(COMMIT, refuse);
+    await expect(create(dying)).rejects.toMatchObject(UNAVAILABLE);
+    world.clock.advance(MARKER_GRACE_MS);
+    expect(await poll(world.store(), { cluster })).toEqual({ apps: [] });
+    expect(await poll(world.store(), { cluster, all: true })).toEqual({ apps: [] });
+    await world.settle();
+    expect((await world.items()).map(({ pk }) => pk).join(' ')).toBe(
+      'head#shop liveness liveness log#shop',
+    );
+  });
+
+  test('a late delete of an old wake-up cannot take its successor', async () => {
+    const { a, b } = await pair();
+    await resize(a, 'shop', 1);
+    const again = (draft) => start(draft, 'second');
+    a.wire.before(/DeleteItem commands#/, () => b.update('shop', order('shop', again)));
+    await end(a, 'shop');
+    expect((await poll(b, { cluster })).apps).toEqual([{ app: 'shop', run: 'second' }]);
+  });
+});
+
+describe('rule 8: hot partitions', () => {
+  test('wake-ups are spread over a fixed few shards', async () => {
+    const world = newWorld();
+    const store = world.store();
+    for (const i of range(12)) await create(store, `app-${i}`, { lifetime: '1h' });
+    for (const kind of ['timer#', 'commands#']) {
+      expect(new Set((await world.items(kind)).map(({ pk }) => pk)).size).toBe(4);
+    }
+  });
+
+  test('a tick starts from the oldest, so it finds a wake-up written for the past', async () => {
+    const world = newWorld();
+    const ticker = world.store();
+    const behind = world.clock.now();
+    world.clock.advance(HOUR);
+    await runTicks(ticker);
+    const { sleep, id, random } = world.clock;
+    const slow = world.store({ clock: { now: () => behind, sleep, id, random } });
+    await create(slow, 'shop', { lifetime: '1m' });
+    expect((await runTicks(ticker)).apps).toBe(1);
+  });
+
+  test("a busy app's wake-ups stay set: a step is one put and one read of the head", async () => {
+    const store = newWorld().store();
+    await create(store, 'shop', { instances: 1, lifetime: '1h' });
+    const calls = await store.wire.during(async () => {
+      await resize(store, 'shop', 2);
+      await create(store, 'shop', { instances: 1, lifetime: '2h' });
+    });
+    const step = ['PutItem log#shop', 'GetItem head#shop'];
+    expect(calls.map(({ op, pk }) => `${op} ${pk}`)).toEqual([...step, ...step]);
+  });
+
+  test('chunks have a partition of their own, and are paced', async () => {
+    const world = newWorld();
+    const store = world.store({ upkeep: { ...EAGER, minTailUnits: Infinity } });
+    await create(store);
+    for (const row of range(5)) await pad(store, row, 120_000);
+    const puts = [];
+    store.wire.always(CHUNK, (send, { input }) => {
+      puts.push({ at: world.clock.now(), units: input.Item.data.B.length / 1024 });
+      return send();
+    });
+    await world.snapshot(store);
+    expect(puts[1].at - puts[0].at).toBeGreaterThanOrEqual(puts[0].units);
+  });
+
+  test('a snapshot waits until the tail has cost more than the last one', async () => {
+    const world = newWorld();
+    const store = world.store({ upkeep: { ...EAGER, minTailUnits: 5 } });
+    await create(store);
+    await pad(store, 'row', 20_000);
+    await world.settle();
+    const { version, units } = await world.head();
+    await enterEach(store, range(units));
+    await world.settle();
+    expect((await world.head()).version).toBe(version);
+    await enter(store, 'last');
+    await world.settle();
+    expect((await world.head()).version).toBe(version + units + 1);
+  });
+});
+
+describe('rule 9: a shared cache', () => {
+  test('a decision shows nowhere until it is confirmed', async () => {
+    const { world, a } = await pair();
+    const before = dump(await a.read('shop'));
+    const neighbour = world.store({ cache: a.cache });
+    let seen;
+    a.wire.before(COMMIT, async () => (seen = dump(await neighbour.read('shop'))));
+    await enter(a, 'a');
+    expect(seen).toBe(before);
+  });
+
+  test('requests that share only the cache, as on Workers, each count once', async () => {
+    const { world, a } = await pair();
+    await Promise.all(range(6).map((entry) => enter(world.store({ cache: a.cache }), entry)));
+    expect((await world.ledger()).sort()).toEqual(range(6));
+    expect(dump(a.cache.get('shop').state)).toBe(dump(await world.cold()));
+  });
+
+  test('a slow read does not take the cache back', async () => {
+    const { a } = await pair();
+    a.wire.after(TAIL, () => enter(a, 'a'));
+    await a.read('shop');
+    expect(ledger(a.cache.get('shop').state)).toEqual(['a']);
+  });
+
+  test('it is bounded by bytes, and losing an app costs only reads', async () => {
+    const store = newWorld().store({ cache: new Cache(50_000) });
+    await create(store, 'small');
+    await create(store);
+    expect(store.cache.get('small')).toBeDefined();
+    await pad(store, 'row', 60_000);
+    expect(store.cache.get('small')).toBeUndefined();
+    expect(store.cache.get('shop')).toBeDefined();
+    expect((await enter(store, 'a', { app: 'small' })).state.version).toBe(2);
+  });
+});

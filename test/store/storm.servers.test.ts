@@ -1,0 +1,9 @@
+import { expect, test } from 'vitest';
+import { storm } from './storm.ts';
+import { worlds } from './world.ts';
+
+const newWorld = worlds();
+
+test.each([1, 2, 3])('random faults lose and double nothing: seed %i.', async (seed) => {
+  expect(await storm(newWorld(), seed), 'acknowledged steps').toBeGreaterThan(0);
+});
