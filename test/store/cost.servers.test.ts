@@ -56,7 +56,7 @@ test('ticks and polls read no more with 60 idle apps than with one', async () =>
   };
   await createIdle(writer, 'first', { lifetime: '1d' });
   const withOne = await cost();
-  await Promise.all(range(60).map((i) => createIdle(writer, `app-${i}`, { lifetime: '1d' })));
+  for (const i of range(60)) await createIdle(writer, `app-${i}`, { lifetime: '1d' });
   expect(await cost()).toEqual(withOne);
 });
 
