@@ -17,9 +17,11 @@ export function nameMarkers(draft: Draft): void {
   name(draft, 'commands', calling, app?.cluster);
 
   const dueAt = draft.full ? draft.now : app && nextDue(draft);
-  const named = draft.get('markers', 'timer')?.dueAt;
-  // One that comes too early is left set: a busy app would otherwise rewrite it at every step.
-  if (named !== undefined && named > draft.now && named <= (dueAt ?? Infinity)) return;
+  const named = draft.get('markers', 'timer')?.dueAt ?? -Infinity;
+  // One that comes too early is left set: a busy app would otherwise rewrite it at every step. But
+  // an app with no timer left drops it now, which saves the commit that the tick would make.
+  const wanted = !app || named <= (dueAt ?? -Infinity);
+  if (wanted && named > draft.now) return;
   if (dueAt === undefined) draft.delete('markers', 'timer');
   else draft.put('markers', 'timer', { writtenIn: draft.version, dueAt: Math.ceil(dueAt) });
 }

@@ -12,15 +12,19 @@ export async function poll(store: Store, call: PollCall, signal?: AbortSignal): 
   // Beside the first look, so that a store that hangs costs one timeout fewer.
   const noted = noteRm(store, cluster);
   const waiting = { waitMs: all ? 0 : waitMs, recheckMs: store.recheckMs, signal };
-  const { reply } = await store.bells.watch([`cluster ${cluster}`, 'timer'], waiting, async () => {
-    const nextDue = await tickQuietly(store);
+  let tickAt = -Infinity;
+  const { reply } = await store.bells.watch([`cluster ${cluster}`], waiting, async () => {
+    // A look that a new command has caused goes straight to it.
+    const now = store.clock.now();
+    if (tickAt <= now)
+      tickAt = Math.min(now + store.recheckMs, (await tickQuietly(store)) ?? Infinity);
     const items = await readAll(store, partitions.commands(cluster));
     const commands = items.filter((item) => !isLogRequest(item)) as MarkerItem[];
     const runs = await runsFor(store, call, commands);
     // A request is deleted as it is handed out, so none is taken for a caller that has gone.
     const logs = signal?.aborted ? [] : await takeLogRequests(store, items);
     const reply = { ...runs, logs: logs.length > 0 ? logs : undefined };
-    return { found: runs.apps.length + logs.length > 0, againAt: nextDue, reply };
+    return { found: runs.apps.length + logs.length > 0, againAt: tickAt, reply };
   });
   await noted;
   return reply;

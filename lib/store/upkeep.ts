@@ -15,13 +15,13 @@ export const DEFAULT_UPKEEP: UpkeepPolicy = {
 };
 
 /**
- * Waiting until the tail has cost more than the last snapshot did keeps upkeep in proportion to
- * what is committed, however large the app.
+ * Waiting until the tail has cost twice what the last snapshot did holds snapshots to half a unit
+ * for each unit committed, however large the app.
  */
 export function needsUpkeep({ state, spent, head }: Confirmed, policy: UpkeepPolicy): boolean {
   if (state.version <= head.version) return false;
   const swept = !state.exists && !state.get('markers', 'timer');
-  return swept || spent - head.spent > Math.max(head.units, policy.minTailUnits);
+  return swept || spent - head.spent > Math.max(2 * head.units, policy.minTailUnits);
 }
 
 /** Snapshots and trims. It may stop at any point, or run beside another, and nothing is lost. */

@@ -6,7 +6,9 @@ const SIZES = [100, 10_000];
 
 /** Each is three webhooks: a container crashes, its replacement is granted, and it starts. */
 const CYCLES = 1000;
-const WARM_UP_CYCLES = 200;
+
+/** Until the commits of the app's start have been trimmed, so that they are not charged to events. */
+const WARM_UP_CYCLES = 1000;
 
 /** Long enough that no instance is short-lived, no host is blacklisted and commits age into trimming. */
 const CYCLE_MS = 10 * 60_000;

@@ -340,19 +340,19 @@ describe('rule 8: hot partitions', () => {
     expect(puts[1].at - puts[0].at).toBeGreaterThanOrEqual(puts[0].units);
   });
 
-  test('a snapshot waits until the tail has cost more than the last one', async () => {
+  test('a snapshot waits until the tail has cost twice what the last one did', async () => {
     const world = newWorld();
     const store = world.store({ upkeep: { ...EAGER, minTailUnits: 5 } });
     await create(store);
     await pad(store, 'row', 20_000);
     await world.settle();
     const { version, units } = await world.head();
-    await enterEach(store, range(units));
+    await enterEach(store, range(2 * units));
     await world.settle();
     expect((await world.head()).version).toBe(version);
     await enter(store, 'last');
     await world.settle();
-    expect((await world.head()).version).toBe(version + units + 1);
+    expect((await world.head()).version).toBe(version + 2 * units + 1);
   });
 });
 
