@@ -7,36 +7,51 @@ export interface Waiting {
   signal?: AbortSignal;
 }
 
+interface Listener {
+  topics: string[];
+  rung: AbortController;
+  dueAt: number;
+}
+
 /** Ends long polls early when this same function instance stores what they wait for. */
 export class Bells {
-  readonly #listeners = new Set<{ topics: string[]; rung: AbortController }>();
+  readonly #listeners = new Set<Listener>();
 
   constructor(private readonly clock: Clock) {}
 
-  ring(topic: string): void {
-    for (const { topics, rung } of this.#listeners) if (topics.includes(topic)) rung.abort();
+  /** A timer's bell says when it is due, which spares its listeners a read. */
+  ring(topic: string, dueAt = Infinity): void {
+    for (const listener of this.#listeners) {
+      if (!listener.topics.includes(topic)) continue;
+      listener.dueAt = Math.min(listener.dueAt, dueAt);
+      listener.rung.abort();
+    }
   }
 
-  /** Looks until it finds something or the time is up, and returns what it saw last. */
+  /**
+   * Looks until it finds something or the time is up, and returns what it saw last. Each look is
+   * given the earliest time that was rung since the one before it began.
+   */
   async watch<T extends { found: boolean; againAt?: number }>(
     topics: string[],
     { waitMs, recheckMs, signal }: Waiting,
-    look: () => Promise<T>,
+    look: (dueAt: number) => Promise<T>,
   ): Promise<T> {
     const deadline = this.clock.now() + waitMs;
-    for (;;) {
+    for (let dueAt = Infinity; ;) {
       // Listening starts before the look, so nothing stored during it is missed.
-      const listener = { topics, rung: new AbortController() };
+      const listener = { topics, rung: new AbortController(), dueAt: Infinity };
       const stop = (): void => listener.rung.abort();
       this.#listeners.add(listener);
       signal?.addEventListener('abort', stop);
       try {
-        const seen = await look();
+        const seen = await look(dueAt);
         const now = this.clock.now();
         if (seen.found || now >= deadline || signal?.aborted) return seen;
         const until = Math.min(deadline, now + recheckMs, seen.againAt ?? Infinity);
         await this.clock.sleep(Math.max(1, until - now), listener.rung.signal);
         if (signal?.aborted) return seen;
+        ({ dueAt } = listener);
       } finally {
         this.#listeners.delete(listener);
         signal?.removeEventListener('abort', stop);

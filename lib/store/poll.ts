@@ -13,11 +13,14 @@ export async function poll(store: Store, call: PollCall, signal?: AbortSignal): 
   const noted = noteRm(store, cluster);
   const waiting = { waitMs: all ? 0 : waitMs, recheckMs: store.recheckMs, signal };
   let tickAt = -Infinity;
-  const { reply } = await store.bells.watch([`cluster ${cluster}`], waiting, async () => {
-    // A look that a new command has caused goes straight to it.
+  const topics = [`cluster ${cluster}`, 'timer'];
+  const { reply } = await store.bells.watch(topics, waiting, async (dueAt) => {
+    // Timers are read only when one is due, so that they do not delay a new command.
     const now = store.clock.now();
-    if (tickAt <= now)
+    tickAt = Math.min(tickAt, dueAt);
+    if (tickAt <= now) {
       tickAt = Math.min(now + store.recheckMs, (await tickQuietly(store)) ?? Infinity);
+    }
     const items = await readAll(store, partitions.commands(cluster));
     const commands = items.filter((item) => !isLogRequest(item)) as MarkerItem[];
     const runs = await runsFor(store, call, commands);

@@ -198,7 +198,8 @@ export class Store {
     const since = this.#unrung.get(app) ?? state.version;
     this.#unrung.delete(app);
     this.bells.ring(`app ${app}`);
-    if ((state.get('markers', 'timer')?.writtenIn ?? 0) >= since) this.bells.ring('timer');
+    const timer = state.get('markers', 'timer');
+    if (timer && timer.writtenIn >= since) this.bells.ring('timer', timer.dueAt);
     const calling = state.get('markers', 'commands');
     if (calling) this.bells.ring(`cluster ${calling.cluster}`);
   }

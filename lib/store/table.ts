@@ -16,7 +16,7 @@ import { Problem } from '../protocol/problem.ts';
 import { jitter, type Clock } from './clock.ts';
 import { CALL_TIMEOUT_MS, STEP_DEADLINE_MS } from './limits.ts';
 
-/** Of every stored item. A change to any of them, or to a state's records, raises it. */
+/** Of every stored item. A change to an item or record raises it, if older code would misread it. */
 const FORMAT = 1;
 
 const BATCH_WRITE_ITEMS = 25;

@@ -174,3 +174,16 @@ test('D3, SLIDER-600: history outlives runs and changes of roles, whatever the p
   w.apply({ web: { priority: 900 }, api: {} });
   expect(w.start()).toEqual(['request api-0', 'request web-0 on host-of-web-0']);
 });
+
+test('a timer that comes too early stays set, until no timer is left', () => {
+  const w = app({ web: { instances: 2 } }).runAll();
+  const timer = () => w.state.get('markers', 'timer');
+  w.end('web-0');
+  const first = timer();
+  w.advance(1_000);
+  w.end('web-1');
+  w.run('web-0', 'host-of-web-0');
+  expect([first?.dueAt, timer()]).toEqual([w.now + 29_001, first]);
+  w.run('web-1', 'host-of-web-1');
+  expect(timer()).toBeUndefined();
+});

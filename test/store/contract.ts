@@ -242,6 +242,20 @@ function wakeUps(newWorld: () => World) {
     expect(world.clock.now() - start).toBe(10_000);
   });
 
+  test('a long poll runs, on time, a timer that is set while it waits', async () => {
+    const world = newWorld();
+    const store = world.store({ exclusive: true });
+    await createIdle(store, 'shop');
+    world.clock.held = true;
+    const due = world.clock.now() + 3_000;
+    const polled = poll(store, { cluster, waitMs: 20_000 });
+    await world.asleep();
+    await create(store, 'shop', { lifetime: '3s' });
+    await expect.poll(() => [...world.clock.sleepers].map(({ until }) => until)).toEqual([due]);
+    world.clock.advance(3_000);
+    expect(names(await polled)).toEqual(['shop']);
+  });
+
   test('the list is in order of name, and goes on after any', async () => {
     const store = newWorld().store();
     for (const app of ['b', 'a_', 'a-1', 'a']) await create(store, app);
