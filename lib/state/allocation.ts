@@ -44,7 +44,7 @@ function onAllocatedAfterEnding(draft: Draft, grant: Grant, found: Match | undef
 }
 
 /** The RM has spent the instance's request on a container that is of no use. */
-function askAgain(draft: Draft, instance: Instance): void {
+export function askAgain(draft: Draft, instance: Instance): void {
   draft.patch('instances', nameOf(instance), { request: undefined });
 }
 

@@ -4,7 +4,8 @@ import type { Draft } from './draft.ts';
 import { clip, endContainer, endingFields, type Ending } from './endings.ts';
 import { releaseEnded } from './release.ts';
 
-export function onCompleted(draft: Draft, event: EventOf<'completed'>): void {
+/** `unknown` is whether we had no record of the container when the call came. */
+export function onCompleted(draft: Draft, event: EventOf<'completed'>, unknown: boolean): void {
   const { container: id, message, logUrl, at } = event;
   const exitCode = event.exitCode ?? undefined;
   const ending: Ending = { cause: event.cause ?? 'exited', exitCode, message, logUrl, at };
@@ -17,7 +18,9 @@ export function onCompleted(draft: Draft, event: EventOf<'completed'>): void {
     draft.patchApp({ unknownCompleted: draft.app.unknownCompleted + 1 });
     draft.note('unknown', `The RM reported the end of ${id}, which was not known.`);
   } else if (container.endedIn === undefined) {
-    endContainer(draft, container, ending);
+    // A launch that this very call opened has not reached the RM, so the program never ran.
+    const launch = unknown && !container.started ? undefined : container.launch;
+    endContainer(draft, { ...container, launch }, ending);
   } else if (container.release) {
     // Its ending has been counted already. This only answers the release.
     draft.patch('containers', id, {

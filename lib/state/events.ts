@@ -14,7 +14,7 @@ import { onCompleted, onStartFailed } from './completion.ts';
 import { coveredBy, parseCursor } from './cursor.ts';
 import type { Draft } from './draft.ts';
 import { clip } from './endings.ts';
-import { onHost } from './hosts.ts';
+import { onHost, onLimits } from './hosts.ts';
 import { endAbsent, onListed } from './inventory.ts';
 import { inMatchingOrder, matchByHost } from './matching.ts';
 import { markStarted, onProgress, onReady } from './readiness.ts';
@@ -100,7 +100,7 @@ function plan(state: State, events: Numbered[]): Task[] {
   for (const [index, event] of events) {
     if (event.type === 'hosts') {
       const { max, hosts, at } = event;
-      if (max) first.push({ index, run: (draft) => draft.patchApp({ max }) });
+      if (max) first.push({ index, run: (draft) => onLimits(draft, max, at) });
       for (const host of hosts) first.push({ index, run: (draft) => onHost(draft, host, at) });
     } else if (event.type === 'allocated') {
       granted.add(event.container);
@@ -120,8 +120,9 @@ function plan(state: State, events: Numbered[]): Task[] {
     } else if (event.type === 'rm-ended') {
       last.unshift({ index, run: (draft) => onRmEnded(draft, event) });
     } else if (event.type === 'completed') {
-      const early = !granted.has(event.container) && !state.get('containers', event.container);
-      (early ? first : rest).push({ index, run: (draft) => onCompleted(draft, event) });
+      const unknown = !state.get('containers', event.container);
+      const early = unknown && !granted.has(event.container);
+      (early ? first : rest).push({ index, run: (draft) => onCompleted(draft, event, unknown) });
     } else {
       rest.push({ index, run: (draft) => onContainerEvent(draft, event) });
     }

@@ -6,6 +6,7 @@ import { containers, hosts } from './groups.ts';
 import { HOST_LOST_AFTER_MS, MAX_HOSTS } from './limits.ts';
 import { roleOnHost } from './names.ts';
 import { giveUpOn } from './placement.ts';
+import type { Size } from './records.ts';
 import { releaseEnded } from './release.ts';
 import { isOvertaken } from './reports.ts';
 
@@ -32,6 +33,11 @@ export function onHost(draft: Draft, report: HostReport, at?: number): string | 
   }
   if (known || !usable) giveUpOn(draft, name);
   return undefined;
+}
+
+export function onLimits(draft: Draft, max: Size, at?: number): void {
+  const { maxReportedAt } = draft.app;
+  if (!isOvertaken(at, maxReportedAt)) draft.patchApp({ max, maxReportedAt: at ?? maxReportedAt });
 }
 
 export function noteGrantOn(draft: Draft, name: string): void {

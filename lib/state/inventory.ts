@@ -1,12 +1,12 @@
 // Rebuilding from all that the RM says it has.
 import type { InventoryEntry } from '../protocol/rm.ts';
-import { bind, giveBack, onAllocated } from './allocation.ts';
+import { askAgain, bind, giveBack, onAllocated } from './allocation.ts';
 import type { Draft } from './draft.ts';
 import { objectionTo } from './eligibility.ts';
 import { endContainer } from './endings.ts';
 import { containers, instances } from './groups.ts';
 import { match, namedBy, roleOf } from './matching.ts';
-import { nameOf, requestId } from './names.ts';
+import { nameOf, parseRequestId } from './names.ts';
 import { markStarted } from './readiness.ts';
 import type { Instance } from './records.ts';
 import { releaseEnded } from './release.ts';
@@ -41,12 +41,13 @@ export function endAbsent(draft: Draft, listed: Set<string>, asOf: number): bool
 /** A running container is worth keeping, so any instance that lacks one may take it. */
 function adopt(draft: Draft, entry: InventoryEntry): void {
   const instance = draft.active ? adopter(draft, entry) : undefined;
-  if (!instance) return giveBack(draft, entry, 'no instance lacks a container');
-  const name = nameOf(instance);
-  const { request } = instance;
-  if (request && entry.request !== requestId(draft.app.run, name, request.openedIn)) {
-    cancel(draft, instance);
+  if (!instance) {
+    const named = namedBy(draft, entry);
+    if (named && answers(draft, entry, named)) askAgain(draft, named);
+    return giveBack(draft, entry, 'no instance can take it');
   }
+  const name = nameOf(instance);
+  if (instance.request && !answers(draft, entry, instance)) cancel(draft, instance);
   draft.note('adopted', `${name} took over ${entry.container} from the inventory.`, name);
   markStarted(draft, bind(draft, instance, entry), {});
   draft.patchApp({ adopted: draft.app.adopted + 1 });
@@ -57,6 +58,9 @@ function adopter(state: State, entry: InventoryEntry): Instance | undefined {
   const role = named?.role ?? roleOf(state, entry)?.name ?? '';
   const spec = state.roleSpec(role);
   if (!spec) return undefined;
+  // Ended containers are forgotten in time, but a request of an earlier attempt gives one away.
+  const earlier = named && askedIn(state, entry) < (named.vacatedIn ?? 0);
+  if (earlier && !answers(state, entry, named)) return undefined;
   // A container that names its request was told which instance it is, and can be no other.
   const candidates = named
     ? [named]
@@ -71,4 +75,13 @@ function adopter(state: State, entry: InventoryEntry): Instance | undefined {
     (each) =>
       each?.wanted && !each.container && !each.done && !objectionTo(state, spec, each, entry.host),
   );
+}
+
+/** Whether the entry names the open request of the instance, which is the one it names, if any. */
+function answers(state: State, entry: InventoryEntry, { request }: Instance): boolean {
+  return request?.openedIn === askedIn(state, entry);
+}
+
+function askedIn(state: State, { request = '' }: InventoryEntry): number {
+  return parseRequestId(state.app.run, request)?.openedIn ?? 0;
 }

@@ -32,6 +32,8 @@ export interface App {
   rmEnded?: true;
 
   max?: Size;
+  /** By the RM's clock, to put reordered reports right. */
+  maxReportedAt?: number;
   hostsChangedIn?: number;
   blacklistIn?: number;
   /** The newest thing that needs no answer and that no cursor has covered yet. */

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { KEPT_ENDED } from '../../lib/state/limits.ts';
 import { app, HOUR, nameless } from './world.ts';
 
 const running = (container: string, host: string, priority = 1) =>
@@ -48,6 +49,23 @@ test('a completion before its allocation is remembered, and the instance asks ag
   expect(w.role()).toMatchObject({ requested: 1, running: 0 });
 });
 
+test.each([0, 1])('exit %i in the call that brings the grant is no result of a job', (exitCode) => {
+  const w = app({ web: { restart: 'never', placement: { policy: 'strict' } } });
+  const grant = w.allocation('web-0', 'a');
+  expect(w.send(grant, { type: 'completed', container: grant.container, exitCode })).toEqual([
+    'request web-0',
+  ]);
+  expect(w.role()).toMatchObject({ completed: 0, failed: 0 });
+});
+
+test('a grant, its start and its exit count in one call as in three', () => {
+  const w = app({ web: { restart: 'never' } });
+  const grant = w.allocation('web-0', 'a');
+  const { container } = grant;
+  w.send(grant, { type: 'started', container }, { type: 'completed', container, exitCode: 0 });
+  expect(w.status.state).toBe('succeeded');
+});
+
 test('scenario 48, YARN-7486: a grant that races a failure is not bound', () => {
   const w = app({ web: {} });
   w.run('web-0', 'a');
@@ -74,6 +92,15 @@ test.each(ORDERS)("a host's latest report stands when they come as %s", (order) 
     w.send({ type: 'hosts', hosts: [{ host: 'a', usable: n !== '2' }], at: w.now + +n });
   }
   expect(w.advance(HOUR)).toEqual([]);
+});
+
+test.each(ORDERS)("the RM's latest limits stand when they come as %s", (order) => {
+  const w = app({ web: { resources: { memory: 512 } } });
+  for (const n of order) {
+    const max = { memoryMb: n === '2' ? 256 : 1024, vcores: 1 };
+    w.send({ type: 'hosts', hosts: [], max, at: w.now + +n });
+  }
+  expect(w.role().requested).toBe(1);
 });
 
 test('scenario 37: an inventory rebuilds every role', () => {
@@ -115,6 +142,29 @@ test('an ended container that an inventory lists is stopped, not revived', () =>
   expect(w.send({ type: 'inventory', asOf: stale, containers })).toEqual([]);
   expect(w.send({ type: 'inventory', asOf: w.cursor, containers })).toEqual(['release web-0/1']);
   expect(w.role().running).toBe(0);
+});
+
+test('a late inventory does not revive an ended container that has been forgotten', () => {
+  const w = app({ web: {} }, {}, { large: true });
+  const grant = w.allocation('web-0', 'a');
+  w.send(grant);
+  const late = { type: 'inventory', asOf: w.cursor, containers: [{ ...grant, started: true }] };
+  w.end('web-0');
+  w.send(
+    ...Array.from({ length: KEPT_ENDED }, (_, i) => ({ type: 'completed', container: `x${i}` })),
+  );
+  expect(w.send(late)).toEqual(['release web-0/1']);
+  expect(w.role()).toMatchObject({ running: 0, requested: 1 });
+});
+
+test('a listed container that is refused has still spent its request', () => {
+  const w = app({ web: { placement: { policy: 'strict' } } }).runAll();
+  w.end('web-0');
+  const containers = [{ ...w.allocation('web-0', 'elsewhere'), started: true }];
+  expect(w.send({ type: 'inventory', containers })).toEqual([
+    'release web-0/2',
+    'request web-0 on host-of-web-0',
+  ]);
 });
 
 test("scenario 47, YARN-7958: another run's calls and grants are refused", () => {
