@@ -7,7 +7,7 @@ import { choice, duration, flag, memory, percent, text, whole, word } from './va
 
 const ROLE_NAME = /^(?!.*-\d+$)[\w-]+$/;
 const SET_BY_HERDWICK =
-  /^HERDWICK_(APP|RUN|ROLE|INDEX|COUNT|INSTANCE|ATTEMPT|HOST|ADDRESS|SIDECAR|WORKER_TOKEN|ZOOKEEPER|DATA)$/;
+  /^HERDWICK_(APP|RUN|ROLE|INDEX|COUNT|INSTANCE|ATTEMPT|HOST|ADDRESS|CONTAINER|SIDECAR|WORKER_TOKEN|ZOOKEEPER|DATA)$/;
 
 function roleNameFault(name: string): string | undefined {
   if (name.length > limits.MAX_NAME_LENGTH) {
@@ -53,8 +53,12 @@ const command = either(
   text.refine((line) => line.trim(), NO_PROGRAM),
 ).describe('A string runs in sh -c; a list runs as it is');
 
+/** `{ http: 8080 }` is a fixed port in the wrong form, and not two mistakes. */
+const isFixedPort = (input: unknown): boolean =>
+  isMap(input) && ('name' in input || 'port' in input);
+
 const port = either(
-  isMap,
+  isFixedPort,
   section({
     name: required(portName(''), 'name: http'),
     port: whole(1, 65535).optional(),

@@ -11,21 +11,25 @@ const OTHER_NAMES: Record<string, string[]> = {
   restart: ['restartPolicy', 'restart_policy'],
   vcores: ['cpu', 'cpus', 'cores'],
   memory: ['mem', 'ram'],
+  gpus: ['gpu'],
   http: ['path'],
 };
 
 /** Keys that are often written one level too high, by the key that they belong under. */
 const BELONGS_UNDER: Record<string, string[]> = {
-  resources: ['memory', 'vcores', 'gpus', 'cpu', 'cpus'],
+  resources: ['memory', 'vcores', 'gpus'],
   placement: ['policy', 'escalateAfter', 'spread', 'label'],
   stop: ['grace'],
 };
 
 export function explainUnknownKey(key: string, known: string[], later: string[]): string {
   if (later.includes(key)) return 'is not supported yet. Remove it.';
-  const find = (table: Record<string, string[]>): string | undefined =>
-    Object.entries(table).find(([ours, keys]) => known.includes(ours) && keys.includes(key))?.[0];
-  const parent = find(BELONGS_UNDER);
-  if (parent) return `unknown key here. Move it under "${parent}".`;
-  return `unknown key. ${suggest(find(OTHER_NAMES) ?? key, known)}`;
+  const find = (table: Record<string, string[]>, name: string): string | undefined =>
+    Object.entries(table).find(([, names]) => names.includes(name))?.[0];
+  const ours = find(OTHER_NAMES, key) ?? key;
+  const parent = find(BELONGS_UNDER, ours);
+  if (parent && known.includes(parent)) {
+    return `unknown key here. Move it under "${parent}"${ours === key ? '' : `, as "${ours}"`}.`;
+  }
+  return `unknown key. ${suggest(known.includes(ours) ? ours : key, known)}`;
 }
