@@ -1,4 +1,4 @@
-import { dirname, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { CliError, EXIT } from '../../lib/cli/exit.ts';
 import { stdoutClosed, tell } from '../../lib/cli/output.ts';
 import { loadSpecFile } from '../../lib/cli/spec-file.ts';
@@ -26,6 +26,15 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
     const { url, fetch, store, token, webhookSecret: secret } = server;
     const client = new Client({ url, token, fetch });
     const cwd = dirname(resolve(file));
+    const openedAt = Date.now();
+    // Local clients find this server, so other apps may be started on it. Nothing would look after
+    // them once it exits. Those that an earlier server left in the folder are not ours to stop.
+    const guests = async (): Promise<string[]> =>
+      (await client.list())
+        .filter(
+          ({ name, state, startedAt }) => name !== app && !isFinal(state) && startedAt >= openedAt,
+        )
+        .map(({ name }) => name);
 
     // From here on containers may run, so an interrupt stops them instead of ending the process.
     const begun = startDriver(closers, flags, { dir, cwd, url, fetch, secret, cluster }).then(
@@ -35,7 +44,9 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
       },
     );
     const end = (how: 'stop' | 'kill'): void => {
-      begun.then(() => client[how](app)).catch((error: Error) => tell(error.message));
+      begun
+        .then(async () => Promise.all([app, ...(await guests())].map((name) => client[how](name))))
+        .catch((error: Error) => tell(error.message));
     };
     onInterrupt(closers, (times) =>
       times > 2 ? process.exit(EXIT.error) : end(times > 1 ? 'kill' : 'stop'),
@@ -48,7 +59,15 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
     const footer = hints(spec, flags);
     const last = await watchApp(client, app, { json: flags.json, signal: fenced.signal, footer });
     fenced.signal.throwIfAborted();
-    await until(store, app, RM_ENDED_WAIT_MS, (state) => !state.exists || !!state.app.rmEnded);
+    const others = await guests();
+    await Promise.all(others.map((name) => stopGuest(client, store, name)));
+    for (const name of [app, ...others]) {
+      await until(store, name, RM_ENDED_WAIT_MS, (state) => !state.exists || !!state.app.rmEnded);
+    }
+    // `herdwick logs` needs this server, which a short job does not keep for long.
+    if (!flags.json && ['succeeded', 'failed'].includes(last.state)) {
+      tell(`The containers' output is kept in ${join(dir, 'driver', 'containers')}`);
+    }
     return last;
   });
   // The table has shown why, but it may have gone to a file.
@@ -69,6 +88,12 @@ async function begin(client: Client, store: Store, spec: Spec): Promise<void> {
   const sizes = Object.entries(roles).map(([role, { instances }]) => [role, instances]);
   await client.flex(name, { roles: Object.fromEntries(sizes), remove: [] });
   await client.start(name);
+}
+
+async function stopGuest(client: Client, store: Store, name: string): Promise<void> {
+  tell(`Stopping ${name} too, as its server ends here. \`herdwick serve\` keeps apps running.`);
+  await client.stop(name);
+  await until(store, name, Infinity, (state) => !state.exists || isFinal(state.app.state));
 }
 
 function until(
