@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { nonEmpty } from '../../lib/cli/arguments.ts';
 import { createProgram, runProgram } from '../../lib/cli/program.ts';
 import { NAME } from '../../lib/spec/spec.ts';
 import { parseMemory } from '../../lib/spec/units.ts';
@@ -38,6 +39,7 @@ function withDriver(command: Command, drivers: string[]): Command {
     .option(
       '--data <dir>',
       'where state and output are kept (default: under ~/.local/state/herdwick)',
+      nonEmpty,
     )
     .option('--hosts <n>', 'how many hosts the local driver plays', whole(1, MAX_HOSTS), 1)
     .option('--host-memory <size>', "each host's capacity (default: the machine's memory)", memory);
@@ -45,27 +47,31 @@ function withDriver(command: Command, drivers: string[]): Command {
 
 const program = createProgram({
   version: manifest.version,
-  connect: ({ data }) => connect({ data, app: program.args[1] }),
+  connect: ({ data }, app) => connect({ data, app }),
 });
 
 // Each server is loaded only when it is wanted, so that client commands start quickly.
 withDriver(program.command('run <file>'), ['local'])
-  .description('Run an app, with everything in this process, until it ends or Ctrl-C.')
+  .description('run an app, with everything in this process, until it ends or Ctrl-C')
   .option('--json', 'print only the final status, as JSON')
   .action(async (file, options) => (await import('./run.ts')).run(file, options));
 
 withDriver(program.command('serve'), ['local', 'none'])
-  .description('Serve the API, on the embedded store unless HERDWICK_TABLE is set.')
+  .description('serve the API, on the embedded store unless HERDWICK_TABLE is set')
   .option('--port <port>', 'the port, or 0 for a free one', whole(0, 65535), DEFAULT_PORT)
-  .option('--listen <address>', 'the address to listen on', '127.0.0.1')
+  .option('--listen <address>', 'the address to listen on', nonEmpty, '127.0.0.1')
   .option('--json', 'print the URL as JSON once it listens')
   .action(async (options) => (await import('./serve.ts')).serve(options));
 
 withDriver(program.command('sidecar'), ['local'])
-  .description("Join a cluster's driver to the API at HERDWICK_URL.")
+  .description("join a cluster's driver to the API at HERDWICK_URL")
   .option('--cluster <name>', 'the cluster that specs name', cluster, 'default')
-  .option('--listen <address>', 'HOST or HOST:PORT for workers (default: loopback, a free port)')
-  .option('--advertise <url>', 'the URL at which workers reach the sidecar')
+  .option(
+    '--listen <address>',
+    'HOST or HOST:PORT for workers (default: loopback, a free port)',
+    nonEmpty,
+  )
+  .option('--advertise <url>', 'the URL at which workers reach the sidecar', nonEmpty)
   .action(async (options) => (await import('./sidecar.ts')).sidecar(options));
 
 process.exitCode = await runProgram(program, process.argv);

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { CliError, EXIT } from '../../lib/cli/exit.ts';
 import { Client } from '../../lib/client/client.ts';
-import { newWebhookSecret } from '../../lib/protocol/signing.ts';
+import { newWebhookSecret, Signer } from '../../lib/protocol/signing.ts';
 import { readRecord, writeRecord } from './data-folder.ts';
 import { DEFAULT_PORT, localServers, serverOf } from './local-servers.ts';
 
@@ -14,8 +14,16 @@ export interface Secrets {
 
 const VARIABLES = { token: 'HERDWICK_TOKEN', webhookSecret: 'HERDWICK_WEBHOOK_SECRET' } as const;
 
-const fromEnvironment = (name: string): string | undefined =>
-  process.env[name]?.trim() || undefined;
+function fromEnvironment(name: string): string | undefined {
+  const value = process.env[name]?.trim() || undefined;
+  try {
+    if (value && name === VARIABLES.webhookSecret) new Signer(value);
+  } catch (error) {
+    throw new CliError((error as Error).message, EXIT.usage);
+  }
+  return value;
+}
+
 const secretsFile = (dir: string): string => join(dir, 'secrets.json');
 
 /** Makes and keeps those that are not set. One from the environment is never written down. */
@@ -59,7 +67,10 @@ export function findServer(
     );
   }
   const secret = set ?? (local && readRecord<Partial<Secrets>>(secretsFile(local.dir))?.[which]);
-  if (!secret) throw new CliError(`Set ${VARIABLES[which]} to that of the server.`, EXIT.usage);
+  if (!secret) {
+    const server = local ? `${url}, whose data is in ${local.dir}` : 'HERDWICK_URL';
+    throw new CliError(`Set ${VARIABLES[which]} to that of the server at ${server}.`, EXIT.usage);
+  }
   return { url, secret };
 }
 

@@ -12,6 +12,12 @@ export function timeoutOption(): Option {
   });
 }
 
+/** An unset shell variable must not fall back to another folder, or to every network address. */
+export function nonEmpty(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError('Give a value, or leave the option out.');
+}
+
 export function parseBytes(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a number of bytes.');

@@ -20,7 +20,6 @@ const EXIT_OF: Record<ProblemKind, number> = {
 };
 
 const HINTS: Partial<Record<ProblemKind, string>> = {
-  unauthorized: "Set HERDWICK_TOKEN to the server's token.",
   'spec-changed': 'Run `herdwick plan` again to see what would change now.',
 };
 
@@ -31,6 +30,11 @@ const BUGS = [TypeError, RangeError, ReferenceError, SyntaxError];
 export function explain(error: unknown): CliError {
   if (error instanceof CliError) return error;
   if (error instanceof Problem) {
+    // The server's own advice is about a header, which the user of a command never writes.
+    if (error.kind === 'unauthorized') {
+      const message = "The server refused the token. Set HERDWICK_TOKEN to the server's token.";
+      return new CliError(message, EXIT_OF[error.kind]);
+    }
     const fields = (error.errors ?? [])
       .filter(({ detail }) => !error.message.includes(detail))
       .map(({ pointer, detail }) => `  ${pointer}: ${detail}`);

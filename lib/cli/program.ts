@@ -28,7 +28,12 @@ export function createProgram(options: { connect: Connect; version: string }): C
   const program = new Command('herdwick')
     .description('Keeps multi-role services and training jobs at their desired size.')
     .version(options.version)
-    .showHelpAfterError('Add --help for usage.');
+    .showHelpAfterError('Add --help for usage.')
+    .enablePositionalOptions()
+    .option('--json', 'the same as --json after the command')
+    .hook('preSubcommand', (parent, command) => {
+      if (parent.opts().json) command.setOptionValue('json', true);
+    });
   for (const add of COMMANDS) add(program, options.connect);
   return program;
 }

@@ -30,7 +30,11 @@ const applied = (action: string, fields = {}): Response =>
 /** Runs a command in this process. A script that is an error is thrown on connecting. */
 async function herdwick(line: string | string[], script: Script | Error = []) {
   const { client, requests } = scripted(script instanceof Error ? [] : script);
-  const connect = async () => (script instanceof Error ? Promise.reject(script) : client);
+  let soughtApp: string | undefined;
+  const connect = async (_options: object, app?: string) => {
+    soughtApp = app;
+    return script instanceof Error ? Promise.reject(script) : client;
+  };
   const printed = { stdout: '', stderr: '' };
   const spies = (['stdout', 'stderr'] as const).map((stream) =>
     vi.spyOn(process[stream], 'write').mockImplementation((text) => {
@@ -42,11 +46,27 @@ async function herdwick(line: string | string[], script: Script | Error = []) {
     const args = Array.isArray(line) ? line : line.split(' ');
     const program = createProgram({ connect, version: '1.2.3' });
     const code = await runProgram(program, ['node', 'herdwick', ...args]);
-    return { code, requests, ...printed };
+    return { code, requests, soughtApp, ...printed };
   } finally {
     for (const spy of spies) spy.mockRestore();
   }
 }
+
+test.each([
+  'logs -f shop',
+  'status --json shop',
+  'wait --for ended shop',
+  'flex --wait shop web=1',
+  `apply ${SPEC}`,
+  `plan ${SPEC}`,
+])('the server of the app is sought, wherever the options stand: %s', async (line) => {
+  expect((await herdwick(line, new CliError('No server'))).soughtApp).toBe('shop');
+});
+
+test('--json may come before the command', async () => {
+  const { stdout } = await herdwick('--json list', [{ apps: [] }]);
+  expect(JSON.parse(stdout)).toEqual({ apps: [] });
+});
 
 describe('bad usage is refused before any call', () => {
   test.each([
@@ -61,6 +81,8 @@ describe('bad usage is refused before any call', () => {
     ['stop shop --no-wait --timeout 1s', 'cannot be used with'],
     ['logs shop --tail-bytes lots', 'number of bytes'],
     ['restart shop ', 'is empty'],
+    ['kill shop --data ', 'Give a value'],
+    ['logs shop --container ', 'Give a value'],
   ])('%s', async (line, message) => {
     const { code, stdout, stderr, requests } = await herdwick(line);
     expect(stderr).toContain(message);

@@ -22,7 +22,7 @@ export function addApply(program: Command, connect: Connect): void {
     .addOption(timeoutOption().implies({ wait: true }))
     .action(async (file: string, options: ChangeOptions & { ifMatch?: string }) => {
       const document = await loadDocument(file);
-      const client = await connect(options);
+      const client = await connect(options, document.name);
       const reply = await client.apply(document, { ifMatch: options.ifMatch });
       const { name, plan, revision, state } = reply;
       const done = { create: 'created', update: 'updated', none: 'unchanged' }[plan.action];
@@ -45,7 +45,7 @@ export function addPlan(program: Command, connect: Connect): void {
     'show what `apply` would change; exits 1 if anything',
   ).action(async (file: string, options: CommonOptions) => {
     const document = await loadDocument(file);
-    const client = await connect(options);
+    const client = await connect(options, document.name);
     const reply = await client.apply(document, { dryRun: true });
     const { name, plan, etag, state } = reply;
     const verdict = {

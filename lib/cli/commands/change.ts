@@ -21,7 +21,7 @@ export function addFlex(program: Command, connect: Connect): void {
     .action(
       async (app: string, changes: string[], options: ChangeOptions & { remove?: string[] }) => {
         const call = parseFlex(changes, options.remove);
-        const client = await connect(options);
+        const client = await connect(options, app);
         const reply = await client.flex(app, call);
         const touched = [
           ...Object.keys(call.roles),
@@ -45,7 +45,7 @@ export function addRestart(program: Command, connect: Connect): void {
     .action(
       async (app: string, name: string | undefined, options: ChangeOptions & { move?: true }) => {
         const call = { ...parseTarget(name), move: options.move };
-        const client = await connect(options);
+        const client = await connect(options, app);
         const reply = await client.restart(app, call);
         const lines = [`${app}: restarting ${name ?? 'every instance'}`];
         await conclude(client, { reply, lines, goal: 'ready' }, options);

@@ -11,7 +11,7 @@ export function addHistory(program: Command, connect: Connect): void {
   clientCommand(program, 'history <app>', 'show what happened to an app, and why')
     .option('-f, --follow', 'keep printing until the run ends')
     .action(async (app: string, options: CommonOptions & { follow?: boolean }) => {
-      await showHistory(await connect(options), app, options);
+      await showHistory(await connect(options, app), app, options);
     });
 }
 

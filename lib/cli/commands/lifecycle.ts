@@ -20,7 +20,7 @@ export function addLifecycle(program: Command, connect: Connect): void {
       .option('--no-wait', 'return without waiting for the containers to end')
       .addOption(timeoutOption().conflicts('wait'))
       .action(async (app: string, options: ChangeOptions) => {
-        const client = await connect(options);
+        const client = await connect(options, app);
         const reply = await client[verb](app);
         const lines = options.wait ? [] : [`${app}: ${reply.state}`];
         await conclude(client, { reply, lines, goal: 'gone' }, options);
@@ -31,7 +31,7 @@ export function addLifecycle(program: Command, connect: Connect): void {
     .option('--wait', 'wait until the app is ready')
     .addOption(timeoutOption().implies({ wait: true }))
     .action(async (app: string, options: ChangeOptions) => {
-      const client = await connect(options);
+      const client = await connect(options, app);
       const reply = await client.start(app);
       const lines = [`${app}: started run ${reply.run}`];
       await conclude(client, { reply, lines, goal: 'ready' }, options);
@@ -39,7 +39,7 @@ export function addLifecycle(program: Command, connect: Connect): void {
 
   clientCommand(program, 'destroy <app>', 'forget an app that has ended, and its history').action(
     async (app: string, options: CommonOptions) => {
-      await (await connect(options)).destroy(app);
+      await (await connect(options, app)).destroy(app);
       // The API's reply has no body, and a script that asked for JSON will parse what it gets.
       if (options.json) printJson({ name: app, destroyed: true });
       else print([`${app}: destroyed`]);

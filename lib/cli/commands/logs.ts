@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { followLogs, readLogs } from '../../client/log-pages.ts';
 import type { LogPage } from '../../protocol/api.ts';
-import { parseBytes, parseTarget } from '../arguments.ts';
+import { nonEmpty, parseBytes, parseTarget } from '../arguments.ts';
 import { drained, outageTeller, print, printJson, stdoutClosed, tell } from '../output.ts';
 import { LogLines } from '../render/log-lines.ts';
 import { isTerminal, lookOf } from '../render/look.ts';
@@ -17,12 +17,12 @@ interface LogsOptions extends CommonOptions {
 export function addLogs(program: Command, connect: Connect): void {
   clientCommand(program, 'logs <app> [role|instance]', "print containers' stdout and stderr")
     .option('-f, --follow', 'keep printing, through replacements, until the run ends')
-    .option('--container <id>', 'this container, such as an earlier attempt')
+    .option('--container <id>', 'this container, such as an earlier attempt', nonEmpty)
     .option('--tail-bytes <n>', 'start this far from the end of each stream', parseBytes)
     .action(async (app: string, name: string | undefined, options: LogsOptions) => {
       const { container, tailBytes, follow, json } = options;
       const query = { ...parseTarget(name), container, tailBytes };
-      const client = await connect(options);
+      const client = await connect(options, app);
       if (json && !follow) return printJson(await readLogs(client, app, query));
 
       const { onOutage, recovered } = outageTeller();

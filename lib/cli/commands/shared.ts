@@ -1,11 +1,13 @@
 import type { Command } from 'commander';
 import type { Client } from '../../client/client.ts';
 import type { Receipt } from '../../protocol/api.ts';
+import { nonEmpty } from '../arguments.ts';
 import { CliError, EXIT } from '../exit.ts';
 import { print, printJson, tell } from '../output.ts';
 import type { Goal, WaitOptions } from '../wait.ts';
 
-export type Connect = (options: { data?: string }) => Promise<Client>;
+/** Of several local servers, the one that runs `app` is preferred. */
+export type Connect = (options: { data?: string }, app?: string) => Promise<Client>;
 
 export interface CommonOptions {
   json?: boolean;
@@ -19,7 +21,7 @@ export function clientCommand(program: Command, usage: string, description: stri
     .command(usage)
     .description(description)
     .option('--json', "print the API's JSON, and nothing else, on stdout")
-    .option('--data <dir>', 'talk to the local server that uses this data folder');
+    .option('--data <dir>', 'talk to the local server that uses this data folder', nonEmpty);
 }
 
 /** Prints what a change did and then, if asked, waits for its effect. */

@@ -40,7 +40,7 @@ export function addStatus(program: Command, connect: Connect): void {
   clientCommand(program, 'status <app>', "show an app's problems, roles and instances")
     .option('-w, --watch', 'keep it up to date until the run ends')
     .action(async (app: string, options: CommonOptions & { watch?: boolean }) => {
-      const client = await connect(options);
+      const client = await connect(options, app);
       if (options.watch) {
         const { watchApp } = await import('../watch.ts');
         const last = await watchApp(client, app, { json: options.json, signal: stdoutClosed() });
@@ -62,6 +62,6 @@ export function addWait(program: Command, connect: Connect): void {
     .addOption(timeoutOption())
     .action(async (app: string, options: CommonOptions & WaitOptions & { for: Goal }) => {
       const { waitFor } = await import('../wait.ts');
-      await waitFor(await connect(options), app, options.for, options);
+      await waitFor(await connect(options, app), app, options.for, options);
     });
 }

@@ -18,7 +18,7 @@ interface Notice {
   text: string;
 }
 
-/** What is wrong or awaited, the gravest first. */
+/** What is wrong or awaited. Waits come before failures, whose stderr a short screen cuts off. */
 function problemsOf(status: Status, now: number): Notice[] {
   const notices: Notice[] = [];
   const add = (level: Notice['level'], text: string | false | null): void => {

@@ -83,6 +83,7 @@ describe('herdwick run', () => {
     const { code, stderr } = await box.herdwick('run', file);
     expect(code).toBe(1);
     expect(stderr).toMatch(/rank-1 exited with code 3.*no such shard/s);
+    expect(existsSync(/output is kept in (.*)/.exec(stderr)[1])).toBe(true);
     expect(launches()).toHaveLength(5);
     expect(living()).toEqual([]);
   });
@@ -123,8 +124,19 @@ describe('herdwick run', () => {
   it('sends each command to the run of its own app', async () => {
     for (const name of ['one', 'two'])
       await running(specFile({ name, roles: { [name]: { command: SLEEPER } } }));
-    await json('flex', 'one', 'one=2');
+    await json('flex', '--wait', 'one', 'one=2');
     await expect.poll(livingNames).toEqual(['one-0', 'one-1', 'two-0']);
+  });
+
+  it.each(['Ctrl-C', 'stop'])('leaves no process of an app applied to it, on %s', async (how) => {
+    const spec = (name) => specFile({ name, roles: { [name]: { command: SLEEPER } } });
+    const run = await running(spec('own'));
+    await json('apply', spec('guest'));
+    await expect.poll(livingNames).toEqual(['guest-0', 'own-0']);
+    if (how === 'stop') await json('stop', 'own', '--no-wait');
+    else run.child.kill('SIGINT');
+    expect((await run.ended).code).toBe(0);
+    expect(living()).toEqual([]);
   });
 
   it('refuses a file that is not UTF-8, rather than run it with its text changed', async () => {

@@ -80,6 +80,15 @@ describe('herdwick serve', () => {
     expect((await box.herdwick('list')).code).toBe(5);
   });
 
+  it.each([
+    [['--listen', ''], {}, 'Give a value'],
+    [['--data', ''], {}, 'Give a value'],
+    [[], { HERDWICK_WEBHOOK_SECRET: 'short' }, 'must be whsec_'],
+  ])('refuses %j with %j as bad usage', async (args, env, message) => {
+    const { code, stderr } = await box.start(['serve', '--port', '0', ...args], env).ended;
+    expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
+  });
+
   it("keeps the server's secrets from containers and from the disk", async () => {
     const { client, data } = await box.serve([], { AWS_SECRET_ACCESS_KEY: 'dummy-aws' });
     await client.apply(
