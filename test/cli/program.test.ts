@@ -63,6 +63,12 @@ test.each([
   expect((await herdwick(line, new CliError('No server'))).soughtApp).toBe('shop');
 });
 
+test('logs says so when there is no output', async () => {
+  const empty = { logs: [], next: 'r1', omitted: 0 };
+  const { code, stdout, stderr } = await herdwick('logs shop', [empty, empty]);
+  expect([code, stdout, stderr]).toEqual([EXIT.ok, '', 'There is no output to show.\n']);
+});
+
 test('--json may come before the command', async () => {
   const { stdout } = await herdwick('--json list', [{ apps: [] }]);
   expect(JSON.parse(stdout)).toEqual({ apps: [] });

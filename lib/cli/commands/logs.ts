@@ -33,6 +33,7 @@ export function addLogs(program: Command, connect: Connect): void {
       try {
         for await (const page of pages) {
           recovered();
+          if (!follow && page.logs.length === 0) tell('There is no output to show.');
           if (!json) printer.page(page);
           else if (page.logs.length > 0) printJson(page, { oneLine: true });
           await drained();
