@@ -1,6 +1,7 @@
 // What must hold of every committed state, worked out from the records and never from the groups.
 import assert from 'node:assert/strict';
 import type { Change, Container } from '../../lib/state/records.ts';
+import { currentDemand } from '../../lib/state/requests.ts';
 import { Builder, State } from '../../lib/state/state.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 
@@ -53,7 +54,8 @@ export function checkState(warm: State, replayed: State, now: number): void {
     };
     assert.deepEqual(role, { ...role, ...recount });
     if (!warm.roleSpec(name)?.placement.spread) continue;
-    const shape = own.find((i) => i.request)?.request?.shape;
+    // Requests from before the role was spread may wait for a later commit to cancel them.
+    const shape = currentDemand(warm, name)?.shape;
     const asked = own.flatMap((i) => (i.request?.shape === shape && i.request?.hosts) || []);
     assert.equal(new Set(asked).size, asked.length, `two requests of ${name} name one host`);
   }
