@@ -69,14 +69,11 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
   const story = [headline, ended.logUrl && `See ${ended.logUrl}`, ended.message].filter(Boolean);
   const next = spec && draft.active ? fateOf(draft, instance, spec, kind, short) : {};
 
-  const wait =
-    next.backoffUntil && ` Backing off for ${formatDuration(next.backoffUntil - draft.now)}.`;
+  const fatal = spec && meaning.againstRole ? fatalityOf(draft, instance, spec) : undefined;
+  const backoff = next.backoffUntil && !fatal ? next.backoffUntil - draft.now : 0;
+  const wait = backoff ? ` Backing off for ${formatDuration(backoff)}.` : '';
   const lastLine = meaning.counter === 'completed' ? undefined : ended.message?.split('\n').at(-1);
-  draft.note(
-    'ended',
-    `${headline}${wait ?? ''}${lastLine ? ` ${lastLine}` : ''}`,
-    nameOf(instance),
-  );
+  draft.note('ended', `${headline}${wait}${lastLine ? ` ${lastLine}` : ''}`, nameOf(instance));
   draft.patch('instances', nameOf(instance), {
     ...next,
     ...remember(draft, instance, container, kind, short),
@@ -91,7 +88,7 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
   if (meaning.againstRole) {
     if (short) count(draft, instance.role, 'startFailed');
     chargeRole(draft, instance.role);
-    failIfFatal(draft, instance, spec, story.join('\n'));
+    if (fatal) endRun(draft, 'failed', `${fatal} ${story.join('\n')}`);
   }
 }
 
@@ -174,13 +171,11 @@ function remember(
   return { lastAddress, lastHost: host };
 }
 
-function failIfFatal(draft: Draft, { role }: Instance, spec: RoleSpec, story: string): void {
+/** Why one more failure, not yet charged, fails the app. */
+function fatalityOf(draft: Draft, { role }: Instance, spec: RoleSpec): string | undefined {
+  if (spec.restart === 'never') return `Role ${role} has restart: never, and`;
   const { limit, window } = spec.failures;
-  const failures = recentFailures(draft, role, draft.now);
-  if (spec.restart === 'never') {
-    endRun(draft, 'failed', `Role ${role} has restart: never, and ${story}`);
-  } else if (limit !== 'unlimited' && failures > limit) {
-    const over = `${failures} times in ${formatDuration(window)}, over its failures.limit of ${limit}`;
-    endRun(draft, 'failed', `Role ${role} failed ${over}. Last, ${story}`);
-  }
+  const failures = recentFailures(draft, role, draft.now) + 1;
+  if (limit === 'unlimited' || failures <= limit) return undefined;
+  return `Role ${role} failed ${failures} times in ${formatDuration(window)}, over its failures.limit of ${limit}. Last,`;
 }

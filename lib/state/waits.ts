@@ -105,7 +105,9 @@ function* forGrants(state: State, role: string, spec: RoleSpec): Generator<Wait>
       policy === 'strict'
         ? 'Placement is strict: only `restart --move` lets it go elsewhere'
         : `It takes another host after ${formatDuration(escalateAfter)}`;
-    const words = `waiting for a container on ${host}${down}. ${then}`;
+    const several = state.count(instances.placed(role)) > 1;
+    const where = several ? `its chosen host, the first on ${host}` : host;
+    const words = `${several ? 'each ' : ''}waiting for a container on ${where}${down}. ${then}`;
     yield* of(state, instances.placed(role), 'placed', words, { until: placed.escalateAt });
   }
 

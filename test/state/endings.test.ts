@@ -209,3 +209,12 @@ test('a container on an unusable host is replaced after five minutes', () => {
   expect(w.end('web-0', 1)).toEqual([]);
   expect(w.role()).toMatchObject({ lost: 1, failed: 0 });
 });
+
+test('history announces no backoff for the failure that ends the app', () => {
+  const w = app({ web: { failures: { limit: 1 } } });
+  w.run('web-0', 'a');
+  w.end('web-0');
+  w.run('web-0', 'a');
+  expect(w.end('web-0')).toEqual(['finish failed']);
+  expect(w.story).not.toContain('Backing off');
+});

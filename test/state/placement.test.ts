@@ -187,3 +187,11 @@ test('a timer that comes too early stays set, until no timer is left', () => {
   w.run('web-1', 'host-of-web-1');
   expect(timer()).toBeUndefined();
 });
+
+test("a wait of several placed instances does not give one's host as everyone's", () => {
+  const w = app({ web: { instances: 2 } }).runAll();
+  w.end('web-0');
+  expect(w.role().why).toContain('web-0: waiting for a container on host-of-web-0.');
+  w.end('web-1');
+  expect(w.role().why).toContain('each waiting for a container on its chosen host, the first on');
+});
