@@ -16,7 +16,7 @@ import {
   type UpkeepPolicy,
 } from './limits.ts';
 import { isAmong, markersOf } from './markers.ts';
-import { Table } from './table.ts';
+import { Outage, Table } from './table.ts';
 import { DEFAULT_UPKEEP, needsUpkeep, upkeep } from './upkeep.ts';
 
 export interface StoreOptions {
@@ -124,12 +124,12 @@ export class Store {
     this.#queues.delete(app);
   }
 
-  #giveUpOverdue(queue: Waiter[]): void {
+  #giveUpOverdue(queue: Waiter[], outage?: Outage): void {
     const now = this.clock.now();
     const detail = 'The store is too slow, or other writers keep changing the app. Try again.';
     for (const waiter of queue.splice(0)) {
       if (waiter.deadline > now) queue.push(waiter);
-      else waiter.reject(new Problem('unavailable', detail));
+      else waiter.reject(outage ?? new Problem('unavailable', detail));
     }
   }
 
@@ -161,6 +161,8 @@ export class Store {
       return true;
     } catch (error) {
       for (const waiter of queue.splice(0, waiters.length)) waiter.reject(error);
+      // Those who ran out of time behind this round have the same thing to blame.
+      if (error instanceof Outage) this.#giveUpOverdue(queue, error);
       this.cache.doubt(app);
       return false;
     }
