@@ -1,6 +1,7 @@
 // The entry for Cloudflare Workers.
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import type { ExecutionContext, Hono } from 'hono';
+import { Problem } from '../lib/protocol/problem.ts';
 import { Cache } from '../lib/store/cache.ts';
 import { Store } from '../lib/store/store.ts';
 import { runTicks } from '../lib/store/wake-ups.ts';
@@ -33,7 +34,9 @@ function warmUp(env: Env): Warm {
     credentials: { accessKeyId: env.AWS_ACCESS_KEY_ID, secretAccessKey: env.AWS_SECRET_ACCESS_KEY },
   });
   const cache = new Cache();
-  const report = (error: unknown): void => console.error((error as Error).stack);
+  // A stack is for bugs. A problem, such as an outage, says all there is to say.
+  const report = (error: unknown): void =>
+    console.error(error instanceof Problem ? error.message : (error as Error).stack);
   const storeFor = (context: ExecutionContext): Store =>
     new Store({
       client,
