@@ -1,0 +1,40 @@
+// `npm run cluster`: one subcommand for each kind of cluster.
+import { Command, InvalidArgumentError } from 'commander';
+import { runInForeground } from './foreground.ts';
+import { YarnCluster } from './yarn/cluster.ts';
+import { DEFAULT_VERSION } from './yarn/hadoop.ts';
+import type { Settings } from './yarn/settings.ts';
+
+function addSetting(text: string, settings: Settings = {}): Settings {
+  const [, key, value = ''] = /^([^\s=]+)=(.*)$/s.exec(text) ?? [];
+  if (!key) throw new InvalidArgumentError('Write it as KEY=VALUE.');
+  return { ...settings, [key]: value };
+}
+
+function parseVersion(text: string): string {
+  if (/^\d+\.\d+\.\d+[\w.-]*$/.test(text)) return text;
+  throw new InvalidArgumentError(`Give a release's full number, such as ${DEFAULT_VERSION}.`);
+}
+
+const program = new Command('npm run cluster --')
+  .description('Starts a real cluster on loopback, and keeps it up until SIGTERM or Ctrl-C.')
+  .usage('KIND --dir DIR [options]')
+  .helpCommand(false)
+  .on('command:*', ([kind]: string[]) => {
+    const kinds = program.commands.map((command) => command.name()).join(', ');
+    program.error(`error: there is no kind of cluster called "${kind}". The kinds are: ${kinds}.`);
+  });
+
+program
+  .command('yarn')
+  .description('a Hadoop ResourceManager and three NodeManagers')
+  .requiredOption('--dir <DIR>', 'holds its files, and `env` once it is ready')
+  .option('--set <KEY=VALUE>', 'overrides a Hadoop setting; may be repeated', addSetting)
+  .option('--hadoop <VERSION>', 'the release to run', parseVersion, DEFAULT_VERSION)
+  .action(({ dir, set, hadoop }: { dir: string; set?: Settings; hadoop: string }) =>
+    runInForeground('yarn', dir, (own, progress) =>
+      YarnCluster.start(own, { version: hadoop, set }, progress),
+    ),
+  );
+
+await program.parseAsync().catch((error: Error) => program.error(`error: ${error.message}`));

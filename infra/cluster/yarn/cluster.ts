@@ -1,0 +1,233 @@
+// Real ResourceManagers (RMs) and NodeManagers (NMs) on loopback, and the faults that tests need.
+import { join } from 'node:path';
+import { Daemon } from '../daemon.ts';
+import type { Cluster } from '../foreground.ts';
+import type { Progress } from '../maven.ts';
+import { claimSubnet, type Subnet } from '../subnet.ts';
+import { waitFor } from '../wait.ts';
+import { writeConfDir } from './conf-dir.ts';
+import { killContainers, rememberContainers } from './containers.ts';
+import { DEFAULT_VERSION, installHadoop, type Hadoop } from './hadoop.ts';
+import { NODE_PORT, nodeSettings, rmId, sharedSettings, webUrl } from './settings.ts';
+import type { Settings, YarnOptions } from './settings.ts';
+import { postSweeper } from './sweeper.ts';
+
+const DEFAULT_NODES = 3;
+/** The last byte of the first NM's address. RMs count from 1. */
+const FIRST_NODE = 10;
+const REST_TIMEOUT_MS = 60_000;
+
+interface NodeList {
+  nodes?: { node?: { nodeHostName: string }[] };
+}
+
+export class YarnCluster implements Cluster {
+  readonly confDir: string;
+  /** The NMs' host names, as the RM reports them. */
+  readonly hosts: string[];
+  readonly #settings: Settings;
+  readonly #rms: Daemon[];
+  readonly #nodes: Daemon[];
+  readonly #dismissSweeper: () => Promise<void>;
+  /** The RM that is active, or was when it died. */
+  #active = 0;
+  #closed?: Promise<void>;
+
+  /** Resolves once every NM has registered. `dir` must be empty, and a real path. */
+  static async start(
+    dir: string,
+    options: YarnOptions = {},
+    progress: Progress = {},
+  ): Promise<YarnCluster> {
+    check(dir, options);
+    const dirs = { confDir: join(dir, 'conf'), tmpDir: join(dir, 'tmp') };
+    const hadoop = await installHadoop(options.version ?? DEFAULT_VERSION, dirs, progress);
+    const cluster = new YarnCluster(dir, options, hadoop, await claimSubnet(), progress.signal);
+    try {
+      await cluster.#boot();
+      return cluster;
+    } catch (error) {
+      await cluster.close();
+      throw error;
+    }
+  }
+
+  private constructor(
+    readonly dir: string,
+    private readonly options: YarnOptions,
+    private readonly hadoop: Hadoop,
+    private readonly subnet: Subnet,
+    private readonly signal?: AbortSignal,
+  ) {
+    const daemon = (name: string): Daemon => new Daemon(name, join(dir, name));
+    const rmHosts = (options.ha ? [1, 2] : [1]).map(subnet.address);
+    const length = options.nodes ?? DEFAULT_NODES;
+    this.confDir = join(dir, 'conf');
+    this.hosts = Array.from({ length }, (_, index) => subnet.address(FIRST_NODE + index));
+    this.#settings = sharedSettings(dir, rmHosts, options);
+    this.#rms = rmHosts.map((_, index) => daemon(rmId(index)));
+    this.#nodes = this.hosts.map((_, index) => daemon(`nm${index}`));
+    this.#dismissSweeper = postSweeper(this.#nodes.map((node) => node.dir));
+  }
+
+  /** The active RM's, so it changes with a failover. */
+  get web(): string {
+    return webUrl(this.#settings, this.#active);
+  }
+
+  get env(): Record<string, string> {
+    return { HADOOP_CONF_DIR: this.confDir, YARN_WEB: this.web };
+  }
+
+  /** GETs a path under `/ws/v1/cluster`. Throws unless the answer is a success. */
+  async rest<T>(path: string): Promise<T> {
+    const url = `${this.web}/ws/v1/cluster/${path.replace(/^\//, '')}`;
+    const response = await fetch(url, {
+      // A kept connection would fail the first call after a restart.
+      headers: { accept: 'application/json', connection: 'close' },
+      signal: AbortSignal.timeout(REST_TIMEOUT_MS),
+    });
+    if (!response.ok) throw new Error(`${url} gave ${response.status}: ${await response.text()}`);
+    return (await response.json()) as T;
+  }
+
+  async killApp(id: string): Promise<void> {
+    await this.hadoop.cli('application', '-kill', id);
+  }
+
+  /** SIGKILL for the active RM. */
+  killRm(): Promise<void> {
+    return this.#rms[this.#active]!.kill();
+  }
+
+  /** Starts every RM that is down, and resolves once the running NMs have registered again. */
+  async startRm(): Promise<void> {
+    const promote = this.options.ha && !this.#rms[this.#active]!.running;
+    await Promise.all(this.#rms.map((_, index) => this.#ensureRm(index)));
+    if (promote) await this.#promote(this.#active);
+    await this.#registered(this.#nodes.filter((node) => node.running));
+  }
+
+  async restartRm(): Promise<void> {
+    await this.killRm();
+    await this.startRm();
+  }
+
+  /** Makes the other RM active. The old one is killed, or with `graceful` goes on standby. */
+  async failover({ graceful = false } = {}): Promise<void> {
+    if (!this.options.ha) throw new Error('A failover needs a cluster with `ha: true`.');
+    const standby = 1 - this.#active;
+    await this.#ensureRm(standby);
+    if (graceful) await this.hadoop.cli('rmadmin', '-transitionToStandby', rmId(this.#active));
+    else await this.killRm();
+    await this.#promote(standby);
+    await this.#registered(this.#nodes.filter((node) => node.running));
+  }
+
+  /** SIGKILL for an NM, and with `containers` for all that it ran, as when a machine dies. */
+  async killNode(host: string, { containers = false } = {}): Promise<void> {
+    const node = this.#node(host);
+    if (!containers) return node.kill();
+    await node.end();
+    await killContainers(node.dir);
+  }
+
+  async startNode(host: string): Promise<void> {
+    await this.#registered([this.#launchNode(host)]);
+  }
+
+  /** Leaves no process, but keeps the files. Nothing is worth a slower, graceful stop. */
+  close(): Promise<void> {
+    return (this.#closed ??= (async () => {
+      await Promise.all([...this.#rms, ...this.#nodes].map((daemon) => daemon.end()));
+      await Promise.all(this.#nodes.map((node) => killContainers(node.dir)));
+      await this.#dismissSweeper();
+      this.subnet.release();
+    })());
+  }
+
+  async #boot(): Promise<void> {
+    writeConfDir(this.confDir, this.#settings);
+    const nodes = this.hosts.map((host) => this.#launchNode(host));
+    await this.startRm();
+    await this.#registered(nodes);
+
+    const labels = Object.entries(this.options.labels ?? {});
+    if (labels.length === 0) return;
+    const names = new Set(labels.map(([, label]) => label));
+    const places = labels.map(([index, label]) => `${this.hosts[+index]}:${NODE_PORT}=${label}`);
+    await this.hadoop.cli('rmadmin', '-addToClusterNodeLabels', [...names].join(','));
+    await this.hadoop.cli('rmadmin', '-replaceLabelsOnNode', places.join(' '));
+  }
+
+  #node(host: string): Daemon {
+    const node = this.#nodes[this.hosts.indexOf(host)];
+    if (!node) throw new Error(`${host} is not one of ${this.hosts.join(', ')}.`);
+    return node;
+  }
+
+  #launchNode(host: string): Daemon {
+    const node = this.#node(host);
+    rememberContainers(node.dir);
+    const settings = nodeSettings(node.dir, host, this.hosts.indexOf(host), this.options);
+    this.#launch(node, 'nodemanager', settings);
+    return node;
+  }
+
+  #launch(daemon: Daemon, program: 'resourcemanager' | 'nodemanager', settings: Settings): void {
+    if (this.#closed) throw new Error('The cluster is closed.');
+    daemon.start(this.hadoop.daemon(program, settings));
+  }
+
+  /** Under HA an RM comes up on standby. */
+  async #ensureRm(index: number): Promise<void> {
+    const rm = this.#rms[index]!;
+    if (rm.running) return;
+    const { ha } = this.options;
+    this.#launch(rm, 'resourcemanager', ha ? { 'yarn.resourcemanager.ha.id': rmId(index) } : {});
+    const ready = ha ? /IPC Server listener on \d+: starting/ : /Transitioned to active state/;
+    await this.#waitOn([rm], `${rm.name} to start`, () => ready.test(rm.log()));
+  }
+
+  async #promote(index: number): Promise<void> {
+    // Unless forced, it refuses when it cannot reach the other RM.
+    await this.hadoop.cli('rmadmin', '-transitionToActive', '--forceactive', rmId(index));
+    this.#active = index;
+  }
+
+  #registered(nodes: Daemon[]): Promise<void> {
+    const watched = [this.#rms[this.#active]!, ...nodes];
+    return this.#waitOn(watched, 'the NMs to register', async () => {
+      // The RM's list alone would not do: it still shows an NM that was killed a moment ago.
+      if (!nodes.every((node) => node.log().includes('Registered with ResourceManager')))
+        return false;
+      const list = await this.rest<NodeList>('nodes?states=RUNNING');
+      const running = (list.nodes?.node ?? []).map(({ nodeHostName }) => nodeHostName);
+      return nodes.every((node) => running.includes(this.hosts[this.#nodes.indexOf(node)]!));
+    });
+  }
+
+  async #waitOn(
+    daemons: Daemon[],
+    what: string,
+    done: () => boolean | Promise<boolean>,
+  ): Promise<void> {
+    const check = (): boolean | Promise<boolean> => {
+      for (const daemon of daemons) daemon.assertRunning();
+      return done();
+    };
+    await waitFor(`${what} (logs are under ${this.dir})`, check, { signal: this.signal });
+  }
+}
+
+function check(dir: string, options: YarnOptions): void {
+  const odd = /[^\p{L}\p{N}_./+@=~-]/u.exec(dir)?.[0];
+  if (odd)
+    throw new Error(`Hadoop puts ${dir} in lists, URLs and scripts, so it may not hold "${odd}".`);
+  if (options.labels && options.scheduler === 'fair') {
+    throw new Error('The Fair Scheduler has no node labels.');
+  }
+  const { labels, gpus, nodeSet, nodes = DEFAULT_NODES } = options;
+  const stray = Object.keys({ ...labels, ...gpus, ...nodeSet }).find((index) => !(+index < nodes));
+  if (stray) throw new Error(`There is no node ${stray}: they count from 0 to ${nodes - 1}.`);
+}

@@ -1,0 +1,19 @@
+import { spawn } from 'node:child_process';
+
+/**
+ * Kills the containers of some nodes if this process dies, as the daemons' tethers cannot reach
+ * them. Until then it is only a shell that waits on a pipe. Gives a function that calls it off.
+ */
+export function postSweeper(nodeDirs: string[]): () => Promise<void> {
+  const sweep = [process.execPath, '--import', 'tsx', 'sweep.ts', ...nodeDirs];
+  const child = spawn('/bin/sh', ['-c', 'read _; exec "$@"', 'sh', ...sweep], {
+    cwd: import.meta.dirname,
+    stdio: ['pipe', 'ignore', 'ignore'],
+    detached: true,
+  });
+  const ended = new Promise((resolve) => child.once('exit', resolve));
+  return async () => {
+    child.kill('SIGKILL');
+    await ended;
+  };
+}

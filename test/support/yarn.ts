@@ -1,0 +1,34 @@
+// A real YARN cluster in a scratch folder. Benchmarks use it too, so it takes nothing from vitest.
+import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { YarnCluster } from '../../infra/cluster/yarn/cluster.ts';
+import type { YarnOptions } from '../../infra/cluster/yarn/settings.ts';
+import type { Prerequisite } from './prerequisite.ts';
+
+export { resolveClasspath } from '../../infra/cluster/maven.ts';
+export type { YarnCluster, YarnOptions };
+
+export const YARN: Prerequisite[] = [
+  { name: 'Linux', probe: ['test', '-d', '/proc/self/fd'] },
+  {
+    name: 'Java 17 (on Debian, openjdk-17-jdk-headless)',
+    // A flag that an older Java refuses, and that loads no class.
+    probe: ['java', '--enable-native-access=ALL-UNNAMED', '-version'],
+  },
+  { name: 'Maven', probe: ['sh', '-c', 'command -v mvn'] },
+];
+
+/** `close` also deletes the folder, unless KEEP_YARN is set. A failed start keeps its logs. */
+export async function startYarn(options: YarnOptions = {}): Promise<YarnCluster> {
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), 'herdwick-yarn-')));
+  const cluster = await YarnCluster.start(dir, options);
+  const stop = cluster.close.bind(cluster);
+  return Object.assign(cluster, {
+    async close() {
+      await stop();
+      if (process.env.KEEP_YARN) console.error(`The cluster's files are kept in ${dir}.`);
+      else rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
+    },
+  });
+}
