@@ -1,0 +1,86 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { Connection, type RpcSettings, type Server } from './connection.ts';
+import { Unreachable } from './errors.ts';
+import type { Token } from './records.ts';
+
+export interface ChannelOptions {
+  /** One, or the RMs of which one is active. */
+  servers: Server[];
+  protocol: string;
+  settings: RpcSettings;
+  /** Read at each call. */
+  token?: () => Token;
+  /** Channels with a connection are in this set, so that their owner can close them all. */
+  busy: Set<Channel>;
+  /** Whether the owner is closed. */
+  closed: () => boolean;
+}
+
+/** Calls to one protocol of one service, over connections that come and go. */
+export class Channel {
+  /** An older one stays until its calls are answered and it has idled. */
+  readonly #connections = new Set<Connection>();
+  readonly #newest = new Map<Server, Connection>();
+  #lastGood = 0;
+  #closed = false;
+
+  constructor(private readonly options: ChannelOptions) {}
+
+  /** Tries each server at most once. Whether to try again is the caller's decision. */
+  async call<Reply, T>(method: string, request: object, read: (reply: Reply) => T): Promise<T> {
+    // Lets a hang-up that has already arrived be seen before we trust the connection with a call.
+    // It takes two turns to be sure of passing the event loop's poll for I/O.
+    if (this.#connections.size > 0) await nextTurn().then(() => nextTurn());
+
+    const { servers } = this.options;
+    const failures: Unreachable[] = [];
+    for (const server of [...servers.slice(this.#lastGood), ...servers.slice(0, this.#lastGood)]) {
+      if (this.#closed || this.options.closed()) break;
+      try {
+        const result = await this.#connectionTo(server).call(method, request, read);
+        this.#lastGood = servers.indexOf(server);
+        return result;
+      } catch (error) {
+        if (error instanceof Unreachable) {
+          failures.push(error);
+          continue;
+        }
+        this.#lastGood = servers.indexOf(server);
+        throw error;
+      }
+    }
+    // Sorted, so that the words stay the same whichever server was tried first.
+    const messages = failures.map(({ message }) => message).sort();
+    throw new Unreachable(
+      messages.join(' ') || 'The Hadoop client is closed.',
+      failures.some(({ sent }) => sent),
+    );
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const connection of this.#connections) connection.close();
+  }
+
+  #connectionTo(server: Server): Connection {
+    const { protocol, settings, busy } = this.options;
+    const token = this.options.token?.();
+    const newest = this.#newest.get(server);
+    if (newest && isSame(newest.token, token)) return newest;
+
+    const name = `org.apache.hadoop.yarn.api.${protocol}`;
+    const connection = new Connection(server, name, token, settings, () => {
+      if (this.#newest.get(server) === connection) this.#newest.delete(server);
+      this.#connections.delete(connection);
+      if (this.#connections.size === 0) busy.delete(this);
+    });
+    this.#newest.set(server, connection);
+    this.#connections.add(connection);
+    busy.add(this);
+    return connection;
+  }
+}
+
+function isSame(a: Token | undefined, b: Token | undefined): boolean {
+  return a && b ? a.identifier.equals(b.identifier) && a.password.equals(b.password) : a === b;
+}

@@ -1,0 +1,233 @@
+import { randomBytes } from 'node:crypto';
+import { connect, type Socket } from 'node:net';
+import { Mismatch, type Answer, type Protection } from './digest-md5.ts';
+import { KERBEROS_REFUSAL, RemoteError, Unreachable } from './errors.ts';
+import { encodeFrame, FrameSplitter, type Frame, type Part } from './frames.ts';
+import { Handshake, SASL, type SaslMessage } from './handshake.ts';
+import type { Token } from './records.ts';
+
+const IPC_VERSION = 9;
+const AUTH = { none: 0, sasl: 0xdf };
+const CALL_ID = { sasl: -33, context: -3 };
+const STATUS = { success: 0, error: 1 };
+const PROTOBUF_KIND = 2;
+const NOT_NOW = ['StandbyException', 'RetriableException'];
+
+export interface Server {
+  /** Such as "ResourceManager rm1". */
+  name: string;
+  host: string;
+  port: number;
+  /** A sentence on what to check if it does not answer. */
+  advice: string;
+}
+
+export interface RpcSettings {
+  user: string;
+  protection: Protection[];
+  /** Until connected and logged in. */
+  connectMs: number;
+  callMs: number;
+  idleMs: number;
+}
+
+interface Pending {
+  frame: Buffer;
+  sent: boolean;
+  deadline?: NodeJS.Timeout;
+  resolve(reply: Frame): void;
+  reject(error: Error): void;
+}
+
+/** One socket to one server. Any fault ends it, along with every call on it. */
+export class Connection {
+  readonly #socket: Socket;
+  readonly #clientId = randomBytes(16);
+  readonly #pending = new Map<number, Pending>();
+  readonly #outer = new FrameSplitter();
+  readonly #unwrapped = new FrameSplitter();
+  #state: 'opening' | 'open' | 'ended' = 'opening';
+  #handshake?: Handshake;
+  #layer: Answer['layer'];
+  #nextId = 0;
+  /** The deadline for opening, and after that the one for idling. */
+  #timer: NodeJS.Timeout;
+
+  constructor(
+    private readonly server: Server,
+    private readonly protocol: string,
+    readonly token: Token | undefined,
+    private readonly settings: RpcSettings,
+    private readonly ended: () => void,
+  ) {
+    this.#socket = connect({ host: server.host, port: server.port, noDelay: true })
+      .on('connect', () => this.#greet())
+      .on('data', (chunk) => this.#receive(chunk))
+      .on('error', (error: NodeJS.ErrnoException) =>
+        this.#fail(`cannot be reached (${error.code ?? error.message})`),
+      )
+      .on('end', () => this.#fail('hung up'));
+    this.#timer = this.#deadline(settings.connectMs);
+  }
+
+  /** `read` may throw on a reply that lacks something, which counts as no reply. */
+  call<Reply, T>(method: string, request: object, read: (reply: Reply) => T): Promise<T> {
+    const id = this.#nextId;
+    this.#nextId = (id + 1) % 2 ** 31;
+    const frame = encodeFrame(
+      this.#header(id),
+      ['Call', { method, protocol: this.protocol, version: 1 }],
+      [`${method}Request`, request],
+    );
+    return new Promise((resolve, reject) => {
+      const pending: Pending = {
+        frame,
+        sent: false,
+        resolve: (reply) => resolve(read(reply.read<Reply>(`${method}Reply`))),
+        reject,
+      };
+      this.#pending.set(id, pending);
+      if (this.#state === 'open') this.#send(pending);
+    });
+  }
+
+  close(): void {
+    this.#end((sent) => new Unreachable(`The connection to the ${this.#who} was closed.`, sent));
+  }
+
+  get #who(): string {
+    return `${this.server.name} at ${this.server.host}:${this.server.port}`;
+  }
+
+  #greet(): void {
+    const preamble = [...Buffer.from('hrpc'), IPC_VERSION, 0, this.token ? AUTH.sasl : AUTH.none];
+    // One packet: a server that refuses us hangs up, and a later write would lose us its reason.
+    this.#socket.cork();
+    this.#socket.write(Buffer.from(preamble));
+    if (this.token) {
+      this.#handshake = new Handshake(this.token, this.settings.protection);
+      this.#writeSasl({ state: SASL.negotiate });
+    } else {
+      this.#open();
+    }
+    this.#socket.uncork();
+  }
+
+  #open(): void {
+    this.#state = 'open';
+    // A token says who we are, and naming anyone else would be fatal.
+    const user = this.token ? {} : { name: this.settings.user };
+    const context: Part = ['Context', { user, protocol: this.protocol }];
+    this.#write(encodeFrame(this.#header(CALL_ID.context), context));
+    for (const pending of this.#pending.values()) this.#send(pending);
+  }
+
+  #send(pending: Pending): void {
+    clearTimeout(this.#timer);
+    pending.sent = true;
+    pending.deadline = this.#deadline(this.settings.callMs);
+    this.#write(pending.frame);
+  }
+
+  #write(frame: Buffer): void {
+    if (!this.#layer) return void this.#socket.write(frame);
+    for (const token of this.#layer.wrapper.wrap(frame)) {
+      this.#writeSasl({ state: SASL.wrap, token });
+    }
+  }
+
+  #writeSasl(message: object): void {
+    this.#socket.write(encodeFrame(this.#header(CALL_ID.sasl), ['Sasl', message]));
+  }
+
+  #header(callId: number): Part {
+    const clientId = callId === CALL_ID.sasl ? Buffer.alloc(0) : this.#clientId;
+    return ['RequestHeader', { kind: PROTOBUF_KIND, operation: 0, callId, clientId }];
+  }
+
+  #receive(chunk: Buffer): void {
+    try {
+      for (const frame of this.#outer.push(chunk)) this.#take(frame, false);
+    } catch (error) {
+      const { message } = error as Error;
+      if (error instanceof Mismatch) this.#end(() => new Error(`The ${this.#who} ${message}`));
+      else this.#fail(`sent something that is not Hadoop RPC (${message})`);
+    }
+  }
+
+  #take(frame: Frame, unwrapped: boolean): void {
+    if (this.#state === 'ended') return;
+    const { callId, status, className, text } = frame.read<{
+      callId: number;
+      status: number;
+      className: string;
+      text: string;
+    }>('ResponseHeader');
+    // The field is unsigned, but the reserved ids are negative.
+    const id = callId | 0;
+    if (status === STATUS.success && id === CALL_ID.sasl && !unwrapped) {
+      return this.#takeSasl(frame.read('Sasl'));
+    }
+    if (this.#layer && !unwrapped) throw new Error('a reply came without the agreed protection');
+    if (status !== STATUS.success && (status !== STATUS.error || id < 0)) {
+      return this.#end((sent) => this.#refusal(className, text, sent));
+    }
+
+    const pending = this.#pending.get(id);
+    if (!pending?.sent) throw new Error('a reply belongs to no call');
+    if (status === STATUS.success) pending.resolve(frame);
+    else pending.reject(this.#refusal(className, text, true));
+    clearTimeout(pending.deadline);
+    this.#pending.delete(id);
+    if (this.#pending.size === 0) {
+      this.#timer = setTimeout(() => this.close(), this.settings.idleMs);
+    }
+  }
+
+  #takeSasl(message: SaslMessage): void {
+    if (this.#layer && message.state === SASL.wrap) {
+      const data = this.#layer.unwrapper.unwrap(message.token);
+      for (const frame of this.#unwrapped.push(data)) this.#take(frame, true);
+      return;
+    }
+    if (!this.#handshake) throw new Error('a SASL message came out of turn');
+    const step = this.#handshake.step(message);
+    if ('send' in step) return this.#writeSasl(step.send);
+    this.#handshake = undefined;
+    this.#layer = step.layer;
+    this.#open();
+  }
+
+  #refusal(javaClass: string, text: string, sent: boolean): Error {
+    const error = new RemoteError(javaClass, text);
+    if (NOT_NOW.includes(error.className)) {
+      return new Unreachable(`The ${this.#who} is not serving now (${error.message}).`, sent);
+    }
+    if (!error.message.startsWith('SIMPLE authentication is not enabled')) return error;
+    const message = error.message.includes('KERBEROS')
+      ? KERBEROS_REFUSAL
+      : `The ${this.#who} takes only tokens, so this is not its port for clients. ${this.server.advice}`;
+    return new RemoteError(javaClass, text, message);
+  }
+
+  #deadline(ms: number): NodeJS.Timeout {
+    return setTimeout(() => this.#fail(`did not answer within ${ms / 1000} s`), ms);
+  }
+
+  #fail(what: string): void {
+    this.#end((sent) => new Unreachable(`The ${this.#who} ${what}. ${this.server.advice}`, sent));
+  }
+
+  #end(errorFor: (sent: boolean) => Error): void {
+    if (this.#state === 'ended') return;
+    this.#state = 'ended';
+    clearTimeout(this.#timer);
+    this.#socket.destroy();
+    for (const { deadline, reject, sent } of this.#pending.values()) {
+      clearTimeout(deadline);
+      reject(errorFor(sent));
+    }
+    this.#pending.clear();
+    this.ended();
+  }
+}

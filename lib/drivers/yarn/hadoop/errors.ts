@@ -1,0 +1,39 @@
+export const KERBEROS_REFUSAL =
+  'This Hadoop cluster requires Kerberos (hadoop.security.authentication), which Herdwick does ' +
+  'not support yet. Use a cluster with simple authentication.';
+
+/** A server heard us and said no. Asking again will get the same answer. */
+export class RemoteError extends Error {
+  override readonly name = 'RemoteError';
+  /** Java's simple name, such as `InvalidToken`. */
+  readonly className: string;
+
+  constructor(
+    javaClass: string,
+    /** All that the server said, stack trace included. */
+    readonly detail: string,
+    message = withoutTrace(detail) || javaClass,
+  ) {
+    super(message);
+    this.className = javaClass.replace(/^.*[.$]/s, '');
+  }
+}
+
+/** No answer, or the answer "not now". Worth another try. */
+export class Unreachable extends Error {
+  override readonly name = 'Unreachable';
+
+  constructor(
+    message: string,
+    /** False only if the call certainly never reached a server. */
+    readonly sent: boolean,
+  ) {
+    super(message);
+  }
+}
+
+/** Drops the trace, and the class names that Java puts before the text of a wrapped exception. */
+function withoutTrace(text: string): string {
+  const [head = ''] = text.split('\n\tat ', 1);
+  return head.replace(/^(?:(?:[a-z]\w*\.)+[A-Z][\w$]*: )+/, '').trim();
+}

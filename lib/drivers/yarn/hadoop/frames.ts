@@ -1,0 +1,66 @@
+// Hadoop's IPC frames: a 4-byte length, then protobuf messages that each carry their own length.
+import protobuf from 'protobufjs';
+import { SCHEMA } from './schema.ts';
+
+/** Hadoop's own limit on a reply. A larger length means that the peer speaks something else. */
+const MAX_FRAME_BYTES = 128 * 1024 * 1024;
+const LENGTH_BYTES = 4;
+
+const { root } = protobuf.parse(SCHEMA, { keepCase: true });
+
+export type Part = [type: string, value: object];
+
+export function encodeFrame(...parts: Part[]): Buffer {
+  const body = Buffer.concat(
+    parts.map(([name, value]) => {
+      const type = root.lookupType(name);
+      return type.encodeDelimited(type.fromObject(value)).finish();
+    }),
+  );
+  const length = Buffer.alloc(LENGTH_BYTES);
+  length.writeUInt32BE(body.length);
+  return Buffer.concat([length, body]);
+}
+
+/** The messages of one frame, to be read in order. */
+export class Frame {
+  readonly #reader: protobuf.Reader;
+
+  constructor(body: Buffer) {
+    this.#reader = protobuf.Reader.create(body);
+  }
+
+  /** A field that is not there reads as its default, or as null if it is a message. */
+  read<T>(name: string): T {
+    const type = root.lookupType(name);
+    const message = type.decode(this.#reader.bytes());
+    return type.toObject(message, { longs: String, defaults: true }) as T;
+  }
+}
+
+/** Cuts a byte stream into frames. It holds only what has arrived, whatever a length promises. */
+export class FrameSplitter {
+  #chunks: Buffer[] = [];
+  #held = 0;
+  #needed = LENGTH_BYTES;
+
+  push(chunk: Buffer): Frame[] {
+    this.#chunks.push(chunk);
+    this.#held += chunk.length;
+    if (this.#held < this.#needed) return [];
+
+    const frames: Frame[] = [];
+    let rest = Buffer.concat(this.#chunks);
+    for (;;) {
+      const length = rest.length < LENGTH_BYTES ? 0 : rest.readUInt32BE();
+      if (length > MAX_FRAME_BYTES) throw new Error(`a frame of ${length} bytes is too large`);
+      this.#needed = LENGTH_BYTES + length;
+      if (rest.length < this.#needed) break;
+      frames.push(new Frame(rest.subarray(LENGTH_BYTES, this.#needed)));
+      rest = rest.subarray(this.#needed);
+    }
+    this.#chunks = [rest];
+    this.#held = rest.length;
+    return frames;
+  }
+}

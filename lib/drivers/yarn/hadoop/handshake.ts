@@ -1,0 +1,57 @@
+// Hadoop's SASL exchange, which logs a connection in with a token. It does no I/O.
+import { answerChallenge, Mismatch, type Answer, type Protection } from './digest-md5.ts';
+import type { Token } from './records.ts';
+
+export const SASL = { success: 0, negotiate: 1, initiate: 2, wrap: 5 };
+
+export interface SaslMessage {
+  state: number;
+  token: Buffer;
+  auths: {
+    method: string;
+    mechanism: string;
+    protocol: string;
+    serverId: string;
+    challenge: Buffer;
+  }[];
+}
+
+type Step = { send: object } | { layer: Answer['layer'] };
+
+export class Handshake {
+  #answer?: Answer;
+
+  constructor(
+    private readonly token: Token,
+    private readonly protection: Protection[],
+  ) {}
+
+  /** Takes the server's next message, and returns ours, or the outcome. */
+  step({ state, token, auths }: SaslMessage): Step {
+    if (state === SASL.negotiate && !this.#answer) return { send: this.#initiate(auths) };
+    if (state !== SASL.success) throw new Error(`SASL state ${state} came out of turn`);
+    if (!this.#answer) throw new Mismatch(TAKES_NO_TOKENS);
+    if (token.toString() !== this.#answer.proof) throw new Error('it does not know our token');
+    return { layer: this.#answer.layer };
+  }
+
+  #initiate(auths: SaslMessage['auths']): object {
+    const offers = auths.filter(({ method }) => method === 'TOKEN');
+    if (offers.length === 0) throw new Mismatch(TAKES_NO_TOKENS);
+    const offer = offers.find(({ mechanism }) => mechanism === 'DIGEST-MD5');
+    if (!offer) {
+      throw new Mismatch(
+        `checks tokens with ${offers.map(({ mechanism }) => mechanism).join(' or ')}, and ` +
+          'Herdwick speaks only DIGEST-MD5. See hadoop.security.sasl.mechanism on the cluster.',
+      );
+    }
+    // The server compares the entry with its own, so even its empty strings must go back.
+    const { challenge, ...auth } = offer;
+    const uri = `${auth.protocol}/${auth.serverId}`;
+    this.#answer = answerChallenge(challenge.toString(), uri, this.token, this.protection);
+    return { state: SASL.initiate, token: this.#answer.response, auths: [auth] };
+  }
+}
+
+/** YARN's scheduler and container ports demand a token even with security off. */
+const TAKES_NO_TOKENS = 'takes no tokens, so this must be the port of some other service.';

@@ -1,0 +1,64 @@
+// YARN's ids, between the wire and the text that its web pages and CLI show.
+
+/** A 64-bit field is a decimal string here, because a container's can exceed 2^53. */
+export interface WireAppId {
+  id: number;
+  clusterTimestamp: string;
+}
+
+export interface WireContainerId {
+  attempt: { app: WireAppId; attempt: number };
+  id: string;
+}
+
+export interface WireNodeId {
+  host: string;
+  port: number;
+}
+
+/** The bits above these count the RM's restarts. */
+const SEQUENCE_BITS = 40n;
+
+const pad = (value: number | bigint, width: number): string => String(value).padStart(width, '0');
+
+export function formatAppId({ id, clusterTimestamp }: WireAppId): string {
+  return `application_${clusterTimestamp}_${pad(id, 4)}`;
+}
+
+export function parseAppId(text: string): WireAppId {
+  const [, clusterTimestamp, id] = /^application_(\d+)_(\d+)$/.exec(text) ?? [];
+  if (!clusterTimestamp) throw new Error(`"${text}" is not a YARN application id.`);
+  return { id: Number(id), clusterTimestamp };
+}
+
+export function formatContainerId({ attempt: { app, attempt }, id }: WireContainerId): string {
+  const bits = BigInt.asUintN(64, BigInt(id));
+  const epoch = bits >> SEQUENCE_BITS;
+  return [
+    epoch > 0n ? `container_e${pad(epoch, 2)}` : 'container',
+    app.clusterTimestamp,
+    pad(app.id, 4),
+    pad(attempt, 2),
+    pad(bits - (epoch << SEQUENCE_BITS), 6),
+  ].join('_');
+}
+
+export function parseContainerId(text: string): WireContainerId {
+  const [, epoch = 0, clusterTimestamp, app, attempt, sequence] =
+    /^container_(?:e(\d+)_)?(\d+)_(\d+)_(\d+)_(\d+)$/.exec(text) ?? [];
+  if (!clusterTimestamp || !sequence) throw new Error(`"${text}" is not a YARN container id.`);
+  return {
+    attempt: { app: { id: Number(app), clusterTimestamp }, attempt: Number(attempt) },
+    id: String(BigInt.asIntN(64, (BigInt(epoch) << SEQUENCE_BITS) + BigInt(sequence))),
+  };
+}
+
+export function formatNodeId({ host, port }: WireNodeId): string {
+  return `${host}:${port}`;
+}
+
+export function parseNodeId(text: string): WireNodeId {
+  const [, host, port] = /^\[?(.+?)\]?:(\d+)$/.exec(text) ?? [];
+  if (!host || Number(port) > 65_535) throw new Error(`"${text}" is not a YARN node id.`);
+  return { host, port: Number(port) };
+}

@@ -1,0 +1,110 @@
+import type { Channel } from './channel.ts';
+import { parseContainerId } from './ids.ts';
+import type { Allocation, Ask, Container, FinalStatus } from './records.ts';
+import type { NmToken, Resource, Token } from './records.ts';
+import * as wire from './wire.ts';
+
+const CPU_TYPE = 1;
+const NO_PORT = -1;
+
+export interface Registration {
+  /** The most that one container may have in this queue. */
+  maximum: Resource;
+  queue: string;
+  live: Container[];
+  nmTokens: NmToken[];
+  /** Whether the scheduler looks at vcores. */
+  countsVcores: boolean;
+}
+
+export interface AllocateRequest {
+  responseId: number;
+  /** From 0 to 1. */
+  progress: number;
+  asks: Ask[];
+  release: string[];
+  blacklist: { add: string[]; remove: string[] };
+}
+
+interface RegisterReply {
+  maximum: wire.WireResource;
+  queue: string;
+  live: wire.WireContainer[];
+  nmTokens: wire.WireNmToken[];
+  scheduledTypes: number[];
+}
+
+interface AllocateReply {
+  responseId: number;
+  allocated: wire.WireContainer[];
+  completed: wire.WireStatus[];
+  headroom: wire.WireResource | null;
+  updatedNodes: wire.WireNodeReport[];
+  nodeCount: number;
+  nmTokens: wire.WireNmToken[];
+  amrmToken: Token | null;
+}
+
+/** The RM's scheduler port, as the master of the one application that the token names. */
+export class Master {
+  readonly #channel: Channel;
+  #token: Token;
+
+  constructor(token: Token, open: (token: () => Token) => Channel) {
+    this.#token = token;
+    this.#channel = open(() => this.#token);
+  }
+
+  register(request: { host: string; trackingUrl: string }): Promise<Registration> {
+    return this.#channel.call(
+      'registerApplicationMaster',
+      { ...request, port: NO_PORT },
+      (reply: RegisterReply) => ({
+        maximum: wire.readResource(reply.maximum),
+        queue: reply.queue,
+        live: reply.live.map(wire.readContainer),
+        nmTokens: reply.nmTokens.map(wire.readNmToken),
+        countsVcores: reply.scheduledTypes.includes(CPU_TYPE),
+      }),
+    );
+  }
+
+  async allocate({ asks, release, ...request }: AllocateRequest): Promise<Allocation> {
+    return this.#channel.call(
+      'allocate',
+      { ...request, asks: asks.map(wire.writeAsk), release: release.map(parseContainerId) },
+      (reply: AllocateReply) => ({
+        responseId: reply.responseId,
+        allocated: reply.allocated.map(wire.readContainer),
+        completed: reply.completed.map(wire.readStatus),
+        ...(reply.headroom && { headroom: wire.readResource(reply.headroom) }),
+        updatedNodes: reply.updatedNodes.map(wire.readNodeReport),
+        nodeCount: reply.nodeCount,
+        nmTokens: reply.nmTokens.map(wire.readNmToken),
+        ...(reply.amrmToken && { amrmToken: reply.amrmToken }),
+      }),
+    );
+  }
+
+  /** False means that the RM wants to be asked again. */
+  finish(request: {
+    status: FinalStatus;
+    diagnostics: string;
+    trackingUrl: string;
+  }): Promise<boolean> {
+    return this.#channel.call(
+      'finishApplicationMaster',
+      { ...request, status: wire.writeFinalStatus(request.status) },
+      (reply: { unregistered: boolean }) => reply.unregistered,
+    );
+  }
+
+  /** The next call reconnects with it. */
+  useToken(token: Token): void {
+    this.#token = token;
+  }
+
+  close(): void {
+    this.#channel.close();
+  }
+}

@@ -1,0 +1,84 @@
+// Reads one of Hadoop's *-site.xml files, and those that it includes.
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { DOMParser, ParseError, type Element } from '@xmldom/xmldom';
+
+export interface Property {
+  name: string;
+  /** An empty value counts as none, and leaves an earlier one in force. */
+  value: string | undefined;
+  final: boolean;
+}
+
+/** In the order in which they apply. */
+export function readSiteFile(file: string, includers: string[] = []): Property[] {
+  const root = parse(file);
+  const chain = [...includers, realpathSync(file)];
+  // An included file may be a lone property.
+  if (includers.length === 0 && root.localName !== 'configuration') {
+    throw new Error(`${file} is not a Hadoop configuration: it starts with <${root.tagName}>.`);
+  }
+
+  // Hadoop goes by local names, at any depth.
+  const visit = (element: Element): Property[] => {
+    if (element.localName === 'property') return readProperty(element);
+    const included = element.localName === 'include' ? include(element) : [];
+    // So it also applies what a fallback holds when the include is there.
+    return [...included, ...[...element.children].flatMap(visit)];
+  };
+  const include = (element: Element): Property[] => {
+    const href = element.getAttribute('href') ?? '';
+    const refuse = (why: string): Error =>
+      new Error(`${file}, line ${element.lineNumber}: cannot include "${href}": ${why}.`);
+    if (/^(?!file:)[a-z][\w+.-]+:/i.test(href)) throw refuse('only local files are read');
+    const target = /^file:/i.test(href) ? fileURLToPath(href) : resolve(dirname(file), href);
+    if (!href || !existsSync(target)) {
+      if (child(element, 'fallback')) return [];
+      throw refuse('there is no such file, and no fallback');
+    }
+    if (chain.includes(realpathSync(target))) throw refuse('it would include itself');
+    return readSiteFile(target, chain);
+  };
+  return visit(root);
+}
+
+function readProperty(element: Element): Property[] {
+  const field = (name: string): string | undefined =>
+    child(element, name)?.textContent || element.getAttribute(name) || undefined;
+  const name = field('name')?.trim();
+  return name ? [{ name, value: field('value'), final: field('final') === 'true' }] : [];
+}
+
+function child(element: Element, name: string): Element | undefined {
+  return [...element.children].findLast(({ localName }) => localName === name);
+}
+
+/** The parser resolves no entities but XML's own, so a file cannot make it fetch anything. */
+function parse(file: string): Element {
+  let complaint: string | undefined;
+  const parser = new DOMParser({
+    // It would carry on after much that Hadoop refuses, and guess.
+    onError: (_level, message) => {
+      complaint ??= message;
+      throw new Error(message);
+    },
+  });
+  try {
+    return parser.parseFromString(decode(readFileSync(file)), 'text/xml').documentElement!;
+  } catch (error) {
+    if (!(error instanceof ParseError)) {
+      throw new Error(`Cannot read ${file}: ${(error as Error).message}`);
+    }
+    const line = Math.max(error.locator?.lineNumber ?? 1, 1);
+    throw new Error(`${file}, line ${line}: not well-formed XML: ${complaint ?? error.message}`);
+  }
+}
+
+/** The parser takes only text, and XML names its encoding in its first bytes. */
+function decode(bytes: Buffer): string {
+  const head = bytes.toString('latin1', 0, 200);
+  const marked = { '\xff\xfe': 'utf-16le', '\xfe\xff': 'utf-16be' }[head.slice(0, 2)];
+  const declared = /^<\?xml[^>]*encoding\s*=\s*["']([\w-]+)/.exec(head)?.[1];
+  return new TextDecoder(marked ?? declared, { fatal: true }).decode(bytes);
+}

@@ -1,0 +1,175 @@
+// Between our records and the messages of schema.ts.
+import { RemoteError } from './errors.ts';
+import { formatAppId, formatContainerId, formatNodeId, parseContainerId } from './ids.ts';
+import type { WireAppId, WireContainerId, WireNodeId } from './ids.ts';
+import type * as Yarn from './records.ts';
+
+/** Each list is in the order of Hadoop's numbers, which start at 1 for all but the final status. */
+const CONTAINER_STATES = ['new', 'running', 'complete'] as const;
+const SUB_STATES = ['scheduled', 'running', 'paused', 'completing', 'done'] as const;
+const NODE_STATES: Yarn.NodeState[] = [
+  'new',
+  'running',
+  'unhealthy',
+  'decommissioned',
+  'lost',
+  'rebooted',
+  'decommissioning',
+  'shutdown',
+];
+const APP_STATES: Yarn.AppState[] = [
+  'new',
+  'new-saving',
+  'submitted',
+  'accepted',
+  'running',
+  'finished',
+  'failed',
+  'killed',
+];
+const FINAL_STATUSES: Yarn.FinalStatus[] = ['undefined', 'succeeded', 'failed', 'killed', 'ended'];
+const SIGNAL_COMMANDS = { term: 2, kill: 3 };
+const GUARANTEED = 1;
+const GPU = 'yarn.io/gpu';
+
+export interface WireResource {
+  memoryMb: string;
+  vcores: number;
+  others: { name: string; value: string }[];
+}
+
+export interface WireContainer {
+  id: WireContainerId;
+  node: WireNodeId;
+  httpAddress: string;
+  resource: WireResource | null;
+  token: Yarn.Token | null;
+  askId: string;
+}
+
+export interface WireStatus {
+  id: WireContainerId;
+  state: number;
+  subState: number;
+  diagnostics: string;
+  exitStatus: number;
+}
+
+export interface WireNodeReport extends Pick<
+  Yarn.NodeReport,
+  'httpAddress' | 'rack' | 'healthReport' | 'labels'
+> {
+  node: WireNodeId;
+  used: WireResource | null;
+  capability: WireResource | null;
+  state: number;
+}
+
+export interface WireAppReport extends Omit<
+  Yarn.AppReport,
+  'id' | 'state' | 'finalStatus' | 'token'
+> {
+  id: WireAppId;
+  state: number;
+  finalStatus: number;
+  token: Yarn.Token | null;
+}
+
+export interface WireNmToken {
+  node: WireNodeId;
+  token: Yarn.Token;
+}
+
+export interface WireFailure {
+  exception: { text: string; trace: string; className: string };
+}
+
+export function readResource(wire: WireResource | null): Yarn.Resource {
+  const gpus = wire?.others.find(({ name }) => name === GPU);
+  return {
+    memoryMb: Number(wire?.memoryMb ?? 0),
+    vcores: wire?.vcores ?? 0,
+    ...(gpus && { gpus: Number(gpus.value) }),
+  };
+}
+
+export function readContainer(wire: WireContainer): Yarn.Container {
+  return {
+    id: formatContainerId(wire.id),
+    node: formatNodeId(wire.node),
+    host: wire.node.host,
+    httpAddress: wire.httpAddress,
+    resource: readResource(wire.resource),
+    askId: Number(wire.askId),
+    ...(wire.token && { token: wire.token }),
+  };
+}
+
+export function readStatus(wire: WireStatus): Yarn.ContainerStatus {
+  const subState = SUB_STATES[wire.subState - 1];
+  return {
+    id: formatContainerId(wire.id),
+    // A state that we do not know must not pass for an end.
+    state: CONTAINER_STATES[wire.state - 1] ?? 'running',
+    ...(subState && { subState }),
+    diagnostics: wire.diagnostics,
+    exitStatus: wire.exitStatus,
+  };
+}
+
+export function readNodeReport(wire: WireNodeReport): Yarn.NodeReport {
+  return {
+    ...wire,
+    node: formatNodeId(wire.node),
+    host: wire.node.host,
+    used: readResource(wire.used),
+    capability: readResource(wire.capability),
+    // Not known to be usable, and not known to be gone.
+    state: NODE_STATES[wire.state - 1] ?? 'new',
+  };
+}
+
+export function readAppReport({ token, ...wire }: WireAppReport): Yarn.AppReport {
+  return {
+    ...wire,
+    id: formatAppId(wire.id),
+    state: APP_STATES[wire.state - 1] ?? 'new',
+    finalStatus: FINAL_STATUSES[wire.finalStatus] ?? 'undefined',
+    ...(token && { token }),
+  };
+}
+
+export function readNmToken({ node, token }: WireNmToken): Yarn.NmToken {
+  return { node: formatNodeId(node), token };
+}
+
+export function readFailure({ exception: { className, text, trace } }: WireFailure): RemoteError {
+  return new RemoteError(className, trace || text, text.trim() || undefined);
+}
+
+export function writeAsk({ priority, resource: { gpus, ...resource }, ...ask }: Yarn.Ask): object {
+  return {
+    ...ask,
+    priority: { value: priority },
+    resource: { ...resource, others: gpus ? [{ name: GPU, value: gpus }] : [] },
+    // An RM with opportunistic scheduling on fails on an ask without this.
+    execution: { type: GUARANTEED, enforce: false },
+  };
+}
+
+export function writeLaunch({ command, environment, tokens }: Yarn.Launch): object {
+  return {
+    command,
+    environment: Object.entries(environment).map(([name, value]) => ({ name, value })),
+    // The NodeManager would try to parse an empty file.
+    ...(tokens?.length && { tokens }),
+  };
+}
+
+export function writeSignal(id: string, signal: Yarn.Signal): object {
+  return { id: parseContainerId(id), command: SIGNAL_COMMANDS[signal] };
+}
+
+export const writeNodeState = (state: Yarn.NodeState): number => NODE_STATES.indexOf(state) + 1;
+export const writeFinalStatus = (status: Yarn.FinalStatus): number =>
+  FINAL_STATUSES.indexOf(status);
