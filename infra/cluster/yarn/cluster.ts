@@ -92,7 +92,8 @@ export class YarnCluster implements Cluster {
   }
 
   async killApp(id: string): Promise<void> {
-    await this.hadoop.cli('application', '-kill', id);
+    // The class serves several of `yarn`'s subcommands, so it is told which.
+    await this.hadoop.cli('application', 'application', '-kill', id);
   }
 
   /** SIGKILL for the active RM. */
