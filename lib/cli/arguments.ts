@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import type { FlexCall } from '../protocol/api.ts';
+import { NAME } from '../spec/spec.ts';
 import { parseDuration } from '../spec/units.ts';
 import { CliError, EXIT } from './exit.ts';
 
@@ -16,6 +17,13 @@ export function timeoutOption(): Option {
 export function nonEmpty(text: string): string {
   if (text.trim()) return text;
   throw new InvalidArgumentError('Give a value, or leave the option out.');
+}
+
+export function parseName(text: string): string {
+  if (NAME.test(text)) return text;
+  throw new InvalidArgumentError(
+    'Give up to 63 lower-case letters, digits, _ and -, with a letter first.',
+  );
 }
 
 export function parseBytes(text: string): number {

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { addApply, addPlan } from './commands/apply.ts';
 import { addFlex, addRestart } from './commands/change.ts';
+import { addConvert } from './commands/convert.ts';
 import { addHistory } from './commands/history.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLogs } from './commands/logs.ts';
@@ -13,6 +14,7 @@ import { guardPipes, stdoutClosed, tell } from './output.ts';
 const COMMANDS = [
   addApply,
   addPlan,
+  addConvert,
   addList,
   addStatus,
   addFlex,

@@ -7,21 +7,20 @@ import { tell } from './output.ts';
 const READ_ERRORS: Record<string, string> = {
   ENOENT: 'there is no such file',
   ENOTDIR: 'there is no such file',
-  EISDIR: 'it is a folder, not a spec file',
+  EISDIR: 'it is a folder, not a file',
   EACCES: 'permission denied',
   ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8. Save it as UTF-8 text',
 };
 
 /** Reads a spec or a Yarnfile, from stdin if `path` is `-`, and prints the reader's notes. */
 export async function loadSpecFile(path: string): Promise<Spec> {
-  const name = path === '-' ? 'stdin' : path;
-  const text = await readText(path, name);
+  const { text, fileName } = await readFile(path);
   const [{ readSpecFile }, { SpecError }] = await Promise.all([
     import('../spec/file.ts'),
     import('../spec/spec-error.ts'),
   ]);
   try {
-    const { spec, notes } = readSpecFile(text, name);
+    const { spec, notes } = readSpecFile(text, fileName);
     for (const note of notes) tell(note);
     return spec;
   } catch (error) {
@@ -30,7 +29,8 @@ export async function loadSpecFile(path: string): Promise<Spec> {
 }
 
 /** Counts as it reads, since a pipe or a device has no size to ask for. */
-async function readText(path: string, name: string): Promise<string> {
+export async function readFile(path: string): Promise<{ text: string; fileName: string }> {
+  const fileName = path === '-' ? 'stdin' : path;
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -41,9 +41,12 @@ async function readText(path: string, name: string): Promise<string> {
       }
       chunks.push(chunk);
     }
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+    return {
+      text: new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks)),
+      fileName,
+    };
   } catch (error) {
     const { code = '', message } = error as NodeJS.ErrnoException;
-    throw new CliError(`Cannot read ${name}: ${READ_ERRORS[code] ?? message}.`, EXIT.usage);
+    throw new CliError(`Cannot read ${fileName}: ${READ_ERRORS[code] ?? message}.`, EXIT.usage);
   }
 }

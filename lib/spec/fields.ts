@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { either, isMap, list, named, required, section } from './collections.ts';
 import * as limits from './limits.ts';
+import { PLACEHOLDER } from './placeholder.ts';
 import { NAME } from './spec.ts';
 import { choice, duration, flag, memory, percent, text, whole, word } from './values.ts';
 
@@ -19,7 +20,7 @@ function roleNameFault(name: string): string | undefined {
     : "a role's name must have only letters, digits, _ and -.";
 }
 
-function variableNameFault(name: string): string | undefined {
+export function variableNameFault(name: string): string | undefined {
   if (SET_BY_HERDWICK.test(name)) return 'Herdwick sets this variable. Choose another name.';
   if (/^[A-Za-z_]\w{0,254}$/.test(name)) return undefined;
   return "a variable's name must have 1 to 255 letters, digits and _, and not start with a digit.";
@@ -47,10 +48,12 @@ const foreignName = word(/^[^\p{Cc}\p{Surrogate}]+$/u, 255, 'be a name on one li
 const env = named(variableNameFault, text, '{ NAME: value }');
 
 const NO_PROGRAM = 'is empty. Name the program to run.';
+const UNWRITTEN = `is still the placeholder that \`herdwick convert\` wrote. Replace ${PLACEHOLDER} with what starts one instance.`;
+const commandText = text.refine((line) => !line.includes(PLACEHOLDER), UNWRITTEN);
 const command = either(
   Array.isArray,
-  z.array(text).refine((words) => words[0]?.trim(), NO_PROGRAM),
-  text.refine((line) => line.trim(), NO_PROGRAM),
+  z.array(commandText).refine((words) => words[0]?.trim(), NO_PROGRAM),
+  commandText.refine((line) => line.trim(), NO_PROGRAM),
 ).describe('A string runs in sh -c; a list runs as it is');
 
 /** `{ http: 8080 }` is a fixed port in the wrong form, and not two mistakes. */

@@ -1,21 +1,34 @@
-import { isMap } from './collections.ts';
+import { Field } from './convert/field.ts';
+import { type Kind, kindOf, KINDS } from './convert/kind.ts';
+import { Source } from './convert/source.ts';
 import { parseSpec } from './schema.ts';
 import { formatIssue, SpecError, type SpecIssue } from './spec-error.ts';
 import type { Spec } from './spec.ts';
-import { readYaml } from './yaml.ts';
 import { convertYarnfile } from './yarnfile/service.ts';
 
-const SLIDER =
-  'this is an Apache Slider file, which cannot be run as it is. Write a spec with a role for each component.';
+const CONVERT =
+  'It holds no commands. Make a spec with `herdwick convert resources.json [appConfig.json]`, and write them in.';
+
+const NOT_RUNNABLE: Partial<Record<Kind, string>> = {
+  resources: CONVERT,
+  appConfig: CONVERT,
+  internal: CONVERT,
+  tree: CONVERT,
+  request: "Give the service's Yarnfile, and resize the app with `herdwick flex`.",
+};
+
+const LOSSY = 'to go on without what cannot be carried over, use `herdwick convert --lossy`.';
 
 /**
  * Reads a spec in YAML or JSON, or a Yarnfile that converts without loss. The notes are for the
  * user: what a Yarnfile says that has no effect here. Throws a `SpecError` that names lines.
  */
 export function readSpecFile(text: string, fileName: string): { spec: Spec; notes: string[] } {
-  const { data, lineOf } = readYaml(text, fileName);
+  const source = new Source(text, fileName);
   const locate = (issues: SpecIssue[]): SpecIssue[] =>
-    issues.map((issue) => ({ ...issue, line: lineOf(issue.path) })).sort((a, b) => a.line - b.line);
+    issues
+      .map((issue) => ({ ...issue, line: source.lineOf(issue.path) }))
+      .sort((a, b) => a.line - b.line);
   const parse = (document: unknown): Spec => {
     try {
       return parseSpec(document);
@@ -24,14 +37,17 @@ export function readSpecFile(text: string, fileName: string): { spec: Spec; note
     }
   };
 
-  if (!isMap(data) || 'roles' in data) return { spec: parse(data), notes: [] };
-  if ('global' in data || ('schema' in data && isMap(data.components))) {
-    throw new SpecError(locate([{ path: [], message: SLIDER }]), fileName);
-  }
-  if (!Array.isArray(data.components)) return { spec: parse(data), notes: [] };
+  const kind = kindOf(source.data);
+  if (NOT_RUNNABLE[kind]) source.fail(`this is ${KINDS[kind]}. ${NOT_RUNNABLE[kind]}`);
+  if (kind !== 'yarnfile') return { spec: parse(source.data), notes: [] };
 
-  const { document, errors, losses, notes } = convertYarnfile(data);
-  const refusals = [...errors, ...losses];
-  if (refusals.length > 0) throw new SpecError(locate(refusals), fileName);
-  return { spec: parse(document), notes: locate(notes).map((note) => formatIssue(note, fileName)) };
+  const document = convertYarnfile(Field.root(source));
+  const errors = source.findings('error');
+  const refusals = locate([...errors, ...source.findings('loss')]);
+  if (refusals.length > 0) {
+    if (errors.length === 0) refusals.push({ path: [], message: LOSSY });
+    throw new SpecError(refusals, fileName);
+  }
+  const notes = source.findings('note').map((note) => formatIssue(note, fileName));
+  return { spec: parse(document), notes };
 }

@@ -40,7 +40,12 @@ export function formatIssue({ path, message, line }: SpecIssue, fileName?: strin
 function formatPath(path: Path): string {
   const steps = path.map((key) => {
     if (typeof key === 'number') return `[${key}]`;
-    return /^[\w-]{1,80}$/.test(key) ? `.${key}` : `[${quote(key)}]`;
+    return /^[\w-]{1,80}$/.test(key) ? `.${key}` : `[${quote(withoutValue(key))}]`;
   });
   return steps.join('').replace(/^\./, '');
+}
+
+/** `PASSWORD=x` and `PASSWORD:x` end up as keys after a slip, and the value may be a secret. */
+function withoutValue(key: string): string {
+  return key.replace(/([=:]).+/s, '$1...');
 }

@@ -12,11 +12,16 @@ import { byteLength, TOO_DEEP } from './bounds.ts';
 import { MAX_FILE_BYTES, MAX_NESTING } from './limits.ts';
 import { SpecError } from './spec-error.ts';
 
+export const LOOSE_TAG = 'YAML reads "!" as the start of a tag. Put the value in quotes.';
+
+/** For JSON on stdin, or in a file with a name such as `Yarnfile`. */
+const JSON_START = /^(\s|\/\/[^\n]*\n)*\{(\s|\/\/[^\n]*\n)*"/;
+
 /** The one document in a file, as a tree. Throws the first syntax error: later ones follow from it. */
 export function parseSyntax(
   input: string,
   fileName: string,
-): { root: Node; lineAt(offset: number): number } {
+): { root: Node; isJson: boolean; lineAt(offset: number): number } {
   const refuse = (message: string, line?: number): never => {
     throw new SpecError([{ path: [], message, ...(line && { line }) }], fileName);
   };
@@ -25,8 +30,9 @@ export function parseSyntax(
   }
   // YAML counts a lone CR as a line break, but the library does not.
   let text = input.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+  const isJson = /\.json$/i.test(fileName) || JSON_START.test(text);
   // Editors allow these comments in JSON, where no string spans lines. YAML would take them as text.
-  if (/\.json$/i.test(fileName)) text = text.replace(/(?<=^|\n)[ \t]*\/\/[^\n]*/g, '');
+  if (isJson) text = text.replace(/(?<=^|\n)[ \t]*\/\/[^\n]*/g, '');
   if (text.startsWith('```')) refuse('this is a Markdown fence. Remove it and the closing one.', 1);
   if (text.includes('\0')) {
     const line = text.slice(0, text.indexOf('\0')).split('\n').length;
@@ -63,7 +69,8 @@ export function parseSyntax(
     }
   }
   return {
-    root: roots[0] ?? refuse('the file is empty. A spec needs "name" and "roles".'),
+    root: roots[0] ?? refuse('the file is empty. Is it the right one?'),
+    isJson,
     lineAt,
   };
 }
@@ -72,7 +79,10 @@ function explain({ code, message }: YAMLError, line: string): string {
   if (code === 'TAB_AS_INDENT' || /^ *\t\s*[\w-]/.test(line)) {
     return 'YAML does not allow tabs in indentation. Use spaces.';
   }
-  return `syntax error: ${message.slice(0, 200).replace(/\s+/g, ' ')}. ${fixFor(code, line)}`;
+  if (code === 'TAG_RESOLVE_FAILED') return LOOSE_TAG;
+  // Some of the library's messages end with a piece of the file, which may be a secret.
+  const what = message.replace(/((?<=\w): |(?<=escape sequence) ).*/s, '');
+  return `syntax error: ${what.slice(0, 200).replace(/\s+/g, ' ')}. ${fixFor(code, line)}`;
 }
 
 function fixFor(code: YAMLError['code'], line: string): string {

@@ -13,8 +13,7 @@ import {
 import { MAX_VALUES, TOO_DEEP } from './bounds.ts';
 import { MAX_NESTING } from './limits.ts';
 import { type Path, SpecError, type SpecIssue } from './spec-error.ts';
-import { quote } from './wording.ts';
-import { parseSyntax } from './yaml-syntax.ts';
+import { LOOSE_TAG, parseSyntax } from './yaml-syntax.ts';
 
 interface Source {
   /** Scalars are the text that was typed, so `1.10` stays as it is. The schema knows the types. */
@@ -26,9 +25,8 @@ interface Source {
 const STANDARD_TAG = /^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/;
 
 export function readYaml(text: string, fileName: string): Source {
-  const { root, lineAt } = parseSyntax(text, fileName);
+  const { root, isJson, lineAt } = parseSyntax(text, fileName);
   const targets = aliasTargets(root);
-  const isJson = /\.json$/i.test(fileName);
   const lines = new Map<string, number>();
   const issues = new Map<unknown, SpecIssue>();
   let values = 0;
@@ -52,13 +50,12 @@ export function readYaml(text: string, fileName: string): Source {
     if (isAlias(node)) {
       const target = targets.get(node);
       if (target) return read(target, path, depth + 1);
-      const message = `no anchor is named ${quote(node.source)}. Put text that starts with * in quotes.`;
+      // Neither this nor a tag is quoted: either may be a password that lacks its quotes.
+      const message = 'no anchor has this name. Put text that starts with * in quotes.';
       return report(node, path, message);
     }
     const tag = (node as Node | null)?.tag;
-    if (tag && !STANDARD_TAG.test(tag)) {
-      return report(node, path, `YAML reads ${quote(tag)} as a tag. Put the value in quotes.`);
-    }
+    if (tag && !STANDARD_TAG.test(tag)) return report(node, path, LOOSE_TAG);
     if (isMap(node)) return Object.fromEntries(readMap(node, path, depth));
     if (isSeq(node)) {
       return node.items.map((item, index) => {

@@ -63,6 +63,76 @@ test.each([
   expect((await herdwick(line, new CliError('No server'))).soughtApp).toBe('shop');
 });
 
+describe('convert', () => {
+  const json = (name: string, data: object): string => file(name, JSON.stringify(data, null, 2));
+  const sizes = json('a.json', {
+    components: { WEB: { 'yarn.role.priority': '1', 'yarn.component.instances': '2' } },
+  });
+  const settings = json('b.json', { global: { 'site.db.password': 'hunter2', 'env.A': 'on' } });
+  const convert = (line: string) => herdwick(`convert ${line}`, new CliError('No server'));
+
+  test('prints a spec, which is refused until its command is written', async () => {
+    const { code, stdout, stderr } = await convert(`${sizes} --name shop`);
+    expect([code, stdout]).toEqual([
+      EXIT.ok,
+      `# Converted from Apache Slider by \`herdwick convert\`.
+name: shop
+roles:
+  WEB:
+    command: REPLACE_ME_WITH_A_COMMAND # TODO: what runs one instance, in the foreground
+    instances: 2
+    priority: 1
+    resources: { memory: 256Mi, vcores: 1 }
+    restart: always
+    placement: { policy: sticky, escalateAfter: 30s }
+    failures: { limit: 5, perHost: 3, window: 6h, shortLife: 1m, backoff: 0s }
+`,
+    ]);
+    expect(stderr).toMatch(/^Write the command of 1 role /);
+    for (const command of ['apply', 'plan']) {
+      expect(await herdwick([command, file('converted.yaml', stdout)])).toMatchObject({
+        code: EXIT.usage,
+        requests: [],
+        stderr: expect.stringContaining(':5: roles.WEB.command: is still the placeholder'),
+      });
+    }
+  });
+
+  test('prints nothing after a loss, unless --lossy', async () => {
+    const loss = `${settings}:3: not carried over: global["site.db.password"]: `;
+    const strict = await convert(`${settings} ${sizes} --json`);
+    expect([strict.code, strict.stdout]).toEqual([EXIT.usage, '']);
+    expect(strict.stderr).toContain('1 setting cannot be carried over. Add --lossy');
+    const lossy = await convert(`${settings} ${sizes} --json --lossy`);
+    expect(lossy.code).toBe(EXIT.ok);
+    expect(JSON.parse(lossy.stdout).roles.WEB).toMatchObject({ instances: 2, env: { A: 'on' } });
+    for (const { stderr } of [strict, lossy]) expect(stderr).toContain(loss);
+    expect(strict.stderr + lossy.stderr + lossy.stdout).not.toContain('hunter2');
+  });
+
+  test.each([
+    [
+      `${json('c.json', { components: { A: { 'yarn.memory': 'lots' } } })} --lossy`,
+      'c.json:4: error:',
+    ],
+    [`${sizes} --name Shop`, 'lower-case'],
+    [`${sizes} ${sizes}`, 'is given twice'],
+    ['a b c d', 'too many'],
+    [SPEC, 'needs no converting'],
+    [join(folder, 'none.json'), 'no such file'],
+  ])('refuses bad input: %#', async (line, message) => {
+    expect(await convert(line)).toMatchObject({
+      code: EXIT.usage,
+      stdout: '',
+      stderr: expect.stringContaining(message),
+    });
+  });
+
+  test('apply points to it', async () => {
+    expect((await herdwick(['apply', sizes])).stderr).toContain('`herdwick convert');
+  });
+});
+
 test('logs says so when there is no output', async () => {
   const empty = { logs: [], next: 'r1', omitted: 0 };
   const { code, stdout, stderr } = await herdwick('logs shop', [empty, empty]);

@@ -34,6 +34,7 @@ test.each([
   ['shop.yaml', `\ufeff${HEAD.replaceAll('\n', '\r\n')}`],
   ['shop.yaml', HEAD.replaceAll('\n', '\r')],
   ['shop.yaml', `---\n${HEAD}---\n`],
+  ['stdin', `// exported\n${JSON.stringify(app(), null, 2)}`],
   ['shop.json', `// exported\n${JSON.stringify(app(), null, '\t')}`],
 ])('reads %s as %j', (fileName, text) => {
   expect(readSpecFile(text, fileName)).toEqual(readSpecFile(HEAD, 'shop.yaml'));
@@ -59,7 +60,7 @@ test.each([
     `${HEAD}  db:\n    command: ! test -f x\n`,
     ':6: roles.db.command: YAML reads "!"',
   ],
-  ['an unknown alias', `${HEAD}    after: *all\n`, 'no anchor is named "all"'],
+  ['an unknown alias', `${HEAD}    after: *all\n`, ':5: roles.web.after: no anchor has this name'],
   ['a no-break space', HEAD.replace(' ', '\u00a0'), 'Replace the no-break spaces'],
   ['a Markdown fence', `\`\`\`yaml\n${HEAD}\`\`\`\n`, ':1: this is a Markdown fence'],
   ['cut-off JSON', '{"name": "a",\n"roles": {', ':2: syntax error'],

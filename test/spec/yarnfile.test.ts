@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { readSpecFile } from '../../lib/spec/file.ts';
-import { convertYarnfile } from '../../lib/spec/yarnfile/service.ts';
-import { refusal } from './helpers.ts';
+import { convert, printedSpec, refusal } from './helpers.ts';
 
 const base = { number_of_containers: 2, launch_command: 'serve' };
 const yarnfile = (web: object, service: object = {}): object => ({
@@ -76,6 +75,10 @@ test.each([
     { health: { minPercent: 90, for: 400_000, after: 600_000 }, failures: { limit: 'unlimited' } },
   ],
   [
+    settings({ 'node-blacklist.threshold': 1000, 'container-failure.retry.max': 0 }),
+    { failures: { limit: 10, perHost: 'unlimited' } },
+  ],
+  [
     { launch_command: "run ${SERVICE_NAME} ${COMPONENT_ID} '${COMPONENT_INSTANCE_NAME}' $HOME" },
     { command: `run shop \${HERDWICK_INDEX} ''"\${HERDWICK_INSTANCE}"'' $HOME` },
   ],
@@ -110,12 +113,14 @@ test.each([
   [{ configuration: { env: { PATH: '$PATH:/opt' } } }, 'PATH'],
   [{ readiness_check: { type: 'HTTP', properties: { url: 'https://elsewhere' } } }, 'url'],
   [constraint({ scope: 'RACK' }), 0],
+  [{ configuration: { env: { 'a.b': 'c' } } }, 'a.b'],
+  [settings({ 'container-failure.retry.max': 3 }), 'yarn.service.container-failure.retry.max'],
   [
     settings({ 'container-failure-per-component.threshold': 0 }),
     'yarn.service.container-failure-per-component.threshold',
   ],
 ])('%j is a loss, which only the converter lets by', (web, key) => {
-  const { document, losses } = convertYarnfile(yarnfile(web));
+  const { document, losses } = convert([yarnfile(web)]);
   expect(losses.map(({ path }) => path.at(-1))).toEqual([key]);
   expect(document?.roles.web?.instances).toBe(2);
   expect(refusal(() => read(yarnfile(web))).message).toContain(losses[0]?.message);
@@ -135,4 +140,18 @@ test.each([
   [{ name: '__proto__' }, 'components[0].name: JavaScript reserves'],
 ])("an error in %j names the Yarnfile's own key", (web, expected) => {
   expect(refusal(() => read(yarnfile(web))).message).toContain(expected);
+});
+
+test("a given name replaces the file's, in variables too", () => {
+  const spec = printedSpec(convert([yarnfile({ launch_command: 'run ${SERVICE_NAME}' })], 'mall'));
+  expect(spec).toMatchObject({ name: 'mall', roles: { web: { command: 'run mall' } } });
+});
+
+test("an image's entry point is left to be written, before its arguments", () => {
+  const web = {
+    artifact: { id: 'nginx' },
+    launch_command: "-g, it's; on",
+    configuration: { env: { YARN_CONTAINER_RUNTIME_DOCKER_RUN_OVERRIDE_DISABLE: 'true' } },
+  };
+  expect(printedSpec(convert([yarnfile(web)])).roles.web?.command).toBe(`run -g 'it'\\''s; on'`);
 });

@@ -1,8 +1,8 @@
 import { toBoolean } from '../values.ts';
-import { Derived, type Draft } from './draft.ts';
-import type { Field } from './field.ts';
+import { Derived, type Draft } from '../convert/draft.ts';
+import type { Field } from '../convert/field.ts';
 import { convertPlacement } from './placement.ts';
-import { convertProperties } from './properties.ts';
+import { checkProperties, convertProperties } from './properties.ts';
 import { convertReadiness } from './readiness.ts';
 import { convertLaunch } from './variables.ts';
 
@@ -31,7 +31,7 @@ const LOST = {
 
 const GPU = 'yarn.io/gpu';
 
-export function convertComponent(component: Field, service: Field): Draft {
+export function convertComponent(component: Field, service: Field, app: string): Draft {
   component.expectKeys([...OWN_KEYS, ...SHARED_KEYS, ...METADATA], LOST);
   checkShared(component);
   const privileged = component.get('run_privileged_container');
@@ -40,8 +40,12 @@ export function convertComponent(component: Field, service: Field): Draft {
   }
 
   const inherited = (key: string): Field => component.get(key).or(service.get(key));
-  const merged = (key: string): Map<string, Field> =>
-    new Map([service, component].flatMap((owner) => owner.get('configuration').get(key).entries()));
+  const configured = (owner: Field, key: string): Field => owner.get('configuration').get(key);
+  const env = new Map([service, component].flatMap((owner) => configured(owner, 'env').entries()));
+  const property = (key: string): Field =>
+    configured(component, 'properties').get(key).or(configured(service, 'properties').get(key));
+  const artifact = inherited('artifact');
+  const image = artifact.used && ['DOCKER', ''].includes(artifact.get('type').constant);
   const instances = inherited('number_of_containers');
   if (!instances.given) instances.refuse('is missing. Say how many containers to run.');
   const restart = component.get('restart_policy');
@@ -50,14 +54,14 @@ export function convertComponent(component: Field, service: Field): Draft {
   }
   const dependencies = component.get('dependencies');
   return {
-    ...convertLaunch(component, service.get('name').text, merged('env')),
+    ...convertLaunch(component, { app, env, image }),
     instances,
     resources: convertResource(inherited('resource')),
     restart,
     after: new Derived(dependencies.items(), dependencies),
     placement: convertPlacement(component.get('placement_policy'), component.get('name').text),
-    ...convertReadiness(component.get('readiness_check')),
-    ...convertProperties(merged('properties')),
+    ...convertReadiness(component.get('readiness_check'), service),
+    ...convertProperties(property),
   };
 }
 
@@ -66,6 +70,7 @@ export function checkShared(owner: Field): void {
   owner.get('configuration').expectKeys(['properties', 'env'], {
     files: 'files are not supported yet. Remove them, and have the command write or fetch them.',
   });
+  checkProperties(owner.get('configuration').get('properties'));
   const artifact = owner.get('artifact');
   if (!artifact.used) return;
   const type = artifact.get('type').constant;

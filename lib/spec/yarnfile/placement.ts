@@ -1,6 +1,6 @@
 import { quote } from '../wording.ts';
-import type { Draft } from './draft.ts';
-import type { Field } from './field.ts';
+import type { Draft } from '../convert/draft.ts';
+import type { Field } from '../convert/field.ts';
 
 const CARDINALITY = 'cardinality is not supported. Remove it.';
 
@@ -38,5 +38,5 @@ export function convertPlacement(policy: Field, component: string): Draft {
     }
   }
   // YARN Services keeps no host history, so a replacement never waits for its old host.
-  return { policy: 'anywhere', spread, label };
+  return { policy: 'anywhere', spread: spread || undefined, label };
 }

@@ -1,6 +1,8 @@
 import { nearest } from '../nearest.ts';
-import { Derived, type Draft } from './draft.ts';
-import type { Field } from './field.ts';
+import { Derived, type Draft } from '../convert/draft.ts';
+import type { Field } from '../convert/field.ts';
+import { fitLimit, fitPerHost, type Threshold } from '../convert/thresholds.ts';
+import { DOCKER_OPTION } from './variables.ts';
 
 const CARRIED = {
   limit: 'yarn.service.container-failure-per-component.threshold',
@@ -18,43 +20,55 @@ const DEFAULT_LIMIT = 10;
 const FOR_THE_MASTER =
   /^yarn\.service\.(am[-.]|client-am\.|container-recovery\.|readiness-check-interval\.|default-readiness-check\.|container-health-threshold\.poll-frequency-secs$)/;
 
-export function convertProperties(properties: Map<string, Field>): Draft {
+/** At 0 there are no retries in place, and we have none. */
+const RETRIES = 'yarn.service.container-failure.retry.max';
+
+/** Names each property that no role takes. */
+export function checkProperties(properties: Field): void {
   const carried = Object.values(CARRIED);
-  for (const [key, field] of properties) {
-    if (carried.includes(key)) continue;
+  for (const [key, field] of properties.entries()) {
+    if (carried.includes(key) || (key === RETRIES && field.text === '0')) continue;
     if (FOR_THE_MASTER.test(key)) field.note('ignored: there is no application master to tune.');
-    else if (/^(yarn|docker)\./.test(key)) {
+    else if (key.startsWith('yarn.service.container-failure.')) {
+      field.lose('a failed container is replaced, and never retried in place. Remove it.');
+    } else if (key.startsWith('docker.')) field.lose(DOCKER_OPTION);
+    else if (key.startsWith('yarn.')) {
       const likely = nearest(key, carried);
       field.lose(
         `Herdwick has no such setting. ${likely ? `Did you mean "${likely}"?` : 'Remove it.'}`,
       );
     } else field.note('ignored: it is not a setting of YARN Services.');
   }
+}
 
-  const seconds = (key: string): Derived | undefined => {
-    const field = properties.get(key);
-    return field && new Derived(field.seconds(), field);
+/** A role's `failures` and `health`. */
+export function convertProperties(property: (key: string) => Field): Draft {
+  const seconds = (key: string): Derived => new Derived(property(key).seconds(), property(key));
+  const ignore = (key: string, where: string): void => {
+    if (property(key).given) property(key).note(`ignored, as in YARN Services, where ${where}.`);
   };
-  const minPercent = properties.get(CARRIED.minPercent);
-  const health =
-    (minPercent?.integer() ?? 0) > 0
-      ? { minPercent, for: seconds(CARRIED.for), after: seconds(CARRIED.after) }
-      : undefined;
+  const minPercent = property(CARRIED.minPercent);
+  let health: Draft | undefined;
+  if ((minPercent.integer() ?? 0) > 0) {
+    health = { minPercent, for: seconds(CARRIED.for), after: seconds(CARRIED.after) };
+    ignore(CARRIED.limit, 'a health threshold takes its place');
+  } else for (const key of [CARRIED.for, CARRIED.after]) ignore(key, 'no percentage is set');
+
+  const limit = health ? 'unlimited' : convertLimit(property(CARRIED.limit));
+  const perHost = property(CARRIED.perHost);
   return {
     health,
     failures: {
-      // In YARN Services a health threshold takes the place of the failure threshold.
-      limit: health ? 'unlimited' : convertLimit(properties.get(CARRIED.limit)),
-      perHost: properties.get(CARRIED.perHost),
+      limit,
+      perHost: perHost.given ? fitPerHost(perHost.integer() ?? 0, limit, perHost) : undefined,
       window: seconds(CARRIED.window),
     },
   };
 }
 
-function convertLimit(threshold: Field | undefined): Field | number {
-  const limit = threshold?.integer();
-  if (!threshold || limit === undefined) return DEFAULT_LIMIT;
-  if (limit > 0) return threshold;
+function convertLimit(threshold: Field): Threshold {
+  const limit = threshold.integer() ?? DEFAULT_LIMIT;
+  if (limit > 0) return fitLimit(limit, threshold);
   threshold.lose(
     'the first failure cannot be made fatal this way. Use 1 or more, or restart_policy NEVER.',
   );

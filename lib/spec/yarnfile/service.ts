@@ -1,12 +1,11 @@
 /** Converts a Hadoop YARN Services spec, a "Yarnfile", into a Herdwick document. */
+import { Derived, settle } from '../convert/draft.ts';
+import type { Field } from '../convert/field.ts';
 import { MAX_ROLES } from '../limits.ts';
-import { formatSpec, parseSpec, type SpecDocument } from '../schema.ts';
-import { SpecError, type SpecIssue } from '../spec-error.ts';
+import type { SpecDocument } from '../schema.ts';
 import { toNumber } from '../values.ts';
 import { quote } from '../wording.ts';
 import { checkShared, convertComponent, QUICKLINKS, SHARED_KEYS } from './component.ts';
-import { Derived, settle } from './draft.ts';
-import { Field, type Findings } from './field.ts';
 
 /** These describe a service, or report on a running one. */
 const METADATA = [
@@ -25,10 +24,8 @@ const LOST = {
   docker_client_config: 'Docker is not supported yet. Remove it.',
 };
 
-/** The document lacks what the losses name. There is none after errors, or if no role is left. */
-export function convertYarnfile(input: unknown): Findings & { document?: SpecDocument } {
-  const findings: Findings = { errors: [], losses: [], notes: [] };
-  const service = new Field(input, [], findings);
+/** What is wrong or lost is reported to the file's source. `givenName` replaces the file's own. */
+export function convertYarnfile(service: Field, givenName?: string): SpecDocument | undefined {
   service.expectKeys(
     ['name', 'components', 'queue', 'lifetime', ...SHARED_KEYS, ...METADATA],
     LOST,
@@ -38,33 +35,23 @@ export function convertYarnfile(input: unknown): Findings & { document?: SpecDoc
   const lifetime = service.get('lifetime');
   const unlimited = (toNumber(lifetime.value) ?? 1) <= 0;
   const queue = service.get('queue');
-  const roles = convertComponents(service);
-  const { document: draft, originOf } = settle({
-    name: service.get('name'),
+  const name = service.get('name');
+  if (!givenName && !name.used) {
+    name.refuse('is missing from this Yarnfile. Add it, or use `herdwick convert --name`.');
+  }
+  const roles = convertComponents(service, givenName ?? name.text);
+  // With no roles there is an error already, and the schema's would speak of our keys.
+  if (roles.size === 0) return undefined;
+  const draft = {
+    name: givenName ?? name,
     queue: queue.used ? queue : undefined,
     lifetime: new Derived(unlimited ? undefined : lifetime.seconds(), lifetime),
     roles: new Derived(Object.fromEntries(roles), service.get('components')),
-  });
-
-  let document: SpecDocument | undefined;
-  try {
-    // With no roles there is a finding already, and the schema's error would speak of our keys.
-    if (roles.size > 0) document = formatSpec(parseSpec(draft));
-  } catch (error) {
-    if (!(error instanceof SpecError)) throw error;
-    for (const { path, message } of error.issues) {
-      findings.errors.push({ path: originOf(path), message });
-    }
-  }
-  return {
-    ...(findings.errors.length === 0 && { document }),
-    errors: distinct(findings.errors, ({ path }) => path),
-    losses: distinct(findings.losses, (loss) => loss),
-    notes: distinct(findings.notes, (note) => note),
   };
+  return settle(draft, service);
 }
 
-function convertComponents(service: Field): Map<string, Derived> {
+function convertComponents(service: Field, app: string): Map<string, Derived> {
   const roles = new Map<string, Derived>();
   const list = service.get('components');
   const components = list.items();
@@ -83,23 +70,17 @@ function convertComponents(service: Field): Map<string, Derived> {
       continue;
     }
     const name = component.get('name');
-    const role = convertComponent(component, service);
+    const role = convertComponent(component, service, app);
     if (!name.text) name.refuse('is missing. Give each component a name.');
     else if (roles.has(name.text)) name.refuse(`${quote(name.text)} is used twice. Rename one.`);
     else roles.set(name.text, new Derived(role, name));
+  }
+  if (including && roles.size === 0) {
+    list.refuse('this Yarnfile only includes other services. Convert their Yarnfiles instead.');
   }
   return roles;
 }
 
 function isInclusion(component: Field): boolean {
   return component.get('artifact').get('type').constant === 'SERVICE';
-}
-
-/** What the service sets is read once for each component. The first finding is kept. */
-function distinct(issues: SpecIssue[], identify: (issue: SpecIssue) => unknown): SpecIssue[] {
-  const seen = new Set<string>();
-  return issues.filter((issue) => {
-    const key = JSON.stringify(identify(issue));
-    return !seen.has(key) && seen.add(key);
-  });
 }

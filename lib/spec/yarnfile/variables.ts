@@ -1,11 +1,17 @@
 /** The command and env of a component, with YARN Services' variables replaced by ours. */
-import { MAX_TEXT_LENGTH } from '../limits.ts';
+import { PLACEHOLDER } from '../placeholder.ts';
+import { toBoolean } from '../values.ts';
 import { quote } from '../wording.ts';
-import { Derived, type Draft } from './draft.ts';
-import type { Field } from './field.ts';
+import { Derived, type Draft } from '../convert/draft.ts';
+import { convertEnv, substitute, VARIABLE } from '../convert/env.ts';
+import type { Field } from '../convert/field.ts';
 
-/** `${NAME}`, `$NAME`, and the two forms that YARN itself expands. */
-const VARIABLE = /\$\{([\w.-]+)\}|\$([A-Za-z_]\w*)|\{\{\w+\}\}|<LOG_DIR>|<CPS>/g;
+export const DOCKER_OPTION = 'Docker options are not supported yet. Remove it.';
+
+const RUNTIME = 'YARN_CONTAINER_RUNTIME_';
+
+/** If true the image's entry point runs, and the command is its arguments with commas between. */
+const ENTRY_POINT = `${RUNTIME}DOCKER_RUN_OVERRIDE_DISABLE`;
 
 /** These differ by container, so only a shell can fill them in. */
 const PER_CONTAINER = new Map([
@@ -17,11 +23,14 @@ const NOT_SUBSTITUTED =
   /^(USER|DOMAIN|CONTAINER_ID|CLUSTER_(ZK_QUORUM|FS_URI|FS_HOST)|SERVICE_(ZK_PATH|HDFS_DIR)|.+-\d+_(HOST|IP))$/;
 const NOT_IN_ENVIRONMENT = /^(WORK_DIR|LOG_DIR|LOG_DIRS|LOCAL_DIRS|CONTAINER_ID|NM_HOST)$/;
 
-export function convertLaunch(component: Field, service: string, given: Map<string, Field>): Draft {
+export function convertLaunch(
+  component: Field,
+  { app, env: given, image }: { app: string; env: Map<string, Field>; image: boolean },
+): Draft {
   const name = component.get('name').text;
   const constants = new Map([
-    ['SERVICE_NAME', service],
-    ['SERVICE_NAME.lc', service.toLowerCase()],
+    ['SERVICE_NAME', app],
+    ['SERVICE_NAME.lc', app.toLowerCase()],
     ['COMPONENT_NAME', name],
     ['COMPONENT_NAME.lc', name.toLowerCase()],
   ]);
@@ -34,43 +43,41 @@ export function convertLaunch(component: Field, service: string, given: Map<stri
     if (filled !== undefined && filled.search(VARIABLE) < 0) known.set(key, filled);
   }
 
-  const env = [...given].flatMap(([key, field]) => {
-    if (key.startsWith('YARN_CONTAINER_RUNTIME_')) {
-      field.lose('Docker options are not supported yet. Remove it.');
-      return [];
-    }
-    return [[key, convertValue(field, known)] as const];
+  const own = [...given].filter(([key, field]) => {
+    if (key.startsWith(RUNTIME)) field.lose(DOCKER_OPTION);
+    return !key.startsWith(RUNTIME);
   });
-  const command = convertCommand(component.get('launch_command'), known, given);
-  return { command, env: Object.fromEntries(env) };
+  const env = convertEnv(own, known);
+
+  const field = component.get('launch_command');
+  // An image may hold its own command.
+  if (image && !field.used) return { command: PLACEHOLDER, env };
+  if (!field.given) field.refuse('is missing. Give the command to run.');
+  if (typeof field.value !== 'string') return { command: field, env };
+  const entryPoint = image && toBoolean(given.get(ENTRY_POINT)?.value);
+  const line = entryPoint ? afterEntryPoint(field.value) : field.value;
+  const command = fillCommand(line, field, known, given);
+  field.source.spend(command.length);
+  return { command: new Derived(command, field), env };
 }
 
-/** YARN passes env values through a shell, and we do not: any variable left in one is lost. */
-function convertValue(field: Field, known: Map<string, string>): Field | Derived {
-  if (typeof field.value !== 'string') return field;
-  const value = substitute(field.value, (written, braced) => {
-    const filled = known.get(braced ?? '');
-    if (filled !== undefined) return filled;
-    field.lose(
-      `${quote(written)} cannot be filled in here. Write its value, or set this in the command.`,
-    );
-    return written;
-  });
-  return new Derived(
-    value.replaceAll('${', () => '$${'),
-    field,
+/** Only the image knows its entry point, so that part is left for the user to write. */
+function afterEntryPoint(list: string): string {
+  const words = list.split(',').map((word) => word.trim());
+  const quoted = words.map((word) =>
+    /^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
   );
+  return [PLACEHOLDER, ...quoted].join(' ');
 }
 
-function convertCommand(
+function fillCommand(
+  line: string,
   field: Field,
   known: Map<string, string>,
   env: Map<string, Field>,
-): Field | Derived {
-  if (!field.given) field.refuse('is missing. Give the command to run.');
-  if (typeof field.value !== 'string') return field;
-  const quoted = singleQuoted(field.value);
-  const command = substitute(field.value, (written, braced, bare, offset) => {
+): string {
+  const quoted = singleQuoted(line);
+  return substitute(line, (written, braced, bare, offset) => {
     const filled = known.get(braced ?? '');
     if (filled !== undefined) return filled;
     const name = braced ?? bare;
@@ -79,29 +86,10 @@ function convertCommand(
     if (ours) return quoted[offset] ? `'"\${${ours}}"'` : `\${${ours}}`;
     const lost = !name || (!env.has(name) && NOT_IN_ENVIRONMENT.test(name));
     if (lost || NOT_SUBSTITUTED.test(braced ?? '')) {
-      field.lose(`Herdwick has no value for ${quote(written)}. Write the value in its place.`);
+      const what = written.startsWith('{{') ? 'a {{VARIABLE}}' : quote(written);
+      field.lose(`Herdwick has no value for ${what}. Write the value in its place.`);
     }
     return written;
-  });
-  return new Derived(command, field);
-}
-
-/** Stops filling in once the text is too long to be valid, as variables can multiply its size. */
-function substitute(
-  text: string,
-  fill: (
-    written: string,
-    braced: string | undefined,
-    bare: string | undefined,
-    at: number,
-  ) => string,
-): string {
-  let length = 0;
-  return text.replace(VARIABLE, (written, braced?: string, bare?: string, offset = 0) => {
-    if (length > MAX_TEXT_LENGTH) return written;
-    const filled = fill(written, braced, bare, offset as number);
-    length += filled.length;
-    return filled;
   });
 }
 

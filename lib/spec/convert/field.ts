@@ -1,32 +1,27 @@
 import { isMap } from '../collections.ts';
 import { MAX_DURATION_MS } from '../limits.ts';
-import type { Path, SpecIssue } from '../spec-error.ts';
+import type { Path } from '../spec-error.ts';
 import { toNumber, typed } from '../values.ts';
 import { quote, suggest } from '../wording.ts';
+import type { Source } from './source.ts';
 
-/** Paths are the Yarnfile's own. */
-export interface Findings {
-  /** What is wrong in the file. */
-  errors: SpecIssue[];
-  /** Settings that the document leaves out, each with the reason. */
-  losses: SpecIssue[];
-  /** Settings whose absence changes nothing that the app relies on. */
-  notes: SpecIssue[];
-}
-
-/** A place in a Yarnfile, whether or not anything is there. */
+/** A place in another system's file, whether or not anything is there. */
 export class Field {
-  constructor(
+  private constructor(
     readonly value: unknown,
     readonly path: Path,
-    private readonly findings: Findings,
+    readonly source: Source,
   ) {}
+
+  static root(source: Source): Field {
+    return new Field(source.data, [], source);
+  }
 
   get given(): boolean {
     return this.value !== undefined && this.value !== null;
   }
 
-  /** Saved services spell out what they do not use, as `[]`, `{}` or `""`. */
+  /** Saved files spell out what they do not use, as `[]`, `{}` or `""`. */
   get used(): boolean {
     if (typeof this.value !== 'object' || this.value === null) return typed(this.value) !== '';
     return Object.keys(this.value).length > 0;
@@ -43,7 +38,7 @@ export class Field {
 
   get(key: string): Field {
     const value = isMap(this.value) && Object.hasOwn(this.value, key) ? this.value[key] : undefined;
-    return new Field(value, [...this.path, key], this.findings);
+    return new Field(value, [...this.path, key], this.source);
   }
 
   or(fallback: Field): Field {
@@ -52,19 +47,20 @@ export class Field {
 
   entries(): [string, Field][] {
     if (isMap(this.value)) return Object.keys(this.value).map((key) => [key, this.get(key)]);
-    if (this.used) this.refuse(`must be a map, not ${quote(this.value)}.`);
+    // Text here is not quoted, as it may be a list of variables with a password among them.
+    if (this.used) this.refuse('must be a map, as in { "key": "value" }.');
     return [];
   }
 
   /** A single item may stand for a list. */
   items(): Field[] {
     if (!Array.isArray(this.value)) return this.used ? [this] : [];
-    return this.value.map((item, index) => new Field(item, [...this.path, index], this.findings));
+    return this.value.map((item, index) => new Field(item, [...this.path, index], this.source));
   }
 
   /**
    * Sorts a map's keys: `known` ones are the caller's, and `lost` ones come with their reasons.
-   * YARN Services skips unknown keys, but one is usually a slip that changes what runs.
+   * Both systems skip unknown keys, but one is usually a slip that changes what runs.
    */
   expectKeys(known: string[], lost: Record<string, string> = {}): void {
     for (const [key, field] of this.entries()) {
@@ -83,8 +79,7 @@ export class Field {
   }
 
   /** A count of seconds, as one of our durations. */
-  seconds(): string | undefined {
-    const seconds = this.integer();
+  seconds(seconds = this.integer()): string | undefined {
     if (seconds === undefined) return undefined;
     if (seconds >= 0 && seconds * 1000 <= MAX_DURATION_MS) return `${seconds}s`;
     this.refuse(`must be from 0 to ${MAX_DURATION_MS / 1000} seconds, not ${seconds}.`);
@@ -92,14 +87,14 @@ export class Field {
   }
 
   refuse(message: string): void {
-    this.findings.errors.push({ path: this.path, message });
+    this.source.report('error', this.path, message);
   }
 
   lose(message: string): void {
-    this.findings.losses.push({ path: this.path, message });
+    this.source.report('loss', this.path, message);
   }
 
   note(message: string): void {
-    this.findings.notes.push({ path: this.path, message });
+    this.source.report('note', this.path, message);
   }
 }

@@ -1,0 +1,71 @@
+/** A converted document as YAML for a person to finish and keep. */
+import { Document, isCollection, isMap, isScalar, type Scalar, visit } from 'yaml';
+import { isUnwritten } from '../placeholder.ts';
+import type { SpecDocument } from '../schema.ts';
+import { formatIssue } from '../spec-error.ts';
+import type { Conversion } from './convert.ts';
+
+/** Keeps the file within the size that we read. The messages name every loss. */
+const MAX_LISTED_LOSSES = 100;
+
+/** Sections of a role that are short enough for one line. */
+const ONE_LINE = [
+  'resources',
+  'ports',
+  'placement',
+  'failures',
+  'health',
+  'stop',
+  'ready',
+  'after',
+];
+
+/** What a terminal obeys, an editor hides, or some YAML reader takes for the end of a line. */
+const UNSAFE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\ufffe\uffff]/gu;
+
+export function printYaml(
+  document: SpecDocument,
+  { from, losses }: Pick<Conversion, 'from' | 'losses'>,
+): string[] {
+  // Readers of YAML 1.1 would take `yes`, `010` and `1:30` for something other than text.
+  const yaml = new Document(document, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  visit(yaml, {
+    Scalar(_, node) {
+      if (typeof node.value === 'string' && needsEscapes(node.value)) node.type = 'QUOTE_DOUBLE';
+    },
+  });
+  const roles = yaml.get('roles');
+  for (const [index, { key, value: role }] of isMap(roles) ? roles.items.entries() : []) {
+    (key as Scalar).spaceBefore = index > 0;
+    if (!isMap(role)) continue;
+    for (const name of ONE_LINE) {
+      const section = role.get(name);
+      if (isCollection(section)) section.flow = true;
+    }
+    const command = role.get('command', true);
+    if (isScalar(command) && isUnwritten(command.value)) {
+      command.comment = ' TODO: what runs one instance, in the foreground';
+    }
+  }
+  const body = yaml.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).trimEnd().split('\n');
+
+  const header = [`# Converted from ${from} by \`herdwick convert\`.`];
+  if (losses.length > 0) header.push('#', '# Not carried over:');
+  for (const { path, message } of losses.slice(0, MAX_LISTED_LOSSES)) {
+    header.push(`#   ${formatIssue({ path, message })}`);
+  }
+  const unlisted = losses.length - MAX_LISTED_LOSSES;
+  if (unlisted > 0) header.push(`#   ... and ${unlisted} more.`);
+  // These characters are now only in comments and between double quotes, where escapes work.
+  return [...header, ...body].map((line) => line.replace(UNSAFE, escape));
+}
+
+/** Spaces other than the plain one look like it, so they are quoted too. */
+function needsEscapes(text: string): boolean {
+  return text.search(UNSAFE) >= 0 || /[^\S ]/.test(text);
+}
+
+function escape(character: string): string {
+  const code = (character.codePointAt(0) ?? 0).toString(16);
+  return code.length > 4 ? `\\U${code.padStart(8, '0')}` : `\\u${code.padStart(4, '0')}`;
+}

@@ -1,0 +1,59 @@
+import { TOO_LARGE } from '../bounds.ts';
+import { MAX_SPEC_BYTES } from '../limits.ts';
+import { type Path, SpecError, type SpecIssue } from '../spec-error.ts';
+import { readYaml } from '../yaml.ts';
+
+/**
+ * - `error`: something is wrong in the file.
+ * - `loss`: the document leaves out a setting.
+ * - `note`: worth knowing, but nothing that the app relies on is left out.
+ */
+export type Severity = 'error' | 'loss' | 'note';
+
+/** The path is the source file's own. */
+export interface Finding extends SpecIssue {
+  fileName: string;
+}
+
+/** A file that is being converted, and what has been found in it. */
+export class Source {
+  readonly data: unknown;
+  readonly lineOf: (path: Path) => number;
+  readonly #found: Record<Severity, Map<string, Finding>> = {
+    error: new Map(),
+    loss: new Map(),
+    note: new Map(),
+  };
+  #spent = 0;
+
+  constructor(
+    text: string,
+    readonly fileName: string,
+  ) {
+    ({ data: this.data, lineOf: this.lineOf } = readYaml(text, fileName));
+  }
+
+  /** What all roles share is read once for each, and a place's later errors follow from its first. */
+  report(severity: Severity, path: Path, message: string): void {
+    const key = JSON.stringify(severity === 'error' ? path : [path, message]);
+    if (this.#found[severity].has(key)) return;
+    const finding = { fileName: this.fileName, line: this.lineOf(path), path, message };
+    this.#found[severity].set(key, finding);
+  }
+
+  /** In the order of the file. */
+  findings(severity: Severity): Finding[] {
+    return [...this.#found[severity].values()].sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
+  }
+
+  /** Counts text bound for the spec. Inheritance and variables can multiply a small file's. */
+  spend(characters: number): void {
+    this.#spent += characters;
+    if (this.#spent > MAX_SPEC_BYTES) this.fail(TOO_LARGE);
+  }
+
+  /** Refuses the file as a whole. */
+  fail(message: string): never {
+    throw new SpecError([{ path: [], message }], this.fileName);
+  }
+}
