@@ -61,8 +61,8 @@ async function readOnce(
   const { name: app, run, cluster } = state.app;
   const positions = after === undefined ? undefined : parseCursor(run, after);
   const { sources, omitted } = logSources(state, selection, positions);
-  const reads = sources.flatMap(({ container, from }): LogRead[] =>
-    Stream.options.map((stream) => ({ container, stream, offset: from?.[stream] })),
+  const reads = sources.flatMap(({ container, host, from }): LogRead[] =>
+    Stream.options.map((stream) => ({ container, host, stream, offset: from?.[stream] })),
   );
   // A source that a later attempt follows has no more output to wait for.
   const anySuperseded = sources.some(({ superseded }) => superseded);

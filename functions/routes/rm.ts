@@ -11,10 +11,14 @@ import {
   MAX_WAIT_MS,
   PollCall,
   PollReply,
+  ResumeCall,
+  ResumeReply,
   RmEvent,
 } from '../../lib/protocol/rm.ts';
+import { checkpointAfter } from '../../lib/state/checkpoint.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
 import { admit, receive, type Numbered } from '../../lib/state/events.ts';
+import { outlookOf } from '../../lib/state/views/outlook.ts';
 import { nextEpoch, noteRm } from '../../lib/store/liveness.ts';
 import { answerLogs } from '../../lib/store/log-relay.ts';
 import { poll } from '../../lib/store/poll.ts';
@@ -63,7 +67,21 @@ export const rmRoutes = [
       admit(state, call);
       await noteRm(store, state.app.cluster);
       const rejected = [...malformed, ...result].sort((a, b) => a.index - b.index);
-      return { ...commandsAfter(state, call.after), rejected };
+      return { ...commandsAfter(state, call.after), ...outlookOf(state), rejected };
+    },
+  }),
+  route({
+    id: 'resume',
+    method: 'post',
+    path: '/v1/rm/resume',
+    summary: "A run's queue and checkpoint, for an RM that takes it up",
+    access: 'signed',
+    body: ResumeCall,
+    reply: ResumeReply,
+    async handle({ store, body }) {
+      const state = await store.read(checkAppName(body.app, 'not-found'));
+      admit(state, body);
+      return { queue: state.spec.queue, ...checkpointAfter(state, body.after) };
     },
   }),
   route({

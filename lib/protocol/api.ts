@@ -24,6 +24,7 @@ const Wait = z.object({
     'readiness',
     'releasing',
     'host-unusable',
+    'rm',
     'health',
   ]),
   count: z.int().describe('Instances that wait for this reason'),

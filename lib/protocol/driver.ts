@@ -1,7 +1,7 @@
 // What the sidecar needs of an RM. A driver carries out commands and reports events, and decides
 // nothing. test/drivers/contract.ts checks these duties.
 import type { LogChunk, LogRequest } from './logs.ts';
-import type { Command, RmEvent, RunRef } from './rm.ts';
+import type { Command, EventsReply, RmEvent, RunRef } from './rm.ts';
 
 export interface Driver {
   /** Runs for which an earlier driver left live containers, or endings that were never stored. */
@@ -29,7 +29,24 @@ export interface RunListener {
 
   /** Trouble that an operator should know of and that no event can carry. */
   warn(message: string): void;
+
+  /**
+   * Changes the run's checkpoint, sealed; `undefined` deletes an entry. Entries are stored in this
+   * order, after all that was reported before. Resolves once they are, or once the run is detached,
+   * and never if the sidecar has been replaced.
+   */
+  commit(entries: [key: string, value: string | undefined][]): Promise<void>;
+
+  /** Resolves once no earlier sidecar can commit any more, and every open command was executed. */
+  resume(): Promise<Resumption>;
 }
+
+export interface Resumption {
+  queue?: string;
+  checkpoint: Map<string, string>;
+}
+
+export type Outlook = Pick<EventsReply, 'progress' | 'allHosts'>;
 
 /** No method waits for the RM: a driver queues slow work, retries it, and reports the outcome. */
 export interface DriverRun {
@@ -38,6 +55,9 @@ export interface DriverRun {
    * one's grace. If it throws, the sidecar later fetches all open commands again.
    */
   execute(command: Command): void;
+
+  /** What each reply says besides its commands. */
+  observe?(outlook: Outlook): void;
 
   /** Withdraws every waiting request but these. */
   retainRequests(open: ReadonlySet<string>): void;

@@ -12,6 +12,7 @@ export type Stream = z.infer<typeof Stream>;
 
 const LogRead = z.object({
   container: z.string(),
+  host: z.string().optional(),
   stream: Stream,
   offset: z.int().optional().describe('Bytes since the stream began. Left out: its last tailBytes'),
 });

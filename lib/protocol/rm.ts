@@ -36,6 +36,7 @@ export const Cause = z.enum([
   'disk-failed',
   'preempted',
   'host-lost',
+  'port-taken',
 ]);
 export type Cause = z.infer<typeof Cause>;
 
@@ -97,6 +98,12 @@ export const RmEvent = z.discriminatedUnion('type', [
     total: count.optional(),
     at,
   }),
+  z.object({
+    type: z.literal('waiting'),
+    reason: z.string().optional().describe('What holds up the whole run'),
+    roles: z.record(short, z.string()).optional().describe('What holds up each role'),
+    at,
+  }),
   z.object({ type: z.literal('rm-ended'), state: short, message: z.string().optional(), at }),
 ]);
 export type RmEvent = z.infer<typeof RmEvent>;
@@ -149,17 +156,26 @@ export const Command = z.discriminatedUnion('type', [
 export type Command = z.infer<typeof Command>;
 export type CommandOf<T extends Command['type']> = Extract<Command, { type: T }>;
 
-const checkpoint = z
-  .string()
-  .regex(/^[!-~]{0,65536}$/, 'must be at most 65,536 visible ASCII characters')
-  .describe('Opaque text that is committed with the events and comes back with every reset');
+const CheckpointEntry = z.object({
+  key: id,
+  value: z
+    .string()
+    .regex(/^[!-~]{1,65536}$/, 'must be 1 to 65,536 visible ASCII characters')
+    .optional()
+    .describe('Opaque text. Left out: the entry is deleted'),
+});
+export type CheckpointEntry = z.infer<typeof CheckpointEntry>;
 
 export const EventsCall = z.object({
   app: short,
   run: short,
   after: z.string().max(1000).nullish(),
   epoch: z.int().nonnegative().optional(),
-  checkpoint: checkpoint.optional(),
+  checkpoint: z
+    .array(CheckpointEntry)
+    .max(MAX_EVENTS)
+    .optional()
+    .describe('What a successor will need. Stored in this order, after the events'),
   // Each is checked by itself, so that a bad one does not spoil the batch.
   events: z.array(z.unknown()).max(MAX_EVENTS).default([]),
 });
@@ -171,9 +187,22 @@ export const EventsReply = z.object({
   reset: z.boolean(),
   more: z.boolean(),
   rejected: z.array(z.object({ index: z.int(), reason: z.string() })),
-  checkpoint: checkpoint.optional(),
+  progress: z.number().optional().describe('As in status, for the RM to show'),
+  allHosts: z.boolean().optional().describe('A role chooses among hosts, so report them all'),
 });
 export type EventsReply = z.infer<typeof EventsReply>;
+
+export const ResumeCall = EventsCall.pick({ app: true, run: true, epoch: true }).extend({
+  after: short.optional().describe("The last page's `next`"),
+});
+export type ResumeCall = z.infer<typeof ResumeCall>;
+
+export const ResumeReply = z.object({
+  queue: z.string().optional(),
+  checkpoint: z.array(CheckpointEntry.required()),
+  next: z.string().optional(),
+});
+export type ResumeReply = z.infer<typeof ResumeReply>;
 
 export const RunRef = z.object({ app: z.string(), run: z.string() });
 export type RunRef = z.infer<typeof RunRef>;

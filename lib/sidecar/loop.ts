@@ -4,7 +4,7 @@ import { setMaxListeners } from 'node:events';
 import { type Driver, runKey } from '../protocol/driver.ts';
 import type { LogRequest } from '../protocol/logs.ts';
 import { type EventOf, MAX_WAIT_MS, type RunRef } from '../protocol/rm.ts';
-import { type Clock, pause, retryDelayMs } from './clock.ts';
+import { type Clock, pause, retryDelayMs } from '../protocol/clock.ts';
 import { Outage } from './outage.ts';
 import { type LinkContext, RunLink } from './run-link.ts';
 import { describe, isProblem, type Webhooks } from './webhooks.ts';
@@ -19,7 +19,7 @@ const SLOWEST_SPACING_MS = 1000;
 /** Events that miss this are reported by the next driver. */
 const FLUSH_MS = 2000;
 
-export interface LoopOptions extends Pick<LinkContext, 'log' | 'launchEnv'> {
+export interface LoopOptions extends Pick<LinkContext, 'log' | 'launchEnv' | 'seal'> {
   driver: Driver;
   cluster: string;
   webhooks: Webhooks;

@@ -1,5 +1,5 @@
 import type { EventOf } from '../protocol/rm.ts';
-import type { Clock } from './clock.ts';
+import type { Clock } from '../protocol/clock.ts';
 
 /** Each batch of progress costs a commit. */
 const WINDOW_MS = 60_000;

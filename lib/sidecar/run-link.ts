@@ -1,10 +1,12 @@
 // One run's conversation with the functions: events go in order, with one call in flight, and the
 // commands in each reply go to the driver.
-import type { Driver, DriverRun } from '../protocol/driver.ts';
+import type { Driver, DriverRun, Resumption } from '../protocol/driver.ts';
 import { Command, type EventOf, type RmEvent, type RunRef } from '../protocol/rm.ts';
-import { type Clock, pause, retryDelayMs } from './clock.ts';
+import { type Clock, pause, retryDelayMs } from '../protocol/clock.ts';
 import type { Outage } from './outage.ts';
+import { Outbox } from './outbox.ts';
 import { ProgressWindow } from './progress-window.ts';
+import type { Seal } from './seal.ts';
 import { describe, isProblem, type Page, type Webhooks } from './webhooks.ts';
 
 /** Keeps a call short, and its body small even if every event carries the end of a stderr. */
@@ -18,6 +20,7 @@ const KNOWN_TYPES = new Set<unknown>(Command.options.map((option) => option.shap
 export interface LinkContext {
   driver: Driver;
   webhooks: Webhooks;
+  seal: Seal;
   clock: Clock;
   outage: Outage;
   /** Nothing is sent until there is one. */
@@ -36,7 +39,7 @@ export class RunLink {
   cursor?: string;
   readonly #run: DriverRun;
   readonly #progress: ProgressWindow;
-  readonly #pending: RmEvent[] = [];
+  readonly #outbox = new Outbox();
   #batchLimit = MAX_BATCH;
   #callWanted = true;
   #resetWanted = false;
@@ -46,6 +49,7 @@ export class RunLink {
   #pumping?: Promise<void>;
   #call?: Promise<void>;
   #cancelRedo?: () => void;
+  #resumed?: (resumption: Resumption) => void;
   #lastComplaint?: string;
   #over = false;
 
@@ -57,6 +61,12 @@ export class RunLink {
     this.#run = context.driver.attach(ref, {
       report: (event) => this.#report(event),
       warn: (message) => this.#complain(message),
+      commit: (entries) => this.#commit(entries),
+      resume: () =>
+        new Promise((resolve) => {
+          this.#resumed = resolve;
+          this.refresh();
+        }),
     });
   }
 
@@ -94,8 +104,18 @@ export class RunLink {
   #report(event: RmEvent): void {
     if (this.#over) return;
     if (event.type === 'completed') this.#progress.flushOne(event.container);
-    this.#pending.push(event);
+    this.#outbox.report(event);
     this.#pump();
+  }
+
+  #commit(entries: [string, string | undefined][]): Promise<void> {
+    const sealed = entries.map(([key, text]) => ({
+      key,
+      value: text === undefined ? undefined : this.context.seal.close(this.ref, key, text),
+    }));
+    const stored = this.#outbox.commit(sealed);
+    this.#pump();
+    return stored;
   }
 
   #pump(): void {
@@ -107,7 +127,7 @@ export class RunLink {
     // Events that are reported together travel together.
     await Promise.resolve();
     let failures = 0;
-    while (!this.#over && (this.#pending.length > 0 || (this.#callWanted && !closing.aborted))) {
+    while (!this.#over && (!this.#outbox.empty || (this.#callWanted && !closing.aborted))) {
       try {
         await (this.#call = this.#send());
         failures = 0;
@@ -133,9 +153,10 @@ export class RunLink {
     const { webhooks, epoch, closing, closed } = this.context;
     if (this.#resetWanted) this.cursor = undefined;
     this.#callWanted = this.#resetWanted = false;
-    const events = this.#pending.slice(0, this.#batchLimit);
-    const page = await webhooks.events({ ...this.ref, after: this.cursor, epoch, events }, closed);
-    this.#pending.splice(0, events.length);
+    const { events, checkpoint, stored } = this.#outbox.peek(this.#batchLimit);
+    const call = { ...this.ref, after: this.cursor, epoch, events, checkpoint };
+    const page = await webhooks.events(call, closed);
+    stored();
     this.#run.stored(events);
     const [rejected] = page.rejected;
     if (rejected) {
@@ -144,9 +165,40 @@ export class RunLink {
     }
     if (events.some((event) => event.type === 'rm-ended')) this.#end();
     else if (!closing.aborted) this.#take(page);
+    // That call has fenced the sidecars before this one, so the checkpoint is ours to read.
+    if (this.#resumed && !page.more && !this.#over && !closing.aborted) await this.#resume();
+  }
+
+  async #resume(): Promise<void> {
+    const { webhooks, seal, epoch, closed } = this.context;
+    const checkpoint = new Map<string, string>();
+    for (let after: string | undefined; ;) {
+      const page = await webhooks.resume({ ...this.ref, epoch, after }, closed);
+      for (const { key, value } of page.checkpoint) {
+        const text = seal.open(this.ref, key, value);
+        if (text === undefined) return this.#unsealable();
+        checkpoint.set(key, text);
+      }
+      after = page.next;
+      if (after !== undefined) continue;
+      this.#resumed?.({ queue: page.queue, checkpoint });
+      this.#resumed = undefined;
+      return;
+    }
+  }
+
+  /** To begin afresh would double every container, so the driver is never told to go on. */
+  #unsealable(): void {
+    this.#resumed = undefined;
+    const reason =
+      "The sidecar cannot take this run up, as the run's checkpoint was sealed under another " +
+      'HERDWICK_WEBHOOK_SECRET. Put that one back until the run has ended.';
+    this.#complain(reason);
+    this.#report({ type: 'waiting', reason });
   }
 
   #take(page: Page): void {
+    this.#run.observe?.({ progress: page.progress, allHosts: page.allHosts });
     if (page.reset) this.#listed = { requests: new Set(), blacklist: false };
     for (const raw of page.commands) {
       const command = this.#parse(raw);
@@ -203,5 +255,6 @@ export class RunLink {
     this.context.outage.answered(this);
     this.context.ended(this);
     this.#run.detach();
+    this.#outbox.abandon();
   }
 }

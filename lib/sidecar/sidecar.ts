@@ -1,7 +1,8 @@
 import type { Driver } from '../protocol/driver.ts';
-import { type Clock, systemClock } from './clock.ts';
+import { type Clock, systemClock } from '../protocol/clock.ts';
 import { openListener } from './listener.ts';
 import { Loop } from './loop.ts';
+import { Seal } from './seal.ts';
 import { type Fetch, Webhooks } from './webhooks.ts';
 import { workerRoutes } from './worker-routes.ts';
 import { WorkerTokens } from './worker-tokens.ts';
@@ -54,6 +55,7 @@ async function assemble(options: SidecarOptions): Promise<Sidecar> {
     driver,
     cluster,
     webhooks,
+    seal: new Seal(secret),
     clock,
     log,
     launchEnv: (run, container) => ({

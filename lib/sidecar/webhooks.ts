@@ -8,9 +8,11 @@ import {
   EventsReply,
   type PollCall,
   PollReply,
+  type ResumeCall,
+  ResumeReply,
 } from '../protocol/rm.ts';
 import { Signer } from '../protocol/signing.ts';
-import type { Clock } from './clock.ts';
+import type { Clock } from '../protocol/clock.ts';
 
 /** Beyond any wait that the call itself asks for. Leaves room for a cold start on a large app. */
 const DEADLINE_MS = 20_000;
@@ -60,6 +62,10 @@ export class Webhooks {
 
   events(call: EventsCall, signal: AbortSignal): Promise<Page> {
     return this.#post('events', call, Page, signal);
+  }
+
+  resume(call: ResumeCall, signal: AbortSignal): Promise<ResumeReply> {
+    return this.#post('resume', call, ResumeReply, signal);
   }
 
   async logs(answer: LogAnswer, signal: AbortSignal): Promise<void> {

@@ -1,6 +1,7 @@
 import { createHmac } from 'node:crypto';
 import type { RunRef } from '../protocol/rm.ts';
 import { sameSecret } from '../protocol/signing.ts';
+import { deriveKey } from './keys.ts';
 
 export interface Worker extends RunRef {
   container: string;
@@ -11,9 +12,7 @@ export class WorkerTokens {
   readonly #key: Buffer;
 
   constructor(secret: string) {
-    // A key of its own, so that no token is ever a valid webhook signature.
-    const bytes = Buffer.from(secret.trim().replace('whsec_', ''), 'base64');
-    this.#key = createHmac('sha256', bytes).update('herdwick worker token').digest();
+    this.#key = deriveKey(secret, 'worker token');
   }
 
   issue({ app, run, container }: Worker): string {

@@ -19,14 +19,13 @@ export function commandsAfter(
   const given = usableCursor(state, after);
   const reset = !given;
   const cursor = given ?? { base: state.version, after: '' };
-  const checkpoint = reset ? state.get('checkpoint', '') : undefined;
 
   const commands: Command[] = [];
   let [chars, sent] = [0, ''];
   for (const [order, make] of openCommands(state, cursor)) {
     if (commands.length === PAGE_COMMANDS || chars > PAGE_CHARS) {
       const next = formatCursor({ base: cursor.base, after: sent });
-      return { cursor: next, commands, reset, more: true, checkpoint };
+      return { cursor: next, commands, reset, more: true };
     }
     const command = make();
     commands.push(command);
@@ -34,7 +33,7 @@ export function commandsAfter(
     sent = order;
   }
   const end = formatCursor({ base: state.version });
-  return { cursor: end, commands, reset, more: false, checkpoint };
+  return { cursor: end, commands, reset, more: false };
 }
 
 /** Whether any command awaits the RM's answer. */

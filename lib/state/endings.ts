@@ -42,6 +42,7 @@ const MEANINGS: Record<Kind, Meaning> = {
   'disk-failed': { counter: 'failed', againstHost: true, words: 'lost its disk' },
   preempted: { counter: 'preempted', words: 'was preempted' },
   'host-lost': { counter: 'lost', words: 'was lost' },
+  'port-taken': { words: 'found a port taken' },
   released: { counter: 'completed', words: 'was released' },
   // The user's program never ran, so its exit code can be neither a success nor a failure.
   unlaunched: { words: 'ended before its launch' },
@@ -163,7 +164,7 @@ function remember(
 ): Partial<Instance> {
   const { host = '', launch, ports = {} } = container;
   const lastAddress = Object.keys(ports).length > 0 ? addressOf(container) : undefined;
-  if (!launch || kind === 'start-failed' || moving) return { lastAddress };
+  if (!launch || kind === 'start-failed' || kind === 'port-taken' || moving) return { lastAddress };
   // The instance goes back even after an early crash, but its peers are not drawn to that host.
   if (!(short && MEANINGS[kind].againstHost)) {
     draft.put('hostUses', roleOnHost(role, host), { role, host, lastUsedAt: draft.now });

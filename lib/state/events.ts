@@ -9,11 +9,13 @@ import {
   type RmEvent,
 } from '../protocol/rm.ts';
 import { onAllocated } from './allocation.ts';
+import { putEntry } from './checkpoint.ts';
 import { hasOpenCommands } from './commands.ts';
 import { onCompleted, onStartFailed } from './completion.ts';
 import { coveredBy, parseCursor } from './cursor.ts';
 import type { Draft } from './draft.ts';
 import { clip } from './endings.ts';
+import { onWaiting } from './hold-ups.ts';
 import { onHost, onLimits } from './hosts.ts';
 import { endAbsent, onListed } from './inventory.ts';
 import { inMatchingOrder, matchByHost } from './matching.ts';
@@ -40,7 +42,11 @@ interface Task {
 export function receive(call: Call, events: Numbered[]): Step<Rejected> {
   return (draft) => {
     admit(draft, call);
-    return work(call, plan(draft, events), 0, [])(draft);
+    const entries = (call.checkpoint ?? []).map((entry): Task => ({
+      index: -1,
+      run: (draft) => putEntry(draft, entry),
+    }));
+    return work(call, [...plan(draft, events), ...entries], 0, [])(draft);
   };
 }
 
@@ -58,7 +64,6 @@ function work(call: Call, tasks: Task[], from: number, earlier: Rejected): Step<
         rejected.push({ index: task.index, reason: outcome });
       }
     }
-    if (call.checkpoint !== undefined) draft.put('checkpoint', '', call.checkpoint);
     acknowledge(draft, call.after);
     return { result: rejected };
   };
@@ -119,6 +124,8 @@ function plan(state: State, events: Numbered[]): Task[] {
       });
     } else if (event.type === 'rm-ended') {
       last.unshift({ index, run: (draft) => onRmEnded(draft, event) });
+    } else if (event.type === 'waiting') {
+      rest.push({ index, run: (draft) => onWaiting(draft, event) });
     } else if (event.type === 'completed') {
       const unknown = !state.get('containers', event.container);
       const early = unknown && !granted.has(event.container);
@@ -163,5 +170,6 @@ function onRmEnded(draft: Draft, { state, message }: EventOf<'rm-ended'>): void 
   const outcome = FinalState.catch('failed').parse(state.toLowerCase());
   const words = clip(message);
   endRun(draft, outcome, `The RM ended the app (${state})${words ? `: ${words}` : '.'}`);
+  draft.clear('checkpoint', 'holdUps');
   draft.patchApp({ rmEnded: true, finishIn: undefined, noticeIn: undefined });
 }

@@ -34,6 +34,9 @@ export const KEPT_KEYS = 1_000;
 /** Above the largest known YARN and Kubernetes clusters. */
 export const MAX_HOSTS = 20_000;
 
+/** Two for each instance of the largest app, as during a restart, and some for the run itself. */
+export const MAX_CHECKPOINT_ENTRIES = 250_000;
+
 /** Keeps one `spread` request far below the commit budget. */
 export const MAX_HOSTS_PER_REQUEST = 500;
 

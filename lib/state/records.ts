@@ -218,7 +218,10 @@ export interface Tables {
   hostUses: HostUse;
   strikes: Strikes;
   blacklist: true;
+  /** Opaque entries, by the RM's own keys. */
   checkpoint: string;
+  /** What the RM says holds up a role or, under the empty key, the whole run. */
+  holdUps: string;
   keys: KeyUse;
   markers: Marker;
 }

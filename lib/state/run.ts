@@ -9,6 +9,7 @@ export const RUN_TABLES: Table[] = [
   'hosts',
   'blacklist',
   'checkpoint',
+  'holdUps',
   'tallies',
   'failures',
   'lastFailures',

@@ -14,7 +14,7 @@ import { awaitedRoles, healthDeadline, upCount } from './up.ts';
 export function waitsOf(state: State, role: Role): Wait[] {
   if (state.app.endedAt !== undefined) return [];
   const spec = state.active ? state.roleSpec(role.name) : undefined;
-  return [
+  const waits = [
     ...onUnusableHosts(state, role.name),
     ...(spec
       ? [
@@ -31,6 +31,16 @@ export function waitsOf(state: State, role: Role): Wait[] {
       'waiting for the released container to end',
     ),
   ];
+  return [...heldUp(state, role.name, waits), ...waits];
+}
+
+/** The RM's own words come first, as they explain the waits that follow. */
+function heldUp(state: State, role: string, waits: Wait[]): Wait[] {
+  const count = waits.reduce((sum, wait) => sum + wait.count, 0);
+  return (count > 0 ? ['', role] : []).flatMap((key) => {
+    const text = state.get('holdUps', key);
+    return text ? { kind: 'rm', count, text } : [];
+  });
 }
 
 /** One wait for a whole group, such as "web-0 and 2 more: waiting for ...". */

@@ -209,7 +209,11 @@ onEachPlatform((api) => {
       ['events', 'events', { app: 'a', run: 'r', events: {} }],
       ['events', 'events', { app: 'a', run: 'r', events: Array(MAX_EVENTS + 1).fill(0) }],
       ['events', 'epoch', { app: 'a', run: 'r', epoch: -1 }],
-      ['events', 'checkpoint', { app: 'a', run: 'r', checkpoint: 'x'.repeat(65_537) }],
+      [
+        'events',
+        'checkpoint',
+        { app: 'a', run: 'r', checkpoint: 'no list' },
+      ],
       ['logs', 'id', { id: '', chunks: [] }],
     ])('the %s webhook with a bad %s', async (name, field, body) => {
       const reply = await api.hook(name, body);

@@ -38,7 +38,7 @@ onEachPlatform((api, platform) => {
     expect((await app.get()).surplus).toBe(1);
   });
 
-  test('commands come in pages, and a reset brings back the checkpoint', async () => {
+  test('commands come in pages', async () => {
     const app = await api.create({ web: { instances: 1200 } });
     const pages = [await app.tell(), await app.tell(), await app.tell()];
     expect(pages.map(({ reset, more, commands }) => [reset, more, commands.length])).toEqual([
@@ -48,11 +48,22 @@ onEachPlatform((api, platform) => {
     ]);
     const instances = pages.flatMap(({ commands }) => commands.map(({ instance }) => instance));
     expect(new Set(instances).size).toBe(1200);
+  });
 
-    await ok(app.hook({ after: app.cursor, checkpoint: 'sealed' }));
-    for (const after of [undefined, 'no cursor', '999999']) {
-      expect(await ok(app.hook({ after }))).toMatchObject({ reset: true, checkpoint: 'sealed' });
-    }
+  test('a checkpoint larger than a commit and a page comes back whole, to its own run', async () => {
+    const app = await api.create();
+    const entries = Array.from({ length: 30 }, (_, i) => ({
+      key: `k${10 + i}`,
+      value: String(i).padEnd(60_000, 'x'),
+    }));
+    await ok(app.hook({ epoch: 2, checkpoint: [...entries, { key: 'k10' }] }));
+    const ref = { app: app.name, run: (await app.get()).run };
+    const first = await ok(api.hook('resume', ref));
+    const second = await ok(api.hook('resume', { ...ref, after: first.next }));
+    expect(second.next).toBeUndefined();
+    expect([...first.checkpoint, ...second.checkpoint]).toEqual(entries.slice(1));
+    expect((await api.hook('resume', { ...ref, epoch: 1 })).status).toBe(409);
+    expect((await api.hook('resume', { ...ref, run: 'other' })).status).toBe(409);
   });
 
   test('epochs rise, and an app refuses one below the highest it has seen', async () => {

@@ -7,7 +7,7 @@ import type { Driver, DriverRun, RunListener } from '../../lib/protocol/driver.t
 import { Problem, type ProblemKind } from '../../lib/protocol/problem.ts';
 import type { Command, RmEvent, RunRef } from '../../lib/protocol/rm.ts';
 import { newWebhookSecret, Signer } from '../../lib/protocol/signing.ts';
-import type { Clock } from '../../lib/sidecar/clock.ts';
+import type { Clock } from '../../lib/protocol/clock.ts';
 import { type Sidecar, type SidecarOptions, startSidecar } from '../../lib/sidecar/sidecar.ts';
 
 export const SHOP = { app: 'shop', run: 'run-1' };
@@ -127,6 +127,10 @@ export class Stage {
 
   report(event: RmEvent, app = SHOP.app): void {
     this.#listeners.get(app)!.report(event);
+  }
+
+  listener(app = SHOP.app): RunListener {
+    return this.#listeners.get(app)!;
   }
 
   async next(route: string, app?: string): Promise<Call> {

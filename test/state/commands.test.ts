@@ -33,17 +33,13 @@ test('a lost reply is given again for the same cursor', () => {
   expect(reply).toMatchObject({ reset: false, commands: [{ type: 'launch' }] });
 });
 
-test.each([null, 'nonsense', '999', '0'])(
-  'the cursor %s gets a reset and the checkpoint',
-  (after) => {
-    const w = app({ web: { instances: 2 } });
-    expect(w.call([], { checkpoint: 'sealed' }).checkpoint).toBeUndefined();
-    w.flex({ web: 1 });
-    const reply = w.call([], { after });
-    expect(reply).toMatchObject({ reset: true, more: false, checkpoint: 'sealed' });
-    expect(reply.commands.map(brief)).toEqual(['request web-0']);
-  },
-);
+test.each([null, 'nonsense', '999', '0'])('the cursor %s gets a reset', (after) => {
+  const w = app({ web: { instances: 2 } });
+  w.flex({ web: 1 });
+  const reply = w.call([], { after });
+  expect(reply).toMatchObject({ reset: true, more: false });
+  expect(reply.commands.map(brief)).toEqual(['request web-0']);
+});
 
 test('a poll names the app until its cancel has been taken', () => {
   const w = app({ web: { instances: 2 } });

@@ -18,6 +18,7 @@ interface Source {
   instance: string;
   attempt: number;
   container: string;
+  host?: string;
   /** Nothing for a reader that has just come, who gets the tail. */
   from?: Record<Stream, number>;
   /** A later attempt has been launched, which is read once this one is drained. */
@@ -47,10 +48,12 @@ export function logSources(
     const container = positions ? unread : launched[0];
     if (!container) return [];
 
-    const { id, attempt = 0 } = container;
+    const { id, host, attempt = 0 } = container;
     const { stdout = 0, stderr = 0 } = position?.attempt === attempt ? position : {};
     const from = positions && { stdout, stderr };
-    return [{ instance, attempt, container: id, from, superseded: container !== launched[0] }];
+    return [
+      { instance, attempt, container: id, host, from, superseded: container !== launched[0] },
+    ];
   });
   return { sources, omitted };
 }

@@ -12,12 +12,6 @@ export function statusOf(state: State, now: number, rmHeardAt: number | null): S
   const { name, cluster, run, revision, diagnostics, startedAt, endedAt } = app;
   const roles = records.map((role) => [role.name, roleStatus(state, role, now)] as const);
 
-  let [desired, held] = [0, 0];
-  for (const [, role] of roles) {
-    desired += role.desired;
-    held += Math.min(role.desired, role.starting + role.running + role.succeeded);
-  }
-  const complete = desired === 0 || app.ending?.outcome === 'succeeded';
   const exact = (role: Role): boolean =>
     upCount(state, role) === role.desired &&
     state.count(containers.inState(role.name, 'releasing')) === 0 &&
@@ -28,7 +22,7 @@ export function statusOf(state: State, now: number, rmHeardAt: number | null): S
     state: app.state,
     degraded: isDegraded(state),
     settled: records.every(exact),
-    progress: complete ? 100 : Math.floor((1000 * held) / desired) / 10,
+    progress: progressOf(state),
     ...{ diagnostics, startedAt, endedAt, rmHeardAt },
     blacklist: [...state.rows('blacklist')].map(([host]) => host),
     surplus: app.surplus,
@@ -36,6 +30,21 @@ export function statusOf(state: State, now: number, rmHeardAt: number | null): S
     adopted: app.adopted,
     roles: Object.fromEntries(roles),
   };
+}
+
+/** The share of instances that have a container or have succeeded, from 0 to 100. */
+export function progressOf(state: State): number {
+  let [desired, held] = [0, 0];
+  for (const role of state.roles) {
+    let have = state.count(instances.succeeded(role.name));
+    for (const which of ['allocated', 'starting', 'running'] as const) {
+      have += state.count(containers.inState(role.name, which));
+    }
+    desired += role.desired;
+    held += Math.min(role.desired, have);
+  }
+  const complete = desired === 0 || state.app.ending?.outcome === 'succeeded';
+  return complete ? 100 : Math.floor((1000 * held) / desired) / 10;
 }
 
 export function summaryOf(state: State): AppSummary {

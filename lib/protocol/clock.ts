@@ -1,4 +1,4 @@
-/** All the time and chance that the loop uses, so that a test or a simulator can supply its own. */
+/** All the time and chance that the sidecar uses, so that a test or a simulator can supply its own. */
 export interface Clock {
   now(): number;
   /** From 0 up to 1. */
