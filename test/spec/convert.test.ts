@@ -142,6 +142,13 @@ test.each([
   expect(refusal(() => convert(files)).message).toContain('larger than 128 KiB');
 });
 
+test('so is one whose losses inheritance would multiply', () => {
+  const resource = { memory: '1', ...many(2000, (at) => [`k${at}`, 1]) };
+  const components = Object.keys(roles(100)).map((name) => ({ name, launch_command: 'serve' }));
+  const file = { name: 'shop', number_of_containers: 1, resource, components };
+  expect(refusal(() => convert([file])).message).toContain('inherit too many settings');
+});
+
 test('too many components are refused', () => {
   expect(convert([{ components: roles(101) }]).errors[0]?.message).toContain('from 1 to 100');
 });

@@ -1,4 +1,4 @@
-import { TOO_LARGE } from '../bounds.ts';
+import { MAX_VALUES, TOO_LARGE } from '../bounds.ts';
 import { MAX_SPEC_BYTES } from '../limits.ts';
 import { type Path, SpecError, type SpecIssue } from '../spec-error.ts';
 import { readYaml } from '../yaml.ts';
@@ -15,6 +15,11 @@ export interface Finding extends SpecIssue {
   fileName: string;
 }
 
+/** Two for each value of the largest file. Only what many roles inherit can be reported more. */
+const MAX_REPORTS = 2 * MAX_VALUES;
+const TOO_MANY =
+  'its components inherit too many settings that cannot be carried over. Remove them.';
+
 /** A file that is being converted, and what has been found in it. */
 export class Source {
   readonly data: unknown;
@@ -25,6 +30,7 @@ export class Source {
     note: new Map(),
   };
   #spent = 0;
+  #reports = 0;
 
   constructor(
     text: string,
@@ -35,6 +41,7 @@ export class Source {
 
   /** What all roles share is read once for each, and a place's later errors follow from its first. */
   report(severity: Severity, path: Path, message: string): void {
+    if (++this.#reports > MAX_REPORTS) this.fail(TOO_MANY);
     const key = JSON.stringify(severity === 'error' ? path : [path, message]);
     if (this.#found[severity].has(key)) return;
     const finding = { fileName: this.fileName, line: this.lineOf(path), path, message };
