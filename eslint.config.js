@@ -40,6 +40,11 @@ const layers = {
   },
 };
 
+const TYPED_RULES = {
+  '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+  '@typescript-eslint/no-floating-promises': 'error',
+};
+
 const NODE_GLOBALS = ['process', 'Buffer', 'setImmediate'];
 
 export default ts.config(
@@ -54,11 +59,12 @@ export default ts.config(
     files: ['lib/**/*.ts', 'functions/**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { herdwick: { rules: { layers } } },
-    rules: {
-      'herdwick/layers': 'error',
-      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
-      '@typescript-eslint/no-floating-promises': 'error',
-    },
+    rules: { 'herdwick/layers': 'error', ...TYPED_RULES },
+  },
+  {
+    files: ['infra/**/*.ts'],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: TYPED_RULES,
   },
   {
     // These also run on Workers, so they keep to Web APIs.

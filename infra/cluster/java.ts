@@ -30,6 +30,11 @@ export function prepareJvm(dir: string): string[] {
     '-Xmx512m',
     '-XX:+UseSerialGC',
     '-XX:TieredStopAtLevel=1',
+    // These spare a fifth of a start: checking jars that passed their checksums, and the full
+    // collections that loading so many classes would set off.
+    '-XX:+UnlockDiagnosticVMOptions',
+    '-XX:-BytecodeVerificationRemote',
+    '-XX:MetaspaceSize=128m',
     '-XX:-UsePerfData',
     '-Djava.net.preferIPv4Stack=true',
     `-Djava.io.tmpdir=${dir}`,

@@ -13,8 +13,12 @@ export const YARN: Prerequisite[] = [
   { name: 'Linux', probe: ['test', '-d', '/proc/self/fd'] },
   {
     name: 'Java 17 (on Debian, openjdk-17-jdk-headless)',
-    // A flag that an older Java refuses, and that loads no class.
-    probe: ['java', '--enable-native-access=ALL-UNNAMED', '-version'],
+    // Older releases refuse this flag.
+    probe: [
+      'sh',
+      '-c',
+      '"${JAVA_HOME:+$JAVA_HOME/bin/}java" --enable-native-access=ALL-UNNAMED -version',
+    ],
   },
   { name: 'Maven', probe: ['sh', '-c', 'command -v mvn'] },
 ];
