@@ -4,6 +4,7 @@ import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { Stream } from '../../protocol/logs.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+import { lastWords, LEFTOVER_GRACE_MS, STDERR_TAIL_BYTES } from '../ending-rules.ts';
 import { watchFolder } from './folder-watch.ts';
 import type { Launcher } from './launcher.ts';
 import { Output } from './output.ts';
@@ -11,16 +12,11 @@ import { startProbing } from './probe.ts';
 import type { ProcessWatch } from './process-watch.ts';
 import { groupBelongsTo, identify, isRunning, signalGroup } from './processes.ts';
 import { appendRecord, type ContainerRecord, readRecord } from './record.ts';
-import { fromWholeCharacter } from './utf8.ts';
 import { wrapperScript } from './wrapper.ts';
-
-/** For children that outlive the command. Short, because the crash is reported only after them. */
-const LEFTOVER_GRACE_MS = 2000;
 
 /** A SIGTERM that comes while the wrapper forks is lost, so a younger container's is held back. */
 const MIN_SIGNAL_AGE_MS = 100;
 
-const STDERR_TAIL_BYTES = 1000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const KILLED = 128 + constants.signals.SIGKILL;
 
@@ -247,7 +243,7 @@ export class Container {
 
   #stderrTail(): string | undefined {
     const tail = despiteDisk(() => this.output('stderr').tail(STDERR_TAIL_BYTES));
-    return (tail && fromWholeCharacter(tail).toString().trim()) || undefined;
+    return tail && lastWords(tail);
   }
 
   #recordedExitCode(): number | undefined {

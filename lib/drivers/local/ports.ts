@@ -1,12 +1,9 @@
 import { randomInt } from 'node:crypto';
 import { createServer } from 'node:net';
 import type { Port } from '../../spec/spec.ts';
+import { FIRST_PORT, PORT_COUNT } from '../port-range.ts';
 
 export const LOOPBACK = '127.0.0.1';
-
-/** Below the ephemeral range, so no outgoing connection takes a port between grant and launch. */
-const FIRST_PORT = 20_000;
-const PORT_COUNT = 12_768;
 
 /** The ports of all our containers. The pretend hosts are one machine, so they share them. */
 export class Ports {

@@ -2,19 +2,19 @@ import { spawn } from 'node:child_process';
 import { get } from 'node:http';
 import { connect } from 'node:net';
 import type { CommandOf } from '../../protocol/rm.ts';
+import {
+  AFTER_FAILURE_MS,
+  BODY_MS,
+  FAILURES_TO_UNREADY,
+  QUICKEST_MS,
+  requestPath,
+  TIMEOUT_MS,
+  unreadyPauseMs,
+  WHILE_READY_MS,
+} from '../probe-rules.ts';
+import { toArgv } from '../shell.ts';
 import { LOOPBACK } from './ports.ts';
 import { signalGroup } from './processes.ts';
-import { toArgv } from './wrapper.ts';
-
-/** Before it is ready a container is probed at a tenth of its age, within these bounds. */
-const QUICKEST_MS = 25;
-const SLOWEST_UNREADY_MS = 2000;
-const WHILE_READY_MS = 5000;
-const AFTER_FAILURE_MS = 1000;
-const TIMEOUT_MS = 5000;
-
-/** One dropped connection should not take an instance out of its peers' endpoints. */
-const FAILURES_TO_UNREADY = 3;
 
 export interface ProbeTarget {
   ready: NonNullable<CommandOf<'launch'>['ready']>;
@@ -41,7 +41,7 @@ export function startProbing(
 
   const nextDelayMs = (): number => {
     if (ready !== false) return failures > 0 ? AFTER_FAILURE_MS : WHILE_READY_MS;
-    return Math.min(Math.max((performance.now() - began) / 10, QUICKEST_MS), SLOWEST_UNREADY_MS);
+    return unreadyPauseMs(performance.now() - began);
   };
   const probe = async (): Promise<void> => {
     attempt = new AbortController();
@@ -87,11 +87,10 @@ function check({ ready, ports, env, cwd }: ProbeTarget, signal: AbortSignal): Pr
       }).on('error', reject);
       return;
     }
-    const path = ready.http.replace(/[^!-~]+/g, encodeURI);
+    const path = requestPath(ready.http);
     get({ host: LOOPBACK, port, path, signal, agent: false }, (response) => {
       const { statusCode = 0 } = response;
-      // Hanging up on a short body would put a broken pipe in many servers' logs.
-      const cutOff = setTimeout(() => response.destroy(), QUICKEST_MS * 10);
+      const cutOff = setTimeout(() => response.destroy(), BODY_MS);
       response.on('error', () => {}).resume();
       response.on('close', () => {
         clearTimeout(cutOff);

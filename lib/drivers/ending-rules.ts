@@ -1,0 +1,12 @@
+// What every driver does when a container's command has ended.
+import { fromWholeCharacter } from './utf8.ts';
+
+/** For children that outlive the command. Short, because the crash is reported only after them. */
+export const LEFTOVER_GRACE_MS = 2000;
+
+export const STDERR_TAIL_BYTES = 1000;
+
+/** The message of a crash, from any amount of the end of stderr. */
+export function lastWords(stderr: Buffer): string | undefined {
+  return fromWholeCharacter(stderr.subarray(-STDERR_TAIL_BYTES)).toString().trim() || undefined;
+}

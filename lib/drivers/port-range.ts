@@ -1,0 +1,3 @@
+/** Below the ephemeral range, so no outgoing connection takes a port between grant and launch. */
+export const FIRST_PORT = 20_000;
+export const PORT_COUNT = 12_768;

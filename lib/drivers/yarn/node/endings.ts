@@ -1,0 +1,87 @@
+// Turns YARN's report of a container's end into ours.
+import type { Cause, EventOf } from '../../../protocol/rm.ts';
+import { lastWords, STDERR_TAIL_BYTES } from '../../ending-rules.ts';
+import type { ContainerStatus } from '../hadoop/records.ts';
+import { exitCodeIn, stderrIn, yarnsWords } from './diagnostics.ts';
+import { takenPort } from './port-check.ts';
+import type { NodeWeb, Whereabouts } from './web.ts';
+
+/** The heartbeat waits for it, and so does the container's replacement. */
+const STDERR_WITHIN_MS = 1500;
+
+interface Meaning {
+  cause: Cause;
+  /** For when YARN gives no words of its own. */
+  words: string;
+  /** It is also how YARN confirms our own release. */
+  mayBeOurs?: boolean;
+  /** The program may have had something to say, and its node can be asked. */
+  hasStderr?: boolean;
+}
+
+const NEVER_RAN: Meaning = { cause: 'start-failed', words: 'The NodeManager could not start it.' };
+const lost = (words: string): Meaning => ({ cause: 'host-lost', words, mayBeOurs: true });
+
+/** YARN's own exit statuses, which are all negative. */
+const MEANINGS: Record<number, Meaning> = {
+  [-1]: NEVER_RAN,
+  [-1000]: NEVER_RAN,
+  [-100]: lost('YARN took it back, or lost its node.'),
+  [-101]: { cause: 'disk-failed', words: "Its node's disks failed." },
+  [-102]: { cause: 'preempted', words: 'The scheduler preempted it.' },
+  [-103]: { cause: 'out-of-memory', words: 'It used too much virtual memory.', hasStderr: true },
+  [-104]: { cause: 'out-of-memory', words: 'It used too much memory.', hasStderr: true },
+  [-105]: { cause: 'exited', words: 'Its master stopped it.', mayBeOurs: true },
+  [-106]: lost('The ResourceManager killed it.'),
+  [-107]: lost('Its application ended.'),
+  [-108]: { cause: 'preempted', words: 'The NodeManager needed its room.' },
+  [-109]: { cause: 'exited', words: 'It wrote too much to its logs.', hasStderr: true },
+};
+
+type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
+
+/** Never rejects. `released` says that we asked for its end, which then needs no explaining. */
+export async function endingOf(
+  web: NodeWeb,
+  at: Whereabouts,
+  status: ContainerStatus,
+  { released }: { released: boolean },
+): Promise<EventOf<'completed'>> {
+  const explain = status.exitStatus < 0 ? endedByYarn : exited;
+  const ending = await explain(web, at, status, released);
+  return { type: 'completed', container: at.container, ...ending, logUrl: web.logUrl(at) };
+}
+
+async function exited(
+  web: NodeWeb,
+  at: Whereabouts,
+  { exitStatus: exitCode, diagnostics }: ContainerStatus,
+  released: boolean,
+): Promise<Ending> {
+  if (exitCode === 0 || released) return { cause: 'exited', exitCode };
+  const quoted = stderrIn(diagnostics);
+  const message = quoted ? lastWords(quoted) : await fetchStderr(web, at);
+  const taken = takenPort(at.container, exitCode, message);
+  return taken ? { cause: 'port-taken', message: taken } : { cause: 'exited', exitCode, message };
+}
+
+async function endedByYarn(
+  web: NodeWeb,
+  at: Whereabouts,
+  { exitStatus, diagnostics }: ContainerStatus,
+  released: boolean,
+): Promise<Ending> {
+  const unknown: Meaning = { cause: 'exited', words: `YARN ended it with status ${exitStatus}.` };
+  const { cause, words, mayBeOurs, hasStderr } = MEANINGS[exitStatus] ?? unknown;
+  if (released && mayBeOurs) return { cause: 'exited', exitCode: exitCodeIn(diagnostics) };
+  const stderr = hasStderr ? await fetchStderr(web, at) : undefined;
+  const message = [yarnsWords(diagnostics) ?? words, stderr].filter(Boolean).join('\n');
+  return { cause, exitCode: exitCodeIn(diagnostics), message };
+}
+
+async function fetchStderr(web: NodeWeb, at: Whereabouts): Promise<string | undefined> {
+  const deadline = AbortSignal.timeout(STDERR_WITHIN_MS);
+  const span = { lastBytes: STDERR_TAIL_BYTES };
+  const tail = await web.read(at, 'stderr', span, deadline).catch(() => undefined);
+  return tail && lastWords(tail.bytes);
+}

@@ -1,0 +1,42 @@
+// YARN pastes a launch's command and environment into a script, unescaped, and the NM serves that
+// script to anyone. So they hold nothing of the user's: the command only reads the wrapper out of
+// the container's credentials, which are private to it, and runs that.
+import type { CommandOf } from '../../../protocol/rm.ts';
+import type { Launch } from '../hadoop/records.ts';
+import { credentialsWith } from './credentials.ts';
+import { wrapperScript } from './wrapper.ts';
+
+/** Half of what Linux usually allows a program's arguments and environment together. */
+const MAX_SCRIPT_BYTES = 1024 * 1024;
+
+const SECRET_NAME = 'herdwick.launch';
+
+/** The line before the script, which runs from there to the end of the file. */
+const MARKER = 'herdwick-launch-follows';
+
+/**
+ * The wrapper never returns. Bash's complaints about it would quote it, so they are dropped, and
+ * the container's stderr is descriptor 3. YARN rewrites doubled braces, so there must be none here.
+ */
+const BOOTSTRAP = [
+  `hw_logs='<LOG_DIR>'`,
+  'exec </dev/null >>"$hw_logs/stdout" 2>>"$hw_logs/stderr"',
+  `eval "$(exec <"$HADOOP_TOKEN_FILE_LOCATION"; while LC_ALL=C read -r line && [[ $line != ${MARKER} ]]; do :; done; exec base64 -d)" 3>&2 2>/dev/null`,
+  'echo "herdwick: could not read the launch from its credentials. Nodes need bash 4.2 and coreutils." >&2',
+  'exit 126',
+].join('; ');
+
+export function launchOf(command: CommandOf<'launch'>, container: string): Launch {
+  const script = Buffer.from(wrapperScript(command, container));
+  if (script.length > MAX_SCRIPT_BYTES) {
+    const size = `${Math.ceil(script.length / 1024)} KiB`;
+    const limit = `${MAX_SCRIPT_BYTES / 1024} KiB`;
+    throw new Error(`the command and its environment take ${size}, and the limit is ${limit}`);
+  }
+  return {
+    // It lands between double quotes.
+    command: [BOOTSTRAP.replace(/[$`"\\]/g, '\\$&')],
+    environment: {},
+    tokens: credentialsWith(SECRET_NAME, Buffer.from(`\n${MARKER}\n${script.toString('base64')}`)),
+  };
+}

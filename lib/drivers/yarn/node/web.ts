@@ -1,0 +1,123 @@
+// The NMs' web ports, which are the only way to a container's files.
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import type { Hadoop } from '../hadoop/hadoop.ts';
+import { type Excerpt, readExcerpt, type Span } from './log-body.ts';
+
+/** For the wait for a turn and the whole answer. Callers in more of a hurry bring a signal. */
+const DEADLINE_MS = 10_000;
+
+/** An NM's web server shares its JVM with the work of starting containers. */
+const MAX_REQUESTS_PER_NODE = 6;
+
+/** Below the minute after which Hadoop's web server drops an idle connection. */
+const IDLE_MS = 30_000;
+
+export interface Whereabouts {
+  container: string;
+  httpAddress: string;
+}
+
+export class NodeWeb {
+  readonly #scheme: 'http' | 'https';
+  readonly #client: typeof http | typeof https;
+  readonly #agent: http.Agent;
+  readonly #user: string;
+  readonly #calls = new Set<AbortController>();
+  /** By NM, the calls in order of arrival. The first few have their turn. */
+  readonly #queues = new Map<string, (() => void)[]>();
+  #closed = false;
+
+  constructor({ config, user }: Pick<Hadoop, 'config' | 'user'>) {
+    const secure = config.get('yarn.http.policy')?.toUpperCase() === 'HTTPS_ONLY';
+    this.#scheme = secure ? 'https' : 'http';
+    this.#client = secure ? https : http;
+    this.#agent = new this.#client.Agent({ keepAlive: true, timeout: IDLE_MS });
+    this.#user = encodeURIComponent(user);
+  }
+
+  /** The page that lists a container's logs. */
+  logUrl({ container, httpAddress }: Whereabouts): string {
+    const page = `node/containerlogs/${encodeURIComponent(container)}/${this.#user}`;
+    return `${this.#scheme}://${httpAddress}/${page}`;
+  }
+
+  /** Part of a file in a container's log folder, or undefined if the NM says that it has none. */
+  async read(
+    { container, httpAddress }: Whereabouts,
+    file: string,
+    span: Span,
+    signal?: AbortSignal,
+  ): Promise<Excerpt | undefined> {
+    if (this.#closed) throw new Error('the driver has closed');
+    signal?.throwIfAborted();
+    // A size of 0 would ask for the start of the file.
+    const lastBytes = Math.max(1, span.lastBytes);
+    const path = `ws/v1/node/containers/${encodeURIComponent(container)}/logs/${file}`;
+    const url = `${this.#scheme}://${httpAddress}/${path}?size=-${lastBytes}&user.name=${this.#user}`;
+
+    const call = new AbortController();
+    const abort = (): void => call.abort();
+    const timer = setTimeout(abort, DEADLINE_MS);
+    signal?.addEventListener('abort', abort);
+    this.#calls.add(call);
+    try {
+      return await this.#inTurn(httpAddress, call.signal, async () => {
+        const response = await this.#get(url, call.signal);
+        const { statusCode } = response;
+        if (statusCode === 200) return readExcerpt(response, { ...span, lastBytes });
+        await response.forEach(() => {});
+        // An NM that lacks the file redirects to the cluster's log server, if there is one.
+        if (statusCode === 404 || statusCode === 307) return undefined;
+        throw new Error(`the NodeManager at ${httpAddress} answered ${statusCode}`);
+      });
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      this.#calls.delete(call);
+    }
+  }
+
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const call of this.#calls) call.abort();
+    this.#agent.destroy();
+  }
+
+  /** The agent has a queue too, but it opens connections for requests that were aborted in it. */
+  async #inTurn<T>(node: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const queue = this.#queues.get(node) ?? [];
+    this.#queues.set(node, queue);
+    let wake = (): void => {};
+    const turn = new Promise<void>((resolve) => (wake = resolve));
+    signal.addEventListener('abort', wake);
+    try {
+      if (queue.push(wake) > MAX_REQUESTS_PER_NODE) await turn;
+      signal.throwIfAborted();
+      return await work();
+    } finally {
+      queue.splice(queue.indexOf(wake), 1);
+      queue[MAX_REQUESTS_PER_NODE - 1]?.();
+      if (queue.length === 0) this.#queues.delete(node);
+    }
+  }
+
+  #get(url: string, signal: AbortSignal): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) => {
+      let answered = false;
+      const request = this.#client.get(url, { agent: this.#agent, signal }, (response) => {
+        answered = true;
+        resolve(response);
+      });
+      request.on('error', (error) => {
+        // The NM may have closed a kept connection just as it was used again.
+        if (request.reusedSocket && !answered && !signal.aborted) resolve(this.#get(url, signal));
+        else reject(error);
+      });
+    });
+  }
+}

@@ -1,0 +1,83 @@
+// The bash script that leads a container's process group on its node. It starts with `hw_logs` set,
+// its own stderr dropped and the container's on descriptor 3. Its names begin with `hw_`, to keep
+// clear of the variables that it inherits and exports.
+import type { CommandOf } from '../../../protocol/rm.ts';
+import { LEFTOVER_GRACE_MS } from '../../ending-rules.ts';
+import { invocationOf } from '../../shell.ts';
+import { portChecks } from './port-check.ts';
+import { prober } from './prober.ts';
+import { TOOLS } from './wrapper-tools.ts';
+
+/** A process stuck in the kernel, or one of another user, must not hide the ending for ever. */
+const UNKILLABLE_AFTER_MS = 5000;
+
+const FIRST_PAUSE_MS = 5;
+const LONGEST_PAUSE_MS = 200;
+
+/**
+ * The program is a foreground child, as a background one would have SIGINT and SIGQUIT ignored, and
+ * the traps let the wrapper outlast signals to the group. A SIGTERM between the trap and the fork
+ * would then reach nobody who minds it. So a witness, forked before the trap, dies of any SIGTERM,
+ * and the child goes on only if the witness still answers once the child can die of one itself.
+ */
+const RUN = `
+coproc hw_witness { read -r && echo; }
+exec 4<&"\${hw_witness[0]}" 5>&"\${hw_witness[1]}"
+hw_stopping=
+trap hw_stopping=1 TERM
+trap : HUP INT QUIT USR1 USR2 ALRM
+(
+  trap '' PIPE
+  echo >&5 && read -r -u 4 || exit 143
+  trap - PIPE
+  unset hw_witness
+  hw_export
+  exec 2>&3 3>&- 4<&- 5>&-
+  hw_program
+)
+hw_code=$?
+exec 4<&- 5>&-`;
+
+/**
+ * `hw_drain MS [SIGNAL]` waits that long for the rest of the group to go. It rereads only the known
+ * members, and looks through all of /proc again when they have gone, for any that they forked.
+ */
+const DRAIN = `
+hw_drain() {
+  local hw_waited=0 hw_pause=${FIRST_PAUSE_MS}
+  while [[ $hw_members ]] && ((hw_waited < $1)); do
+    [[ $2 ]] && kill "-$2" $hw_members
+    hw_seconds $hw_pause
+    sleep "$hw_seconds"
+    ((hw_waited += hw_pause, hw_pause = hw_pause * 2 > ${LONGEST_PAUSE_MS} ? ${LONGEST_PAUSE_MS} : hw_pause * 2))
+    hw_find_members $hw_members
+    [[ $hw_members ]] || hw_find_members /proc/[0-9]*
+  done
+}`;
+
+/** The braces make a script that was cut short a syntax error. */
+export function wrapperScript(command: CommandOf<'launch'>, container: string): string {
+  const launch = { ...command, env: { ...command.env, HERDWICK_CONTAINER: container } };
+  const { exported, program } = invocationOf(launch.command, launch.env);
+  const graceMs = Math.ceil(launch.graceMs);
+  return `{
+hw_export() { export ${exported}; }
+hw_program() { exec -- ${program}; }
+${TOOLS}
+${DRAIN}
+${portChecks(launch, container)}
+${prober(launch)}
+${RUN}
+if [[ $hw_stopping ]]; then
+  hw_grace=${graceMs}
+else
+  hw_grace=${Math.min(graceMs, LEFTOVER_GRACE_MS)}
+  kill -TERM -- -$$
+fi
+hw_find_members /proc/[0-9]*
+hw_drain $hw_grace
+hw_drain ${UNKILLABLE_AFTER_MS} KILL
+exit $hw_code
+}
+`;
+}

@@ -1,0 +1,239 @@
+// The wrapper, started as an NM starts it, on a node that has only bash and some of coreutils.
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { createServer } from 'node:http';
+import { constants, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { launchOf } from '../../lib/drivers/yarn/node/launch.ts';
+import { takenPort } from '../../lib/drivers/yarn/node/port-check.ts';
+import { groupMembers, isAlive } from '../support/processes.ts';
+import { describeWith } from '../support/prerequisite.ts';
+
+/** TEST_BASH tries an older one. */
+const BASH = process.env.TEST_BASH ?? '/bin/bash';
+const TOOLS = execFileSync('sh', ['-c', 'command -v base64; command -v sleep'], {
+  encoding: 'utf8',
+})
+  .trim()
+  .split('\n');
+const SLEEPER = 'echo $$; exec sleep 600';
+
+const launch = (command, fields = {}) =>
+  launchOf(
+    {
+      type: 'launch',
+      container: 'c1',
+      instance: 'web-0',
+      command,
+      env: {},
+      ports: [],
+      graceMs: 600_000,
+      ...fields,
+    },
+    'c1',
+  );
+
+function start(command, fields = {}, tokens?) {
+  const dir = mkdtempSync(join(tmpdir(), 'herdwick-wrapper-'));
+  const made = launch(command, fields);
+  for (const tool of TOOLS) symlinkSync(tool, join(dir, tool.split('/').at(-1)));
+  writeFileSync(join(dir, 'tokens'), tokens ?? made.tokens);
+  const script = `exec ${BASH} -c "${made.command.join(' ').replaceAll('<LOG_DIR>', dir)}"`;
+  const env = {
+    PATH: dir,
+    LANG: 'C.UTF-8',
+    NM_HOST: '127.0.0.1',
+    HADOOP_TOKEN_FILE_LOCATION: join(dir, 'tokens'),
+  };
+  const child = spawn(BASH, ['-c', script], { cwd: dir, env, detached: true, stdio: 'ignore' });
+  const ended = once(child, 'exit').then(
+    ([code, signal]) => code ?? 128 + constants.signals[signal],
+  );
+  const signal = (name) => {
+    if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, name);
+  };
+  onTestFinished(async () => {
+    signal('SIGKILL');
+    await ended;
+    rmSync(dir, { recursive: true, maxRetries: 5 });
+  });
+  const file = (name) => (existsSync(join(dir, name)) ? readFileSync(join(dir, name), 'utf8') : '');
+  const line = async () => {
+    await expect.poll(() => file('stdout')).toContain('\n');
+    return file('stdout').split('\n')[0];
+  };
+  return { pid: child.pid, dir, ended, signal, file, line };
+}
+
+async function listen(address, handler = (request, response) => response.end()) {
+  const server = createServer(handler).listen(0, address);
+  await once(server, 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  return server.address().port;
+}
+
+test.each([
+  ['a\0', {}, 'NUL'],
+  ['true', { env: { A: '\0' } }, 'NUL'],
+  [[], {}, 'empty'],
+  ['true', { ready: { command: [''] } }, 'empty'],
+  ['true', { env: { A: 'x'.repeat(2 ** 20) } }, 'the limit is 1024 KiB'],
+])('%j cannot be launched (%#)', (command, fields, words) => {
+  expect(() => launch(command, fields)).toThrow(words);
+});
+
+describeWith([{ name: 'Linux', probe: ['test', '-d', '/proc/self/fd'] }], 'the wrapper', () => {
+  test('arguments and environment arrive byte for byte', async () => {
+    const odd = [
+      '',
+      ' a  b ',
+      `'"\\`,
+      '$HOME `id` $(id) * {{A}} <LOG_DIR>',
+      'é😀\u0081\x01\x7f',
+      'a\r\nb\n',
+      '-n',
+    ];
+    const env = {
+      A: odd.join(),
+      BIG: 'é'.repeat(60_000),
+      IFS: 'x',
+      OPTIND: 'x',
+      LC_ALL: 'no',
+      PATH: '',
+      hw_witness: 'w',
+      'my.key-1': odd.join(),
+    };
+    const print = 'console.log(JSON.stringify([process.argv.slice(1), process.env]))';
+    const c = start([process.execPath, '-e', print, '--', ...odd], { env });
+    expect([await c.ended, c.file('stderr')]).toEqual([0, '']);
+    const expected = expect.objectContaining({ ...env, HERDWICK_CONTAINER: 'c1' });
+    expect(JSON.parse(c.file('stdout'))).toEqual([odd, expected]);
+  });
+
+  test('the program has no ignored signal or stray descriptor, and `ps` shows no secret', async () => {
+    const c = start(SLEEPER, { env: { TOKEN: 'hush' }, ready: { command: 'true' } });
+    const pid = await c.line();
+    expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/SigBlk:\s0+\nSigIgn:\s0+\n/);
+    // The wrapper's own are all below 64. Higher ones come from whatever runs the tests.
+    const descriptors = () => readdirSync(`/proc/${pid}/fd`).filter((fd) => Number(fd) < 64);
+    await expect.poll(descriptors).toEqual(['0', '1', '2']);
+    expect(readFileSync(`/proc/${c.pid}/cmdline`, 'utf8')).not.toMatch(/hush|sleep/);
+  });
+
+  test.each([
+    ['echo why >&2; exit 3', 3, /^why\n$/],
+    ['kill -KILL $$', 137, /^$/],
+    ['kill -INT $$', 130, /^$/],
+    [['-no-such-program'], 127, /-no-such-program: not found/],
+  ])('%j ends with its own code and stderr', async (command, code, stderr) => {
+    const c = start(command, { ready: { command: 'false' } });
+    expect([await c.ended, c.file('stderr')]).toEqual([code, expect.stringMatching(stderr)]);
+    expect(groupMembers(c.pid)).toEqual([]);
+  });
+
+  test('a launch that was cut short runs nothing, and is not quoted', async () => {
+    const c = start('', {}, launch('echo hush').tokens.subarray(0, -40));
+    expect([await c.ended, c.file('stdout')]).toEqual([126, '']);
+    expect(c.file('stderr')).toMatch(/^herdwick: could not read the launch[^\n]*\n$/);
+  });
+
+  describe('SIGTERM', () => {
+    test('reaches the program once, which ends when it likes', async () => {
+      const program = `let terms = 0; setInterval(() => {}, 1e6);
+        process.on('SIGTERM', () => console.log(++terms)).on('SIGHUP', () => process.exit(6 + terms));
+        console.log(process.pid)`;
+      const c = start([process.execPath, '-e', program]);
+      const pid = Number(await c.line());
+      c.signal('SIGTERM');
+      await expect.poll(() => c.file('stdout')).toBe(`${pid}\n1\n`);
+      process.kill(pid, 'SIGHUP');
+      expect(await c.ended).toBe(7);
+    });
+
+    test('is never lost during the start', async () => {
+      const began = performance.now();
+      await start('true').ended;
+      const startMs = performance.now() - began;
+      for (let step = 0; step < 100; step++) {
+        const c = start(['sleep', '600']);
+        for (const until = performance.now() + (startMs * step) / 100; performance.now() < until;);
+        c.signal('SIGTERM');
+        expect(await c.ended).toBe(143);
+        await expect.poll(() => groupMembers(c.pid)).toEqual([]);
+      }
+    });
+
+    test("leaves a shell's child the rest of the grace", async () => {
+      const child = `trap 'sleep 2.3; echo done; exit' TERM; echo up; while :; do sleep 1; done`;
+      const c = start(`(${child}) & wait`);
+      await c.line();
+      c.signal('SIGTERM');
+      expect([await c.ended, c.file('stdout')]).toEqual([143, 'up\ndone\n']);
+    });
+  });
+
+  test('children that outlive the command are gone when the wrapper ends, and no others', async () => {
+    const neighbour = start(SLEEPER);
+    const c = start(`trap '' TERM; sleep 600 & (sleep 600 &); exit 5`, { graceMs: 50 });
+    expect([await c.ended, groupMembers(c.pid)]).toEqual([5, []]);
+    expect(isAlive(Number(await neighbour.line()))).toBe(true);
+  });
+
+  test('a port that is taken at its own address keeps the program from running', async () => {
+    const port = await listen('127.0.0.2');
+    const at = (address) => ({
+      ports: ['a-b'],
+      env: { PORT_A_B: `${port}`, HERDWICK_ADDRESS: address },
+    });
+    const [taken, free] = [
+      start('echo ran', at('127.0.0.2')),
+      start('echo ran; exit 98', at('127.0.0.3')),
+    ];
+    expect(takenPort('c1', await taken.ended, taken.file('stderr'))).toContain(
+      `Port ${port} (a-b)`,
+    );
+    expect(takenPort('c1', await free.ended, free.file('stderr'))).toBeUndefined();
+    expect([taken.file('stdout'), free.file('stdout')]).toEqual(['', 'ran\n']);
+  });
+
+  describe('probes', () => {
+    test('http follows the status, and takes three failures to give up', async () => {
+      const statuses = [503, 404, 302, 500, 500, 500];
+      const seen = [];
+      const port = await listen('127.0.0.2', (request, response) => {
+        seen.push(request.url);
+        response.writeEarlyHints({ link: '</a>; rel=preload' });
+        response.writeHead(statuses[seen.length - 1] ?? 500).end('body');
+      });
+      const env = { PORT_HTTP: `${port}`, HERDWICK_ADDRESS: '127.0.0.2' };
+      const c = start(SLEEPER, { env, ready: { http: "/é %s'$x", port: 'http' } });
+      await expect.poll(() => c.file('readiness')).toBe('unready\nready\nunready\n');
+      expect(seen.slice(0, 6)).toEqual(statuses.map(() => "/%C3%A9%20%s'$x"));
+    });
+
+    test('port finds a program that listens only on loopback', async () => {
+      const env = { PORT_HTTP: `${await listen('127.0.0.1')}`, HERDWICK_ADDRESS: '127.0.0.2' };
+      const c = start(SLEEPER, { env, ready: { port: 'http' } });
+      await expect.poll(() => c.file('readiness')).toBe('unready\nready\n');
+    });
+
+    test('a command has the environment, and what it hangs in or leaves is killed', async () => {
+      const command = `sleep 600 & echo $! >>pids; [ -e "$A" ] && exit; : >"$A"; wait`;
+      const c = start(SLEEPER, { env: { A: 'tried' }, ready: { command } });
+      await expect.poll(() => c.file('readiness')).toBe('unready\nready\n');
+      const pids = c.file('pids').split('\n').slice(0, 2).map(Number);
+      await expect.poll(() => pids.map(isAlive)).toEqual([false, false]);
+      expect(isAlive(Number(await c.line()))).toBe(true);
+    });
+  });
+});
