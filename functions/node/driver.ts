@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { tell } from '../../lib/cli/output.ts';
-import { openLocalDriver } from '../../lib/drivers/local/local-driver.ts';
+import type { Driver } from '../../lib/protocol/driver.ts';
 import { startSidecar, type Sidecar, type SidecarOptions } from '../../lib/sidecar/sidecar.ts';
 import type { Closers } from './closers.ts';
 import { lock } from './data-folder.ts';
@@ -25,13 +25,21 @@ export async function startDriver(
 ): Promise<Sidecar> {
   closers.add(await lock(options.dir, 'driver'));
   const dir = join(options.dir, 'driver');
-  const driver = await openLocalDriver({
-    dir,
-    cwd,
-    hosts: flags.hosts,
-    hostMemoryMb: flags.hostMemory,
-  });
+  const driver = await openDriver(flags, { dir, cwd, url: options.url });
   const sidecar = await startSidecar({ ...options, dir, driver, log: tell });
   closers.add(() => sidecar.close());
   return sidecar;
+}
+
+/** Only the one that is used is loaded. */
+async function openDriver(
+  { driver, hosts, hostMemory }: DriverFlags,
+  { dir, cwd, url }: { dir: string; cwd: string; url: string },
+): Promise<Driver> {
+  if (driver === 'yarn') {
+    const { openYarnDriver } = await import('../../lib/drivers/yarn/yarn-driver.ts');
+    return openYarnDriver({ url, env: process.env });
+  }
+  const { openLocalDriver } = await import('../../lib/drivers/local/local-driver.ts');
+  return openLocalDriver({ dir, cwd, hosts, hostMemoryMb: hostMemory });
 }

@@ -51,19 +51,19 @@ const program = createProgram({
 });
 
 // Each server is loaded only when it is wanted, so that client commands start quickly.
-withDriver(program.command('run <file>'), ['local'])
+withDriver(program.command('run <file>'), ['local', 'yarn'])
   .description('run an app, with everything in this process, until it ends or Ctrl-C')
   .option('--json', 'print only the final status, as JSON')
   .action(async (file, options) => (await import('./run.ts')).run(file, options));
 
-withDriver(program.command('serve'), ['local', 'none'])
+withDriver(program.command('serve'), ['local', 'yarn', 'none'])
   .description('serve the API, on the embedded store unless HERDWICK_TABLE is set')
   .option('--port <port>', 'the port, or 0 for a free one', whole(0, 65535), DEFAULT_PORT)
   .option('--listen <address>', 'the address to listen on', nonEmpty, '127.0.0.1')
   .option('--json', 'print the URL as JSON once it listens')
   .action(async (options) => (await import('./serve.ts')).serve(options));
 
-withDriver(program.command('sidecar'), ['local'])
+withDriver(program.command('sidecar'), ['local', 'yarn'])
   .description("join a cluster's driver to the API at HERDWICK_URL")
   .option('--cluster <name>', 'the cluster that specs name', cluster, 'default')
   .option(

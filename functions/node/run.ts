@@ -14,8 +14,8 @@ import { dataFolder } from './data-folder.ts';
 import { startDriver, type DriverFlags } from './driver.ts';
 import { startServer } from './server.ts';
 
-/** The run is final without it, so this is only so as to leave the data folder tidy. */
-const RM_ENDED_WAIT_MS = 2_000;
+/** The run is final without it, but YARN would show it as running until its master expired. */
+const RM_ENDED_WAIT_MS = 15_000;
 
 export async function run(file: string, flags: DriverFlags & { json?: boolean }): Promise<void> {
   const spec = await loadSpecFile(file);
@@ -65,7 +65,7 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
       await until(store, name, RM_ENDED_WAIT_MS, (state) => !state.exists || !!state.app.rmEnded);
     }
     // `herdwick logs` needs this server, which a short job does not keep for long.
-    if (!flags.json && ['succeeded', 'failed'].includes(last.state)) {
+    if (flags.driver === 'local' && !flags.json && ['succeeded', 'failed'].includes(last.state)) {
       tell(`The containers' output is kept in ${join(dir, 'driver', 'containers')}`);
     }
     return last;

@@ -187,11 +187,15 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
     const old = new Harness(await open());
     const container = await old.start(SLEEPER);
     const pid = Number(await old.line(container));
-    const unheard = await old.start('exit 9');
+    const { container: unheard } = await old.grant();
+    old.launch(unheard, `trap 'exit 9' TERM; echo $$; while :; do sleep 0.1; done`);
+    const doomed = Number(await old.line(unheard));
+    old.storing = false;
+    process.kill(doomed, 'SIGTERM');
     await old.first('completed', unheard);
     await old.driver.close();
 
-    const h = new Harness(await open());
+    const h = new Harness(await open(), old.ref, old.checkpoint);
     expect((await h.first('completed', unheard)).exitCode).toBe(9);
     expect(await h.inventory()).toMatchObject([{ container, started: true }]);
     h.launch(container, SLEEPER);

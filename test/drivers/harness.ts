@@ -9,18 +9,39 @@ type Launch = Partial<CommandOf<'launch'>>;
 
 let requests = 0;
 
+/** By container, as the functions would remember it. */
+const hosts = new Map<string, string>();
+
 export class Harness {
   readonly events: RmEvent[] = [];
   readonly warnings: string[] = [];
   readonly run: DriverRun;
+  /** While false, nothing more is stored. */
+  storing = true;
+  commits = 0;
 
   constructor(
     readonly driver: Driver,
     readonly ref: RunRef = { app: 'shop', run: 'run-1' },
+    /** Stands for the store, and so may come from an earlier harness. */
+    readonly checkpoint = new Map<string, string>(),
+    queue?: string,
   ) {
     this.run = driver.attach(ref, {
-      report: (event) => this.events.push(RmEvent.parse(event)),
+      report: (event) => {
+        if (event.type === 'allocated') hosts.set(event.container, event.host);
+        this.events.push(RmEvent.parse(event));
+      },
       warn: (message) => this.warnings.push(message),
+      resume: async () => ({ queue, checkpoint: new Map(checkpoint) }),
+      commit: async (entries) => {
+        if (!this.storing) return new Promise(() => {});
+        this.commits++;
+        for (const [key, value] of entries) {
+          if (value === undefined) checkpoint.delete(key);
+          else checkpoint.set(key, value);
+        }
+      },
     });
   }
 
@@ -72,7 +93,8 @@ export class Harness {
   }
 
   logs(reads: LogRead[], tailBytes = 65_536, waitMs = 0): Promise<LogChunk[]> {
-    const request = { id: 'read', ...this.ref, reads, tailBytes, waitMs };
+    const placed = reads.map((read) => ({ ...read, host: hosts.get(read.container) }));
+    const request = { id: 'read', ...this.ref, reads: placed, tailBytes, waitMs };
     return this.driver.readLogs(request, new AbortController().signal);
   }
 

@@ -209,11 +209,7 @@ onEachPlatform((api) => {
       ['events', 'events', { app: 'a', run: 'r', events: {} }],
       ['events', 'events', { app: 'a', run: 'r', events: Array(MAX_EVENTS + 1).fill(0) }],
       ['events', 'epoch', { app: 'a', run: 'r', epoch: -1 }],
-      [
-        'events',
-        'checkpoint',
-        { app: 'a', run: 'r', checkpoint: 'no list' },
-      ],
+      ['events', 'checkpoint', { app: 'a', run: 'r', checkpoint: 'no list' }],
       ['logs', 'id', { id: '', chunks: [] }],
     ])('the %s webhook with a bad %s', async (name, field, body) => {
       const reply = await api.hook(name, body);

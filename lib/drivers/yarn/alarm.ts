@@ -1,0 +1,35 @@
+import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+
+/** The longest that a timer can hold. */
+const FOREVER_MS = 2 ** 31 - 1;
+
+/** Lets a loop sleep until it has something to do. A ring while it is awake is not lost. */
+export class Alarm {
+  #rung = false;
+  #wake?: () => void;
+
+  constructor(private readonly closed: AbortSignal) {}
+
+  ring(): void {
+    this.#rung = true;
+    this.#wake?.();
+  }
+
+  async sleep(ms: number): Promise<void> {
+    if (!this.#rung) {
+      const rung = new Promise<void>((resolve) => (this.#wake = resolve));
+      await pause(systemClock, Math.min(ms, FOREVER_MS), this.closed, rung);
+    }
+    this.#rung = false;
+  }
+}
+
+/** Waits longer with each failure in a row, with jitter. */
+export function backOff(failures: number, closed: AbortSignal): Promise<void> {
+  return pause(systemClock, retryDelayMs(systemClock, failures), closed);
+}
+
+/** How soon to look again for what is expected: often at first, as most of it comes at once. */
+export function pollingMs(since: number, slowestMs: number): number {
+  return Math.min(Math.max((Date.now() - since) / 10, 20), slowestMs);
+}

@@ -1,0 +1,245 @@
+// One run's waiting requests, and the asks that stand for them at the RM. An ask never changes: it
+// is withdrawn, and another with a new id takes its place.
+import type { CommandOf } from '../../protocol/rm.ts';
+import { type Limits, priorityOf, resourceOf, rowsOf, withdrawalOf } from './ask-rows.ts';
+import type { Checkpoint } from './checkpoint.ts';
+import type { Cluster } from './cluster.ts';
+import type { Ask } from './hadoop/records.ts';
+import { type Course, Steering } from './steering.ts';
+
+/** The scheduler walks an app's keys at every node heartbeat, so the rest wait here. */
+const MAX_ASKS_PER_ROLE = 500;
+
+/** An operator may have added the label or raised the limit by then. */
+const REFUSED_MS = 30_000;
+
+/** In node heartbeats: how long our own choice of nodes has to be met. */
+const PATIENCE = { one: 3, many: 10 };
+
+type Request = CommandOf<'request'>;
+
+interface Want {
+  request: Request;
+  ask?: Standing;
+  picked?: boolean;
+}
+
+interface Standing {
+  askId: number;
+  priority: number;
+  want: Want;
+  /** What the RM checks. It refuses all asks of one kind, or none. */
+  kind: string;
+  /** Until the RM has them. */
+  rows?: Ask[];
+  expiresAt?: number;
+}
+
+/** One allocate's share of the table. */
+export interface AskBatch {
+  rows: Ask[];
+  accepted(): void;
+  /** Says whether the batch had an ask to blame. */
+  refused(reason: string): boolean;
+}
+
+export class AskTable {
+  /** Why a role's requests are not with the RM, as of the last plan. */
+  readonly held = new Map<string, string>();
+  readonly #wants = new Map<string, Want>();
+  readonly #unasked = new Map<string, Set<Want>>();
+  readonly #standing = new Map<number, Standing>();
+  /** To be withdrawn. A grant made meanwhile still serves its request. */
+  readonly #retired = new Map<number, { request: string; priority: number }>();
+  readonly #refusals = new Map<string, { reason: string; until: number }>();
+  /** After a refusal each call holds one kind, until the culprit is found. */
+  #sifting = false;
+  #lastId = 0;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly checkpoint: Checkpoint,
+  ) {
+    for (const [id, ask] of checkpoint.all('ask')) {
+      this.#retired.set(Number(id), ask);
+      this.#lastId = Math.max(this.#lastId, Number(id));
+    }
+  }
+
+  /** The smallest size that the RM is being asked for. */
+  get leastMemoryMb(): number | undefined {
+    let least: number | undefined;
+    for (const { want } of this.#standing.values()) {
+      least = Math.min(least ?? Infinity, want.request.memoryMb);
+    }
+    return least;
+  }
+
+  get sifting(): boolean {
+    return this.#sifting;
+  }
+
+  /** The hosts of the requests that insist on theirs. */
+  *insisted(): Generator<string> {
+    for (const { request } of this.#wants.values()) if (!request.relax) yield* request.hosts;
+  }
+
+  want(request: Request): void {
+    if (this.#wants.has(request.request)) return;
+    const want = { request };
+    this.#wants.set(request.request, want);
+    this.#queue(want);
+  }
+
+  /** It was met or cancelled. */
+  drop(request: string): void {
+    const want = this.#wants.get(request);
+    if (!want) return;
+    if (want.ask) this.#retire(want.ask);
+    this.#wants.delete(request);
+    this.#unasked.get(want.request.role)?.delete(want);
+  }
+
+  retain(open: ReadonlySet<string>): void {
+    for (const request of this.#wants.keys()) if (!open.has(request)) this.drop(request);
+  }
+
+  wants(request: string): boolean {
+    return this.#wants.has(request);
+  }
+
+  /** Uses the ask up, and returns its request if that still waits. It is asked for again unless dropped. */
+  spend(askId: number): Request | undefined {
+    const standing = this.#standing.get(askId);
+    if (standing) this.#retire(standing);
+    const retired = this.#retired.get(askId);
+    const want = retired && this.#wants.get(retired.request);
+    if (retired) this.#retired.set(askId, { ...retired, request: '' });
+    this.checkpoint.delete('ask', String(askId));
+    if (want) want.picked = false;
+    return want?.request;
+  }
+
+  /** Nobody knows which asks the RM has, so all are made anew. */
+  restart(): void {
+    for (const standing of this.#standing.values()) this.#retire(standing);
+  }
+
+  /** Makes the asks that are missing, and stages them in the checkpoint. */
+  async plan(limits: Limits, blacklist: ReadonlySet<string>, leaky: boolean): Promise<void> {
+    const { nodes, ports, steers } = this.cluster;
+    const room = new Map<string, number>();
+    for (const standing of this.#standing.values()) {
+      const { role } = standing.want.request;
+      if ((standing.expiresAt ?? Infinity) <= Date.now()) this.#retire(standing);
+      else room.set(role, (room.get(role) ?? MAX_ASKS_PER_ROLE) - 1);
+    }
+    const burst = steers && this.#isBurst(limits, room);
+    if (burst) await nodes.refresh(this.cluster.nodeHeartbeatMs);
+
+    const steering = new Steering({ nodes, ports, blacklist, leaky, burst });
+    this.held.clear();
+    for (const [role, wants] of this.#unasked) {
+      let left = room.get(role) ?? MAX_ASKS_PER_ROLE;
+      for (const want of wants) {
+        if (left <= 0) break;
+        const held = this.#ask(want, steering.courseOf(want.request, !want.picked), limits);
+        if (held) this.held.set(role, held);
+        if (want.ask) left--;
+      }
+      if (wants.size === 0) this.#unasked.delete(role);
+    }
+  }
+
+  batch(): AskBatch {
+    const unsent = [...this.#standing.values()].filter(({ rows }) => rows);
+    const asks = this.#sifting ? unsent.filter(({ kind }) => kind === unsent[0]?.kind) : unsent;
+    const withdrawn = [...this.#retired].map(([askId, { priority }]) => ({ askId, priority }));
+    return {
+      rows: [...withdrawn.map(withdrawalOf), ...asks.flatMap(({ rows = [] }) => rows)],
+      accepted: () => {
+        for (const ask of asks) ask.rows = undefined;
+        for (const { askId } of withdrawn) this.#forget(askId);
+        if (asks.length === unsent.length) this.#sifting = false;
+      },
+      refused: (reason) => {
+        const [first] = asks;
+        if (!first) return false;
+        this.#sifting = true;
+        if (asks.some(({ kind }) => kind !== first.kind)) return true;
+        this.#refusals.set(first.kind, { reason, until: Date.now() + REFUSED_MS });
+        for (const ask of asks) {
+          this.#retire(ask);
+          this.#forget(ask.askId);
+        }
+        return true;
+      },
+    };
+  }
+
+  #isBurst(limits: Limits, room: Map<string, number>): boolean {
+    let open = 0;
+    for (const [role, wants] of this.#unasked) {
+      let left = room.get(role) ?? MAX_ASKS_PER_ROLE;
+      for (const { request, picked } of wants) {
+        if (left-- <= 0) break;
+        if (request.relax && !picked && !this.#objection(request, request.label, limits)) open++;
+      }
+    }
+    return open > 1 && open > this.cluster.nodes.running().length;
+  }
+
+  /** Returns the reason, if it is held back and there is one to give. */
+  #ask(want: Want, course: Course, limits: Limits): string | undefined {
+    if ('held' in course) return course.held;
+    const { request } = want;
+    const objection = this.#objection(request, course.label, limits);
+    if (objection) return objection;
+
+    // From the clock, so that a successor never reuses the id of an ask that has been forgotten.
+    const askId = (this.#lastId = Math.max(this.#lastId + 1, Date.now() * 1000));
+    const resource = resourceOf(request);
+    const priority = priorityOf(resource, course, limits);
+    const { narrowed } = course;
+    want.picked ||= narrowed === 'one';
+    want.ask = {
+      ...{ askId, priority, want, kind: kindOf(request, course.label) },
+      rows: rowsOf({ askId, priority }, resource, course, this.cluster.nodeName),
+      expiresAt: narrowed && Date.now() + PATIENCE[narrowed] * this.cluster.nodeHeartbeatMs,
+    };
+    this.#standing.set(askId, want.ask);
+    this.#unasked.get(request.role)?.delete(want);
+    this.checkpoint.put('ask', String(askId), { request: request.request, priority });
+    return undefined;
+  }
+
+  #objection(request: Request, label: string | undefined, { maximum }: Limits): string | undefined {
+    // An RM that knows nothing of GPUs would not refuse, but grant a container without any.
+    if ((request.gpus ?? 0) > (maximum.gpus ?? 0)) {
+      return `YARN gives a container at most ${maximum.gpus ?? 0} GPUs (the resource type yarn.io/gpu).`;
+    }
+    const refusal = this.#refusals.get(kindOf(request, label));
+    return refusal && refusal.until > Date.now() ? refusal.reason : undefined;
+  }
+
+  #retire({ askId, priority, want }: Standing): void {
+    if (!this.#standing.delete(askId)) return;
+    this.#retired.set(askId, { request: want.request.request, priority });
+    want.ask = undefined;
+    this.#queue(want);
+  }
+
+  #forget(askId: number): void {
+    this.#retired.delete(askId);
+    this.checkpoint.delete('ask', String(askId));
+  }
+
+  #queue(want: Want): void {
+    const { role } = want.request;
+    this.#unasked.set(role, (this.#unasked.get(role) ?? new Set<Want>()).add(want));
+  }
+}
+
+function kindOf({ memoryMb, vcores, gpus }: Request, label: string | undefined): string {
+  return JSON.stringify([memoryMb, vcores, gpus, label]);
+}

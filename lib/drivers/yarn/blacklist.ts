@@ -1,0 +1,51 @@
+import type { Checkpoint } from './checkpoint.ts';
+
+export interface BlacklistBatch {
+  add: string[];
+  remove: string[];
+  accepted(): void;
+}
+
+/** The run's blacklist, and the changes that bring the RM's copy in line with it. */
+export class Blacklist {
+  hosts: ReadonlySet<string> = new Set();
+  /** What the RM may have, and whether it certainly does. */
+  readonly #atRm = new Map<string, boolean>();
+  #barred = new Set<string>();
+
+  constructor(private readonly checkpoint: Checkpoint) {
+    for (const [host] of checkpoint.all('barred')) this.#atRm.set(host, false);
+  }
+
+  /**
+   * YARN's blacklist overrides a strict ask, so hosts that requests insist on are left off it. Says
+   * whether any were.
+   */
+  plan(insisted: Iterable<string>): boolean {
+    this.#barred = new Set(this.hosts);
+    if (this.hosts.size > 0) for (const host of insisted) this.#barred.delete(host);
+    for (const host of this.#barred) {
+      if (!this.#atRm.has(host)) this.#atRm.set(host, false);
+      this.checkpoint.put('barred', host, true);
+    }
+    return this.#barred.size < this.hosts.size;
+  }
+
+  batch(): BlacklistBatch {
+    const add = [...this.#barred].filter((host) => !this.#atRm.get(host));
+    const remove = [...this.#atRm.keys()].filter((host) => !this.#barred.has(host));
+    const accepted = (): void => {
+      for (const host of add) this.#atRm.set(host, true);
+      for (const host of remove) {
+        this.#atRm.delete(host);
+        this.checkpoint.delete('barred', host);
+      }
+    };
+    return { add, remove, accepted };
+  }
+
+  /** The RM may have restarted, and forgotten it. */
+  restart(): void {
+    for (const host of this.#atRm.keys()) this.#atRm.set(host, false);
+  }
+}

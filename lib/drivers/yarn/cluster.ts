@@ -1,0 +1,36 @@
+import type { Hadoop } from './hadoop/hadoop.ts';
+import type { NodeReport } from './hadoop/records.ts';
+import { NodeWeb } from './node/web.ts';
+import { Nodes } from './nodes.ts';
+import { Ports } from './ports.ts';
+
+/** What all runs on one cluster share. */
+export class Cluster {
+  readonly nodes: Nodes;
+  readonly ports = new Ports();
+  readonly web: NodeWeb;
+  readonly steers: boolean;
+  readonly nodeHeartbeatMs: number;
+  /** The scheduler's name for a node. */
+  readonly nodeName: (node: NodeReport) => string;
+
+  constructor(
+    readonly hadoop: Hadoop,
+    /** Of the functions. */
+    readonly url: string,
+  ) {
+    const { config } = hadoop;
+    this.nodes = new Nodes(hadoop.rm);
+    this.web = new NodeWeb(hadoop);
+    this.steers = config.getBoolean('herdwick.steer-requests', true);
+    const heartbeat = 'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms';
+    this.nodeHeartbeatMs = config.getNumber(heartbeat, 1000);
+    const withPort = config.getBoolean('yarn.scheduler.include-port-in-node-name', false);
+    this.nodeName = ({ node, host }) => (withPort ? node : host);
+  }
+
+  close(): void {
+    this.web.close();
+    this.hadoop.close();
+  }
+}

@@ -1,0 +1,261 @@
+// One container, from its grant to its ending. Commands only say what is wanted, and a loop brings
+// the NodeManager to it, so it makes no difference which sidecar took the steps before.
+import { retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+import { Alarm, pollingMs } from './alarm.ts';
+import type { Saved } from './checkpoint.ts';
+import { Unreachable } from './hadoop/errors.ts';
+import type { ContainerStatus, Launch, Token } from './hadoop/records.ts';
+import type { NodeLink } from './node-link.ts';
+import { endingOf } from './node/endings.ts';
+import { launchOf } from './node/launch.ts';
+import { watchReadiness } from './node/readiness.ts';
+import type { NodeWeb, Whereabouts } from './node/web.ts';
+import { isRemote, sentence } from './refusals.ts';
+
+/** Long enough for an NM to restart. */
+const UNREACHABLE_MS = 30_000;
+
+/** After a SIGKILL that has had no effect, the RM is asked to take the container back. */
+const OVERDUE_MS = 10_000;
+const REPEAT_MS = 2000;
+
+/** For one that the RM did not list, and whose ending it may therefore never report. */
+const UNLISTED_POLL_MS = 30_000;
+
+/** The grant is void, through no fault of the program or the host. */
+const VOID_GRANT = /InvalidContainerException|InvalidToken|token is expired|previous RM/i;
+
+type Ending = EventOf<'completed'>;
+
+export interface Surroundings {
+  web: NodeWeb;
+  closed: AbortSignal;
+  report(event: RmEvent): void;
+  /** Releases it at the RM, which kills it at once if it runs. */
+  giveBack(id: string): void;
+  ended(container: Container, ending: Ending): void;
+}
+
+export class Container {
+  /** `unsure` until the NM has said whether it was started. */
+  phase: 'granted' | 'unsure' | 'starting' | 'started';
+  /** Why the NM cannot be told what it must be. */
+  trouble?: string;
+  /** It has been left to the RM, so there is no more that we can do for it. */
+  givenBack = false;
+  readonly #alarm: Alarm;
+  #token?: Token;
+  #listed = true;
+  #launch?: CommandOf<'launch'>;
+  #launchedAt?: number;
+  #refusal?: Error & { className: string };
+  #killAt?: number;
+  #termSent = false;
+  #ending?: Promise<void>;
+  #tending = false;
+  #looked?: () => void;
+  #stopWatching?: () => void;
+
+  constructor(
+    readonly id: string,
+    readonly record: Saved<'container'>,
+    token: Token | undefined,
+    private readonly node: NodeLink,
+    private readonly around: Surroundings,
+  ) {
+    this.#token = token;
+    this.phase = token ? 'granted' : 'unsure';
+    this.#alarm = new Alarm(around.closed);
+  }
+
+  get at(): Whereabouts {
+    return { container: this.id, httpAddress: this.record.httpAddress };
+  }
+
+  /** Its completion should come soon. */
+  get dying(): boolean {
+    return this.#killAt !== undefined;
+  }
+
+  /** Once its record is stored: before that a successor would not know what had been started. */
+  begin(): void {
+    if (!this.#tending) void this.#tend();
+    this.#tending = true;
+  }
+
+  /** Takes what `register` said of it. Resolves after one look, if the NM has to be asked. */
+  async audit(listed: { token?: Token } | undefined): Promise<void> {
+    this.#listed = listed !== undefined;
+    this.#token = listed?.token ?? this.#token;
+    if (this.#ending || (listed && this.phase !== 'unsure')) return this.begin();
+    await new Promise<void>((resolve) => {
+      this.#looked = resolve;
+      this.#alarm.ring();
+      this.begin();
+    });
+    await this.#ending;
+  }
+
+  launch(command: CommandOf<'launch'>): void {
+    this.#launch ??= command;
+    if (this.phase === 'started') this.#reportStarted();
+    this.#alarm.ring();
+  }
+
+  release(graceMs = this.#launch?.graceMs ?? 0): void {
+    this.#killAt = Math.min(this.#killAt ?? Infinity, Date.now() + graceMs);
+    this.#alarm.ring();
+  }
+
+  /** Resolves once its ending has been reported. */
+  complete(status: ContainerStatus): Promise<void> {
+    return this.#end(endingOf(this.around.web, this.at, status, { released: this.dying }));
+  }
+
+  close(): void {
+    this.#stopWatching?.();
+    this.#looked?.();
+    this.#alarm.ring();
+  }
+
+  async #tend(): Promise<void> {
+    for (let failures = 0; !this.#ending && !this.around.closed.aborted;) {
+      const looked = this.#looked;
+      let waitMs: number;
+      try {
+        waitMs = await this.#step();
+        failures = 0;
+        this.trouble = undefined;
+      } catch (error) {
+        waitMs = retryDelayMs(systemClock, ++failures);
+        this.trouble = sentence(error);
+      }
+      looked?.();
+      if (!this.#ending) await this.#alarm.sleep(waitMs);
+    }
+  }
+
+  /** Says how soon the next step is due. */
+  async #step(): Promise<number> {
+    const untilKillMs = (this.#killAt ?? Infinity) - Date.now();
+    if (untilKillMs < -OVERDUE_MS) this.#giveBack();
+    if (this.phase === 'granted') return this.#stepGranted();
+
+    if (this.phase !== 'started' || !this.#listed) await this.#look();
+    if (this.#ending) return Infinity;
+    if (this.phase === 'starting') return pollingMs(this.#launchedAt ?? 0, REPEAT_MS);
+    if (this.phase !== 'started') return 0;
+
+    // Not before it has started, as until then the NM drops a signal.
+    if (untilKillMs <= 0) {
+      await this.node.signal(this.id, 'kill');
+      return REPEAT_MS;
+    }
+    if (this.dying && !this.#termSent) await this.node.signal(this.id, 'term');
+    this.#termSent = untilKillMs < Infinity;
+    return Math.min(
+      untilKillMs,
+      this.#listed ? Infinity : this.dying ? REPEAT_MS : UNLISTED_POLL_MS,
+    );
+  }
+
+  async #stepGranted(): Promise<number> {
+    if (!this.#listed || !this.#token) {
+      this.#fail('host-lost', 'The ResourceManager no longer has this grant.');
+    } else if (this.dying) {
+      this.#giveBack();
+    } else if (this.#launch) {
+      await this.#start(this.#launch, this.#token);
+      return 0;
+    }
+    return Infinity;
+  }
+
+  async #start(command: CommandOf<'launch'>, token: Token): Promise<void> {
+    let launch: Launch;
+    try {
+      launch = launchOf(command, this.id);
+    } catch (error) {
+      return this.#fail('start-failed', sentence(error));
+    }
+    this.#launchedAt ??= Date.now();
+    try {
+      await this.node.manager.startContainer(launch, token);
+      this.phase = 'starting';
+    } catch (error) {
+      if (error instanceof Unreachable && !error.sent) {
+        if (Date.now() - this.#launchedAt < UNREACHABLE_MS) throw error;
+        return this.#fail('start-failed', sentence(error));
+      }
+      // A lost reply, or a refusal because it runs already, look the same from here.
+      this.phase = 'unsure';
+      if (isRemote(error)) this.#refusal = error;
+      else throw error;
+    }
+  }
+
+  async #look(): Promise<void> {
+    const status = await this.node.status(this.id).catch((error: unknown) => {
+      // The token with which a container was started stays good at its NM, so this one never was.
+      const unstarted = this.#refusal || (this.#launch && !this.#listed && this.phase === 'unsure');
+      if (isRemote(error, 'InvalidToken') && unstarted) return undefined;
+      throw error;
+    });
+    if (this.#ending) return;
+    if (!status) return this.#notOnNode();
+    if (status.state === 'complete') return void this.complete(status);
+    if (status.state === 'new' || status.subState === 'scheduled') this.phase = 'starting';
+    else if (this.phase !== 'started') this.#started();
+  }
+
+  #notOnNode(): void {
+    const refusal = this.#refusal;
+    if (refusal) {
+      const cause = VOID_GRANT.test(`${refusal.className} ${refusal.message}`)
+        ? 'host-lost'
+        : 'start-failed';
+      this.#fail(cause, `The NodeManager refused it: ${sentence(refusal)}`);
+    } else if (this.#listed && this.phase === 'unsure') this.phase = 'granted';
+    else this.#fail('host-lost', 'Its NodeManager no longer has it.');
+  }
+
+  #started(): void {
+    const { web, report } = this.around;
+    const adopted = this.#launchedAt === undefined;
+    this.phase = 'started';
+    if (this.#launch) this.#reportStarted();
+    if (!adopted && !this.#launch?.ready) return;
+    this.#stopWatching = watchReadiness(web, this.at, adopted, (ready) =>
+      report({ type: 'ready', container: this.id, ready }),
+    );
+  }
+
+  #reportStarted(): void {
+    const logUrl = this.around.web.logUrl(this.at);
+    this.around.report({ type: 'started', container: this.id, logUrl, at: Date.now() });
+  }
+
+  #giveBack(): void {
+    this.givenBack = true;
+    this.around.giveBack(this.id);
+  }
+
+  /** For one that certainly does not run. */
+  #fail(cause: Ending['cause'], message: string): void {
+    this.#giveBack();
+    void this.#end(Promise.resolve({ type: 'completed', container: this.id, cause, message }));
+  }
+
+  #end(found: Promise<Ending>): Promise<void> {
+    this.#stopWatching?.();
+    this.#alarm.ring();
+    return (this.#ending ??= found.then((ending) => {
+      // It came and went between two looks.
+      const ran = this.phase === 'starting' && (ending.cause ?? 'exited') === 'exited';
+      if (ran && this.#launch) this.#reportStarted();
+      this.around.ended(this, ending);
+      this.close();
+    }));
+  }
+}

@@ -1,0 +1,163 @@
+// All the containers of one run.
+import type { CommandOf, EventOf, Grant, InventoryEntry, RmEvent } from '../../protocol/rm.ts';
+import type { Checkpoint, Saved } from './checkpoint.ts';
+import type { Cluster } from './cluster.ts';
+import { Container, type Surroundings } from './container.ts';
+import type { Container as Granted, ContainerStatus, Token } from './hadoop/records.ts';
+import { NodeLink } from './node-link.ts';
+import { fixedPorts } from './ports.ts';
+
+interface Owner {
+  closed: AbortSignal;
+  report(event: RmEvent): void;
+  /** There is news for the RM, or a host has gained or lost a container. */
+  changed(host?: string): void;
+}
+
+export class Containers {
+  /** For the next allocate. */
+  readonly releases = new Set<string>();
+  readonly #live = new Map<string, Container>();
+  /** Of the live ones, so that a repeated request gets no second container. */
+  readonly #requests = new Set<string>();
+  /** Until the functions have them. */
+  readonly #endings = new Map<string, EventOf<'completed'>>();
+  readonly #fixed = new Map<string, number[]>();
+  readonly #links = new Map<string, NodeLink>();
+  readonly #around: Surroundings;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly checkpoint: Checkpoint,
+    private readonly owner: Owner,
+  ) {
+    this.#around = {
+      web: cluster.web,
+      closed: owner.closed,
+      report: owner.report,
+      giveBack: (id) => this.giveBack(id),
+      ended: (container, ending) => this.#ended(container, ending),
+    };
+    for (const [id, record] of checkpoint.all('container')) this.#add(id, record);
+  }
+
+  get all(): Container[] {
+    return [...this.#live.values()];
+  }
+
+  get(id: string): Container | undefined {
+    return this.#live.get(id);
+  }
+
+  serves(request: string): boolean {
+    return this.#requests.has(request);
+  }
+
+  /** The caller must `begin` it once the checkpoint is stored. */
+  take(granted: Granted, request: CommandOf<'request'>, ports: Record<string, number>): Container {
+    const { id, node, host, httpAddress, resource, token } = granted;
+    const { memoryMb, vcores } = resource;
+    const { role } = request;
+    const record = {
+      request: request.request,
+      role,
+      node,
+      host,
+      httpAddress,
+      memoryMb,
+      vcores,
+      ports,
+    };
+    const container = this.#add(id, record, token);
+    this.#fixed.set(id, fixedPorts(request.ports));
+    this.owner.report({ type: 'allocated', ...grantOf(container) });
+    this.checkpoint.put('container', id, record);
+    return container;
+  }
+
+  giveBack(id: string): void {
+    this.releases.add(id);
+    this.owner.changed();
+  }
+
+  /** One with no record was given back unlaunched, or its ending has been reported. */
+  async complete(statuses: ContainerStatus[]): Promise<void> {
+    await Promise.all(statuses.map((status) => this.#live.get(status.id)?.complete(status)));
+  }
+
+  /** Compares the records with what `register` listed. */
+  async audit(live: Granted[]): Promise<void> {
+    const listed = new Map(live.map((container) => [container.id, container]));
+    // With a token it has been delivered, and with no record it was never launched.
+    for (const { id, token } of live) if (token && !this.#live.has(id)) this.giveBack(id);
+    // A release may have been lost with the RM's memory.
+    for (const { id, givenBack } of this.all) if (givenBack) this.giveBack(id);
+    await Promise.all(this.all.map((container) => container.audit(listed.get(container.id))));
+  }
+
+  execute(command: CommandOf<'launch' | 'release'>): void {
+    const { type, container: id } = command;
+    const container = this.#live.get(id);
+    if (!container) {
+      const cause = type === 'launch' ? 'host-lost' : undefined;
+      const message = 'The YARN application has no such container.';
+      this.owner.report(
+        this.#endings.get(id) ?? { type: 'completed', container: id, cause, message },
+      );
+    } else if (command.type === 'launch') container.launch(command);
+    else container.release(command.graceMs);
+  }
+
+  inventory(): InventoryEntry[] {
+    return this.all.map((each) => ({ ...grantOf(each), started: each.phase === 'started' }));
+  }
+
+  stored(events: readonly RmEvent[]): void {
+    for (const event of events)
+      if (event.type === 'completed') this.#endings.delete(event.container);
+  }
+
+  close(): void {
+    for (const container of this.all) this.#remove(container);
+    for (const link of this.#links.values()) link.manager.close();
+  }
+
+  #add(id: string, record: Saved<'container'>, token?: Token): Container {
+    const { node, host, request, ports } = record;
+    const link = this.#links.get(node) ?? new NodeLink(this.cluster.hadoop, this.checkpoint, node);
+    this.#links.set(node, link);
+    const container = new Container(id, record, token, link, this.#around);
+    this.#live.set(id, container);
+    this.#requests.add(request);
+    this.cluster.ports.hold(host, Object.values(ports));
+    this.owner.changed(host);
+    return container;
+  }
+
+  #ended(container: Container, ending: EventOf<'completed'>): void {
+    const { id, record } = container;
+    if (!this.#live.has(id)) return;
+    if (ending.cause === 'port-taken') {
+      this.cluster.ports.markTaken(record.host, this.#fixed.get(id) ?? []);
+    }
+    this.#remove(container);
+    this.#endings.set(id, ending);
+    this.owner.report(ending);
+    this.checkpoint.delete('container', id);
+    this.owner.changed(record.host);
+  }
+
+  #remove(container: Container): void {
+    const { id, record } = container;
+    container.close();
+    this.#live.delete(id);
+    this.#fixed.delete(id);
+    this.#requests.delete(record.request);
+    this.cluster.ports.free(record.host, Object.values(record.ports));
+  }
+}
+
+function grantOf({ id, record }: Container): Grant {
+  const { host, request, memoryMb, vcores, ports } = record;
+  return { container: id, host, request, memoryMb, vcores, ports };
+}

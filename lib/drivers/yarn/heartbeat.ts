@@ -1,0 +1,151 @@
+// One exchange with the scheduler: what is stored before it, what it sends, and what its reply means.
+import type { RunListener } from '../../protocol/driver.ts';
+import type { AskTable } from './ask-table.ts';
+import type { Blacklist } from './blacklist.ts';
+import type { Checkpoint } from './checkpoint.ts';
+import type { Cluster } from './cluster.ts';
+import type { Container } from './container.ts';
+import type { Containers } from './containers.ts';
+import type { Registration } from './hadoop/master.ts';
+import type { Allocation, Container as Granted, NmToken } from './hadoop/records.ts';
+import type { HoldUps } from './hold-ups.ts';
+import type { HostReports } from './host-reports.ts';
+import { NODES_MAX_AGE_MS } from './nodes.ts';
+import { isRemote, sentence } from './refusals.ts';
+import { NO_CHANGES, type Session } from './session.ts';
+
+/** The RM applied nothing of the call, because of one of its asks. */
+const BAD_ASK = ['InvalidResourceRequestException', 'InvalidLabelResourceRequestException'];
+
+/** One run's view of the cluster. */
+export interface Books {
+  checkpoint: Checkpoint;
+  asks: AskTable;
+  blacklist: Blacklist;
+  containers: Containers;
+  hosts: HostReports;
+  holdUps: HoldUps;
+}
+
+export class Heartbeat {
+  #nodeCount?: number;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly session: Session,
+    private readonly books: Books,
+    private readonly listener: RunListener,
+    private readonly progress: () => number,
+  ) {}
+
+  /**
+   * Brings both sides into step, whatever went before: a new application, a sidecar that died, a
+   * lost reply, or an RM that restarted.
+   */
+  async synchronize(trackingUrl: string, isNew: boolean): Promise<Registration> {
+    const { session, books } = this;
+    // This stores a new token. And a sidecar that has been replaced gets no further.
+    const listed = this.cluster.nodes.refresh(isNew ? this.cluster.nodeHeartbeatMs : 0);
+    await session.during(Promise.all([books.checkpoint.commit(), listed]));
+    books.asks.restart();
+    books.blacklist.restart();
+    const last = isNew ? undefined : await session.lastReply();
+    if (last) await session.during(this.#digest(last));
+
+    const registration = await session.register(trackingUrl);
+    this.#keep(registration.nmTokens);
+    this.#reportHosts(registration);
+    if (isNew) return registration;
+    // Endings first, as the RM knows causes that an NM does not, such as preemption.
+    const reply = await session.allocate(NO_CHANGES, this.progress());
+    await session.during(this.#digest(reply));
+    const ended = new Set(reply.completed.map(({ id }) => id));
+    const live = [...registration.live, ...reply.allocated].filter(({ id }) => !ended.has(id));
+    await session.during(books.containers.audit(live));
+    return registration;
+  }
+
+  /** Says whether anything happened, in which case more is likely to. */
+  async beat(registration: Registration): Promise<boolean> {
+    const { session } = this;
+    const { checkpoint, asks, blacklist, containers } = this.books;
+    await this.cluster.nodes.refresh(NODES_MAX_AGE_MS);
+    this.#reportHosts(registration);
+    await asks.plan(registration, blacklist.hosts, blacklist.plan(asks.insisted()));
+    if (checkpoint.due) await session.during(checkpoint.commit());
+
+    const [asking, barring, release] = [asks.batch(), blacklist.batch(), [...containers.releases]];
+    let reply: Allocation;
+    try {
+      const changes = { asks: asking.rows, blacklist: barring, release };
+      reply = await session.allocate(changes, this.progress());
+    } catch (error) {
+      const reason = `YARN refuses the request: ${sentence(error)}`;
+      if (isRemote(error, ...BAD_ASK) && asking.refused(reason)) return true;
+      throw error;
+    }
+    barring.accepted();
+    for (const id of release) containers.releases.delete(id);
+    await session.during(this.#digest(reply));
+    // Only now, as a grant in this reply may be for an ask that the call withdrew.
+    asking.accepted();
+
+    if (reply.nodeCount !== (this.#nodeCount ??= reply.nodeCount))
+      await this.cluster.nodes.refresh(0);
+    this.#nodeCount = reply.nodeCount;
+    this.#reportHosts(registration);
+    this.#explain(registration, reply);
+    return asking.rows.length + release.length + reply.allocated.length > 0;
+  }
+
+  /** Resolves once all that the RM sends only once is stored. It is safe to repeat. */
+  async #digest(reply: Allocation): Promise<void> {
+    const { checkpoint, containers } = this.books;
+    const { allocated, completed, amrmToken } = reply;
+    this.cluster.nodes.update(reply.updatedNodes);
+    this.#keep(reply.nmTokens);
+    if (amrmToken && checkpoint.put('amrm-token', '', amrmToken)) {
+      this.session.master.useToken(amrmToken);
+    }
+    const taken = await Promise.all(allocated.map((granted) => this.#take(granted)));
+    await containers.complete(completed);
+    if (checkpoint.due || allocated.length + completed.length > 0) await checkpoint.commit();
+    for (const container of taken) container?.begin();
+  }
+
+  /** A grant of no use is given back here, and its request asked for again if it still waits. */
+  async #take(granted: Granted): Promise<Container | undefined> {
+    const { asks, blacklist, containers } = this.books;
+    const { id, host, askId } = granted;
+    if (containers.get(id)) return undefined;
+    const request = asks.spend(askId);
+    const allowed = request && !(request.relax && blacklist.hosts.has(host));
+    const ports = allowed && (await this.cluster.ports.claim(host, request.ports));
+    if (ports && asks.wants(request.request)) {
+      asks.drop(request.request);
+      return containers.take(granted, request, ports);
+    }
+    if (ports) this.cluster.ports.free(host, Object.values(ports));
+    containers.giveBack(id);
+    return undefined;
+  }
+
+  #keep(tokens: NmToken[]): void {
+    for (const { node, token } of tokens) this.books.checkpoint.put('nm-token', node, token);
+  }
+
+  #reportHosts({ maximum }: Registration): void {
+    const news = this.books.hosts.news(maximum);
+    if (news) this.listener.report(news);
+  }
+
+  #explain({ queue }: Registration, { allocated, headroom }: Allocation): void {
+    const { asks, containers, holdUps } = this.books;
+    const roles = new Map(asks.held);
+    for (const { record, trouble } of containers.all) {
+      if (trouble && !roles.has(record.role)) roles.set(record.role, trouble);
+    }
+    const unmetMb = allocated.length > 0 ? undefined : asks.leastMemoryMb;
+    holdUps.update(roles, { queue, unmetMb, headroom });
+  }
+}

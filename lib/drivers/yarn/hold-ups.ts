@@ -1,0 +1,62 @@
+import type { RunListener } from '../../protocol/driver.ts';
+import type { Hadoop } from './hadoop/hadoop.ts';
+import type { Resource } from './hadoop/records.ts';
+
+/** Shorter waits are normal, and each reason costs a commit. */
+const NOTEWORTHY_MS = 3000;
+const QUEUE_RECHECK_MS = 15_000;
+
+/** Tells the functions why YARN keeps a run waiting. */
+export class HoldUps {
+  #reported?: string;
+  #troubledSince?: number;
+  #unmetSince?: number;
+  #queueHold?: string;
+  #queueCheckedAt = -Infinity;
+
+  constructor(
+    private readonly listener: RunListener,
+    private readonly hadoop: Hadoop,
+  ) {}
+
+  /** A call to the RM has failed. */
+  troubled(reason: string): void {
+    this.#troubledSince ??= Date.now();
+    if (Date.now() - this.#troubledSince < NOTEWORTHY_MS) return;
+    if (this.#report(reason, {})) this.listener.warn(`${reason} Containers run on. Retrying.`);
+  }
+
+  /** After each heartbeat. `unmetMb` is the smallest ask, unless the reply held a grant. */
+  update(
+    roles: Map<string, string>,
+    { queue, unmetMb, headroom }: { queue: string; unmetMb?: number; headroom?: Resource },
+  ): void {
+    this.#troubledSince = undefined;
+    this.#unmetSince = unmetMb === undefined ? undefined : (this.#unmetSince ?? Date.now());
+    const stuck =
+      Date.now() - (this.#unmetSince ?? Infinity) >= NOTEWORTHY_MS &&
+      (headroom?.memoryMb ?? 0) < (unmetMb ?? 0);
+    if (stuck) this.#checkQueue(queue);
+    else this.#queueHold = undefined;
+    this.#report(this.#queueHold, Object.fromEntries(roles));
+  }
+
+  /** In the background, as the RM's web port may be slow or closed. */
+  #checkQueue(queue: string): void {
+    if (Date.now() - this.#queueCheckedAt < QUEUE_RECHECK_MS) return;
+    this.#queueCheckedAt = Date.now();
+    const full = `YARN has no headroom in queue ${queue}: it, this user's share of it, or the cluster is full.`;
+    void this.hadoop
+      .queueHold(queue)
+      .catch(() => undefined)
+      .then((hold) => (this.#queueHold = hold ?? full));
+  }
+
+  #report(reason: string | undefined, roles: Record<string, string>): boolean {
+    const text = JSON.stringify([reason, roles]);
+    if (text === this.#reported) return false;
+    this.#reported = text;
+    this.listener.report({ type: 'waiting', reason, roles });
+    return true;
+  }
+}

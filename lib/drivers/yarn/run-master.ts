@@ -1,0 +1,187 @@
+// Acts as one run's application master, from the submission to the final status.
+import type { Outlook, Resumption, RunListener } from '../../protocol/driver.ts';
+import type { Command, CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
+import { Alarm, backOff, pollingMs } from './alarm.ts';
+import { Application, Ended } from './application.ts';
+import { AskTable } from './ask-table.ts';
+import { Blacklist } from './blacklist.ts';
+import { Checkpoint } from './checkpoint.ts';
+import type { Cluster } from './cluster.ts';
+import { Containers } from './containers.ts';
+import { type Books, Heartbeat } from './heartbeat.ts';
+import { HoldUps } from './hold-ups.ts';
+import { HostReports } from './host-reports.ts';
+import { isRemote, sentence } from './refusals.ts';
+import { HEARTBEAT_MS, Session } from './session.ts';
+
+export class RunMaster {
+  readonly books: Books;
+  readonly #application: Application;
+  readonly #alarm: Alarm;
+  #session?: Session;
+  #progress = 0;
+  #finish?: CommandOf<'finish'>;
+  #abandoned = false;
+  #inventories: string[] = [];
+  #stirredAt = 0;
+  #failures = 0;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly ref: RunRef,
+    private readonly listener: RunListener,
+    { queue, checkpoint: entries }: Resumption,
+    private readonly closed: AbortSignal,
+  ) {
+    const checkpoint = new Checkpoint(listener, entries);
+    this.#alarm = new Alarm(closed);
+    this.#application = new Application(cluster.hadoop.rm, checkpoint, ref, queue);
+    const hosts = new HostReports(cluster.nodes, (host) =>
+      this.books.containers.all.some(({ record }) => record.host === host),
+    );
+    const containers = new Containers(cluster, checkpoint, {
+      closed,
+      report: listener.report,
+      changed: (host) => {
+        if (host) hosts.watch(host);
+        this.#stir();
+      },
+    });
+    this.books = {
+      ...{ checkpoint, hosts, containers },
+      asks: new AskTable(cluster, checkpoint),
+      blacklist: new Blacklist(checkpoint),
+      holdUps: new HoldUps(listener, cluster.hadoop),
+    };
+  }
+
+  execute(command: Command): void {
+    const { asks, blacklist, containers, hosts } = this.books;
+    switch (command.type) {
+      case 'request':
+        if (this.#finish || containers.serves(command.request)) return;
+        asks.want(command);
+        for (const host of command.hosts) hosts.watch(host);
+        break;
+      case 'cancel':
+        asks.drop(command.request);
+        break;
+      case 'blacklist':
+        blacklist.hosts = new Set(command.hosts);
+        break;
+      case 'finish':
+        this.#finish = command;
+        asks.retain(new Set());
+        // Only those that the functions gave up as lost can be left.
+        for (const container of containers.all) container.release();
+        break;
+      default:
+        containers.execute(command);
+    }
+    this.#stir();
+  }
+
+  retainRequests(open: ReadonlySet<string>): void {
+    this.books.asks.retain(open);
+    this.#stir();
+  }
+
+  observe({ progress = 0, allHosts }: Outlook): void {
+    this.#progress = progress / 100;
+    if (allHosts) this.books.hosts.watchAll();
+  }
+
+  reportInventory(asOf: string): void {
+    this.#inventories.push(asOf);
+    this.#alarm.ring();
+  }
+
+  /** The functions no longer know the run. What runs is kept alive until it ends by itself. */
+  abandon(): void {
+    this.#abandoned = true;
+    this.retainRequests(new Set());
+  }
+
+  /** Until the application is over, which it reports, or until closed. */
+  async serve(): Promise<void> {
+    try {
+      while (!this.closed.aborted) {
+        try {
+          return this.listener.report(await this.#lead());
+        } catch (error) {
+          const ended = error instanceof Ended ? error : await this.#recover(error);
+          if (ended) return this.listener.report(ended.event);
+        }
+      }
+    } finally {
+      this.#session?.master.close();
+      this.books.containers.close();
+    }
+  }
+
+  async #lead(): Promise<EventOf<'rm-ended'>> {
+    const { cluster, books, listener, closed } = this;
+    if (!this.#application.id && (this.#finish || this.#abandoned)) {
+      return { type: 'rm-ended', state: this.#finish?.state ?? 'stopped' };
+    }
+    const isNew = !books.checkpoint.get('amrm-token');
+    const token = await this.#application.token(this.#alarm);
+    const session = (this.#session ??= new Session(cluster.hadoop.master(token), closed));
+    const heartbeat = new Heartbeat(cluster, session, books, listener, () => this.#progress);
+    const trackingUrl = `${cluster.url}/v1/apps/${this.ref.app}`;
+    const registration = await heartbeat.synchronize(trackingUrl, isNew);
+
+    while (!this.#isDone()) {
+      if (await heartbeat.beat(registration)) this.#stirredAt = Date.now();
+      this.#failures = 0;
+      for (const asOf of this.#inventories.splice(0)) {
+        listener.report({ type: 'inventory', asOf, containers: books.containers.inventory() });
+      }
+      await this.#alarm.sleep(this.#restMs());
+      closed.throwIfAborted();
+    }
+
+    const { state = 'stopped', diagnostics = 'Herdwick no longer knows this run.' } =
+      this.#finish ?? {};
+    const status = state === 'stopped' ? 'ended' : state;
+    await session.master.finish({ status, diagnostics, trackingUrl });
+    return { type: 'rm-ended', state };
+  }
+
+  #isDone(): boolean {
+    const { all } = this.books.containers;
+    // The RM kills whatever is left, and would never report one that it does not know.
+    if (this.#finish) return all.every(({ givenBack }) => givenBack);
+    if (!this.#abandoned) return false;
+    for (const container of all) if (container.phase === 'granted') container.release(0);
+    return all.length === 0;
+  }
+
+  /** An ending is heard of only at a heartbeat, so they are quick while one is expected. */
+  #restMs(): number {
+    const { asks, containers } = this.books;
+    if (asks.sifting) return 0;
+    const expectant = asks.leastMemoryMb !== undefined || containers.all.some(({ dying }) => dying);
+    const quickMs = pollingMs(this.#stirredAt, HEARTBEAT_MS);
+    // Otherwise it slows down soon, having caught a program that fails as it starts.
+    return expectant ? quickMs : Math.min(4 * quickMs, HEARTBEAT_MS);
+  }
+
+  #stir(): void {
+    this.#stirredAt = Date.now();
+    this.#alarm.ring();
+  }
+
+  /** Finds out whether the application is over, and otherwise waits before the next try. */
+  async #recover(error: unknown): Promise<Ended | undefined> {
+    const { holdUps } = this.books;
+    if (this.closed.aborted) return undefined;
+    if (isRemote(error) && this.#session) {
+      const report = await this.#application.report().catch((found: unknown) => found);
+      if (report instanceof Ended) return report;
+    }
+    holdUps.troubled(sentence(error));
+    await backOff(++this.#failures, this.closed);
+    return undefined;
+  }
+}

@@ -1,0 +1,96 @@
+import { setMaxListeners } from 'node:events';
+import type { DriverRun, Outlook, RunListener } from '../../protocol/driver.ts';
+import type { Command, RmEvent, RunRef } from '../../protocol/rm.ts';
+import type { Cluster } from './cluster.ts';
+import { sentence } from './refusals.ts';
+import { RunMaster } from './run-master.ts';
+
+/** Holds the sidecar's calls back until the checkpoint has been read, and a master can take them. */
+export class YarnRun implements DriverRun {
+  readonly #closing = new AbortController();
+  readonly #early: ((master: RunMaster) => void)[] = [];
+  #master?: RunMaster;
+
+  constructor(
+    cluster: Cluster,
+    ref: RunRef,
+    listener: RunListener,
+    private readonly closed: () => void,
+  ) {
+    const { signal } = this.#closing;
+    // Each container waits on it.
+    setMaxListeners(0, signal);
+    const untilClosed: RunListener = {
+      ...listener,
+      report: (event) => void (signal.aborted || listener.report(event)),
+      commit: (entries) =>
+        signal.aborted ? Promise.reject(signal.reason) : listener.commit(entries),
+    };
+    listener
+      .resume()
+      .then((resumption) => {
+        if (signal.aborted) return;
+        const master = (this.#master = new RunMaster(
+          cluster,
+          ref,
+          untilClosed,
+          resumption,
+          signal,
+        ));
+        for (const call of this.#early.splice(0)) call(master);
+        return master.serve();
+      })
+      .catch((error: unknown) => {
+        const reason = `The sidecar cannot serve this run: ${sentence(error)}`;
+        listener.warn(reason);
+        untilClosed.report({ type: 'waiting', reason });
+      })
+      .finally(() => this.close());
+  }
+
+  execute(command: Command): void {
+    this.#tell((master) => master.execute(command));
+  }
+
+  observe(outlook: Outlook): void {
+    this.#tell((master) => master.observe(outlook));
+  }
+
+  retainRequests(open: ReadonlySet<string>): void {
+    this.#tell((master) => master.retainRequests(open));
+  }
+
+  reportInventory(asOf: string): void {
+    this.#tell((master) => master.reportInventory(asOf));
+  }
+
+  stored(events: readonly RmEvent[]): void {
+    this.#master?.books.containers.stored(events);
+  }
+
+  isLive(container: string): boolean {
+    return !this.#master || this.httpAddressOf(container) !== undefined;
+  }
+
+  httpAddressOf(container: string): string | undefined {
+    return this.#master?.books.containers.get(container)?.record.httpAddress;
+  }
+
+  detach(): void {
+    if (this.#master) this.#master.abandon();
+    else this.close();
+  }
+
+  close(): void {
+    if (this.#closing.signal.aborted) return;
+    this.#closing.abort();
+    this.#master?.books.containers.close();
+    this.closed();
+  }
+
+  #tell(call: (master: RunMaster) => void): void {
+    if (this.#closing.signal.aborted) return;
+    if (this.#master) call(this.#master);
+    else this.#early.push(call);
+  }
+}
