@@ -109,7 +109,7 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
         const { container, ports } = await h.grant({ ports: ['http'] });
         const server = `console.log(process.pid); setInterval(() => {}, 1e6);
           const server = require('http').createServer((q, r) => r.writeHead(q.url === '/healthz' ? 302 : 500).end());
-          server.listen(${ports?.http}, '127.0.0.1');
+          server.listen(${ports?.http}, process.env.HERDWICK_ADDRESS);
           process.on('SIGHUP', () => server.close());`;
         h.launch(container, [process.execPath, '-e', server], { ready, ports: ['http'] });
         await h.first('ready', container);
@@ -122,7 +122,7 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
       const h = await attach();
       const { container, ports } = await h.grant({ ports: ['http'] });
       const sick = `require('http').createServer((q, r) => { r.writeHead(503).end(); console.log('asked') })
-        .listen(${ports?.http}, '127.0.0.1')`;
+        .listen(${ports?.http}, process.env.HERDWICK_ADDRESS)`;
       h.launch(container, [process.execPath, '-e', sick], { ready: { http: '/', port: 'http' } });
       await h.start(SLEEPER);
       await h.start(SLEEPER, { ready: { command: 'false' } });

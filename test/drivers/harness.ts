@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import type { Driver, DriverRun } from '../../lib/protocol/driver.ts';
 import type { LogChunk, LogRead, Stream } from '../../lib/protocol/logs.ts';
 import { type CommandOf, type EventOf, RmEvent, type RunRef } from '../../lib/protocol/rm.ts';
+import { portVariable } from '../../lib/spec/spec.ts';
 
 type Request = Partial<CommandOf<'request'>>;
 type Launch = Partial<CommandOf<'launch'>>;
@@ -10,7 +11,7 @@ type Launch = Partial<CommandOf<'launch'>>;
 let requests = 0;
 
 /** By container, as the functions would remember it. */
-const hosts = new Map<string, string>();
+const grants = new Map<string, EventOf<'allocated'>>();
 
 export class Harness {
   readonly events: RmEvent[] = [];
@@ -29,7 +30,7 @@ export class Harness {
   ) {
     this.run = driver.attach(ref, {
       report: (event) => {
-        if (event.type === 'allocated') hosts.set(event.container, event.host);
+        if (event.type === 'allocated') grants.set(event.container, event);
         this.events.push(RmEvent.parse(event));
       },
       warn: (message) => this.warnings.push(message),
@@ -71,8 +72,11 @@ export class Harness {
   }
 
   launch(container: string, command: string | string[], fields: Launch = {}): void {
-    const plain = { instance: 'web-0', env: {}, ports: [], graceMs: 600_000 };
-    this.run.execute({ type: 'launch', container, command, ...plain, ...fields });
+    const { host, address = host, ports = {} } = grants.get(container) ?? {};
+    const env = address ? { HERDWICK_ADDRESS: address, ...fields.env } : { ...fields.env };
+    for (const [name, port] of Object.entries(ports)) env[portVariable(name)] = String(port);
+    const plain = { instance: 'web-0', ports: Object.keys(ports), graceMs: 600_000 };
+    this.run.execute({ type: 'launch', container, command, ...plain, ...fields, env });
   }
 
   async start(command: string | string[], launch?: Launch, request?: Request): Promise<string> {
@@ -93,7 +97,7 @@ export class Harness {
   }
 
   logs(reads: LogRead[], tailBytes = 65_536, waitMs = 0): Promise<LogChunk[]> {
-    const placed = reads.map((read) => ({ ...read, host: hosts.get(read.container) }));
+    const placed = reads.map((read) => ({ ...read, host: grants.get(read.container)?.host }));
     const request = { id: 'read', ...this.ref, reads: placed, tailBytes, waitMs };
     return this.driver.readLogs(request, new AbortController().signal);
   }

@@ -1,0 +1,55 @@
+// One real cluster for a group of tests, which each leave no application on it.
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { readHadoopConfig } from '../../lib/drivers/yarn/hadoop/config.ts';
+import { Hadoop } from '../../lib/drivers/yarn/hadoop/hadoop.ts';
+import { openYarnDriver } from '../../lib/drivers/yarn/yarn-driver.ts';
+import type { Driver } from '../../lib/protocol/driver.ts';
+import { until } from '../support/bin.ts';
+import { startYarn, type YarnCluster, type YarnOptions } from '../support/yarn.ts';
+
+export class SharedYarn {
+  yarn: YarnCluster;
+
+  constructor(options: YarnOptions = {}) {
+    beforeAll(async () => void (this.yarn = await startYarn(options)));
+    afterAll(() => this.yarn?.close());
+  }
+
+  /** For one test. The function that it returns opens a driver, as a restarted sidecar would. */
+  drivers = (): ((confDir?: string) => Promise<Driver>) => {
+    const drivers: Driver[] = [];
+    onTestFinished(async () => {
+      for (const driver of drivers) await driver.close();
+      await this.clear();
+    });
+    return async (confDir = this.yarn.confDir) => {
+      const env = { HADOOP_CONF_DIR: confDir };
+      drivers.push(openYarnDriver({ url: 'http://127.0.0.1:1', env }));
+      return drivers.at(-1)!;
+    };
+  };
+
+  /** As the RM's own page shows them, oldest first. */
+  async apps(query = '') {
+    const apps = (await this.yarn.rest(`apps?${query}`)).apps?.app ?? [];
+    return apps.sort((a, b) => a.id.localeCompare(b.id));
+  }
+
+  liveApps() {
+    return this.apps('states=NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING');
+  }
+
+  async metrics() {
+    return (await this.yarn.rest('metrics')).clusterMetrics;
+  }
+
+  async clear(): Promise<void> {
+    const hadoop = new Hadoop(readHadoopConfig(this.yarn.confDir, {}), {});
+    try {
+      for (const { id } of await this.liveApps()) await hadoop.rm.forceKillApplication(id, 'Done.');
+      await until('an empty cluster', async () => (await this.metrics()).containersAllocated === 0);
+    } finally {
+      hadoop.close();
+    }
+  }
+}
