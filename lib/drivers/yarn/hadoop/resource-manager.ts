@@ -1,4 +1,5 @@
 import type { Channel } from './channel.ts';
+import { RemoteError } from './errors.ts';
 import { formatAppId, parseAppId, type WireAppId } from './ids.ts';
 import type { AppReport, NodeReport, NodeState, Resource, Signal } from './records.ts';
 import * as wire from './wire.ts';
@@ -28,6 +29,7 @@ export class ResourceManager {
 
   /** For an unmanaged master that may register more than once. A repeat does nothing. */
   async submitApplication({ id, ...named }: Submission): Promise<void> {
+    if (named.queue !== undefined) checkQueueName(named.queue);
     const submission = {
       ...named,
       id: parseAppId(id),
@@ -66,4 +68,31 @@ export class ResourceManager {
   async signalToContainer(id: string, signal: Signal): Promise<void> {
     await this.channel.call('signalToContainer', wire.writeSignal(id, signal), () => {});
   }
+}
+
+/**
+ * An RM with the Fair Scheduler stores an application before it makes its queue. If that fails the
+ * RM exits, and exits again at each start until its state store is repaired. No client can tell
+ * which scheduler it talks to, so such a name is never sent.
+ */
+function checkQueueName(queue: string): void {
+  const fault = findFault(queue);
+  if (!fault) return;
+  // As a refusal, since callers must not try again.
+  throw new RemoteError(
+    'InvalidQueueNameException',
+    `The queue name ${JSON.stringify(queue)} ${fault}. Herdwick did not send it, because such a ` +
+      'name can crash a ResourceManager.',
+  );
+}
+
+function findFault(queue: string): string | undefined {
+  const parts = queue.split('.');
+  if (parts.includes('')) return 'has an empty part';
+  // Java's idea of white space takes in some control characters.
+  if (parts.some((part) => /^[\s\p{Cc}]|[\s\p{Cc}]$/u.test(part))) {
+    return 'has a part that starts or ends with white space';
+  }
+  // The RM names a queue's metrics "q0=root,q1=a,q2=b", so "a,q2=b" clashes with "a.b".
+  return /,\w+=/.test(queue) ? 'holds a comma followed by "name="' : undefined;
 }

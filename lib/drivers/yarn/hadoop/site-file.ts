@@ -4,6 +4,9 @@ import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { DOMParser, ParseError, type Element } from '@xmldom/xmldom';
 
+/** Any other scheme, or a file on a named host. */
+const REMOTE_URL = /^(?!file:)[a-z][\w+.-]+:|^file:\/\/(?!(?:localhost)?\/)/i;
+
 export interface Property {
   name: string;
   /** An empty value counts as none, and leaves an earlier one in force. */
@@ -31,7 +34,7 @@ export function readSiteFile(file: string, includers: string[] = []): Property[]
     const href = element.getAttribute('href') ?? '';
     const refuse = (why: string): Error =>
       new Error(`${file}, line ${element.lineNumber}: cannot include "${href}": ${why}.`);
-    if (/^(?!file:)[a-z][\w+.-]+:/i.test(href)) throw refuse('only local files are read');
+    if (REMOTE_URL.test(href)) throw refuse('only local files are read');
     const target = /^file:/i.test(href) ? fileURLToPath(href) : resolve(dirname(file), href);
     if (!href || !existsSync(target)) {
       if (child(element, 'fallback')) return [];
