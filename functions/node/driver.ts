@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { CliError, EXIT } from '../../lib/cli/exit.ts';
 import { tell } from '../../lib/cli/output.ts';
 import type { Driver } from '../../lib/protocol/driver.ts';
 import { startSidecar, type Sidecar, type SidecarOptions } from '../../lib/sidecar/sidecar.ts';
@@ -38,7 +39,12 @@ async function openDriver(
 ): Promise<Driver> {
   if (driver === 'yarn') {
     const { openYarnDriver } = await import('../../lib/drivers/yarn/yarn-driver.ts');
-    return openYarnDriver({ url, env: process.env });
+    try {
+      return openYarnDriver({ url, env: process.env });
+    } catch (error) {
+      // It calls no server, so the fault is in the user's settings.
+      throw new CliError((error as Error).message, EXIT.usage);
+    }
   }
   const { openLocalDriver } = await import('../../lib/drivers/local/local-driver.ts');
   return openLocalDriver({ dir, cwd, hosts, hostMemoryMb: hostMemory });

@@ -1,0 +1,89 @@
+import { expect, it } from 'vitest';
+import { SharedYarn } from '../../drivers/yarn-cluster.ts';
+import { describeWith } from '../../support/prerequisite.ts';
+import { YARN } from '../../support/yarn.ts';
+import { killWorker, Site, sleepers } from './yarn-site.ts';
+
+const around = (pattern: string) => [{ before: pattern }, { after: pattern }];
+const storing = (kind: string) => around(`"key":"${kind}/[^"]*","value"`);
+const reporting = (type: string) => around(`"type":"${type}"`);
+
+const SUBMIT = [
+  ...around('getNewApplication'),
+  ...storing('application'),
+  ...around('submitApplication'),
+  { before: 'getApplicationReport' },
+  { on: 'YARN_AM_RM_TOKEN' },
+  ...storing('amrm-token'),
+];
+const REGISTER = around('registerApplicationMaster');
+const ALLOCATE = [
+  ...storing('ask'),
+  // An ask has a row named `*`.
+  ...around('allocate.*\\x12\\x01\\*'),
+  { on: 'ContainerToken' },
+  ...reporting('allocated'),
+];
+const START = [
+  ...around('startContainers'),
+  { after: 'getContainerStatuses' },
+  ...reporting('started'),
+];
+const ENDING = [{ on: 'Exit code is 137' }, ...reporting('completed')];
+const STOP = [
+  ...around('signalToContainer'),
+  ...around('finishApplicationMaster'),
+  { before: '"type":"rm-ended"' },
+];
+
+for (const version of ['3.5.0', '3.3.6']) {
+  describeWith(YARN, `kill -9 of the sidecar, on Hadoop ${version}`, () => {
+    // Hadoop 3.3 grants only at a node's heartbeat.
+    const set = { 'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms': '300' };
+    const shared = new SharedYarn({ version, set });
+
+    async function replace(site: Site): Promise<void> {
+      await expect.poll(() => site.sidecar.code).toBe('SIGKILL');
+      site.startSidecar();
+    }
+
+    /** An app of two, and then a sidecar that will die. */
+    async function armed(tripwire: object): Promise<Site> {
+      const site = await Site.open(shared);
+      await site.client.apply(sleepers(2));
+      await site.settles(2);
+      await site.kill('sidecar');
+      site.startSidecar(tripwire);
+      return site;
+    }
+
+    it.each([...SUBMIT, ...REGISTER, ...ALLOCATE, ...START])('of a new app, %j', async (wire) => {
+      const site = await Site.open(shared, { sidecar: false });
+      site.startSidecar(wire);
+      await site.client.apply(sleepers(4));
+      await replace(site);
+      await site.settles(4);
+      await site.client.stop('app');
+      await site.ends('stopped', 'ENDED');
+    });
+
+    const CHANGE = [...REGISTER, ...ALLOCATE, ...START, ...ENDING];
+    it.each(CHANGE)('of an app that heals and grows, %j', async (wire) => {
+      const site = await armed(wire);
+      killWorker('web-1');
+      await site.client.flex('app', { roles: { web: 4 } });
+      await replace(site);
+      await site.settles(4, 5);
+      const counts = { failed: 1, lost: 0, lastFailure: expect.stringContaining('137') };
+      expect((await site.status()).roles.web).toMatchObject(counts);
+    });
+
+    it.each(STOP)('of an app that stops, %j', async (wire) => {
+      const site = await armed(wire);
+      await site.client.stop('app');
+      await replace(site);
+      await site.ends('stopped', 'ENDED');
+      expect((await site.status()).roles.web).toMatchObject({ started: 2, failed: 0, lost: 0 });
+    });
+  });
+}

@@ -1,0 +1,128 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
+import { SharedYarn } from '../../drivers/yarn-cluster.ts';
+import { ROOT, TOKEN } from '../../support/bin.ts';
+import { describeWith } from '../../support/prerequisite.ts';
+import { isAlive } from '../../support/processes.ts';
+import { YARN } from '../../support/yarn.ts';
+import { box, json, launches, SIGN_IN, specFile } from './workers.ts';
+import { inBox, Site, sleepers } from './yarn-site.ts';
+
+const SLEEPER_JSON = join(ROOT, '../shared/corpus/yarn-services/sleeper.json');
+
+describeWith(YARN, 'herdwick on YARN', () => {
+  const shared = new SharedYarn();
+
+  it("runs, heals, flexes and stops the README's example, in the RM's sight", async () => {
+    const site = await Site.open(shared);
+    await json('apply', join(ROOT, 'examples/shop.yaml'));
+    const servers = async (count) => {
+      await json('wait', 'shop', '--for', 'ready');
+      const found = {};
+      for (const { instance, text } of (await json('logs', 'shop')).logs) {
+        const [, host, pid, url] = /on (\S+), pid (\d+), at (\S+)/.exec(text) ?? [];
+        if (pid) found[instance] = { host, pid: Number(pid), url };
+      }
+      expect(Object.keys(found)).toHaveLength(count);
+      return found;
+    };
+    const before = await servers(4);
+    const throughProxy = async () => (await fetch(before['proxy-0'].url)).text();
+    expect(await throughProxy()).toMatch(/Hello from web-\d/);
+
+    const page = { name: 'shop', queue: 'root.default', progress: 100, state: 'RUNNING' };
+    await expect.poll(() => site.yarnApps()).toMatchObject([page]);
+    const [{ trackingUrl }] = await site.yarnApps();
+    const linked = await fetch(trackingUrl, { headers: { authorization: `Bearer ${TOKEN}` } });
+    expect(await linked.json()).toMatchObject({ name: 'shop', state: 'running' });
+
+    process.kill(before['web-1'].pid, 'SIGKILL');
+    await expect.poll(async () => (await site.status('shop')).roles.web.failed).toBe(1);
+    await json('flex', 'shop', 'web=4');
+    const after = await servers(5);
+    expect(after['web-0']).toEqual(before['web-0']);
+    expect(after['web-1'].host).toBe(before['web-1'].host);
+    await expect.poll(throughProxy).toContain(`pid ${after['web-1'].pid}`);
+
+    await json('stop', 'shop');
+    expect(Object.values(after).filter(({ pid }) => isAlive(pid))).toEqual([]);
+    const ended = { state: 'FINISHED', finalStatus: 'ENDED' };
+    await expect.poll(() => site.yarnApps()).toMatchObject([ended]);
+    expect(site.sidecar.stderr.trim().split('\n')).toHaveLength(1);
+  });
+
+  it.skipIf(!existsSync(SLEEPER_JSON))('runs sleeper.json in one command', async () => {
+    onTestFinished(() => shared.clear());
+    box.env.HADOOP_CONF_DIR = shared.yarn.confDir;
+    const run = box.start(['run', SLEEPER_JSON, '--driver', 'yarn']);
+    const app = async () => (await shared.apps()).at(-1);
+    const running = { name: 'sleeper-service', runningContainers: 2, allocatedMB: 512 };
+    await expect.poll(app).toMatchObject({ ...running, progress: 100 });
+    run.child.kill('SIGINT');
+    expect(await run.ended).toMatchObject({ code: 0, stderr: '' });
+    await expect.poll(app).toMatchObject({ state: 'FINISHED', finalStatus: 'ENDED' });
+  });
+
+  it.each([
+    ['true', 0, { finalStatus: 'SUCCEEDED' }],
+    [
+      'echo no such shard >&2; exit 3',
+      1,
+      { finalStatus: 'FAILED', diagnostics: expect.stringContaining('no such shard') },
+    ],
+  ])('gives a job that runs `%s` its final status', async (command, code, page) => {
+    box.env.HADOOP_CONF_DIR = shared.yarn.confDir;
+    const work = { command: inBox(`${SIGN_IN}; ${command}`), restart: 'never' };
+    const file = specFile({ name: 'job', roles: { work } });
+    expect((await box.herdwick('run', file, '--driver', 'yarn')).code).toBe(code);
+    await expect.poll(async () => (await shared.apps()).at(-1)).toMatchObject(page);
+    expect(launches()).toHaveLength(1);
+  });
+
+  it('follows logs', async () => {
+    const site = await Site.open(shared);
+    const command = inBox('echo one; until [ -e go ]; do sleep 0.1; done; echo twö; sleep 600');
+    await site.client.apply(sleepers(1, { command }));
+    const logs = box.start(['logs', 'app', '-f']);
+    await expect.poll(() => logs.stdout).toContain('one');
+    box.file('go', '');
+    await expect.poll(() => logs.stdout).toMatch(/^[^\n]*one\n[^\n]*twö\n$/);
+  });
+
+  it('loses no grant that a sidecar took to its grave', async () => {
+    const site = await Site.open(shared, { sidecar: false });
+    await site.client.apply(sleepers(3));
+    expect((await site.startSidecar({ on: 'ContainerToken' }).ended).code).toBe('SIGKILL');
+    site.startSidecar();
+    await site.settles(3);
+  });
+
+  it("ends a run that YARN's own client kills, with the RM's words", async () => {
+    const site = await Site.open(shared);
+    await site.client.apply(sleepers(2));
+    await site.settles(2);
+    const [{ id }] = await site.yarnApps();
+    await shared.yarn.killApp(id);
+    await site.ends('killed', 'KILLED');
+    expect((await site.status()).diagnostics).toContain(`${id} was killed by user`);
+  });
+
+  it('fails a run whose queue does not exist, and says what to do', async () => {
+    const site = await Site.open(shared);
+    await site.client.apply({ ...sleepers(1), queue: 'nowhere' });
+    await expect.poll(async () => (await site.status()).state).toBe('failed');
+    expect((await site.status()).diagnostics).toMatch(/unknown queue: nowhere.*spec's `queue`/);
+  });
+
+  it('refuses a Kerberos cluster', async () => {
+    const key = 'hadoop.security.authentication';
+    const property = `<property><name>${key}</name><value>kerberos</value></property>`;
+    box.file('core-site.xml', `<configuration>${property}</configuration>`);
+    box.file('yarn-site.xml', '<configuration/>');
+    box.env.HADOOP_CONF_DIR = box.dir;
+    const { code, stderr } = await box.herdwick('run', specFile(sleepers(1)), '--driver', 'yarn');
+    expect(stderr).toMatch(/^[^\n]*requires Kerberos[^\n]*\n$/);
+    expect(code).toBe(2);
+  });
+});
