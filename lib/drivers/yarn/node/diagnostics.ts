@@ -22,6 +22,14 @@ export function stderrIn(diagnostics: string): Buffer | undefined {
   return quote === undefined ? undefined : Buffer.from(quote.replace(/\n\n$/, ''));
 }
 
+/** Why YARN's own scripts failed. It means nothing if the wrapper ran, and so made a stderr. */
+export function launchFaultIn(diagnostics: string): string | undefined {
+  const [, script] = /^Last \d+ bytes of prelaunch\.err :\n(.+)/m.exec(diagnostics) ?? [];
+  const [, executor] = /^Exception message: (.+)/m.exec(diagnostics) ?? [];
+  // The reason comes last, after the script's long path.
+  return (script ?? executor)?.slice(-MAX_WORDS_LENGTH);
+}
+
 /** What the process ended with when the NM killed it. */
 export function exitCodeIn(diagnostics: string): number | undefined {
   const code = /Container killed on request\. Exit code is ([1-9]\d*)/.exec(diagnostics)?.[1];

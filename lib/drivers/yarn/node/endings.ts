@@ -2,7 +2,7 @@
 import type { Cause, EventOf } from '../../../protocol/rm.ts';
 import { lastWords, STDERR_TAIL_BYTES } from '../../ending-rules.ts';
 import type { ContainerStatus } from '../hadoop/records.ts';
-import { exitCodeIn, stderrIn, yarnsWords } from './diagnostics.ts';
+import { exitCodeIn, launchFaultIn, stderrIn, yarnsWords } from './diagnostics.ts';
 import { takenPort } from './port-check.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
@@ -61,6 +61,9 @@ async function exited(
   if (exitCode === 0 || released) return { cause: 'exited', exitCode };
   const quoted = stderrIn(diagnostics);
   const message = quoted ? lastWords(quoted) : await fetchStderr(web, at);
+  const fault = quoted || message ? undefined : launchFaultIn(diagnostics);
+  if (fault)
+    return { cause: 'start-failed', message: `The NodeManager could not start it: ${fault}` };
   const taken = takenPort(at.container, exitCode, message);
   return taken ? { cause: 'port-taken', message: taken } : { cause: 'exited', exitCode, message };
 }

@@ -20,7 +20,7 @@ const LONGEST_PAUSE_MS = 200;
  * would then reach nobody who minds it. So a witness, forked before the trap, dies of any SIGTERM,
  * and the child goes on only if the witness still answers once the child can die of one itself.
  */
-const RUN = `
+const run = (program: string): string => `
 coproc hw_witness { read -r && echo; }
 exec 4<&"\${hw_witness[0]}" 5>&"\${hw_witness[1]}"
 hw_stopping=
@@ -33,7 +33,7 @@ trap : HUP INT QUIT USR1 USR2 ALRM
   unset hw_witness
   hw_export
   exec 2>&3 3>&- 4<&- 5>&-
-  hw_program
+  exec -- ${program}
 )
 hw_code=$?
 exec 4<&- 5>&-`;
@@ -62,12 +62,11 @@ export function wrapperScript(command: CommandOf<'launch'>, container: string): 
   const graceMs = Math.ceil(launch.graceMs);
   return `{
 hw_export() { export ${exported}; }
-hw_program() { exec -- ${program}; }
 ${TOOLS}
 ${DRAIN}
 ${portChecks(launch, container)}
 ${prober(launch)}
-${RUN}
+${run(program)}
 if [[ $hw_stopping ]]; then
   hw_grace=${graceMs}
 else

@@ -1,0 +1,238 @@
+// What the node side of the YARN driver does on a real NM, beyond the contract of drivers.
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { watchReadiness } from '../../lib/drivers/yarn/node/readiness.ts';
+import { isAlive } from '../support/processes.ts';
+import { startYarn } from '../support/yarn.ts';
+import { startApp } from './yarn-node-app.ts';
+
+const SLEEPER = 'echo $$; exec sleep 600';
+
+/** All that containers find on their PATH: coreutils, and two that YARN's own scripts need. */
+const TOOLS = 'base64 sleep head seq test chmod cp ln ls mkdir find setsid';
+
+export function nodeSuite(version: string) {
+  let cluster, app, bin;
+  beforeAll(async () => {
+    bin = mkdtempSync(join(tmpdir(), 'herdwick-bin-'));
+    const tools = execFileSync('bash', ['-c', `type -P ${TOOLS}`], { encoding: 'utf8' });
+    for (const tool of tools.trim().split('\n')) symlinkSync(tool, join(bin, basename(tool)));
+    const set = {
+      'yarn.nodemanager.admin-env': `PATH=${bin}`,
+      'yarn.nodemanager.pmem-check-enabled': 'true',
+      // Otherwise the NM leaves the limit to cgroups, even where it uses none.
+      'yarn.nodemanager.resource.memory.enforced': 'false',
+      'yarn.nodemanager.container-monitor.interval-ms': '500',
+      // Before 3.5.0, each grant waits for one.
+      'yarn.resourcemanager.nodemanagers.heartbeat-interval-ms': '100',
+    };
+    cluster = await startYarn({ version, nodes: 1, set });
+    app = await startApp(cluster.confDir);
+  });
+  afterAll(async () => {
+    app?.close();
+    await cluster?.close();
+    rmSync(bin, { recursive: true });
+  });
+
+  test('arguments and environment arrive byte for byte, on a node with only coreutils', async () => {
+    const everyByte = String.fromCharCode(...Array.from({ length: 255 }, (_, code) => code + 1));
+    const odd = ['', ' a  b ', '$HOME `id` $(id) * {{HOME}} <LOG_DIR> <CPS>', '😀\n', everyByte];
+    const env = { A: odd.join(), EMPTY: '', HOME: '/é', CLASSPATH: 'a<CPS>b', 'my.key-1': '"\\' };
+    const print = 'console.log(JSON.stringify([process.argv.slice(1), process.env]))';
+    const c = await app.start([process.execPath, '-e', print, '--', ...odd], { env });
+    const expected = { ...env, PATH: bin, HERDWICK_CONTAINER: c.at.container };
+    expect(JSON.parse(await c.line())).toEqual([odd, expect.objectContaining(expected)]);
+    expect(await c.ending()).toMatchObject({ cause: 'exited', exitCode: 0 });
+  });
+
+  test('a launch just under the size limit runs', async () => {
+    const env = Object.fromEntries([...'ABCDEFGHIJ'].map((name) => [name, 'x'.repeat(100_000)]));
+    expect(await (await app.start('echo ${#A} ${#J}', { env })).line()).toBe('100000 100000');
+  });
+
+  test('nothing that the NM serves holds the command or its environment', async () => {
+    const env = { HERDWICK_WORKER_TOKEN: 'hush-token' };
+    const command = `: hush-command; trap 'exit 3' TERM; echo \${#HERDWICK_WORKER_TOKEN}; sleep 600 & wait`;
+    const c = await app.start(command, { env, ready: { command: ': hush-probe' } });
+    expect(await c.line()).toBe('10');
+    const { container, httpAddress } = c.at;
+    const base = `http://${httpAddress}/ws/v1/node/containers/${container}`;
+    const pages = [base, `http://${httpAddress}/node/container/${container}`, app.web.logUrl(c.at)];
+    const get = async (url) => {
+      const response = await fetch(url);
+      expect([url, response.status]).toEqual([url, 200]);
+      return response.text();
+    };
+    const served = await Promise.all(pages.map(get));
+    expect(served.at(-1)).toContain('stderr');
+    await c.signal('term');
+    served.push((await c.status()).diagnostics);
+    const listing = await get(`${base}/logs`);
+    const files = [...listing.matchAll(/fileName(?:>|":")([\w.]+)/g)].map(([, file]) => file);
+    const yarns = ['launch_container.sh', 'prelaunch.out', 'prelaunch.err', 'directory.info'];
+    expect(new Set(files)).toEqual(new Set([...yarns, 'stdout', 'stderr', 'readiness']));
+    for (const file of files) served.push(await get(`${base}/logs/${file}`));
+    // The wrapper travels as base64, which would hide the words.
+    expect(served.join()).not.toMatch(/hush|[A-Za-z0-9+/]{200}/);
+  });
+
+  test.each([
+    ['exit 3', 3, undefined],
+    ['seq 5000 >&2; echo the cause >&2; exit 3', 3, /^[\d\n]{980,}the cause$/],
+    ['echo last words >&2; kill -KILL 0', 137, /^last words$/],
+    ['echo last words >&2; kill -TERM $$', 143, /^last words$/],
+    ['echo Port 80 is taken >&2; exit 98', 98, /^Port 80 is taken$/],
+    [['no-such-program'], 127, /^[^\n]*no-such-program: not found$/],
+  ])('%j ends with its code and only its stderr', async (command, exitCode, message) => {
+    const c = await app.start(command);
+    const ending = await c.ending();
+    expect([ending.cause, ending.exitCode]).toEqual(['exited', exitCode]);
+    expect(ending.message).toEqual(message && expect.stringMatching(message));
+  });
+
+  test.each([
+    ['SIGKILL', (c) => c.signal('kill'), 137],
+    ['a stop', (c) => c.stop(), 137],
+    ['a release', (c) => c.release(), undefined],
+  ])('%s of our own is no failure', async (_, end, exitCode) => {
+    const c = await app.start(`trap '' TERM; ${SLEEPER}`);
+    const pid = Number(await c.line());
+    await end(c);
+    const ending = await c.ending(true);
+    expect([ending.cause, ending.exitCode, ending.message]).toEqual([
+      'exited',
+      exitCode,
+      undefined,
+    ]);
+    await expect.poll(() => isAlive(pid)).toBe(false);
+  });
+
+  test('SIGTERM reaches the program, and the NM leaves it to end in its own time', async () => {
+    // A whole second outlasts the 250 ms after which a stop of YARN's own would kill it.
+    const command = `trap 'sleep 1; echo saved; exit 7' TERM; echo up; sleep 600 & wait`;
+    const c = await app.start(command, { graceMs: 600_000 });
+    await c.line();
+    await c.signal('term');
+    expect(await c.ending(true)).toMatchObject({ cause: 'exited', exitCode: 7 });
+    expect((await c.read()).text).toBe('up\nsaved\n');
+  });
+
+  test.each([
+    ['the program', 0],
+    ['the wrapper', 1],
+  ])('kill -9 of %s gives 137, and leaves nothing running', async (_, victim) => {
+    const c = await app.start('sleep 600 & echo last words >&2; echo $$ $PPID $!; wait');
+    const pids = (await c.line()).split(' ').map(Number);
+    process.kill(pids[victim], 'SIGKILL');
+    expect(await c.ending()).toMatchObject({
+      cause: 'exited',
+      exitCode: 137,
+      message: 'last words',
+    });
+    await expect.poll(() => pids.filter(isAlive)).toEqual([]);
+  });
+
+  test.each(['setsid', 'cp'])(
+    "YARN's own launch, failing for lack of %s, says so",
+    async (tool) => {
+      renameSync(join(bin, tool), join(bin, 'hidden'));
+      onTestFinished(() => renameSync(join(bin, 'hidden'), join(bin, tool)));
+      const message = expect.stringMatching(
+        `^The NodeManager could not start it: .*${tool}: .*found$`,
+      );
+      expect(await (await app.start('true')).ending()).toMatchObject({
+        cause: 'start-failed',
+        message,
+      });
+    },
+  );
+
+  test('too much memory is told in one line, without the arguments, and then stderr', async () => {
+    const hog = `/* hush */ console.error('last words'); globalThis.kept = Buffer.alloc(3e8, 1); setInterval(() => {}, 1e6)`;
+    const c = await app.start(
+      [process.execPath, '-e', hog],
+      { env: { HERDWICK_WORKER_TOKEN: 'secret' } },
+      128,
+    );
+    const { cause, message } = await c.ending();
+    expect(cause).toBe('out-of-memory');
+    expect(message).toMatch(/^[^\n]*beyond the 'PHYSICAL' memory limit[^\n]*\nlast words$/);
+    expect((await c.status()).diagnostics).not.toContain('secret');
+  });
+
+  test('a taken port is told from a failure', async () => {
+    const server = createServer((socket) => socket.destroy()).listen(0, cluster.hosts[0]);
+    await once(server, 'listening');
+    onTestFinished(() => void server.close());
+    const { port } = server.address();
+    const c = await app.start('echo ran', { ports: [{ name: 'http', port }] });
+    const message = `Port ${port} (http) is taken on its node.`;
+    expect(await c.ending()).toMatchObject({ cause: 'port-taken', message });
+    expect((await c.read()).text).toBe('');
+  });
+
+  test('verdicts reach a watcher, and one that adopts the container', async () => {
+    const dir = mkdtempSync(join(tmpdir(), 'herdwick-ready-'));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    const c = await app.start(SLEEPER, { ready: { command: ['test', '-e', join(dir, 'up')] } });
+    const [first, adopter] = [[], []];
+    onTestFinished(watchReadiness(app.web, c.at, false, (ready) => first.push(ready)));
+    onTestFinished(watchReadiness(app.web, c.at, true, (ready) => adopter.push(ready)));
+    await expect.poll(() => adopter).toEqual([false]);
+    writeFileSync(join(dir, 'up'), '');
+    await expect.poll(() => [first, adopter]).toEqual([[true], [false, true]]);
+    await c.stop();
+  });
+
+  test('a follower of a fast writer misses and repeats nothing', async () => {
+    const line = (n) => `${n} é😀\0 LogLength:1\nLogContents:\nEnd of LogType:stdout.\n`;
+    const writer = `const line = ${line}; let n = 0;
+      const timer = setInterval(() => {
+        for (let i = 0; i < 200; i++) process.stdout.write(line(n++));
+        if (n === 50_000) clearInterval(timer);
+      }, 2)`;
+    const c = await app.start([process.execPath, '-e', writer]);
+    const whole = Array.from({ length: 50_000 }, (_, n) => line(n)).join('');
+    let [text, offset] = ['', 0];
+    while (offset < Buffer.byteLength(whole)) {
+      const chunk = await c.read('stdout', offset, { waitMs: 2000 });
+      expect(chunk.skipped).toBeUndefined();
+      // Fails, rather than go round for ever, if the writer has died.
+      if (!chunk.text) await expect.poll(async () => (await c.read()).offset).not.toBe(offset);
+      [text, offset] = [text + chunk.text, chunk.offset];
+    }
+    expect(text === whole).toBe(true);
+  });
+
+  test('a follower waits for output, and for the rest of a character', async () => {
+    const program = `trap "printf '\\230\\200'" USR1; echo $$; printf 'a\\360\\237'; sleep 600 & wait; wait`;
+    const c = await app.start(program);
+    const pid = await c.line();
+    await expect.poll(async () => (await c.read()).text).toBe(`${pid}\na`);
+    const { offset } = await c.read();
+    const next = c.read('stdout', offset, { waitMs: 60_000 });
+    process.kill(Number(pid), 'SIGUSR1');
+    expect(await next).toMatchObject({ text: '😀', offset: offset + 4 });
+    await c.stop();
+  });
+
+  test('big, binary and empty logs', async () => {
+    const c = await app.start(`head -c 40000000 /dev/zero; printf 'a\\377b\\342\\202'`);
+    await c.ending();
+    const tail = await c.read('stdout', undefined, { tailBytes: 5 });
+    expect(tail).toMatchObject({ text: 'a\ufffdb\ufffd', offset: 40_000_005 });
+    const { text, skipped, offset } = await c.read('stdout', 0);
+    expect([skipped, offset]).toEqual([40_000_005 - 16 * 2 ** 20, skipped + text.length]);
+    expect(await c.read('stdout', undefined, { tailBytes: 0 })).toMatchObject({
+      text: '',
+      offset: 40_000_005,
+    });
+    expect(await c.read('stderr')).toMatchObject({ text: '', offset: 0 });
+  });
+}

@@ -1,0 +1,115 @@
+// What a real NM cannot be brought to give on demand: every exit status, and every split of a reply.
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { endingOf } from '../../lib/drivers/yarn/node/endings.ts';
+import { readExcerpt } from '../../lib/drivers/yarn/node/log-body.ts';
+import { readLogs } from '../../lib/drivers/yarn/node/logs.ts';
+
+const at = { container: 'c1', httpAddress: 'node:8042' };
+const STAMP = '[2026-01-02 03:04:05.678]';
+
+/** A node that does not answer, which must never cost an ending. */
+const web = { logUrl: () => 'http://node/c1', read: () => Promise.reject(new Error('refused')) };
+
+const ending = (exitStatus, diagnostics = '', released = false) =>
+  endingOf(web, at, { id: 'c1', state: 'complete', exitStatus, diagnostics }, { released });
+
+describe('an exit status', () => {
+  test.each([0, 1, 98, 137, 143, 255])("of %i is the program's own", async (exitCode) => {
+    expect(await ending(exitCode)).toEqual({
+      type: 'completed',
+      container: 'c1',
+      cause: 'exited',
+      exitCode,
+      logUrl: 'http://node/c1',
+    });
+  });
+
+  test.each([
+    [-1, 'start-failed', 'could not start'],
+    [-1000, 'start-failed', 'could not start'],
+    [-100, 'host-lost', 'lost its node'],
+    [-101, 'disk-failed', 'disks failed'],
+    [-102, 'preempted', 'preempted'],
+    [-103, 'out-of-memory', 'virtual memory'],
+    [-104, 'out-of-memory', 'too much memory'],
+    [-105, 'exited', 'master stopped it'],
+    [-106, 'host-lost', 'ResourceManager killed it'],
+    [-107, 'host-lost', 'application ended'],
+    [-108, 'preempted', 'needed its room'],
+    [-109, 'exited', 'too much to its logs'],
+    [-110, 'exited', 'status -110'],
+  ])('of %i is %s, and never a success', async (status, cause, words) => {
+    const { exitCode, ...rest } = await ending(
+      status,
+      `${STAMP}Container killed on request. Exit code is 0`,
+    );
+    expect(rest).toMatchObject({ cause, message: expect.stringContaining(words) });
+    expect(exitCode).toBeUndefined();
+  });
+
+  test.each([-100, -105, -106, -107])('of %i only confirms our own release', async (status) => {
+    const { cause, message } = await ending(status, 'Container released by application', true);
+    expect([cause, message]).toEqual(['exited', undefined]);
+  });
+
+  test("has YARN's own words where there are some, without the stack trace", async () => {
+    const diagnostics = `${STAMP}No space left\n\tat org.apache.A.b(A.java:1)\n${STAMP}Container killed on request. Exit code is 143\n`;
+    expect(await ending(-101, diagnostics)).toMatchObject({
+      message: 'No space left',
+      exitCode: 143,
+    });
+  });
+});
+
+describe("an NM's answer", () => {
+  const header = (length) => `Container: c1\nLogType:stdout\nLogLength:${length}\nLogContents:\n`;
+
+  async function* pieces(bytes, size) {
+    for (let from = 0; from < bytes.length; from += size) yield bytes.subarray(from, from + size);
+  }
+
+  test('gives the same bytes however it is split, and whatever the log holds', async () => {
+    const part = fc.constantFrom('é', '\0', '\n', header(1), 'End of LogType:stdout\n');
+    const logs = fc.array(part).map((parts) => Buffer.from(parts.join('')));
+    const count = fc.integer({ min: 1, max: 300 });
+    await fc.assert(
+      fc.asyncProperty(logs, count, count, fc.boolean(), async (log, lastBytes, size, ended) => {
+        const running = ended ? '' : '.This log file belongs to a running container (c1)';
+        const bytes = log.subarray(-lastBytes);
+        const frame = [header(log.length), bytes, `End of LogType:stdout${running}\n***\n`];
+        const body = pieces(Buffer.concat(frame.map((each) => Buffer.from(each))), size);
+        const start = log.length - bytes.length;
+        expect(await readExcerpt(body, { lastBytes })).toEqual({
+          length: log.length,
+          start,
+          bytes,
+          ended,
+        });
+      }),
+    );
+  });
+
+  test.each([
+    [`${header(10)}short`, 'cut short'],
+    ['<html>'.repeat(1000), 'not a log'],
+  ])('is refused if it is incomplete or something else (%#)', async (text, words) => {
+    await expect(readExcerpt(pieces(Buffer.from(text), 100), { lastBytes: 10 })).rejects.toThrow(
+      words,
+    );
+  });
+
+  test('that never comes leaves a follower where it was', async () => {
+    const sources = [7, undefined].map((offset) => ({
+      at,
+      read: { container: 'c1', stream: 'stdout', offset },
+    }));
+    const chunks = await readLogs(
+      web,
+      sources,
+      { tailBytes: 10, waitMs: 0 },
+      new AbortController().signal,
+    );
+    expect(chunks).toEqual([{ container: 'c1', stream: 'stdout', text: '', offset: 7 }]);
+  });
+});
