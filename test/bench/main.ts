@@ -3,21 +3,31 @@ import { parseArgs } from 'node:util';
 import { idle } from './idle.ts';
 import { launch } from './launch.ts';
 import { webhook } from './webhook.ts';
+import { yarn, YARN_PARTS, yarnObstacle } from './yarn/benchmarks.ts';
 
 process.env.AWS_EC2_METADATA_DISABLED = 'true';
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
-const BENCHMARKS = { launch, webhook, idle };
+const BENCHMARKS = { launch, webhook, idle, yarn, ...YARN_PARTS };
 const { values, positionals } = parseArgs({
   options: { json: { type: 'boolean' } },
   allowPositionals: true,
 });
-const rounded = (_, value) => (typeof value === 'number' ? Number(value.toFixed(2)) : value);
+const rounded = (_, value) => (typeof value === 'number' ? Number(value.toFixed(3)) : value);
+
+function allThatCanRun() {
+  const names = Object.keys(BENCHMARKS).filter((name) => !(name in YARN_PARTS));
+  const obstacle = yarnObstacle();
+  if (!obstacle) return names;
+  console.error(`Skipped: yarn ${obstacle}.`);
+  return names.filter((name) => name !== 'yarn');
+}
+
+if (positionals.some((name) => !BENCHMARKS[name]))
+  throw new Error(`The benchmarks are ${Object.keys(BENCHMARKS).join(', ')}.`);
 
 const results = {};
-for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
-  if (!BENCHMARKS[name])
-    throw new Error(`The benchmarks are ${Object.keys(BENCHMARKS).join(', ')}.`);
+for (const name of positionals.length > 0 ? positionals : allThatCanRun()) {
   const { details, figures } = await BENCHMARKS[name]();
   const rows = figures.map(([what, measured, atMost]) => ({
     what,
@@ -28,7 +38,8 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS
   results[name] = { figures: rows, details };
   if (values.json) continue;
   for (const { what, measured, atMost, met } of rows) {
-    console.log(`${met ? 'met   ' : 'MISSED'} ${what}: ${measured.toFixed(2)} (at most ${atMost})`);
+    const target = `at most ${Number(atMost.toFixed(3))}`;
+    console.log(`${met ? 'met   ' : 'MISSED'} ${what}: ${measured.toFixed(3)} (${target})`);
   }
   console.log(`       ${JSON.stringify(details, rounded)}\n`);
 }
