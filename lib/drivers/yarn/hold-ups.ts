@@ -11,12 +11,14 @@ export class HoldUps {
   #reported?: string;
   #troubledSince?: number;
   #unmetSince?: number;
-  #queueHold?: string;
+  /** What the last check found. */
+  #queue?: { hold?: string };
   #queueCheckedAt = -Infinity;
 
   constructor(
     private readonly listener: RunListener,
     private readonly hadoop: Hadoop,
+    private readonly applicationId: () => string | undefined = () => undefined,
   ) {}
 
   /** A call to the RM has failed. */
@@ -33,23 +35,25 @@ export class HoldUps {
   ): void {
     this.#troubledSince = undefined;
     this.#unmetSince = unmetMb === undefined ? undefined : (this.#unmetSince ?? Date.now());
-    const stuck =
-      Date.now() - (this.#unmetSince ?? Infinity) >= NOTEWORTHY_MS &&
-      (headroom?.memoryMb ?? 0) < (unmetMb ?? 0);
-    if (stuck) this.#checkQueue(queue);
-    else this.#queueHold = undefined;
-    this.#report(this.#queueHold, Object.fromEntries(roles));
+    const waiting = Date.now() - (this.#unmetSince ?? Infinity) >= NOTEWORTHY_MS;
+    const cramped = (headroom?.memoryMb ?? 0) < (unmetMb ?? 0);
+    // The Fair Scheduler shows headroom even to an application that it holds back. Without the id,
+    // another application's hold could pass for this one's.
+    if (waiting && (cramped || this.applicationId())) this.#checkQueue(queue);
+    else this.#queue = undefined;
+    const full = `YARN has no headroom in queue ${queue}: it, this user's share of it, or the cluster is full.`;
+    const reason = this.#queue && (this.#queue.hold ?? (cramped ? full : undefined));
+    this.#report(reason, Object.fromEntries(roles));
   }
 
   /** In the background, as the RM's web port may be slow or closed. */
   #checkQueue(queue: string): void {
     if (Date.now() - this.#queueCheckedAt < QUEUE_RECHECK_MS) return;
     this.#queueCheckedAt = Date.now();
-    const full = `YARN has no headroom in queue ${queue}: it, this user's share of it, or the cluster is full.`;
     void this.hadoop
-      .queueHold(queue)
+      .queueHold(queue, this.applicationId())
       .catch(() => undefined)
-      .then((hold) => (this.#queueHold = hold ?? full));
+      .then((hold) => (this.#queue = { hold }));
   }
 
   #report(reason: string | undefined, roles: Record<string, string>): boolean {

@@ -73,9 +73,13 @@ export class Hadoop {
     return new NodeManager(this.#channel([server], 'ContainerManagementProtocolPB', token));
   }
 
-  /** Why the queue keeps some applications waiting, if it does and the RM's web port tells. */
-  async queueHold(queue: string): Promise<string | undefined> {
-    return findQueueHold(findRmWebUrls(this.config), queue, this.user, this.#closing.signal);
+  /**
+   * The limit on applications that holds this one back, if one does and the RM's web port tells.
+   * With no id, any of this user's applications in the queue counts.
+   */
+  async queueHold(queue: string, application?: string): Promise<string | undefined> {
+    const applicant = { queue, user: this.user, application };
+    return findQueueHold(findRmWebUrls(this.config), applicant, this.#closing.signal);
   }
 
   /** Calls in flight, and any later ones, fail with `Unreachable`. */
