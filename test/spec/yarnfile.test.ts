@@ -78,6 +78,7 @@ test.each([
     settings({ 'node-blacklist.threshold': 1000, 'container-failure.retry.max': 0 }),
     { failures: { limit: 10, perHost: 'unlimited' } },
   ],
+  [settings({ 'node-blacklist.threshold': -1 }), { failures: { perHost: 0 } }],
   [
     { launch_command: "run ${SERVICE_NAME} ${COMPONENT_ID} '${COMPONENT_INSTANCE_NAME}' $HOME" },
     { command: `run shop \${HERDWICK_INDEX} ''"\${HERDWICK_INSTANCE}"'' $HOME` },
@@ -136,10 +137,17 @@ test.each([
     'y.json:14: components[0].dependencies[0]: there is no role "bd". Did you mean "db"?',
   ],
   [{ resource: { memory: '1', cpus: 0 } }, 'y.json:15: components[0].resource.cpus: must be'],
+  [{ launch_command: ['run', '${COMPONENT_ID}'] }, 'components[0].launch_command: must be text'],
   [{ name: 'db' }, 'components[1].name: "db" is used twice'],
   [{ name: '__proto__' }, 'components[0].name: JavaScript reserves'],
 ])("an error in %j names the Yarnfile's own key", (web, expected) => {
   expect(refusal(() => read(yarnfile(web))).message).toContain(expected);
+});
+
+test.each([{ components: { web: base } }, base])('%j is a Yarnfile that lacks its list', (rest) => {
+  expect(convert([{ name: 'shop', ...rest }]).errors).toMatchObject([
+    { path: ['components'], message: expect.stringContaining('must be a list') },
+  ]);
 });
 
 test("a given name replaces the file's, in variables too", () => {

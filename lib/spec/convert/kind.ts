@@ -23,6 +23,7 @@ export const KINDS = {
 export type Kind = keyof typeof KINDS;
 
 const APP_CONFIG_KEY = /^(site\.|env\.|application\.def$|java_home$)/;
+const YARNFILE_KEYS = ['launch_command', 'number_of_containers'];
 const REQUEST_STATE = /^(FLEX|STOPPED|STARTED|CANCEL_UPGRADING|UPGRADING)$/i;
 
 export function kindOf(data: unknown): Kind {
@@ -41,6 +42,9 @@ export function kindOf(data: unknown): Kind {
     return 'resources';
   if (keys.some((key) => key.startsWith('internal.'))) return 'internal';
   const top = Object.keys(data);
+  // It lacks its list of components, which its reader will say.
+  if (!sliderSchema && [...top, ...keys].some((key) => YARNFILE_KEYS.includes(key)))
+    return 'yarnfile';
   if (sliderSchema || (top.length > 0 && top.every((key) => TREE_KEYS.includes(key)))) {
     return 'tree';
   }

@@ -11,11 +11,10 @@ export function fitLimit(limit: number, origin: Field): Threshold {
 }
 
 export function fitPerHost(perHost: number, limit: Threshold, origin: Field): Threshold {
-  if (perHost < 0) return 'unlimited';
   if (perHost <= MAX_FAILURES_PER_HOST) return perHost;
   const ceiling = `failures.perHost goes up to ${MAX_FAILURES_PER_HOST}`;
   if (limit !== 'unlimited' && limit <= perHost) {
     origin.note(`becomes unlimited: ${ceiling}, and the app fails before a host has this many.`);
-  } else origin.lose(`${ceiling}, so it would become unlimited. Lower it, or write -1.`);
+  } else origin.lose(`${ceiling}, so it would become unlimited. Lower it.`);
   return 'unlimited';
 }

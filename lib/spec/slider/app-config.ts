@@ -60,7 +60,8 @@ function readSection(section: Field, global: Field, ports: Ports): Map<string, F
     if (key.startsWith(ENV)) env.set(key.slice(ENV.length), field);
     else if (!field.used || (key === RELEASE_TIMEOUT && section === global)) continue;
     else if (key === JAVA_HOME) {
-      if (field.text === '${JAVA_HOME}') field.note("ignored: the host's own JAVA_HOME applies.");
+      if (field.text === '${JAVA_HOME}')
+        field.note("ignored: it names no folder, only the host's own JAVA_HOME.");
       else if (!env.has('JAVA_HOME')) env.set('JAVA_HOME', field);
     } else if (FOR_THE_MASTER.test(key)) field.note(NO_MASTER);
     else if (!takePort(key, field, ports)) field.lose(reasonFor(key));

@@ -20,13 +20,12 @@ const WINDOW_PARTS = [
 export function convertFailures(setting: Settings, global: Field): Draft {
   const health = convertHealth(setting);
   const limit = convertLimit(setting(KEY.limit), health !== undefined);
-  const perHost = setting(KEY.perHost);
   const shortLife = global.get(GLOBAL_KEY.shortLife);
   return {
     health,
     failures: {
       limit,
-      perHost: fitPerHost(integer(perHost) ?? DEFAULT.perHost, limit, perHost),
+      perHost: convertPerHost(setting(KEY.perHost), limit),
       window: new Derived(convertWindow(global), global),
       shortLife: seconds(shortLife, DEFAULT.shortLifeSeconds),
       // Slider asks for every replacement at once.
@@ -41,6 +40,11 @@ function convertLimit(field: Field, healthChecked: boolean): Threshold {
   if (!healthChecked) return fitLimit(limit, field);
   if (field.given) field.note('ignored where a health threshold takes its place, as in Slider.');
   return 'unlimited';
+}
+
+function convertPerHost(field: Field, limit: Threshold): Threshold {
+  const perHost = integer(field) ?? DEFAULT.perHost;
+  return perHost < 0 ? 'unlimited' : fitPerHost(perHost, limit, field);
 }
 
 function convertWindow(global: Field): string {

@@ -60,7 +60,7 @@ export function convertProperties(property: (key: string) => Field): Draft {
     health,
     failures: {
       limit,
-      perHost: perHost.given ? fitPerHost(perHost.integer() ?? 0, limit, perHost) : undefined,
+      perHost: perHost.given ? convertPerHost(perHost, limit) : undefined,
       window: seconds(CARRIED.window),
     },
   };
@@ -73,4 +73,12 @@ function convertLimit(threshold: Field): Threshold {
     'the first failure cannot be made fatal this way. Use 1 or more, or restart_policy NEVER.',
   );
   return 1;
+}
+
+/** Unlike Slider, YARN Services has no value for "never": it only compares the count with this. */
+function convertPerHost(threshold: Field, limit: Threshold): Threshold {
+  const perHost = threshold.integer() ?? 0;
+  if (perHost >= 0) return fitPerHost(perHost, limit, threshold);
+  threshold.note('becomes 0, as YARN Services then blacklists a host at its first failure.');
+  return 0;
 }

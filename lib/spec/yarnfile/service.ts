@@ -54,6 +54,10 @@ export function convertYarnfile(service: Field, givenName?: string): SpecDocumen
 function convertComponents(service: Field, app: string): Map<string, Derived> {
   const roles = new Map<string, Derived>();
   const list = service.get('components');
+  if (!Array.isArray(list.value)) {
+    list.refuse('must be a list, as in "components": [{ "name": "web", ... }].');
+    return roles;
+  }
   const components = list.items();
   if (components.length === 0 || components.length > MAX_ROLES) {
     list.refuse(`must list from 1 to ${MAX_ROLES} components, not ${components.length}.`);

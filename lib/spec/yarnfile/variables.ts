@@ -52,8 +52,13 @@ export function convertLaunch(
   const field = component.get('launch_command');
   // An image may hold its own command.
   if (image && !field.used) return { command: PLACEHOLDER, env };
-  if (!field.given) field.refuse('is missing. Give the command to run.');
-  if (typeof field.value !== 'string') return { command: field, env };
+  if (typeof field.value !== 'string') {
+    // Our schema would take a list, with its variables left as they are.
+    field.refuse(
+      field.given ? 'must be text, for a shell.' : 'is missing. Give the command to run.',
+    );
+    return { command: field, env };
+  }
   const entryPoint = image && toBoolean(given.get(ENTRY_POINT)?.value);
   const line = entryPoint ? afterEntryPoint(field.value) : field.value;
   const command = fillCommand(line, field, known, given);
