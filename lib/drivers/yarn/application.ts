@@ -1,6 +1,7 @@
 // One run's YARN application, as the RM's client port sees it.
+import { pause, systemClock } from '../../protocol/clock.ts';
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
-import { type Alarm, pollingMs } from './alarm.ts';
+import { pollingMs } from './alarm.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import { KERBEROS_REFUSAL } from './hadoop/errors.ts';
 import type { ResourceManager } from './hadoop/hadoop.ts';
@@ -9,6 +10,9 @@ import { isRemote, sentence } from './refusals.ts';
 
 const TYPE = 'herdwick';
 const SLOWEST_POLL_MS = 1000;
+
+/** The token usually takes a few milliseconds. */
+const TOKEN_MS = 5000;
 
 /** The RM will have no more to do with the run. */
 export class Ended extends Error {
@@ -33,15 +37,23 @@ export class Application {
   }
 
   /** Goes on from wherever an earlier sidecar stopped. The token is staged, not yet stored. */
-  async token(alarm: Alarm): Promise<Token> {
+  async token(closed: AbortSignal): Promise<Token> {
     const stored = this.checkpoint.get('amrm-token');
     if (stored) return stored;
     await this.#submit();
-    for (const since = Date.now(); ; await alarm.sleep(pollingMs(since, SLOWEST_POLL_MS))) {
-      const { token } = await this.report();
-      if (!token) continue;
-      this.checkpoint.put('amrm-token', '', token);
-      return token;
+    for (const since = Date.now(); ; closed.throwIfAborted()) {
+      const { id, user, token } = await this.report();
+      if (token) {
+        this.checkpoint.put('amrm-token', '', token);
+        return token;
+      }
+      if (Date.now() - since > TOKEN_MS) {
+        throw new Error(
+          `The ResourceManager has not given out the token of ${id}, which it shows only to ` +
+            `user ${user}. If the sidecar runs as another, set HADOOP_USER_NAME.`,
+        );
+      }
+      await pause(systemClock, pollingMs(since, SLOWEST_POLL_MS), closed);
     }
   }
 
@@ -71,7 +83,7 @@ export class Application {
     } catch (error) {
       if (!isRemote(error)) throw error;
       if (error.message === KERBEROS_REFUSAL) throw ended('failed', error.message);
-      throw ended('failed', this.#advise(`YARN refused the application: ${sentence(error)}`));
+      throw ended('failed', this.#advise(`The application was refused: ${sentence(error)}`));
     }
   }
 

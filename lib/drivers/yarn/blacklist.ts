@@ -13,7 +13,10 @@ export class Blacklist {
   readonly #atRm = new Map<string, boolean>();
   #barred = new Set<string>();
 
-  constructor(private readonly checkpoint: Checkpoint) {
+  constructor(
+    private readonly checkpoint: Checkpoint,
+    private readonly namesOn: (host: string) => string[],
+  ) {
     for (const [host] of checkpoint.all('barred')) this.#atRm.set(host, false);
   }
 
@@ -22,13 +25,14 @@ export class Blacklist {
    * whether any were.
    */
   plan(insisted: Iterable<string>): boolean {
-    this.#barred = new Set(this.hosts);
-    if (this.hosts.size > 0) for (const host of insisted) this.#barred.delete(host);
+    const hosts = new Set(this.hosts);
+    if (hosts.size > 0) for (const host of insisted) hosts.delete(host);
+    this.#barred = new Set([...hosts].flatMap(this.namesOn));
     for (const host of this.#barred) {
       if (!this.#atRm.has(host)) this.#atRm.set(host, false);
       this.checkpoint.put('barred', host, true);
     }
-    return this.#barred.size < this.hosts.size;
+    return hosts.size < this.hosts.size;
   }
 
   batch(): BlacklistBatch {

@@ -21,7 +21,7 @@ const KINDS = {
   'amrm-token': Token,
   /** By node. The RM sends each only once. */
   'nm-token': Token,
-  /** By host. Stored before the RM hears of it, which keeps it and cannot list it. */
+  /** By the scheduler's name for a node. Stored before the RM hears of it, which keeps it and cannot list it. */
   barred: z.literal(true),
   /** By allocation request id. Likewise. */
   ask: z.object({ request: z.string(), priority: z.int() }),

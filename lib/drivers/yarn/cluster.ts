@@ -13,6 +13,8 @@ export class Cluster {
   readonly nodeHeartbeatMs: number;
   /** The scheduler's name for a node. */
   readonly nodeName: (node: NodeReport) => string;
+  /** Its names for a host's nodes. */
+  readonly namesOn: (host: string) => string[];
 
   constructor(
     readonly hadoop: Hadoop,
@@ -27,6 +29,7 @@ export class Cluster {
     this.nodeHeartbeatMs = config.getNumber(heartbeat, 1000);
     const withPort = config.getBoolean('yarn.scheduler.include-port-in-node-name', false);
     this.nodeName = ({ node, host }) => (withPort ? node : host);
+    this.namesOn = (host) => (withPort ? this.nodes.on(host).map(this.nodeName) : [host]);
   }
 
   close(): void {

@@ -23,6 +23,9 @@ const REPEAT_MS = 2000;
 /** For one that the RM did not list, and whose ending it may therefore never report. */
 const UNLISTED_POLL_MS = 30_000;
 
+/** Ample for the RM to learn of the containers of an NM that has registered. */
+const SUSPECT_MS = 5000;
+
 /** The grant is void, through no fault of the program or the host. */
 const VOID_GRANT = /InvalidContainerException|InvalidToken|token is expired|previous RM/i;
 
@@ -32,6 +35,8 @@ export interface Surroundings {
   web: NodeWeb;
   closed: AbortSignal;
   report(event: RmEvent): void;
+  /** Whether the RM has a running NM there. */
+  hasNode(host: string): boolean;
   /** Releases it at the RM, which kills it at once if it runs. */
   giveBack(id: string): void;
   ended(container: Container, ending: Ending): void;
@@ -45,8 +50,10 @@ export class Container {
   /** It has been left to the RM, so there is no more that we can do for it. */
   givenBack = false;
   readonly #alarm: Alarm;
+  readonly #grantedAt = Date.now();
   #token?: Token;
   #listed = true;
+  #unvouchedSince?: number;
   #launch?: CommandOf<'launch'>;
   #launchedAt?: number;
   #refusal?: Error & { className: string };
@@ -78,6 +85,14 @@ export class Container {
     return this.#killAt !== undefined;
   }
 
+  /**
+   * Neither its NM nor the RM has vouched for it, though the RM has an NM on its host. That one may
+   * have started afresh, and would then refuse our token. Only another audit can tell.
+   */
+  get suspect(): boolean {
+    return Date.now() - (this.#unvouchedSince ?? Infinity) >= SUSPECT_MS;
+  }
+
   /** Once its record is stored: before that a successor would not know what had been started. */
   begin(): void {
     if (!this.#tending) void this.#tend();
@@ -86,6 +101,11 @@ export class Container {
 
   /** Takes what `register` said of it. Resolves after one look, if the NM has to be asked. */
   async audit(listed: { token?: Token } | undefined): Promise<void> {
+    if (!listed && this.suspect && this.around.hasNode(this.record.host)) {
+      this.#fail('host-lost', 'Its NodeManager restarted without it.');
+      return this.#ending;
+    }
+    this.#unvouchedSince = undefined;
     this.#listed = listed !== undefined;
     this.#token = listed?.token ?? this.#token;
     if (this.#ending || (listed && this.phase !== 'unsure')) return this.begin();
@@ -126,10 +146,12 @@ export class Container {
       try {
         waitMs = await this.#step();
         failures = 0;
-        this.trouble = undefined;
+        this.trouble = this.#unvouchedSince = undefined;
       } catch (error) {
         waitMs = retryDelayMs(systemClock, ++failures);
         this.trouble = sentence(error);
+        const unvouched = !this.#listed && this.around.hasNode(this.record.host);
+        this.#unvouchedSince = unvouched ? (this.#unvouchedSince ?? Date.now()) : undefined;
       }
       looked?.();
       if (!this.#ending) await this.#alarm.sleep(waitMs);
@@ -138,26 +160,37 @@ export class Container {
 
   /** Says how soon the next step is due. */
   async #step(): Promise<number> {
-    const untilKillMs = (this.#killAt ?? Infinity) - Date.now();
-    if (untilKillMs < -OVERDUE_MS) this.#giveBack();
+    if (this.#untilKillMs < -OVERDUE_MS) this.#giveBack();
     if (this.phase === 'granted') return this.#stepGranted();
 
-    if (this.phase !== 'started' || !this.#listed) await this.#look();
+    if (this.phase !== 'started' || !this.#listed) {
+      await this.#look().catch(async (error: unknown) => {
+        // The RM may still be able to pass a signal on.
+        await this.#signal().catch(() => {});
+        throw error;
+      });
+    }
     if (this.#ending) return Infinity;
     if (this.phase === 'starting') return pollingMs(this.#launchedAt ?? 0, REPEAT_MS);
     if (this.phase !== 'started') return 0;
 
     // Not before it has started, as until then the NM drops a signal.
-    if (untilKillMs <= 0) {
-      await this.node.signal(this.id, 'kill');
-      return REPEAT_MS;
-    }
-    if (this.dying && !this.#termSent) await this.node.signal(this.id, 'term');
-    this.#termSent = untilKillMs < Infinity;
-    return Math.min(
-      untilKillMs,
-      this.#listed ? Infinity : this.dying ? REPEAT_MS : UNLISTED_POLL_MS,
-    );
+    const graceLeftMs = this.#untilKillMs;
+    await this.#signal();
+    const pollMs = this.#listed ? Infinity : this.dying ? REPEAT_MS : UNLISTED_POLL_MS;
+    return graceLeftMs <= 0 ? REPEAT_MS : Math.min(graceLeftMs, pollMs);
+  }
+
+  get #untilKillMs(): number {
+    return (this.#killAt ?? Infinity) - Date.now();
+  }
+
+  /** SIGTERM goes only once, as many programs take a second for an order to hurry. */
+  async #signal(): Promise<void> {
+    if (this.#untilKillMs <= 0) return this.node.signal(this.id, 'kill');
+    if (!this.dying || this.#termSent) return;
+    await this.node.signal(this.id, 'term');
+    this.#termSent = true;
   }
 
   async #stepGranted(): Promise<number> {
@@ -183,10 +216,13 @@ export class Container {
     try {
       await this.node.manager.startContainer(launch, token);
       this.phase = 'starting';
+      this.node.silentSince = undefined;
     } catch (error) {
       if (error instanceof Unreachable && !error.sent) {
         if (Date.now() - this.#launchedAt < UNREACHABLE_MS) throw error;
-        return this.#fail('start-failed', sentence(error));
+        // A dead NM gets no more grants. One that does is out of our reach, and must be blacklisted.
+        const alive = (this.node.silentSince ??= Date.now()) < this.#grantedAt;
+        return this.#fail(alive ? 'start-failed' : 'host-lost', sentence(error));
       }
       // A lost reply, or a refusal because it runs already, look the same from here.
       this.phase = 'unsure';
@@ -237,8 +273,8 @@ export class Container {
   }
 
   #giveBack(): void {
+    if (!this.givenBack) this.around.giveBack(this.id);
     this.givenBack = true;
-    this.around.giveBack(this.id);
   }
 
   /** For one that certainly does not run. */

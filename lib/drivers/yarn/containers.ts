@@ -35,6 +35,7 @@ export class Containers {
       web: cluster.web,
       closed: owner.closed,
       report: owner.report,
+      hasNode: (host) => cluster.nodes.running([host]).length > 0,
       giveBack: (id) => this.giveBack(id),
       ended: (container, ending) => this.#ended(container, ending),
     };
@@ -115,6 +116,17 @@ export class Containers {
   stored(events: readonly RmEvent[]): void {
     for (const event of events)
       if (event.type === 'completed') this.#endings.delete(event.container);
+  }
+
+  /** Drops the tokens and links of those that are gone, unless they hold a container. */
+  forgetNodes(isGone: (node: string) => boolean): void {
+    const used = new Set(this.all.map(({ record }) => record.node));
+    for (const [node] of this.checkpoint.all('nm-token')) {
+      if (used.has(node) || !isGone(node)) continue;
+      this.checkpoint.delete('nm-token', node);
+      this.#links.get(node)?.manager.close();
+      this.#links.delete(node);
+    }
   }
 
   close(): void {

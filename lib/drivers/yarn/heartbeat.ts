@@ -1,5 +1,6 @@
 // One exchange with the scheduler: what is stored before it, what it sends, and what its reply means.
 import type { RunListener } from '../../protocol/driver.ts';
+import type { CommandOf } from '../../protocol/rm.ts';
 import type { AskTable } from './ask-table.ts';
 import type { Blacklist } from './blacklist.ts';
 import type { Checkpoint } from './checkpoint.ts';
@@ -27,8 +28,17 @@ export interface Books {
   holdUps: HoldUps;
 }
 
+/** A grant, and if it is of use, the request that it serves and the ports held for it. */
+interface Claim {
+  granted: Granted;
+  request?: CommandOf<'request'>;
+  ports?: Record<string, number>;
+}
+
 export class Heartbeat {
   #nodeCount?: number;
+  /** A list of nodes from before this says nothing new about the NM tokens. */
+  #tokensJudgedAt = Date.now();
 
   constructor(
     private readonly cluster: Cluster,
@@ -70,6 +80,7 @@ export class Heartbeat {
     const { session } = this;
     const { checkpoint, asks, blacklist, containers } = this.books;
     await this.cluster.nodes.refresh(NODES_MAX_AGE_MS);
+    this.#forgetGoneNodes();
     this.#reportHosts(registration);
     await asks.plan(registration, blacklist.hosts, blacklist.plan(asks.insisted()));
     if (checkpoint.due) await session.during(checkpoint.commit());
@@ -100,28 +111,37 @@ export class Heartbeat {
 
   /** Resolves once all that the RM sends only once is stored. It is safe to repeat. */
   async #digest(reply: Allocation): Promise<void> {
-    const { checkpoint, containers } = this.books;
+    const { asks, checkpoint, containers } = this.books;
     const { allocated, completed, amrmToken } = reply;
     this.cluster.nodes.update(reply.updatedNodes);
     this.#keep(reply.nmTokens);
     if (amrmToken && checkpoint.put('amrm-token', '', amrmToken)) {
       this.session.master.useToken(amrmToken);
     }
-    const taken = await Promise.all(allocated.map((granted) => this.#take(granted)));
+    const fresh = allocated.filter(({ id }) => !containers.get(id));
     await containers.complete(completed);
+    const ended = new Set(completed.map(({ id }) => id));
+    for (const { id, askId } of fresh) if (ended.has(id)) asks.spend(askId);
+    const alive = fresh.filter(({ id }) => !ended.has(id));
+    const claims = await Promise.all(alive.map((granted) => this.#claim(granted)));
+    // With no wait before the commit, so that the functions get each grant along with its record.
+    const taken = claims.map((claim) => this.#take(claim));
     if (checkpoint.due || allocated.length + completed.length > 0) await checkpoint.commit();
     for (const container of taken) container?.begin();
   }
 
+  async #claim(granted: Granted): Promise<Claim> {
+    const { asks, blacklist } = this.books;
+    const request = asks.spend(granted.askId);
+    if (!request || (request.relax && blacklist.hosts.has(granted.host))) return { granted };
+    return { granted, request, ports: await this.cluster.ports.claim(granted.host, request.ports) };
+  }
+
   /** A grant of no use is given back here, and its request asked for again if it still waits. */
-  async #take(granted: Granted): Promise<Container | undefined> {
-    const { asks, blacklist, containers } = this.books;
-    const { id, host, askId } = granted;
-    if (containers.get(id)) return undefined;
-    const request = asks.spend(askId);
-    const allowed = request && !(request.relax && blacklist.hosts.has(host));
-    const ports = allowed && (await this.cluster.ports.claim(host, request.ports));
-    if (ports && asks.wants(request.request)) {
+  #take({ granted, request, ports }: Claim): Container | undefined {
+    const { asks, containers } = this.books;
+    const { id, host } = granted;
+    if (request && ports && asks.wants(request.request)) {
       asks.drop(request.request);
       return containers.take(granted, request, ports);
     }
@@ -132,6 +152,15 @@ export class Heartbeat {
 
   #keep(tokens: NmToken[]): void {
     for (const { node, token } of tokens) this.books.checkpoint.put('nm-token', node, token);
+    if (tokens.length > 0) this.#tokensJudgedAt = Date.now();
+  }
+
+  /** The RM sends a new token for a node that has registered again. */
+  #forgetGoneNodes(): void {
+    const { nodes } = this.cluster;
+    if (nodes.listedAt <= this.#tokensJudgedAt) return;
+    this.#tokensJudgedAt = nodes.listedAt;
+    this.books.containers.forgetNodes((node) => nodes.isGone(node));
   }
 
   #reportHosts({ maximum }: Registration): void {
@@ -146,6 +175,6 @@ export class Heartbeat {
       if (trouble && !roles.has(record.role)) roles.set(record.role, trouble);
     }
     const unmetMb = allocated.length > 0 ? undefined : asks.leastMemoryMb;
-    holdUps.update(roles, { queue, unmetMb, headroom });
+    holdUps.update(roles, { queue, unmetMb, headroom, trouble: this.cluster.nodes.trouble });
   }
 }

@@ -6,6 +6,15 @@ import type { Resource } from './hadoop/records.ts';
 const NOTEWORTHY_MS = 3000;
 const QUEUE_RECHECK_MS = 15_000;
 
+interface Prospects {
+  queue: string;
+  /** The smallest ask, unless the reply held a grant. */
+  unmetMb?: number;
+  headroom?: Resource;
+  /** With the RM's client port. */
+  trouble?: string;
+}
+
 /** Tells the functions why YARN keeps a run waiting. */
 export class HoldUps {
   #reported?: string;
@@ -18,7 +27,7 @@ export class HoldUps {
   constructor(
     private readonly listener: RunListener,
     private readonly hadoop: Hadoop,
-    private readonly applicationId: () => string | undefined = () => undefined,
+    private readonly applicationId: () => string | undefined,
   ) {}
 
   /** A call to the RM has failed. */
@@ -28,22 +37,18 @@ export class HoldUps {
     if (this.#report(reason, {})) this.listener.warn(`${reason} Containers run on. Retrying.`);
   }
 
-  /** After each heartbeat. `unmetMb` is the smallest ask, unless the reply held a grant. */
-  update(
-    roles: Map<string, string>,
-    { queue, unmetMb, headroom }: { queue: string; unmetMb?: number; headroom?: Resource },
-  ): void {
+  /** After each heartbeat. */
+  update(roles: Map<string, string>, { queue, unmetMb, headroom, trouble }: Prospects): void {
     this.#troubledSince = undefined;
     this.#unmetSince = unmetMb === undefined ? undefined : (this.#unmetSince ?? Date.now());
     const waiting = Date.now() - (this.#unmetSince ?? Infinity) >= NOTEWORTHY_MS;
     const cramped = (headroom?.memoryMb ?? 0) < (unmetMb ?? 0);
-    // The Fair Scheduler shows headroom even to an application that it holds back. Without the id,
-    // another application's hold could pass for this one's.
-    if (waiting && (cramped || this.applicationId())) this.#checkQueue(queue);
+    // Even with headroom, which the Fair Scheduler shows to an application that it holds back.
+    if (waiting) this.#checkQueue(queue);
     else this.#queue = undefined;
     const full = `YARN has no headroom in queue ${queue}: it, this user's share of it, or the cluster is full.`;
     const reason = this.#queue && (this.#queue.hold ?? (cramped ? full : undefined));
-    this.#report(reason, Object.fromEntries(roles));
+    this.#report(trouble ?? reason, Object.fromEntries(roles));
   }
 
   /** In the background, as the RM's web port may be slow or closed. */

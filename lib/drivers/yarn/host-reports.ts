@@ -58,6 +58,7 @@ export class HostReports {
   #reportOn(host: string): HostReport | undefined {
     const nodes = this.nodes.on(host);
     if (nodes.length === 0) {
+      if (this.nodes.trouble) return undefined;
       const since = this.#missingSince.get(host) ?? Date.now();
       this.#missingSince.set(host, since);
       if (Date.now() - since < MISSING_MS) return undefined;

@@ -5,6 +5,8 @@ import type { ContainerStatus, Signal, Token } from './hadoop/records.ts';
 /** One run's calls to one NodeManager. */
 export class NodeLink {
   readonly manager: NodeManager;
+  /** When a launch was first given up for want of an answer, if none has succeeded since. */
+  silentSince?: number;
   #next?: { ids: Set<string>; statuses: Promise<Map<string, ContainerStatus>> };
   #last: Promise<unknown> = Promise.resolve();
 

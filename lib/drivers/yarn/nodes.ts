@@ -1,15 +1,25 @@
 import type { Hadoop } from './hadoop/hadoop.ts';
-import type { NodeReport } from './hadoop/records.ts';
+import { parseNodeId } from './hadoop/ids.ts';
+import type { NodeReport, NodeState } from './hadoop/records.ts';
+import { sentence } from './refusals.ts';
 
 /** The RM tells of nodes that come and go, but not of changed labels. */
 export const NODES_MAX_AGE_MS = 60_000;
+const RETRY_MS = 5000;
+
+/** Such a node must register again before it gets a container. */
+const GONE: NodeState[] = ['lost', 'shutdown', 'decommissioned', 'rebooted'];
 
 /** The cluster's nodes as the RM last listed them. All runs share it. */
 export class Nodes {
   /** Changes whenever a report may have. */
   version = 0;
+  /** The list is no older than this. */
+  listedAt = -Infinity;
+  /** Why the last listing failed. */
+  trouble?: string;
   #byHost = new Map<string, Map<string, NodeReport>>();
-  #listedAt = -Infinity;
+  #triedAt = -Infinity;
   #listing?: Promise<void>;
 
   constructor(private readonly rm: Hadoop['rm']) {}
@@ -27,8 +37,14 @@ export class Nodes {
     return hosts.flatMap((host) => this.on(host)).filter(({ state }) => state === 'running');
   }
 
+  isGone(id: string): boolean {
+    const node = this.#byHost.get(parseNodeId(id).host)?.get(id);
+    return !node || GONE.includes(node.state);
+  }
+
+  /** Never rejects. It uses the RM's other port, whose faults must not stop the heartbeats. */
   async refresh(maxAgeMs: number): Promise<void> {
-    if (Date.now() - this.#listedAt < maxAgeMs) return;
+    if (Date.now() - this.#triedAt < Math.min(maxAgeMs, this.trouble ? RETRY_MS : Infinity)) return;
     await (this.#listing ??= this.#list().finally(() => (this.#listing = undefined)));
   }
 
@@ -41,10 +57,15 @@ export class Nodes {
   }
 
   async #list(): Promise<void> {
-    const reports = await this.rm.getClusterNodes();
-    this.#listedAt = Date.now();
-    this.#byHost = new Map();
-    this.version++;
-    this.update(reports);
+    const askedAt = Date.now();
+    try {
+      const reports = await this.rm.getClusterNodes();
+      [this.listedAt, this.trouble, this.#byHost] = [askedAt, undefined, new Map()];
+      this.version++;
+      this.update(reports);
+    } catch (error) {
+      this.trouble = sentence(error);
+    }
+    this.#triedAt = Date.now();
   }
 }

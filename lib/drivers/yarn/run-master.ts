@@ -50,8 +50,8 @@ export class RunMaster {
     this.books = {
       ...{ checkpoint, hosts, containers },
       asks: new AskTable(cluster, checkpoint),
-      blacklist: new Blacklist(checkpoint),
-      holdUps: new HoldUps(listener, cluster.hadoop),
+      blacklist: new Blacklist(checkpoint, cluster.namesOn),
+      holdUps: new HoldUps(listener, cluster.hadoop, () => this.#application.id),
     };
   }
 
@@ -125,13 +125,16 @@ export class RunMaster {
       return { type: 'rm-ended', state: this.#finish?.state ?? 'stopped' };
     }
     const isNew = !books.checkpoint.get('amrm-token');
-    const token = await this.#application.token(this.#alarm);
+    const token = await this.#application.token(closed);
     const session = (this.#session ??= new Session(cluster.hadoop.master(token), closed));
     const heartbeat = new Heartbeat(cluster, session, books, listener, () => this.#progress);
     const trackingUrl = `${cluster.url}/v1/apps/${this.ref.app}`;
-    const registration = await heartbeat.synchronize(trackingUrl, isNew);
+    let registration = await heartbeat.synchronize(trackingUrl, isNew);
 
     while (!this.#isDone()) {
+      if (books.containers.all.some(({ suspect }) => suspect)) {
+        registration = await heartbeat.synchronize(trackingUrl, false);
+      }
       if (await heartbeat.beat(registration)) this.#stirredAt = Date.now();
       this.#failures = 0;
       for (const asOf of this.#inventories.splice(0)) {
@@ -150,18 +153,19 @@ export class RunMaster {
 
   #isDone(): boolean {
     const { all } = this.books.containers;
+    if (!this.#finish && !this.#abandoned) return false;
+    for (const each of all) if (each.phase === 'granted' && !each.dying) each.release(0);
     // The RM kills whatever is left, and would never report one that it does not know.
-    if (this.#finish) return all.every(({ givenBack }) => givenBack);
-    if (!this.#abandoned) return false;
-    for (const container of all) if (container.phase === 'granted') container.release(0);
-    return all.length === 0;
+    return all.every(({ givenBack }) => givenBack);
   }
 
   /** An ending is heard of only at a heartbeat, so they are quick while one is expected. */
   #restMs(): number {
     const { asks, containers } = this.books;
     if (asks.sifting) return 0;
-    const expectant = asks.leastMemoryMb !== undefined || containers.all.some(({ dying }) => dying);
+    const expectant =
+      asks.leastMemoryMb !== undefined ||
+      containers.all.some(({ dying, givenBack }) => dying && !givenBack);
     const quickMs = pollingMs(this.#stirredAt, HEARTBEAT_MS);
     // Otherwise it slows down soon, having caught a program that fails as it starts.
     return expectant ? quickMs : Math.min(4 * quickMs, HEARTBEAT_MS);

@@ -46,7 +46,7 @@ class YarnDriver implements Driver {
     const run = this.#runs.get(runKey(request));
     // An NM keeps the logs of ended containers for a while, and only the RM knows its web port.
     if (request.reads.some(({ container }) => !run?.httpAddressOf(container))) {
-      await nodes.refresh(NODES_MAX_AGE_MS).catch(() => {});
+      await nodes.refresh(NODES_MAX_AGE_MS);
     }
     const sources = request.reads.flatMap((read) => {
       const { container, host = '' } = read;

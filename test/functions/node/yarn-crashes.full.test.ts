@@ -63,6 +63,7 @@ for (const version of ['3.5.0', '3.3.6']) {
       await site.client.apply(sleepers(4));
       await replace(site);
       await site.settles(4);
+      expect((await site.status()).roles.web).toMatchObject({ failed: 0, lost: 0 });
       await site.client.stop('app');
       await site.ends('stopped', 'ENDED');
     });

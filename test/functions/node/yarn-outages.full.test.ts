@@ -104,6 +104,18 @@ for (const version of ['3.5.0', '3.3.6']) {
       await healsAndStops(site, 5);
     });
 
+    it.each(['alone', 'with the RM'])('replaces what an NM lost by restarting %s', async (how) => {
+      const site = await running(shared, 2, { placement: { spread: true } });
+      const [{ host }, survivor] = living();
+      await shared.yarn.killNode(host, { containers: true });
+      if (how !== 'alone') await shared.yarn.restartRm();
+      await shared.yarn.startNode(host);
+      await site.settles(2, 3);
+      expect(living()).toContainEqual(survivor);
+      expect((await site.status()).roles.web).toMatchObject({ lost: 1, failed: 0 });
+      await healsAndStops(site, 2);
+    });
+
     it('voids the grants of a dead sidecar, whose successor asks again', async () => {
       const site = await running(shared, 2);
       await site.kill('sidecar');

@@ -9,6 +9,9 @@ import type { NodeWeb, Whereabouts } from './web.ts';
 /** The heartbeat waits for it, and so does the container's replacement. */
 const STDERR_WITHIN_MS = 1500;
 
+/** From an NM with recovery, as after a reboot. A program's own 154 comes with quoted output. */
+const NOT_REACQUIRED = 154;
+
 interface Meaning {
   cause: Cause;
   /** For when YARN gives no words of its own. */
@@ -60,6 +63,9 @@ async function exited(
 ): Promise<Ending> {
   if (exitCode === 0 || released) return { cause: 'exited', exitCode };
   const quoted = stderrIn(diagnostics);
+  if (exitCode === NOT_REACQUIRED && !quoted && !diagnostics.includes('prelaunch.err')) {
+    return { cause: 'host-lost', message: 'Its NodeManager restarted, and found it gone.' };
+  }
   const message = quoted ? lastWords(quoted) : await fetchStderr(web, at);
   const fault = quoted || message ? undefined : launchFaultIn(diagnostics);
   if (fault)
