@@ -33,3 +33,12 @@ export function backOff(failures: number, closed: AbortSignal): Promise<void> {
 export function pollingMs(since: number, slowestMs: number): number {
   return Math.min(Math.max((Date.now() - since) / 10, 20), slowestMs);
 }
+
+/**
+ * Likewise, but on a beat that all callers share. Containers that start together then share their
+ * calls to the NM and their webhooks, at the time when their node has the least to spare.
+ */
+export function sharedPollingMs(since: number, slowestMs: number): number {
+  const beatMs = 2 ** Math.floor(Math.log2(Math.min(3 * pollingMs(since, Infinity), slowestMs)));
+  return beatMs - (Date.now() % beatMs);
+}

@@ -2,7 +2,7 @@
 // the NodeManager to it, so it makes no difference which sidecar took the steps before.
 import { retryDelayMs, systemClock } from '../../protocol/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
-import { Alarm, pollingMs } from './alarm.ts';
+import { Alarm, sharedPollingMs } from './alarm.ts';
 import type { Saved } from './checkpoint.ts';
 import { Unreachable } from './hadoop/errors.ts';
 import type { ContainerStatus, Launch, Token } from './hadoop/records.ts';
@@ -171,7 +171,7 @@ export class Container {
       });
     }
     if (this.#ending) return Infinity;
-    if (this.phase === 'starting') return pollingMs(this.#launchedAt ?? 0, REPEAT_MS);
+    if (this.phase === 'starting') return sharedPollingMs(this.#launchedAt ?? 0, REPEAT_MS);
     if (this.phase !== 'started') return 0;
 
     // Not before it has started, as until then the NM drops a signal.
