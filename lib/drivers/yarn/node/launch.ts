@@ -22,7 +22,7 @@ const BOOTSTRAP = [
   `hw_logs='<LOG_DIR>'`,
   'exec </dev/null >>"$hw_logs/stdout" 2>>"$hw_logs/stderr"',
   `eval "$(exec <"$HADOOP_TOKEN_FILE_LOCATION"; while LC_ALL=C read -r line && [[ $line != ${MARKER} ]]; do :; done; exec base64 -d)" 3>&2 2>/dev/null`,
-  'echo "herdwick: could not read the launch from its credentials. Nodes need bash 4.2 and coreutils." >&2',
+  'echo "herdwick: could not read the launch from its credentials. Nodes need bash 4.4 and coreutils." >&2',
   'exit 126',
 ].join('; ');
 
