@@ -155,7 +155,8 @@ describe('herdwick serve', () => {
   });
 
   it('kills a worker that ignores SIGTERM after its grace, and never overlaps it', async () => {
-    const command = `[ ! -e pid ] || ! kill -0 $(cat pid) 2>/dev/null || echo overlap >> notes
+    // Not `kill -0`, which also finds a zombie that init has yet to reap.
+    const command = `[ -e pid ] && grep -qs '^State:.[^ZX]' /proc/$(cat pid)/status && echo overlap >> notes
       echo $$ > pid; trap 'echo ignored >> notes' TERM; ${SIGN_IN}; while :; do sleep 0.05; done`;
     const { client } = await box.serve();
     await client.apply(web({ command, stop: { grace: '1s' } }));
