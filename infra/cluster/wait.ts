@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const INTERVAL_MS = 50;
-
 interface Patience {
   /** The default only catches hangs: a busy machine starts a JVM many times more slowly. */
   timeoutMs?: number;
+  intervalMs?: number;
   signal?: AbortSignal;
 }
 
@@ -12,9 +11,9 @@ interface Patience {
 export async function waitFor<T>(
   what: string,
   check: () => T | Promise<T>,
-  { timeoutMs = 240_000, signal }: Patience = {},
+  { timeoutMs = 240_000, intervalMs = 50, signal }: Patience = {},
 ): Promise<NonNullable<T>> {
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(INTERVAL_MS)) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(intervalMs)) {
     signal?.throwIfAborted();
     const value = await check();
     if (value) return value;

@@ -1,6 +1,7 @@
 import type { Client } from '../client/client.ts';
 import { follow } from '../client/follow.ts';
 import { isFinal, type Status } from '../protocol/api.ts';
+import { MAX_TIMER_MS } from '../protocol/clock.ts';
 import { CliError, EXIT } from './exit.ts';
 import { liveLines } from './live.ts';
 import { outageTeller, print, printJson, tell } from './output.ts';
@@ -8,9 +9,6 @@ import { isTerminal, lookOf } from './render/look.ts';
 import { renderProblems } from './render/problems.ts';
 import { renderCounts, renderReasons } from './render/progress.ts';
 import { clip, linesOf } from './render/text.ts';
-
-/** A longer timer would fire at once. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Even a wait with no time at all looks once, so that `--timeout 0` is a check. */
 const FIRST_LOOK_MS = 3_000;

@@ -16,6 +16,9 @@ export const systemClock: Clock = {
   },
 };
 
+/** A longer timer would fire at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
 const FIRST_RETRY_MS = 100;
 
 /** Bounds how long a container stays dead after the functions come back. */

@@ -1,13 +1,13 @@
 import { once } from 'node:events';
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeWith } from '../support/prerequisite.ts';
 import { isAlive } from '../support/processes.ts';
 import { YARN } from '../support/yarn.ts';
 import { driverContract } from './contract.ts';
+import { confDir, property } from './hadoop/conf-dir.ts';
 import { Harness } from './harness.ts';
 import { SharedYarn } from './yarn-cluster.ts';
 
@@ -22,13 +22,12 @@ async function heartbeats(shared: SharedYarn, h: Harness): Promise<void> {
 }
 
 /** A copy of the settings, for one test, with one more. */
-function confWith(confDir: string, key: string, value: string): string {
-  const dir = mkdtempSync(join(tmpdir(), 'herdwick-conf-'));
-  onTestFinished(() => rmSync(dir, { recursive: true }));
-  cpSync(confDir, dir, { recursive: true });
+function confWith(original: string, key: string, value: string): string {
+  const dir = confDir({});
+  cpSync(original, dir, { recursive: true });
   const file = join(dir, 'yarn-site.xml');
-  const property = `<property><name>${key}</name><value>${value}</value></property>`;
-  writeFileSync(file, readFileSync(file, 'utf8').replace('</configuration>', `${property}$&`));
+  const added = `${property(key, value)}$&`;
+  writeFileSync(file, readFileSync(file, 'utf8').replace('</configuration>', added));
   return dir;
 }
 
@@ -104,8 +103,8 @@ describeWith(YARN, 'the YARN driver', () => {
     await old.driver.close();
 
     const address = `${new URL(shared.yarn.web).hostname}:1`;
-    const confDir = confWith(shared.yarn.confDir, 'yarn.resourcemanager.address', address);
-    const h = new Harness(await open(confDir), old.ref, old.checkpoint);
+    const blind = confWith(shared.yarn.confDir, 'yarn.resourcemanager.address', address);
+    const h = new Harness(await open(blind), old.ref, old.checkpoint);
     await expect.poll(() => h.all('waiting').at(-1)?.reason).toContain(address);
     process.kill(pid, 'SIGKILL');
     expect((await h.first('completed', container)).exitCode).toBe(137);

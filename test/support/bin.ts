@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { waitFor } from '../../infra/cluster/wait.ts';
 import { Client } from '../../lib/client/client.ts';
 import { killContainers } from './processes.ts';
 
@@ -15,13 +15,8 @@ export const TOKEN = 'token-for-tests';
 export const SECRET = `whsec_${btoa('a webhook secret that is for tests')}`;
 
 /** For code that also runs outside vitest, where there is no `expect.poll`. */
-export async function until(what, check, intervalMs = 20) {
-  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(intervalMs)) {
-    const value = await check();
-    if (value) return value;
-  }
-  throw new Error(`Gave up waiting for ${what}.`);
-}
+export const until = (what, check, intervalMs = 20) =>
+  waitFor(what, check, { timeoutMs: 60_000, intervalMs });
 
 export class Sandbox {
   dir = mkdtempSync(join(tmpdir(), 'herdwick-'));

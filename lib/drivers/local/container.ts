@@ -2,6 +2,7 @@
 // of its process group), ended.
 import { constants } from 'node:os';
 import type { Duplex } from 'node:stream';
+import { MAX_TIMER_MS } from '../../protocol/clock.ts';
 import { Stream } from '../../protocol/logs.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
 import { lastWords, LEFTOVER_GRACE_MS, STDERR_TAIL_BYTES } from '../ending-rules.ts';
@@ -17,7 +18,6 @@ import { wrapperScript } from './wrapper.ts';
 /** A SIGTERM that comes while the wrapper forks is lost, so a younger container's is held back. */
 const MIN_SIGNAL_AGE_MS = 100;
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const KILLED = 128 + constants.signals.SIGKILL;
 
 type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;

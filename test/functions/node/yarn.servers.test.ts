@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
+import { property, site as siteXml } from '../../drivers/hadoop/conf-dir.ts';
 import { SharedYarn } from '../../drivers/yarn-cluster.ts';
 import { ROOT, TOKEN } from '../../support/bin.ts';
 import { describeWith } from '../../support/prerequisite.ts';
@@ -116,9 +117,7 @@ describeWith(YARN, 'herdwick on YARN', () => {
   });
 
   it('refuses a Kerberos cluster', async () => {
-    const key = 'hadoop.security.authentication';
-    const property = `<property><name>${key}</name><value>kerberos</value></property>`;
-    box.file('core-site.xml', `<configuration>${property}</configuration>`);
+    box.file('core-site.xml', siteXml(property('hadoop.security.authentication', 'kerberos')));
     box.file('yarn-site.xml', '<configuration/>');
     box.env.HADOOP_CONF_DIR = box.dir;
     const { code, stderr } = await box.herdwick('run', specFile(sleepers(1)), '--driver', 'yarn');

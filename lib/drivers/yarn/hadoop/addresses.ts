@@ -35,11 +35,15 @@ export function findRms(config: HadoopConfig, service: keyof typeof DEFAULT_PORT
   });
 }
 
+/** Of the RMs' and the NMs' web ports alike. */
+export function webScheme(config: HadoopConfig): 'http' | 'https' {
+  return config.get('yarn.http.policy')?.toUpperCase() === 'HTTPS_ONLY' ? 'https' : 'http';
+}
+
 export function findRmWebUrls(config: HadoopConfig): string[] {
-  const secure = config.get('yarn.http.policy')?.toUpperCase() === 'HTTPS_ONLY';
-  return findRms(config, secure ? 'webapp.https.address' : 'webapp.address').map(
-    ({ host, port }) =>
-      `${secure ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`,
+  const scheme = webScheme(config);
+  return findRms(config, scheme === 'https' ? 'webapp.https.address' : 'webapp.address').map(
+    ({ host, port }) => `${scheme}://${host.includes(':') ? `[${host}]` : host}:${port}`,
   );
 }
 

@@ -1,3 +1,4 @@
+import { MAX_TIMER_MS } from '../../../protocol/clock.ts';
 import { findRms, findRmWebUrls } from './addresses.ts';
 import { Channel } from './channel.ts';
 import { systemUser, type HadoopConfig } from './config.ts';
@@ -18,7 +19,6 @@ const CONNECT_MS = 10_000;
 const CALL_MS = 30_000;
 /** Half of what a busy server allows, so that it is we who hang up, and never during a call. */
 const IDLE_MS = 10_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * A client of one YARN cluster. Each call is one attempt with a deadline, and fails with
@@ -43,7 +43,7 @@ export class Hadoop {
 
     // To Hadoop 0 means no deadline, which we never go without.
     const duration = (key: string, fallback: number): number =>
-      Math.min(Math.max(config.getNumber(key, 0), 0) || fallback, LONGEST_TIMER_MS);
+      Math.min(Math.max(config.getNumber(key, 0), 0) || fallback, MAX_TIMER_MS);
     this.#settings = {
       user,
       protection: readProtection(config),

@@ -1,6 +1,7 @@
 // The NMs' web ports, which are the only way to a container's files.
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { webScheme } from '../hadoop/addresses.ts';
 import type { Hadoop } from '../hadoop/hadoop.ts';
 import { type Excerpt, readExcerpt, type Span } from './log-body.ts';
 
@@ -29,9 +30,8 @@ export class NodeWeb {
   #closed = false;
 
   constructor({ config, user }: Pick<Hadoop, 'config' | 'user'>) {
-    const secure = config.get('yarn.http.policy')?.toUpperCase() === 'HTTPS_ONLY';
-    this.#scheme = secure ? 'https' : 'http';
-    this.#client = secure ? https : http;
+    this.#scheme = webScheme(config);
+    this.#client = { http, https }[this.#scheme];
     this.#agent = new this.#client.Agent({ keepAlive: true, timeout: IDLE_MS });
     this.#user = encodeURIComponent(user);
   }
