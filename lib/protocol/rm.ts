@@ -65,6 +65,16 @@ const HostReport = z.object({
 });
 export type HostReport = z.infer<typeof HostReport>;
 
+/** The numbers are running totals. */
+export const ProgressReport = z.object({
+  units: count,
+  busyMs: count,
+  total: count.optional(),
+  saved: count.optional().describe('The units that a restart would keep'),
+  phase: short.optional().describe('Names work that is not to be judged, such as an evaluation'),
+});
+export type ProgressReport = z.infer<typeof ProgressReport>;
+
 export const RmEvent = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('hosts'),
@@ -92,14 +102,7 @@ export const RmEvent = z.discriminatedUnion('type', [
     containers: z.array(InventoryEntry),
     at,
   }),
-  z.object({
-    type: z.literal('progress'),
-    container: id,
-    units: count,
-    busyMs: count,
-    total: count.optional(),
-    at,
-  }),
+  ProgressReport.extend({ type: z.literal('progress'), container: id, at }),
   z.object({
     type: z.literal('waiting'),
     reason: z.string().optional().describe('What holds up the whole run'),
@@ -114,6 +117,7 @@ export const RmEvent = z.discriminatedUnion('type', [
     error: z.string().optional().describe('Given if, and only if, the worker failed'),
     at,
   }),
+  z.object({ type: z.literal('secrets-changed'), secrets: z.array(short).max(1000), at }),
   RegistryNews.extend({ type: z.literal('registry'), at }),
   z.object({ type: z.literal('rm-ended'), state: short, message: z.string().optional(), at }),
 ]);
@@ -127,6 +131,18 @@ const program = z
   .union([z.string(), z.array(z.string())])
   .describe('A string runs in sh -c; a list runs as it is');
 const wantedPorts = z.array(z.union([z.string(), z.object({ name: z.string(), port: z.int() })]));
+
+const ShippedFile = z.object({
+  path: z.string().describe("In the container's folder. An archive is unpacked into it"),
+  from: z.string().optional().describe('A URL. Given if neither text nor base64 is'),
+  text: z.string().optional(),
+  base64: z.string().optional(),
+  sha256: z.string().optional(),
+  unpack: z.boolean().optional(),
+  template: z.boolean().optional().describe("The container's variables are yet to be filled in"),
+  executable: z.boolean().optional(),
+});
+export type ShippedFile = z.infer<typeof ShippedFile>;
 
 export const Command = z.discriminatedUnion('type', [
   z.object({
@@ -142,6 +158,7 @@ export const Command = z.discriminatedUnion('type', [
     relax: z.boolean(),
     ports: wantedPorts,
     label: z.string().optional(),
+    image: z.string().optional(),
   }),
   z.object({ type: z.literal('cancel'), request: z.string() }),
   z.object({
@@ -151,6 +168,10 @@ export const Command = z.discriminatedUnion('type', [
     command: program,
     env: z.record(z.string(), z.string()),
     ports: wantedPorts,
+    files: z.array(ShippedFile).optional(),
+    image: z.string().optional(),
+    secrets: z.record(z.string(), z.string()).optional().describe('Names, by variable'),
+    data: z.boolean().optional(),
     graceMs: count.describe("The role's stop.grace"),
     ready: z
       .object({
@@ -208,6 +229,7 @@ export const EventsReply = z.object({
   rejected: z.array(z.object({ index: z.int(), reason: z.string() })),
   progress: z.number().optional().describe('As in status, for the RM to show'),
   allHosts: z.boolean().optional().describe('A role chooses among hosts, so report them all'),
+  progressMs: count.optional().describe('How often to pass on progress, if not once a minute'),
 });
 export type EventsReply = z.infer<typeof EventsReply>;
 

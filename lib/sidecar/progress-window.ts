@@ -2,11 +2,12 @@ import type { EventOf } from '../protocol/rm.ts';
 import type { Clock } from '../protocol/clock.ts';
 
 /** Each batch of progress costs a commit. */
-const WINDOW_MS = 60_000;
+const DEFAULT_WINDOW_MS = 60_000;
 
 /** Keeps one run's latest progress by container, and passes it on at most once a window. */
 export class ProgressWindow {
   readonly #latest = new Map<string, EventOf<'progress'>>();
+  #windowMs = DEFAULT_WINDOW_MS;
   #cancelWindow?: () => void;
 
   constructor(
@@ -15,8 +16,18 @@ export class ProgressWindow {
   ) {}
 
   add(event: EventOf<'progress'>): void {
-    this.#latest.set(event.container, event);
+    // A phase that began and ended between two batches has still slowed their window.
+    const phase = event.phase ?? this.#latest.get(event.container)?.phase;
+    this.#latest.set(event.container, { ...event, phase });
     if (!this.#cancelWindow) this.#open();
+  }
+
+  resize(windowMs = DEFAULT_WINDOW_MS): void {
+    const shorter = windowMs < this.#windowMs;
+    this.#windowMs = windowMs;
+    if (!shorter || !this.#cancelWindow) return;
+    this.#cancelWindow();
+    this.#open();
   }
 
   /** For a container whose ending is about to be committed anyway. */
@@ -33,7 +44,7 @@ export class ProgressWindow {
 
   #open(): void {
     const any = this.#latest.size > 0;
-    this.#cancelWindow = any ? this.clock.after(WINDOW_MS, () => this.#open()) : undefined;
+    this.#cancelWindow = any ? this.clock.after(this.#windowMs, () => this.#open()) : undefined;
     this.#flush();
   }
 

@@ -217,6 +217,7 @@ export class RunLink {
 
   #take(page: Page, stored: RmEvent[]): void {
     this.#run.observe?.({ progress: page.progress, allHosts: page.allHosts });
+    this.workers.pace(page.progressMs);
     if (page.reset) this.#listed = { requests: new Set(), blacklist: false };
     const commands = page.commands.flatMap((raw) => this.#parse(raw) ?? []);
     // Only now is it known that the run exists, and that it is ours. Its nodes go before its workers.

@@ -2,14 +2,13 @@
 import { type Clock, pause } from '../protocol/clock.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Problem } from '../protocol/problem.ts';
-import type { CommandOf, EventOf, RmEvent } from '../protocol/rm.ts';
+import type { CommandOf, EventOf, ProgressReport, RmEvent } from '../protocol/rm.ts';
 import { Inbox } from './inbox.ts';
 import { ProgressWindow } from './progress-window.ts';
 
 /** A worker that is told to try again can look for a sidecar that does reach the functions. */
 const ANSWER_WAIT_MS = 10_000;
 
-export type Report = Pick<EventOf<'progress'>, 'units' | 'busyMs' | 'total'>;
 export type Reply = Pick<EventOf<'answered'>, 'result' | 'error'>;
 
 interface Link {
@@ -48,7 +47,12 @@ export class RunWorkers {
     this.#progress.flushOne(container);
   }
 
-  progress(container: string, report: Report): void {
+  /** A role's slow checks may need progress more often than it is passed on by default. */
+  pace(progressMs: number | undefined): void {
+    if (!this.#closed) this.#progress.resize(progressMs);
+  }
+
+  progress(container: string, report: ProgressReport): void {
     this.#admit();
     this.#progress.add({ type: 'progress', container, ...report, at: this.clock.now() });
   }

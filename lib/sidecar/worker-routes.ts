@@ -4,7 +4,7 @@ import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import { MAX_ANSWER_BYTES } from '../protocol/messages.ts';
 import { jsonPointer, Problem } from '../protocol/problem.ts';
-import { MAX_WAIT_MS } from '../protocol/rm.ts';
+import { MAX_WAIT_MS, ProgressReport } from '../protocol/rm.ts';
 import { MAX_NESTING } from '../spec/limits.ts';
 import type { RunWorkers } from './run-workers.ts';
 import type { Worker, WorkerTokens } from './worker-tokens.ts';
@@ -17,8 +17,6 @@ const MAX_REPLY_BYTES = 6 * MAX_ANSWER_BYTES + 100;
 /** The functions refuse a deeper body whole, and with it every event of the run. */
 const MAX_RESULT_DEPTH = MAX_NESTING - 3;
 
-const count = z.number().nonnegative();
-const Report = z.object({ units: count, busyMs: count, total: count.optional() });
 // Strict, or a misspelt `error` would count as a success.
 const Reply = z.strictObject({ result: z.unknown().optional(), error: z.string().nullish() });
 
@@ -46,7 +44,7 @@ export function workerRoutes(tokens: WorkerTokens, find: FindWorkers): Hono<Env>
     })
     .post('/v1/progress', async (c) => {
       const help = 'Send JSON such as {"units": 10, "busyMs": 950}, with numbers of 0 or more.';
-      c.var.workers.progress(c.var.container, await readBody(c, Report, help));
+      c.var.workers.progress(c.var.container, await readBody(c, ProgressReport, help));
       return c.body(null, 204);
     })
     .get('/v1/messages', async (c) => {

@@ -9,19 +9,18 @@ export function isMap(input: unknown): input is Record<string, unknown> {
 }
 
 /**
- * A map with fixed keys, of which the `later` ones are refused. A key without a value counts as left
- * out, unless that would pick a default number or word: an empty `instances:` is a slip, not 1.
+ * A map with fixed keys. A key without a value counts as left out, unless that would
+ * pick a default number or word: an empty `instances:` is a slip, not 1.
  */
 export function section<Shape extends z.ZodRawShape>(
   shape: Shape,
-  later: string[] = [],
 ): z.ZodType<z.output<z.ZodObject<Shape>>> {
   const known = Object.keys(shape);
   const object = z.strictObject(shape, {
     error: (issue) =>
       issue.code === 'unrecognized_keys'
         ? // zod has one issue for all such keys. `issuesOf` gives each key its line of this.
-          issue.keys.map((key) => explainUnknownKey(key, known, later)).join('\n')
+          issue.keys.map((key) => explainUnknownKey(key, known)).join('\n')
         : `must be a map with keys such as ${known.slice(0, 3).join(', ')}, not ${quote(issue.input)}.`,
   });
   const isLeftOut = (key: string, item: unknown): boolean => {

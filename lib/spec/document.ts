@@ -1,4 +1,4 @@
-import type { Port, RoleSpec, Spec } from './spec.ts';
+import type { FileSpec, GangSpec, Port, RoleSpec, SlowSpec, Spec } from './spec.ts';
 import { formatDuration, formatMemory } from './units.ts';
 
 /** A spec as a user writes it: durations like `30s`, memory like `256Mi`, defaults optional. */
@@ -9,6 +9,9 @@ export interface SpecDocument {
   startTimeout?: string;
   lifetime?: string;
   env?: Record<string, string>;
+  files?: Record<string, FileSpec>;
+  image?: string;
+  gang?: Written<GangSpec, 'timeout'>;
   roles: Record<string, RoleDocument>;
 }
 
@@ -19,6 +22,10 @@ interface RoleDocument {
   resources?: { memory?: string | number; vcores?: number | 'max'; gpus?: number };
   env?: Record<string, string>;
   ports?: Port[];
+  files?: Record<string, FileSpec>;
+  image?: string;
+  secrets?: Record<string, string>;
+  data?: boolean;
   restart?: RoleSpec['restart'];
   placement?: Written<RoleSpec['placement'], 'escalateAfter'>;
   failures?: Written<RoleSpec['failures'], 'window' | 'shortLife' | 'backoff'>;
@@ -27,6 +34,7 @@ interface RoleDocument {
   update?: Written<RoleSpec['update'], 'timeout' | 'minReady'>;
   ready?: Written<NonNullable<RoleSpec['ready']>, 'restartAfter'>;
   after?: string[];
+  slow?: Written<SlowSpec, 'window' | 'stallAfter' | 'warmup'>;
 }
 
 type Written<T, Duration extends keyof T> = Partial<Omit<T, Duration> & Record<Duration, string>>;
@@ -34,9 +42,11 @@ type Written<T, Duration extends keyof T> = Partial<Omit<T, Duration> & Record<D
 /** The inverse of `parseSpec`. Defaults are written out, so the document shows all that applies. */
 export function formatSpec(spec: Spec): SpecDocument {
   const roles = Object.entries(spec.roles).map(([name, role]) => [name, formatRole(role)] as const);
+  const { gang, ...app } = spec;
   return {
-    ...withDurations(spec, 'startTimeout', 'lifetime'),
+    ...withDurations(app, 'startTimeout', 'lifetime'),
     name: spec.name,
+    ...(gang && { gang: withDurations(gang, 'timeout') }),
     roles: Object.fromEntries(roles),
   };
 }
@@ -51,6 +61,7 @@ function formatRole(role: RoleSpec): RoleDocument {
     failures: withDurations(role.failures, 'window', 'shortLife', 'backoff'),
     stop: withDurations(role.stop, 'grace', 'drain'),
     update: withDurations(role.update, 'timeout', 'minReady'),
+    slow: withDurations(role.slow, 'window', 'stallAfter', 'warmup'),
     ...(health && { health: withDurations(health, 'for', 'after') }),
     ...(ready && { ready: withDurations(ready, 'restartAfter') }),
   };

@@ -3,12 +3,13 @@ import { z } from 'zod';
 import { either, isMap, list, named, required, section } from './collections.ts';
 import * as limits from './limits.ts';
 import { PLACEHOLDER } from './placeholder.ts';
+import { files, secretName } from './shipping.ts';
 import { NAME } from './spec.ts';
 import { choice, duration, flag, memory, percent, text, whole, word } from './values.ts';
 
 const ROLE_NAME = /^(?!.*-\d+$)[\w-]+$/;
 const SET_BY_HERDWICK =
-  /^HERDWICK_(APP|RUN|ROLE|INDEX|COUNT|INSTANCE|ATTEMPT|HOST|ADDRESS|CONTAINER|SIDECAR|WORKER_TOKEN|CLUSTER|ZOOKEEPER|ZOOKEEPER_AUTH|SPEC_LOG_LEVELS|DATA)$/;
+  /^HERDWICK_(APP|RUN|ROLE|INDEX|COUNT|INSTANCE|ATTEMPT|HOST|ADDRESS|CONTAINER|SIDECAR|WORKER_TOKEN|CLUSTER|ZOOKEEPER|ZOOKEEPER_AUTH|SPEC_LOG_LEVELS|DATA|GENERATION)$/;
 
 function roleNameFault(name: string): string | undefined {
   if (name.length > limits.MAX_NAME_LENGTH) {
@@ -71,6 +72,26 @@ const port = either(
 
 const UNLIMITED = { unlimited: 'unlimited', '-1': 'unlimited' } as const;
 
+const roleNames = list(
+  word(/^[\w-]+$/, limits.MAX_NAME_LENGTH, "be a role's name, or a list like [a, b]"),
+  limits.MAX_ROLES,
+);
+
+const image = word(/^\w[\w.:/@-]*$/, 255, "be an image's name, such as node:22");
+
+/** A YAML 1.1 reader, such as PyYAML, turns `off` into false. */
+const slowMode = z.preprocess(
+  (input) => (input === false ? 'off' : input),
+  choice('off', 'observe', 'act'),
+);
+
+export const GangFields = section({
+  roles: roleNames.optional().describe('In the order of their ranks. By default, every role'),
+  timeout: duration(1).prefault('10m'),
+  restarts: whole(0, limits.MAX_FAILURE_LIMIT, UNLIMITED).prefault(3),
+  preset: choice('pytorch', 'tensorflow').optional(),
+});
+
 export const ROLE_FIELDS = {
   command: required(command, 'command: node server.js'),
   instances: whole(0, limits.MAX_INSTANCES).prefault(1),
@@ -82,6 +103,10 @@ export const ROLE_FIELDS = {
   }).prefault({}),
   env: env.prefault({}),
   ports: list(port, limits.MAX_PORTS).prefault([]),
+  files: files.optional(),
+  image: image.optional(),
+  secrets: named(variableNameFault, secretName, '{ DB_PASSWORD: shop-db }').optional(),
+  data: flag.optional().describe('A folder, HERDWICK_DATA, that outlives the container'),
   restart: choice('always', 'on-failure', 'never').prefault('always'),
   placement: section({
     policy: choice('sticky', 'strict', 'anywhere').prefault('sticky'),
@@ -120,40 +145,48 @@ export const ROLE_FIELDS = {
     command: command.optional(),
     restartAfter: duration(1).optional(),
   }).optional(),
-  after: list(
-    word(/^[\w-]+$/, limits.MAX_NAME_LENGTH, "be a role's name, or a list like [a, b]"),
-    limits.MAX_ROLES,
-  )
-    .prefault([])
-    .describe('Roles that must be ready, or have succeeded, first'),
+  after: roleNames.prefault([]).describe('Roles that must be ready, or have succeeded, first'),
+  slow: section({
+    mode: slowMode.prefault('observe'),
+    policies: list(
+      word(NAME, limits.MAX_NAME_LENGTH, "be a policy's name, or a list like [throughput, stall]"),
+      limits.MAX_POLICIES,
+    ).prefault(['throughput', 'stall']),
+    window: duration(1).prefault('60s'),
+    stallAfter: duration(1).prefault('300s'),
+    warmup: duration(0).prefault('120s'),
+    maxAttempts: whole(1, limits.MAX_FAILURE_LIMIT).prefault(4),
+    threshold: percent.prefault(70),
+    minUnits: whole(0, Number.MAX_SAFE_INTEGER).prefault(5_000_000).describe('For angel'),
+  }).prefault({}),
 };
 
-export const RoleFields = section(ROLE_FIELDS, ['slow', 'files', 'secrets', 'data', 'image']);
+export const RoleFields = section(ROLE_FIELDS);
 export type RoleFields = z.output<typeof RoleFields>;
 
 const ROLES_EXAMPLE = '{ web: { command: node server.js } }';
 
-export const AppFields = section(
-  {
-    name: required(lowerName, 'name: shop'),
-    cluster: lowerName.prefault('default'),
-    queue: foreignName.optional(),
-    startTimeout: duration(1).optional(),
-    lifetime: duration(1).optional(),
-    env: env.prefault({}).describe("For every role. A role's own env wins, key by key"),
-    roles: required(
-      named(roleNameFault, RoleFields, ROLES_EXAMPLE)
-        .refine(
-          (roles) => Object.keys(roles).length > 0,
-          `is empty. Add a role, as in ${ROLES_EXAMPLE}.`,
-        )
-        .meta({
-          propertyNames: { pattern: ROLE_NAME.source, maxLength: limits.MAX_NAME_LENGTH },
-          minProperties: 1,
-          maxProperties: limits.MAX_ROLES,
-        }),
-      `roles: ${ROLES_EXAMPLE}`,
-    ),
-  },
-  ['gang', 'files', 'image'],
-);
+export const AppFields = section({
+  name: required(lowerName, 'name: shop'),
+  cluster: lowerName.prefault('default'),
+  queue: foreignName.optional(),
+  startTimeout: duration(1).optional(),
+  lifetime: duration(1).optional(),
+  env: env.prefault({}).describe("For every role. A role's own env wins, key by key"),
+  files: files.optional().describe('For every role, like env'),
+  image: image.optional().describe('For every role that names none'),
+  gang: GangFields.optional(),
+  roles: required(
+    named(roleNameFault, RoleFields, ROLES_EXAMPLE)
+      .refine(
+        (roles) => Object.keys(roles).length > 0,
+        `is empty. Add a role, as in ${ROLES_EXAMPLE}.`,
+      )
+      .meta({
+        propertyNames: { pattern: ROLE_NAME.source, maxLength: limits.MAX_NAME_LENGTH },
+        minProperties: 1,
+        maxProperties: limits.MAX_ROLES,
+      }),
+    `roles: ${ROLES_EXAMPLE}`,
+  ),
+});

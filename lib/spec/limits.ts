@@ -14,6 +14,9 @@ export const MAX_INSTANCES = 100_000;
 export const MAX_FAILURE_LIMIT = 10_000;
 export const MAX_FAILURES_PER_HOST = 100;
 
+/** Each is run on every worker of its role, once a window. */
+export const MAX_POLICIES = 10;
+
 /** Each container's record holds its port numbers. */
 export const MAX_PORTS = 32;
 

@@ -1,4 +1,4 @@
-import { portName, type RoleSpec, type Spec } from './spec.ts';
+import { type FileSpec, portName, type RoleSpec, type Spec } from './spec.ts';
 
 /** `${db-0.sql}` names one peer's port. `${db.sql}` has no index, and names the whole role's. */
 export interface Reference {
@@ -7,13 +7,13 @@ export interface Reference {
   port: string;
 }
 
-type Roles = Pick<Spec, 'env' | 'roles'>;
+type Roles = Pick<Spec, 'env' | 'files' | 'roles'>;
 type Resolve = (reference: Reference) => string;
 
 const IN_COMMAND = /\$\{([\w-]+)\.([\w-]+)\}/g;
 const IN_ENV = new RegExp(String.raw`\$\$\{|${IN_COMMAND.source}`, 'g');
 
-/** The distinct references that the role's launch needs, from its merged env and its command. */
+/** The distinct references that the role's launch needs, from its env, command and templates. */
 export function referencesOf(spec: Roles, role: string): Reference[] {
   const found = new Map<string, Reference>();
   expandRole(spec, role, (reference) => {
@@ -23,19 +23,24 @@ export function referencesOf(spec: Roles, role: string): Reference[] {
   return [...found.values()];
 }
 
-/** What a container of the role runs: its merged env and its command, with references replaced. */
+/** What a container of the role runs: its command, and its merged env and files, with references replaced. */
 export function expandRole(
   spec: Roles,
   role: string,
   resolve: Resolve,
-): { command: string | string[]; env: Record<string, string> } {
+): { command: string | string[]; env: Record<string, string>; files: Record<string, FileSpec> } {
   const own = roleNamed(spec, role);
   if (!own) throw new Error(`The spec has no role named ${role}`);
   const env = Object.entries({ ...spec.env, ...own.env }).map(
     ([name, value]) => [name, expandValue(value, resolve)] as const,
   );
   const expand = (text: string): string => expandCommand(spec, text, resolve);
+  const files = Object.entries({ ...spec.files, ...own.files }).map(([path, file]) => {
+    const { template, text } = file;
+    return [path, template && text ? { ...file, text: expand(text) } : file] as const;
+  });
   return {
+    files: Object.fromEntries(files),
     command: typeof own.command === 'string' ? expand(own.command) : own.command.map(expand),
     env: Object.fromEntries(env),
   };

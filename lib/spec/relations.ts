@@ -1,4 +1,5 @@
 /** The checks that involve more than one key. */
+import { checkGang } from './gang.ts';
 import { MAX_INSTANCES } from './limits.ts';
 import {
   expandCommand,
@@ -12,10 +13,10 @@ import { portName, portVariable, type RoleSpec, type Spec } from './spec.ts';
 import { checkStartOrder } from './start-order.ts';
 import { quote, suggest } from './wording.ts';
 
-type Roles = Pick<Spec, 'env' | 'roles'>;
+type Roles = Pick<Spec, 'env' | 'files' | 'roles' | 'gang'>;
 
 export function checkRelations(spec: Roles, portsKnown = true): SpecIssue[] {
-  const issues = [...checkTotals(spec), ...checkStartOrder(spec)];
+  const issues = [...checkTotals(spec), ...checkGang(spec), ...checkStartOrder(spec)];
   if (!portsKnown) return issues;
   const ofRoles = Object.entries(spec.roles).flatMap(([name, role]) => [
     ...checkPorts(spec, name, role),

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { byteLength, checkBounds, TOO_LARGE } from './bounds.ts';
 import { isMap, issuesOf } from './collections.ts';
-import { AppFields, ROLE_FIELDS, RoleFields } from './fields.ts';
+import { AppFields, GangFields, ROLE_FIELDS, RoleFields } from './fields.ts';
+import { withGang } from './gang.ts';
 import { MAX_SPEC_BYTES } from './limits.ts';
 import { checkRelations } from './relations.ts';
 import { SpecError, type SpecIssue } from './spec-error.ts';
@@ -23,7 +24,8 @@ export function parseSpec(input: unknown): Spec {
     throw new SpecError([...faults, ...checkWhatIsReadable(input, faults)]);
   }
   const roles = Object.entries(data.roles).map(([name, role]) => [name, complete(role)] as const);
-  const spec = { ...data, roles: Object.fromEntries(roles) };
+  const { gang, ...app } = data;
+  const spec = { ...app, ...withGang(Object.fromEntries(roles), gang) };
   const issues = checkRelations(spec);
   if (byteLength(JSON.stringify(spec)) > MAX_SPEC_BYTES)
     issues.push({ path: [], message: TOO_LARGE });
@@ -69,5 +71,6 @@ function checkWhatIsReadable(input: unknown, faults: SpecIssue[]): SpecIssue[] {
   const env = ROLE_FIELDS.env.safeParse(input.env).data ?? {};
   // With a port unread, a correct use of it would be reported too.
   const portsKnown = !faults.some(({ path }) => path[0] === 'roles' && path[2] === 'ports');
-  return checkRelations({ env, roles: Object.fromEntries(roles) }, portsKnown);
+  const gang = GangFields.safeParse(input.gang).data;
+  return checkRelations({ env, ...withGang(Object.fromEntries(roles), gang) }, portsKnown);
 }

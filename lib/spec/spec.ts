@@ -7,6 +7,10 @@ export interface Spec {
   lifetime?: number;
   /** For every role. A role's own `env` wins, key by key. */
   env: Record<string, string>;
+  /** For every role, like `env`. */
+  files?: Record<string, FileSpec>;
+  image?: string;
+  gang?: GangSpec;
   roles: Record<string, RoleSpec>;
 }
 
@@ -18,6 +22,12 @@ export interface RoleSpec {
   resources: { memory: number | 'max'; vcores: number | 'max'; gpus?: number };
   env: Record<string, string>;
   ports: Port[];
+  /** By path in the container's folder. */
+  files?: Record<string, FileSpec>;
+  image?: string;
+  /** The name of a secret, by the variable that gets its value. */
+  secrets?: Record<string, string>;
+  data?: boolean;
   restart: 'always' | 'on-failure' | 'never';
   placement: {
     policy: 'sticky' | 'strict' | 'anywhere';
@@ -37,7 +47,42 @@ export interface RoleSpec {
   update: { batch: number; onFailure: 'pause' | 'rollback'; timeout: number; minReady: number };
   ready?: Probe;
   after: string[];
+  slow: SlowSpec;
 }
+
+/** It has one of `from`, `text` and `base64`. In a stored spec, `from` is a URL. */
+export interface FileSpec {
+  from?: string;
+  text?: string;
+  base64?: string;
+  sha256?: string;
+  unpack?: boolean;
+  template?: boolean;
+  executable?: boolean;
+}
+
+export interface SlowSpec {
+  mode: 'off' | 'observe' | 'act';
+  policies: string[];
+  window: number;
+  stallAfter: number;
+  warmup: number;
+  maxAttempts: number;
+  /** A percentage of the usual rate. */
+  threshold: number;
+  minUnits: number;
+}
+
+export interface GangSpec {
+  /** In the order of their ranks. */
+  roles: string[];
+  timeout: number;
+  restarts: number | 'unlimited';
+  preset?: 'pytorch' | 'tensorflow';
+}
+
+/** Every member of a gang with a preset has it. */
+export const GANG_PORT = 'gang';
 
 /** A name alone has its number chosen for each container. */
 export type Port = string | { name: string; port: number };

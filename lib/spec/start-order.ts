@@ -3,7 +3,7 @@ import type { Path, SpecIssue } from './spec-error.ts';
 import type { Spec } from './spec.ts';
 import { quote, suggest } from './wording.ts';
 
-type Roles = Pick<Spec, 'env' | 'roles'>;
+type Roles = Pick<Spec, 'env' | 'files' | 'roles' | 'gang'>;
 
 /** A role gets no container until role `on` has one. */
 interface Wait {

@@ -22,8 +22,7 @@ const BELONGS_UNDER: Record<string, string[]> = {
   stop: ['grace'],
 };
 
-export function explainUnknownKey(key: string, known: string[], later: string[]): string {
-  if (later.includes(key)) return 'is not supported yet. Remove it.';
+export function explainUnknownKey(key: string, known: string[]): string {
   const find = (table: Record<string, string[]>, name: string): string | undefined =>
     Object.entries(table).find(([, names]) => names.includes(name))?.[0];
   const ours = find(OTHER_NAMES, key) ?? key;

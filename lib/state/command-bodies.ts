@@ -23,6 +23,7 @@ export function requestCommand(
     ports: spec?.ports ?? [],
     // Named hosts were chosen with the label in mind, and YARN refuses a request with both.
     label: hosts.length === 0 ? spec?.placement.label : undefined,
+    image: spec?.image ?? state.spec.image,
   };
 }
 
@@ -34,8 +35,9 @@ export function launchCommand(
 ): CommandOf<'launch'> {
   const instance = state.must('instances', container.instance ?? '');
   const spec = state.must('specs', String(revision));
-  const { command, env } = expandRole(spec, instance.role, lookUp);
-  const { ports = [], ready } = spec.roles[instance.role] ?? {};
+  const { command, env, files } = expandRole(spec, instance.role, lookUp);
+  const { ports = [], ready, image = spec.image, secrets, data } = spec.roles[instance.role] ?? {};
+  const shipped = Object.entries(files).map(([path, file]) => ({ path, ...file }));
   const { address, ports: numbers } = addressOf(container);
   const portVariables = Object.entries(numbers).map(([name, port]) => [
     portVariable(name),
@@ -61,6 +63,8 @@ export function launchCommand(
       HERDWICK_ADDRESS: address,
     },
     ports,
+    files: shipped.length > 0 ? shipped : undefined,
+    ...{ image, secrets, data },
     graceMs,
     ready: ready && { http: ready.http, port: ready.port, command: ready.command },
   };

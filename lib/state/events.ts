@@ -126,6 +126,8 @@ function plan(state: State, events: Numbered[]): Task[] {
       last.unshift({ index, run: (draft) => onRmEnded(draft, event) });
     } else if (event.type === 'waiting') {
       rest.push({ index, run: (draft) => onWaiting(draft, event) });
+    } else if (event.type === 'secrets-changed') {
+      rest.push({ index, run: () => 'Changed secrets are not announced yet.' });
     } else if (event.type === 'answered') {
       first.push({ index, run: (draft) => onAnswered(draft, event) });
     } else if (event.type === 'registry') {

@@ -26,7 +26,8 @@ export function demandOf(state: State, role: string, spec: RoleSpec): Demand | O
     return { obstacle: 'too-large', size: { memoryMb, vcores }, max };
   }
   const { policy, spread, label } = spec.placement;
-  const shape = digest([memoryMb, vcores, gpus, spec.ports, policy, spread, label]);
+  const image = spec.image ?? state.spec.image;
+  const shape = digest([memoryMb, vcores, gpus, spec.ports, policy, spread, label, image]);
   return { role, spec, priority: state.must('roles', role).priority, memoryMb, vcores, shape };
 }
 

@@ -139,7 +139,7 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
       name,
       priority: role.priority ?? 0,
       desired: flexed ? known.desired : role.instances,
-      template: templateOf(spec, role),
+      template: templateOf(spec, name, role),
       refittedIn: refitted ? draft.version : known.refittedIn,
     });
     if (known && draft.active && known.template !== draft.must('roles', name).template) {
@@ -152,12 +152,12 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
   checkSize(draft);
 }
 
-function templateOf(
-  spec: Spec,
-  { command, env, resources, ports, ready, placement }: RoleSpec,
-): string {
-  const variables = Object.entries({ ...spec.env, ...env }).sort();
-  return digest([command, variables, resources, ports, ready, placement.label]);
+function templateOf(spec: Spec, name: string, role: RoleSpec): string {
+  const { command, resources, ports, ready, placement, image = spec.image, data = false } = role;
+  const maps = [{ ...spec.env, ...role.env }, { ...spec.files, ...role.files }, role.secrets ?? {}];
+  const given = maps.map((map) => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1)));
+  const gang = spec.gang?.roles.includes(name) && [spec.gang.roles, spec.gang.preset];
+  return digest([command, given, resources, ports, ready, placement.label, image, data, gang || 0]);
 }
 
 function fittingsOf({ ports, resources }: RoleSpec): string {

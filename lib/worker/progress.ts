@@ -8,6 +8,10 @@ export interface Progress {
   busyMs: number;
   /** The units that this worker has to do in all. */
   total?: number;
+  /** The units that a restart would keep: those up to the last checkpoint. */
+  saved?: number;
+  /** Names work during which the worker is not to be called slow, such as an evaluation. */
+  phase?: string;
 }
 
 export class ProgressSender {
@@ -20,11 +24,12 @@ export class ProgressSender {
     private readonly log: (message: string) => void,
   ) {}
 
-  report({ units, busyMs, total }: Progress): void {
-    if (![units, busyMs, total ?? 0].every((value) => Number.isFinite(value) && value >= 0)) {
-      throw new RangeError('units and busyMs, and total if given, must be numbers of 0 or more.');
+  report({ units, busyMs, total, saved, phase }: Progress): void {
+    const numbers = [units, busyMs, total ?? 0, saved ?? 0];
+    if (!numbers.every((value) => Number.isFinite(value) && value >= 0)) {
+      throw new RangeError('units, busyMs, total and saved must be numbers of 0 or more.');
     }
-    this.#latest = JSON.stringify({ units, busyMs, total });
+    this.#latest = JSON.stringify({ units, busyMs, total, saved, phase });
     this.#sending ??= this.#send();
   }
 

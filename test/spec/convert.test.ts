@@ -78,7 +78,8 @@ test('text stays text, in values and in comments', () => {
       const spec = printedSpec(conversion);
       expect(spec).toEqual(parseSpec(conversion.document));
       expect(referencesOf(spec, 'web')).toEqual([]);
-      expect(expandRole(spec, 'web', () => '')).toEqual({ command, env: { V: value, ON: '010' } });
+      const env = { V: value, ON: '010' };
+      expect(expandRole(spec, 'web', () => '')).toEqual({ command, env, files: {} });
 
       const text = printYaml(conversion.document!, conversion).join('\n');
       expect(text).not.toMatch(/[^\P{Cc}\n]|[\p{Cf}\u2028]/u);

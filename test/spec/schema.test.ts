@@ -31,6 +31,16 @@ test('fills in every default, and adds no other key', () => {
         stop: { grace: 30_000, drain: 2000 },
         update: { batch: 1, onFailure: 'pause', timeout: 600_000, minReady: 2000 },
         after: [],
+        slow: {
+          mode: 'observe',
+          policies: ['throughput', 'stall'],
+          window: 60_000,
+          stallAfter: 300_000,
+          warmup: 120_000,
+          maxAttempts: 4,
+          threshold: 70,
+          minUnits: 5_000_000,
+        },
       },
     },
   });
@@ -76,7 +86,6 @@ test.each([
   [{ ram: 2 }, 'ram: unknown key here. Move it under "resources", as "memory".'],
   [{ ports: { http: 8080 } }, 'or a fixed port like { name: http, port: 8080 }, not a map.'],
   [{ env: { HERDWICK_CONTAINER: 'a' } }, 'Herdwick sets this variable'],
-  [{ image: 'node' }, 'image: is not supported yet'],
   [{ instances: -1 }, 'instances: must be a whole number from 0 to 100000, not -1.'],
   [{ instances: null }, 'instances: must be a whole number from 0 to 100000, not empty.'],
   [{ instances: '1.000' }, 'Leave out separators.'],
@@ -123,7 +132,6 @@ test('refuses what is wrong with the app as a whole', () => {
   const role = { command: 'x' };
   expect(message(null)).toContain('must be a map');
   expect(message({ ...app(), name: 'Shop' })).toContain('lower-case');
-  expect(message({ ...app(), gang: {} })).toContain('gang: is not supported yet');
   expect(message({ name: 'a', roles: {} })).toContain('roles: is empty');
   expect(message(app({}, { 'db-1': role }))).toContain('may not end in -<digits>');
   expect(message(app({}, JSON.parse('{"__proto__": {"command": "x"}}')))).toContain('reserves');

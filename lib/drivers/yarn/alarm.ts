@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS, pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
 
 /** Lets a loop sleep until it has something to do. A ring while it is awake is not lost. */
 export class Alarm {
@@ -15,7 +15,7 @@ export class Alarm {
   async sleep(ms: number): Promise<void> {
     if (!this.#rung) {
       const rung = new Promise<void>((resolve) => (this.#wake = resolve));
-      await pause(systemClock, Math.min(ms, MAX_TIMER_MS), this.closed, rung);
+      await pause(systemClock, ms, this.closed, rung);
     }
     this.#rung = false;
   }

@@ -1,0 +1,37 @@
+/** What `gang` adds to a spec, and the checks that it needs. */
+import { MAX_PORTS } from './limits.ts';
+import { roleNamed } from './references.ts';
+import type { SpecIssue } from './spec-error.ts';
+import { GANG_PORT, type GangSpec, portName, type RoleSpec, type Spec } from './spec.ts';
+import { quote, suggest } from './wording.ts';
+
+type Roles = Pick<Spec, 'env' | 'roles' | 'gang'>;
+type Written = Omit<GangSpec, 'roles'> & { roles?: string[] };
+
+/** Names the members, and under a preset gives each the port on which its peers reach it. */
+export function withGang(given: Spec['roles'], written?: Written): Pick<Spec, 'roles' | 'gang'> {
+  if (!written) return { roles: given };
+  const { roles: members = Object.keys(given), ...rest } = written;
+  const gang = { roles: [...new Set(members)], ...rest };
+  const roles = Object.entries(given).map(([name, role]): [string, RoleSpec] => {
+    const lacks = gang.roles.includes(name) && !role.ports.map(portName).includes(GANG_PORT);
+    return [name, gang.preset && lacks ? { ...role, ports: [...role.ports, GANG_PORT] } : role];
+  });
+  return { roles: Object.fromEntries(roles), gang };
+}
+
+export function* checkGang(spec: Roles): Generator<SpecIssue> {
+  if (spec.gang?.roles.length === 0) {
+    yield { path: ['gang', 'roles'], message: 'is empty. Name roles, or leave it out for all.' };
+  }
+  for (const [index, name] of spec.gang?.roles.entries() ?? []) {
+    const role = roleNamed(spec, name);
+    if (!role) {
+      const message = `there is no role ${quote(name)}. ${suggest(name, Object.keys(spec.roles))}`;
+      yield { path: ['gang', 'roles', index], message };
+    } else if (role.ports.length > MAX_PORTS) {
+      const message = `must have fewer than ${MAX_PORTS} entries, as the gang's preset adds one.`;
+      yield { path: ['roles', name, 'ports'], message };
+    }
+  }
+}
