@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { dirname } from 'node:path';
 import { MAX_FILE_BYTES } from '../spec/limits.ts';
 import type { Spec } from '../spec/spec.ts';
 import { CliError, EXIT } from './exit.ts';
@@ -12,15 +13,19 @@ const READ_ERRORS: Record<string, string> = {
   ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8. Save it as UTF-8 text',
 };
 
-/** Reads a spec or a Yarnfile, from stdin if `path` is `-`, and prints the reader's notes. */
+/**
+ * Reads a spec or a Yarnfile, from stdin if `path` is `-`, and prints the reader's notes. The spec
+ * that it gives holds the local files that it named.
+ */
 export async function loadSpecFile(path: string): Promise<Spec> {
   const { text, fileName } = await readFile(path);
-  const [{ readSpecFile }, { SpecError }] = await Promise.all([
+  const [{ readSpecFile }, { SpecError }, { localReader }] = await Promise.all([
     import('../spec/file.ts'),
     import('../spec/spec-error.ts'),
+    import('./local-files.ts'),
   ]);
   try {
-    const { spec, notes } = readSpecFile(text, fileName);
+    const { spec, notes } = readSpecFile(text, fileName, localReader(dirname(path)));
     for (const note of notes) tell(note);
     return spec;
   } catch (error) {

@@ -3,7 +3,7 @@ import { MAX_FILE_BYTES, MAX_NESTING, MAX_ROLES, MAX_SPEC_BYTES } from './limits
 import { type Path, SpecError, type SpecIssue } from './spec-error.ts';
 
 export const TOO_DEEP = `the spec is nested more than ${MAX_NESTING} levels deep. Look for a bracket that is not closed.`;
-export const TOO_LARGE = `the spec is larger than ${MAX_SPEC_BYTES / 1024} KiB. Move long scripts to files, or split the app.`;
+export const TOO_LARGE = `the spec is larger than ${MAX_SPEC_BYTES / 1024} KiB. Give long scripts and large files by URL, or split the app.`;
 
 /** No spec within `MAX_SPEC_BYTES` has more, as each value takes two bytes or more. */
 export const MAX_VALUES = MAX_SPEC_BYTES / 2;

@@ -1,6 +1,8 @@
 import { Field } from './convert/field.ts';
 import { type Kind, kindOf, KINDS } from './convert/kind.ts';
 import { Source } from './convert/source.ts';
+import { embedLocalFiles, type ReadLocal } from './local-files.ts';
+import { isUnwritten } from './placeholder.ts';
 import { parseSpec } from './schema.ts';
 import { formatIssue, SpecError, type SpecIssue } from './spec-error.ts';
 import type { Spec } from './spec.ts';
@@ -17,24 +19,38 @@ const NOT_RUNNABLE: Partial<Record<Kind, string>> = {
   request: "Give the service's Yarnfile, and resize the app with `herdwick flex`.",
 };
 
+const NO_COMMAND =
+  "a component runs its image's own command, which the Yarnfile does not hold. Make a spec with `herdwick convert`, and write it in.";
+
 const LOSSY = 'to go on without what cannot be carried over, use `herdwick convert --lossy`.';
 
 /**
  * Reads a spec in YAML or JSON, or a Yarnfile that converts without loss. The notes are for the
  * user: what a Yarnfile says that has no effect here. Throws a `SpecError` that names lines.
+ * Without `readLocal`, a file with a local `from` is refused.
  */
-export function readSpecFile(text: string, fileName: string): { spec: Spec; notes: string[] } {
+export function readSpecFile(
+  text: string,
+  fileName: string,
+  readLocal?: ReadLocal,
+): { spec: Spec; notes: string[] } {
   const source = new Source(text, fileName);
   const locate = (issues: SpecIssue[]): SpecIssue[] =>
     issues
       .map((issue) => ({ ...issue, line: source.lineOf(issue.path) }))
       .sort((a, b) => a.line - b.line);
-  const parse = (document: unknown): Spec => {
+  const parse = (written: unknown): Spec => {
+    const { document, issues } = readLocal
+      ? embedLocalFiles(written, readLocal)
+      : { document: written, issues: [] };
     try {
-      return parseSpec(document);
+      const spec = parseSpec(document);
+      if (issues.length === 0) return spec;
     } catch (error) {
-      throw error instanceof SpecError ? error.in(fileName, locate) : error;
+      if (!(error instanceof SpecError)) throw error;
+      throw error.in(fileName, (found) => locate([...issues, ...found]));
     }
+    throw new SpecError(locate(issues), fileName);
   };
 
   const kind = kindOf(source.data);
@@ -47,6 +63,9 @@ export function readSpecFile(text: string, fileName: string): { spec: Spec; note
   if (refusals.length > 0) {
     if (errors.length === 0) refusals.push({ path: [], message: LOSSY });
     throw new SpecError(refusals, fileName);
+  }
+  if (Object.values(document?.roles ?? {}).some(({ command }) => isUnwritten(command))) {
+    source.fail(NO_COMMAND);
   }
   const notes = source.findings('note').map((note) => formatIssue(note, fileName));
   return { spec: parse(document), notes };

@@ -1,4 +1,7 @@
-/** A spec is stored whole in one commit, and DynamoDB refuses items over 400 KB. */
+/**
+ * A spec is stored whole in one commit, and DynamoDB refuses items over 400 KB. The files in it
+ * count, as they are also in each kept revision and each launch.
+ */
 export const MAX_SPEC_BYTES = 128 * 1024;
 
 /** Far deeper than any valid document, and far too shallow to exhaust a stack. */
@@ -19,6 +22,13 @@ export const MAX_POLICIES = 10;
 
 /** Each container's record holds its port numbers. */
 export const MAX_PORTS = 32;
+
+/** Of the app, and of each role. A driver writes or fetches each one for every container. */
+export const MAX_FILES = 256;
+
+/** File systems take 255 bytes for a name, and macOS 1,024 for a path with the folder's own. */
+export const MAX_PATH_PART_BYTES = 255;
+export const MAX_PATH_BYTES = 512;
 
 /** Comments and indentation make a file larger than the spec in it. */
 export const MAX_FILE_BYTES = 4 * MAX_SPEC_BYTES;

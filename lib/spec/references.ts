@@ -11,7 +11,7 @@ type Roles = Pick<Spec, 'env' | 'files' | 'roles'>;
 type Resolve = (reference: Reference) => string;
 
 const IN_COMMAND = /\$\{([\w-]+)\.([\w-]+)\}/g;
-const IN_ENV = new RegExp(String.raw`\$\$\{|${IN_COMMAND.source}`, 'g');
+const OR_ESCAPE = new RegExp(String.raw`\$\$\{|${IN_COMMAND.source}`, 'g');
 
 /** The distinct references that the role's launch needs, from its env, command and templates. */
 export function referencesOf(spec: Roles, role: string): Reference[] {
@@ -36,8 +36,10 @@ export function expandRole(
   );
   const expand = (text: string): string => expandCommand(spec, text, resolve);
   const files = Object.entries({ ...spec.files, ...own.files }).map(([path, file]) => {
-    const { template, text } = file;
-    return [path, template && text ? { ...file, text: expand(text) } : file] as const;
+    // The checksum is of the text as written, and was checked when the spec was read.
+    const { text, sha256, ...rest } = file;
+    if (!file.template || !text) return [path, file] as const;
+    return [path, { text: expandTemplate(spec, text, resolve), ...rest }] as const;
   });
   return {
     files: Object.fromEntries(files),
@@ -48,7 +50,7 @@ export function expandRole(
 
 /** In an env value all that has the form is a reference, so that a slip in one can be refused. */
 export function expandValue(value: string, resolve: Resolve): string {
-  return value.replace(IN_ENV, (_, peer?: string, port?: string) =>
+  return value.replace(OR_ESCAPE, (_, peer?: string, port?: string) =>
     peer && port ? resolve(toReference(peer, port)) : '${',
   );
 }
@@ -60,6 +62,11 @@ export function expandCommand(spec: Roles, text: string, resolve: Resolve): stri
     const real = roleNamed(spec, reference.role)?.ports.some((each) => portName(each) === port);
     return real ? resolve(reference) : written;
   });
+}
+
+/** As in a command, but `$${` hides a reference. It is kept, for the driver to turn into `${`. */
+export function expandTemplate(spec: Roles, text: string, resolve: Resolve): string {
+  return text.replace(OR_ESCAPE, (written) => expandCommand(spec, written, resolve));
 }
 
 export function formatReference({ role, index, port }: Reference): string {

@@ -3,11 +3,13 @@ import { checkGang } from './gang.ts';
 import { MAX_INSTANCES } from './limits.ts';
 import {
   expandCommand,
+  expandTemplate,
   expandValue,
   formatReference,
   type Reference,
   roleNamed,
 } from './references.ts';
+import { checkShipping, fileMapsOf } from './shipping-relations.ts';
 import type { Path, SpecIssue } from './spec-error.ts';
 import { portName, portVariable, type RoleSpec, type Spec } from './spec.ts';
 import { checkStartOrder } from './start-order.ts';
@@ -16,7 +18,12 @@ import { quote, suggest } from './wording.ts';
 type Roles = Pick<Spec, 'env' | 'files' | 'roles' | 'gang'>;
 
 export function checkRelations(spec: Roles, portsKnown = true): SpecIssue[] {
-  const issues = [...checkTotals(spec), ...checkGang(spec), ...checkStartOrder(spec)];
+  const issues = [
+    ...checkTotals(spec),
+    ...checkGang(spec),
+    ...checkStartOrder(spec),
+    ...checkShipping(spec),
+  ];
   if (!portsKnown) return issues;
   const ofRoles = Object.entries(spec.roles).flatMap(([name, role]) => [
     ...checkPorts(spec, name, role),
@@ -103,6 +110,11 @@ function checkReferences(spec: Roles): SpecIssue[] {
       expandValue(value, checkAt(['roles', name, 'env', key]));
     }
     expandCommand(spec, [command].flat().join(' '), checkAt(['roles', name, 'command']));
+  }
+  for (const { path, files } of fileMapsOf(spec)) {
+    for (const [name, { template, text = '' }] of Object.entries(files)) {
+      if (template) expandTemplate(spec, text, checkAt([...path, name, 'text']));
+    }
   }
   return issues;
 }

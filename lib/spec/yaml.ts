@@ -112,10 +112,11 @@ function typedText(scalar: Scalar): string {
   return scalar.source ?? String(scalar.value);
 }
 
-/** In an env value or a command's word even `~`, `null` and nothing at all are text. */
+/** In an env value, a command's word or a file's text even `~`, `null` and nothing at all are text. */
 function isForProcess(path: Path): boolean {
   const inRole = path[0] === 'roles' ? path.slice(2) : path;
   if (inRole.length === 2 && inRole[0] === 'env') return true;
+  if (inRole.length === 3 && inRole[0] === 'files' && inRole[2] === 'text') return true;
   return inRole.at(-2) === 'command' && typeof inRole.at(-1) === 'number';
 }
 

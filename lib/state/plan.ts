@@ -1,6 +1,8 @@
 // What a change of spec amounts to, in words.
 import type { Plan } from '../protocol/api.ts';
+import { bytesOf } from '../spec/file-content.ts';
 import { formatSpec } from '../spec/schema.ts';
+import { sha256 } from '../spec/sha256.ts';
 import type { Spec } from '../spec/spec.ts';
 import { instances } from './groups.ts';
 import { nameOf } from './names.ts';
@@ -12,20 +14,44 @@ import type { State } from './state.ts';
 const MAX_NAMED_RESTARTS = 100;
 const NAMED_IN_WORDS = 10;
 
+/** Enough of a checksum to tell two versions of a file apart. */
+const SHOWN_DIGITS = 12;
+
 /** Key by key, with the values as a user would write them. */
 export function differences(old: Spec, spec: Spec): Plan['changes'] {
   return [...compare([], formatSpec(old), formatSpec(spec))];
 }
 
 function* compare(path: string[], from: unknown, to: unknown): Generator<Plan['changes'][number]> {
-  const [before, after] = [asMap(from), asMap(to)];
+  // The first file of a role gets a line of its own, as later ones do.
+  const none = withinFiles(path)?.length === 0 ? {} : undefined;
+  const [before, after] = [asMap(from ?? none), asMap(to ?? none)];
   if (before && after) {
     for (const key of new Set([...before.keys(), ...after.keys()])) {
       yield* compare([...path, key], before.get(key), after.get(key));
     }
   } else if (JSON.stringify(from) !== JSON.stringify(to)) {
-    yield { key: path.join('.'), from, to };
+    // Both versions of a text are given whole, for the reader to compare.
+    const edited = withinFiles(path)?.[1] === 'text' && from !== undefined && to !== undefined;
+    const shown = edited ? { from, to } : { from: brief(path, from), to: brief(path, to) };
+    yield { key: path.join('.'), ...shown };
   }
+}
+
+/** The value, with the size and checksum of each file in place of its content. */
+function brief(path: string[], value: unknown): unknown {
+  const map = asMap(value);
+  if (map)
+    return Object.fromEntries([...map].map(([key, each]) => [key, brief([...path, key], each)]));
+  const key = withinFiles(path)?.[1];
+  const bytes = key && bytesOf({ [key]: value });
+  return bytes ? `${bytes.length} bytes, sha256 ${sha256(bytes).slice(0, SHOWN_DIGITS)}` : value;
+}
+
+/** What follows `files` in a path that leads there: a file's name, and then one of its keys. */
+function withinFiles(path: string[]): string[] | undefined {
+  const [first, ...rest] = path[0] === 'roles' ? path.slice(2) : path;
+  return first === 'files' ? rest : undefined;
 }
 
 function asMap(value: unknown): Map<string, unknown> | undefined {
