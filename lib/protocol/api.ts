@@ -29,6 +29,7 @@ const Wait = z.object({
     'rm',
     'health',
     'update',
+    'gang',
   ]),
   count: z.int().describe('Instances that wait for this reason'),
   text: z.string(),
@@ -62,6 +63,14 @@ export const RoleStatus = z.object({
 });
 export type RoleStatus = z.infer<typeof RoleStatus>;
 
+export const GangStatus = z.object({
+  roles: z.array(z.string()),
+  state: z.enum(['forming', 'running', 'stopping', 'ended']),
+  generation: z.int().describe('How many times it has been launched in this run'),
+  restarts: z.int().describe('Those that count against gang.restarts'),
+});
+export type GangStatus = z.infer<typeof GangStatus>;
+
 export const Status = z.object({
   name: z.string(),
   cluster: z.string(),
@@ -84,6 +93,7 @@ export const Status = z.object({
   surplus: z.int(),
   unknownCompleted: z.int(),
   adopted: z.int().describe('Running containers taken over from an inventory'),
+  gang: GangStatus.optional(),
   roles: z.record(z.string(), RoleStatus),
   ranks: z.object({ registered: z.int(), live: z.int() }),
   groups: z.record(z.string(), GroupCounts),

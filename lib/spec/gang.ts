@@ -8,14 +8,22 @@ import { quote, suggest } from './wording.ts';
 type Roles = Pick<Spec, 'env' | 'roles' | 'gang'>;
 type Written = Omit<GangSpec, 'roles'> & { roles?: string[] };
 
-/** Names the members, and under a preset gives each the port on which its peers reach it. */
+/**
+ * Names the members. Each waits for all that any of them waits for, and under a preset has the port
+ * on which its peers reach it.
+ */
 export function withGang(given: Spec['roles'], written?: Written): Pick<Spec, 'roles' | 'gang'> {
   if (!written) return { roles: given };
   const { roles: members = Object.keys(given), ...rest } = written;
   const gang = { roles: [...new Set(members)], ...rest };
+  const awaited = Object.entries(given)
+    .flatMap(([name, { after }]) => (gang.roles.includes(name) ? after : []))
+    .filter((name) => Object.hasOwn(given, name) && !gang.roles.includes(name));
   const roles = Object.entries(given).map(([name, role]): [string, RoleSpec] => {
-    const lacks = gang.roles.includes(name) && !role.ports.map(portName).includes(GANG_PORT);
-    return [name, gang.preset && lacks ? { ...role, ports: [...role.ports, GANG_PORT] } : role];
+    if (!gang.roles.includes(name)) return [name, role];
+    const lacks = gang.preset && !role.ports.map(portName).includes(GANG_PORT);
+    const ports = lacks ? [...role.ports, GANG_PORT] : role.ports;
+    return [name, { ...role, ports, after: [...new Set([...role.after, ...awaited])] }];
   });
   return { roles: Object.fromEntries(roles), gang };
 }
@@ -32,6 +40,11 @@ export function* checkGang(spec: Roles): Generator<SpecIssue> {
     } else if (role.ports.length > MAX_PORTS) {
       const message = `must have fewer than ${MAX_PORTS} entries, as the gang's preset adds one.`;
       yield { path: ['roles', name, 'ports'], message };
+    }
+    for (const [at, other] of role?.after.entries() ?? []) {
+      if (other === name || !spec.gang?.roles.includes(other)) continue;
+      const message = `can never be met: ${name} and ${other} are in the gang, so they start together. Remove it, or leave one out of gang.roles.`;
+      yield { path: ['roles', name, 'after', at], message };
     }
   }
 }

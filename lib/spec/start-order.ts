@@ -31,7 +31,8 @@ export function* checkStartOrder(spec: Roles): Generator<SpecIssue> {
 
 /**
  * A reference needs only its peer's container, not its launch, so roles may refer to each other.
- * But a role that is `after` another waits for that one's launch, and so for all that it refers to.
+ * But a role that is `after` another waits for that one's launch, and so for all that it, or
+ * any of its gang, refers to.
  */
 function waitsOf(spec: Roles): Map<string, Wait[]> {
   const needs = new Map<string, Map<string, string>>();
@@ -39,7 +40,8 @@ function waitsOf(spec: Roles): Map<string, Wait[]> {
     const known =
       needs.get(name) ??
       new Map(
-        referencesOf(spec, name)
+        (spec.gang?.roles.includes(name) ? spec.gang.roles : [name])
+          .flatMap((each) => (roleNamed(spec, each) ? referencesOf(spec, each) : []))
           .filter(({ role }) => roleNamed(spec, role))
           .map((reference) => [reference.role, formatReference(reference)]),
       );

@@ -1,6 +1,7 @@
 import type { CommandOf } from '../protocol/rm.ts';
 import { expandRole, type Reference } from '../spec/references.ts';
 import { portVariable } from '../spec/spec.ts';
+import { presetVariables } from './gang/variables.ts';
 import { logVariables } from './log-levels.ts';
 import { nameOf, requestId } from './names.ts';
 import { addressOf } from './peers.ts';
@@ -39,6 +40,8 @@ export function launchCommand(
   const { ports = [], ready, image = spec.image, secrets, data } = spec.roles[instance.role] ?? {};
   const shipped = Object.entries(files).map(([path, file]) => ({ path, ...file }));
   const { address, ports: numbers } = addressOf(container);
+  const member = spec.gang?.roles.includes(instance.role);
+  const generation = member && state.get('gang', '')?.generation;
   const portVariables = Object.entries(numbers).map(([name, port]) => [
     portVariable(name),
     String(port),
@@ -49,6 +52,7 @@ export function launchCommand(
     instance: nameOf(instance),
     command,
     env: {
+      ...presetVariables(state, spec.gang, instance),
       ...env,
       ...Object.fromEntries(portVariables),
       ...logVariables(state, instance, env),
@@ -61,6 +65,7 @@ export function launchCommand(
       HERDWICK_ATTEMPT: String(container.attempt),
       HERDWICK_HOST: container.host,
       HERDWICK_ADDRESS: address,
+      ...(generation && { HERDWICK_GENERATION: String(generation) }),
     },
     ports,
     files: shipped.length > 0 ? shipped : undefined,

@@ -3,13 +3,15 @@ import { formatDuration } from '../spec/units.ts';
 import { giveUpOnAnswers } from './answers.ts';
 import { chargeHost } from './blacklist.ts';
 import type { Draft } from './draft.ts';
-import { MAX_BACKOFF_MS, MAX_MESSAGE_CHARS } from './limits.ts';
+import { backoffAfter, charge, fatalityOf } from './failures.ts';
+import { onMemberEnded } from './gang/generations.ts';
+import { gangWith } from './gang/members.ts';
+import { MAX_MESSAGE_CHARS } from './limits.ts';
 import { nameOf, roleOnHost } from './names.ts';
 import { addressOf } from './peers.ts';
-import type { Container, Instance, Tally } from './records.ts';
+import type { Container, Failure, Instance, Tally } from './records.ts';
 import { editionOf } from './roll-view.ts';
-import { endRun } from './run.ts';
-import { chargeRole, count, recentFailures } from './tally.ts';
+import { count } from './tally.ts';
 
 export interface Ending {
   cause: NonNullable<Container['cause']>;
@@ -26,10 +28,12 @@ interface Meaning {
   counter?: keyof Tally;
   againstRole?: true;
   againstHost?: true;
+  /** The program had no part in it, so waiting would not help it. */
+  blameless?: true;
   words: string;
 }
 
-type Kind = Ending['cause'] | 'success' | 'unlaunched';
+type Kind = Ending['cause'] | 'success' | 'unlaunched' | 'with-gang';
 
 const MEANINGS: Record<Kind, Meaning> = {
   success: { counter: 'completed', words: 'exited 0' },
@@ -42,10 +46,11 @@ const MEANINGS: Record<Kind, Meaning> = {
   },
   'out-of-memory': { counter: 'failed', againstRole: true, words: 'ran out of memory' },
   'disk-failed': { counter: 'failed', againstHost: true, words: 'lost its disk' },
-  preempted: { counter: 'preempted', words: 'was preempted' },
-  'host-lost': { counter: 'lost', words: 'was lost' },
+  preempted: { counter: 'preempted', blameless: true, words: 'was preempted' },
+  'host-lost': { counter: 'lost', blameless: true, words: 'was lost' },
   'port-taken': { words: 'found a port taken' },
-  released: { counter: 'completed', words: 'was released' },
+  released: { counter: 'completed', blameless: true, words: 'was released' },
+  'with-gang': { counter: 'completed', blameless: true, words: 'followed its gang down' },
   // The user's program never ran, so its exit code can be neither a success nor a failure.
   unlaunched: { words: 'ended before its launch' },
 };
@@ -67,17 +72,29 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
   const instance = draft.must('instances', container.instance);
   const spec = draft.roleSpec(instance.role);
   const meaning = MEANINGS[kind];
+  const [name, { role }, { host = '' }] = [nameOf(instance), instance, container];
   const short = isShortLived(container, ended, spec);
   const headline = describe(ended, kind);
-  const story = [headline, ended.logUrl && `See ${ended.logUrl}`, ended.message].filter(Boolean);
-  const next = spec && draft.active ? fateOf(draft, instance, spec, kind, short) : {};
+  const story = [headline, ended.logUrl && `See ${ended.logUrl}`, ended.message]
+    .filter(Boolean)
+    .join('\n');
+  const failure: Failure | undefined = meaning.againstRole && {
+    ...{ role, instance: name, short, story },
+    host: meaning.againstHost && host,
+  };
+  const finished = kind === 'success' && spec?.restart !== 'always';
+  // A gang backs off as one, and is charged once it has stopped.
+  const ganged = !finished && (gangWith(draft, role)?.phase ?? 'forming') !== 'forming';
+  const next = spec && draft.active && !ganged ? fateOf(draft, instance, spec, kind, short) : {};
 
-  const fatal = spec && meaning.againstRole ? fatalityOf(draft, instance, spec) : undefined;
+  const fatal = spec && failure && fatalityOf(draft, role, spec);
   const backoff = next.backoffUntil && !fatal ? next.backoffUntil - draft.now : 0;
   const wait = backoff ? ` Backing off for ${formatDuration(backoff)}.` : '';
-  const lastLine = meaning.counter === 'completed' ? undefined : ended.message?.split('\n').at(-1);
-  draft.note('ended', `${headline}${wait}${lastLine ? ` ${lastLine}` : ''}`, nameOf(instance));
-  draft.patch('instances', nameOf(instance), {
+  const quiet = kind === 'success' || kind === 'released';
+  const lastLine = quiet ? undefined : ended.message?.split('\n').at(-1);
+  const tail = lastLine ? ` ${lastLine}` : '';
+  draft.note('ended', `${headline}${wait}${tail}`, name);
+  draft.patch('instances', name, {
     ...next,
     ...remember(draft, instance, container, kind, short),
     container: undefined,
@@ -90,17 +107,18 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
     kind === 'released' && !draft.active ? 'run-ended' : 'container-ended',
   );
 
-  if (meaning.counter) count(draft, instance.role, meaning.counter);
-  if (meaning.counter === 'failed') draft.put('lastFailures', instance.role, story.join('\n'));
+  if (meaning.counter) count(draft, role, meaning.counter);
+  if (meaning.counter === 'failed') draft.put('lastFailures', role, story);
   if (!spec) return;
-  const quit = kind === 'success' && spec.restart === 'always' && short;
-  if (meaning.againstRole || quit)
-    failRoll(draft, container, `${headline}${lastLine ? ` ${lastLine}` : ''}`);
-  if (meaning.againstHost) chargeHost(draft, instance.role, spec, container.host ?? '');
-  if (meaning.againstRole) {
-    if (short) count(draft, instance.role, 'startFailed');
-    chargeRole(draft, instance.role);
-    if (fatal) endRun(draft, 'failed', `${fatal} ${story.join('\n')}`);
+  if (failure || (kind === 'success' && !finished && short)) {
+    failRoll(draft, container, `${headline}${tail}`);
+  }
+  if (meaning.againstHost && !failure) chargeHost(draft, role, spec, host);
+  if (ganged) {
+    const taken = ending.cause === 'preempted' || ending.cause === 'host-lost';
+    onMemberEnded(draft, { role, headline, taken, short: short && !meaning.blameless, failure });
+  } else if (failure) {
+    charge(draft, failure);
   }
 }
 
@@ -132,9 +150,10 @@ function kindOf(draft: Draft, container: Container, { cause, exitCode, lost }: E
   if (lost) return 'host-lost';
   const unwanted = !draft.get('instances', container.instance ?? '')?.wanted;
   if (container.release || unwanted) return 'released';
-  if (cause !== 'exited') return cause;
-  if (!container.launch) return 'unlaunched';
-  return exitCode === 0 ? 'success' : 'exited';
+  if (cause === 'exited' && !container.launch) return 'unlaunched';
+  if (cause === 'exited' && exitCode === 0) return 'success';
+  const stopping = gangWith(draft, container.role ?? '')?.phase === 'stopping';
+  return stopping && MEANINGS[cause].againstRole ? 'with-gang' : cause;
 }
 
 function isShortLived(live: Container, ended: Container, spec: RoleSpec | undefined): boolean {
@@ -145,7 +164,8 @@ function isShortLived(live: Container, ended: Container, spec: RoleSpec | undefi
 
 function describe({ instance, id, host, attempt, exitCode }: Container, kind: Kind): string {
   const { words, againstRole } = MEANINGS[kind];
-  const code = againstRole && exitCode !== undefined ? ` with code ${exitCode}` : '';
+  const code =
+    (againstRole || kind === 'with-gang') && exitCode !== undefined ? ` with code ${exitCode}` : '';
   return `${instance} ${words}${code} on ${host} (attempt ${attempt}, ${id}).`;
 }
 
@@ -159,15 +179,12 @@ function fateOf(
 ): Partial<Instance> {
   const meaning = MEANINGS[kind];
   if (kind === 'success' && spec.restart !== 'always') return { done: 'succeeded' };
-  if (meaning.againstRole && spec.restart === 'never') return { done: 'failed' };
+  if (meaning.againstRole && spec.restart === 'never') return {};
   if (!short) return { shortLives: undefined };
-  // The program had no part in these, so waiting would not help it.
-  if (kind === 'released' || kind === 'preempted' || kind === 'host-lost') return {};
+  if (meaning.blameless) return {};
 
   const shortLives = (instance.shortLives ?? 0) + 1;
-  const { backoff } = spec.failures;
-  const doubled = backoff * 2 ** Math.min(shortLives - 2, 30);
-  const wait = shortLives < 2 ? 0 : Math.min(doubled, Math.max(backoff, MAX_BACKOFF_MS));
+  const wait = backoffAfter(spec, shortLives);
   return { shortLives, backoffUntil: wait ? draft.now + wait : undefined };
 }
 
@@ -187,13 +204,4 @@ function remember(
     draft.put('hostUses', roleOnHost(role, host), { role, host, lastUsedAt: draft.now });
   }
   return { lastAddress, lastHost: host };
-}
-
-/** Why one more failure, not yet charged, fails the app. */
-function fatalityOf(draft: Draft, { role }: Instance, spec: RoleSpec): string | undefined {
-  if (spec.restart === 'never') return `Role ${role} has restart: never, and`;
-  const { limit, window } = spec.failures;
-  const failures = recentFailures(draft, role, draft.now) + 1;
-  if (limit === 'unlimited' || failures <= limit) return undefined;
-  return `Role ${role} failed ${failures} times in ${formatDuration(window)}, over its failures.limit of ${limit}. Last,`;
 }

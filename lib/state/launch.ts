@@ -1,4 +1,5 @@
 import type { Draft } from './draft.ts';
+import { gangMayLaunch } from './gang/members.ts';
 import { containers } from './groups.ts';
 import { missingPeer } from './peers.ts';
 import type { Container, Launch, Role } from './records.ts';
@@ -6,13 +7,13 @@ import { release } from './release.ts';
 import { currentDemand } from './requests.ts';
 import { editionOf } from './roll-view.ts';
 
-/** Launches the role's containers that were waiting for their peers' addresses. */
+/** Launches the role's containers that were waiting for their peers' addresses, or their gang. */
 export function launchWaiting(draft: Draft, { name }: Role): void {
   const allocated = containers.inState(name, 'allocated');
   if (draft.count(allocated) === 0) return;
   const shape = currentDemand(draft, name)?.shape ?? '';
   const allCurrent = draft.count(containers.shaped(name, shape)) === draft.count(allocated);
-  if (allCurrent && missingPeer(draft, name)) return;
+  if (allCurrent && isHeld(draft, name)) return;
   for (const container of draft.budgeted(draft.members(allocated))) {
     if (container.shape === shape) launchIfPossible(draft, container);
     else release(draft, container, 'the spec changed before it was launched');
@@ -20,12 +21,16 @@ export function launchWaiting(draft: Draft, { name }: Role): void {
 }
 
 export function launchIfPossible(draft: Draft, { id, role = '', shape }: Container): void {
-  if (shape !== currentDemand(draft, role)?.shape || missingPeer(draft, role)) return;
+  if (shape !== currentDemand(draft, role)?.shape || isHeld(draft, role)) return;
   draft.patch('containers', id, {
     state: 'starting',
     launch: launchOf(draft, role),
     shape: undefined,
   });
+}
+
+function isHeld(draft: Draft, role: string): boolean {
+  return !gangMayLaunch(draft, role) || missingPeer(draft, role) !== undefined;
 }
 
 export function launchOf(draft: Draft, role: string): Launch {

@@ -13,6 +13,9 @@ export const STOP_OVERDUE_MS = 10_000;
 /** A crash loop is still retried often enough to notice that its cause has been fixed. */
 export const MAX_BACKOFF_MS = 5 * 60_000;
 
+/** Far longer than an RM takes to grant a gang, so that of two rivals one comes back first. */
+export const GANG_RETRY_MS = 60_000;
+
 /** A container's progress is committed at most this often. */
 export const PROGRESS_WINDOW_MS = 30_000;
 

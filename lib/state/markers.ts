@@ -1,6 +1,8 @@
 // Which markers the state names. The store writes a marker before the commit that names it.
 import { hasOpenCommands } from './commands.ts';
 import type { Draft } from './draft.ts';
+import { gangOf } from './gang/members.ts';
+import { timeoutOf } from './gang/view.ts';
 import { containers, hosts, instances, messages, strikes } from './groups.ts';
 import { COMMIT_RETENTION_MS } from './limits.ts';
 import type { MarkerKind } from './records.ts';
@@ -48,6 +50,7 @@ function nextDue(state: State): number | undefined {
   if (state.active) {
     times.push(state.first(containers.hanging())?.restartAt);
     times.push(state.first(strikes.exceeded())?.exceededUntil);
+    times.push(timeoutOf(state), gangOf(state)?.retryAt);
     for (const { at } of deadlinesOf(state)) times.push(at);
     for (const { name, roll } of state.roles) {
       times.push(roll?.calmAt, roll?.deadline);

@@ -59,3 +59,8 @@ export function digest(value: unknown): string {
   }
   return (hash >>> 0).toString(36);
 }
+
+/** From 0 up to 1, and the same whenever the step is decided again. */
+export function chance(seed: unknown): number {
+  return parseInt(digest(digest(seed)), 36) / 2 ** 32;
+}

@@ -43,7 +43,7 @@ export function addressOf({ address, host = '', ports = {} }: Container): Addres
   return { address: address ?? host, ports };
 }
 
-function hostAndPort(state: State, peer: Instance, port: string): string | undefined {
+export function hostAndPort(state: State, peer: Instance, port: string): string | undefined {
   const container = state.get('containers', peer.container ?? '');
   const found = [container && addressOf(container), peer.lastAddress].find(
     (each) => each && portOf(each, port) !== undefined,

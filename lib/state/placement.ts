@@ -1,6 +1,7 @@
 import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import { isEligible, isOccupied, pinOf } from './eligibility.ts';
+import { gangMayAsk } from './gang/members.ts';
 import { hostUses, instances } from './groups.ts';
 import { nameOf } from './names.ts';
 import type { Instance, Role } from './records.ts';
@@ -38,6 +39,7 @@ function cancelStale(draft: Draft, role: string, demand: Demand | undefined): vo
 }
 
 function* mayAsk(state: State, { role, spec }: Demand): Generator<Instance> {
+  if (!gangMayAsk(state, role)) return;
   for (const need of ['vacant', 'fresh'] as const) {
     if (awaitedRoles(state, spec, need).length === 0) yield* state.members(instances[need](role));
   }

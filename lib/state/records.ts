@@ -86,6 +86,33 @@ export interface Roll {
   paused?: true;
 }
 
+export interface Gang {
+  phase: 'forming' | 'running' | 'stopping';
+  /** How many times it has been launched. */
+  generation: number;
+  /** Those that count against `gang.restarts`. */
+  restarts: number;
+  /** While it forms: since when it has held containers. */
+  holdingAt?: number;
+  /** It asks for nothing until then, after a timeout or a short life. */
+  retryAt?: number;
+  /** These two are in a row. */
+  timeouts?: number;
+  shortLives?: number;
+  /** What stopped it. It is charged once the last member has ended, as that may yet excuse it. */
+  failure?: Failure;
+}
+
+/** An ending that counts against a role. */
+export interface Failure {
+  role: string;
+  instance: string;
+  /** Given if it counts against the host too. */
+  host?: string;
+  short: boolean;
+  story: string;
+}
+
 export interface Tally {
   started: number;
   completed: number;
@@ -267,6 +294,7 @@ export interface Tables {
   /** By revision: the latest specs, and any that an open launch or a rollback needs. */
   specs: Spec;
   roles: Role;
+  gang: Gang;
   tallies: Tally;
   lastFailures: string;
   /** The highest attempt of each role that has been dropped. Ranks go to the higher attempt. */

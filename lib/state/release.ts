@@ -1,3 +1,4 @@
+import { GANG_PORT } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import type { Container } from './records.ts';
 
@@ -12,7 +13,8 @@ export function release(
   graceMs = graceOf(draft, container),
 ): number {
   if (container.release && container.release.graceMs <= graceMs) return stopTimeOf(container);
-  const serving = container.ready && Object.keys(container.ports ?? {}).length > 0;
+  const ports = Object.keys(container.ports ?? {});
+  const serving = container.ready && ports.some((port) => port !== GANG_PORT);
   const drains = serving && draft.active && graceMs > 0;
   const delayMs = (drains && draft.roleSpec(container.role ?? '')?.stop.drain) || undefined;
   draft.patch('containers', container.id, {

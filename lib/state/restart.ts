@@ -1,6 +1,7 @@
 import type { RestartCall } from '../protocol/api.ts';
 import { Problem } from '../protocol/problem.ts';
 import type { Draft } from './draft.ts';
+import { gangWith } from './gang/members.ts';
 import { instances } from './groups.ts';
 import { knownInstance, knownRole } from './known.ts';
 import { nameOf } from './names.ts';
@@ -90,6 +91,9 @@ export function restartInstance(
   because = move ? 'it was told to move' : 'it was told to restart',
 ): void {
   if (instance.container) release(draft, draft.must('containers', instance.container), because);
+  if (!instance.container && gangWith(draft, instance.role)?.retryAt) {
+    draft.patch('gang', '', { retryAt: undefined, shortLives: undefined });
+  }
   if (move && instance.request?.hosts.length) cancel(draft, instance, because);
   draft.patch('instances', nameOf(instance), {
     done: undefined,

@@ -1,6 +1,7 @@
 import { expireMessages, reachInstances } from './answers.ts';
 import { updateBlacklist } from './blacklist.ts';
 import type { Draft } from './draft.ts';
+import { steerGang } from './gang/generations.ts';
 import { loseContainers } from './hosts.ts';
 import { launchWaiting } from './launch.ts';
 import { place } from './placement.ts';
@@ -33,8 +34,11 @@ export function review(draft: Draft): void {
       reviveServices(draft, role);
     }
     advanceRolls(draft);
-    judge(draft);
+    steerGang(draft);
   }
+  // A roll takes one member down and the gang the rest, which the roll has yet to see.
+  if (draft.active && draft.spec.gang) advanceRolls(draft);
+  if (draft.active) judge(draft);
   if (draft.active) {
     updateBlacklist(draft);
     for (const role of draft.roles) {

@@ -13,6 +13,7 @@ export const RUN_TABLES: Table[] = [
   'blacklist',
   'checkpoint',
   'holdUps',
+  'gang',
   'tallies',
   'failures',
   'lastFailures',

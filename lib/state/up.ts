@@ -13,6 +13,20 @@ export function isUp(state: State, role: Role): boolean {
   return upCount(state, role) >= role.desired;
 }
 
+/** Those that are not `restart: always`. */
+export function jobsAmong(state: State, roles: Role[]): Role[] {
+  return roles.filter(({ name }) => (state.roleSpec(name)?.restart ?? 'always') !== 'always');
+}
+
+/** Whether the roles have work that can end, and all of it has exited 0. */
+export function haveSucceeded(state: State, roles: Role[]): boolean {
+  const jobs = jobsAmong(state, roles);
+  const done = ({ name, desired }: Role): boolean =>
+    state.count(instances.succeeded(name)) === desired &&
+    state.count(instances.wanted(name)) === desired;
+  return jobs.some((role) => role.desired > 0) && jobs.every(done);
+}
+
 /**
  * The roles in `after` that hold an instance back. A first container waits for all of each. A
  * replacement waits only for one that is wholly down, or else a role that could not grow would

@@ -1,12 +1,12 @@
 // The rules by which a run as a whole comes up, succeeds or fails, other than by one ending.
 import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
-import { containers, instances } from './groups.ts';
+import { containers } from './groups.ts';
 import type { Role } from './records.ts';
 import { endRun } from './run.ts';
 import type { State } from './state.ts';
 import { waitsOf } from './waits.ts';
-import { healthDeadline, isUp, upCount } from './up.ts';
+import { haveSucceeded, healthDeadline, isUp, jobsAmong, upCount } from './up.ts';
 
 export function judge(draft: Draft): void {
   for (const role of draft.roles) observe(draft, role);
@@ -16,15 +16,9 @@ export function judge(draft: Draft): void {
     draft.patchApp({ state: 'running' });
   }
 
-  const finite = roles.filter(
-    ({ name }) => (draft.roleSpec(name)?.restart ?? 'always') !== 'always',
-  );
-  const done = ({ name, desired }: Role): boolean =>
-    draft.count(instances.succeeded(name)) === desired &&
-    draft.count(instances.wanted(name)) === desired;
-  if (finite.some((role) => role.desired > 0) && finite.every(done)) {
-    const names = finite.map((role) => role.name).join(', ');
-    endRun(draft, 'succeeded', `Every instance of ${names} exited 0.`);
+  if (haveSucceeded(draft, roles)) {
+    const names = jobsAmong(draft, roles).map((role) => role.name);
+    endRun(draft, 'succeeded', `Every instance of ${names.join(', ')} exited 0.`);
   }
   for (const deadline of deadlinesOf(draft)) {
     if (deadline.at <= draft.now) endRun(draft, deadline.outcome, deadline.explain());

@@ -3,6 +3,7 @@ import type { Wait } from '../protocol/api.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import { formatDuration } from '../spec/units.ts';
 import { pinOf } from './eligibility.ts';
+import { gangHoldsLaunches, gangHoldsRequests } from './gang/view.ts';
 import { containers, hosts, instances, type Group } from './groups.ts';
 import { nameOf } from './names.ts';
 import { missingPeer } from './peers.ts';
@@ -70,8 +71,11 @@ function* toAsk(state: State, role: string, spec: RoleSpec): Generator<Wait> {
     until: backingOff?.backoffUntil,
   });
 
+  const gang = gangHoldsRequests(state, role);
   for (const need of ['vacant', 'fresh'] as const) {
-    yield* of(state, instances[need](role), ...holdUp(state, role, spec, need));
+    const waiting = instances[need](role);
+    if (gang) yield* of(state, waiting, 'gang', gang.words, gang);
+    else yield* of(state, waiting, ...holdUp(state, role, spec, need));
   }
 }
 
@@ -137,6 +141,8 @@ function* forGrants(state: State, role: string, spec: RoleSpec): Generator<Wait>
 }
 
 function* toRun(state: State, role: string): Generator<Wait> {
+  const gang = gangHoldsLaunches(state, role);
+  if (gang) yield* of(state, containers.inState(role, 'allocated'), 'gang', gang.words, gang);
   const peer = missingPeer(state, role);
   if (peer) {
     const name =

@@ -1,4 +1,5 @@
 import type { AppSummary, RoleStatus, Status } from '../../protocol/api.ts';
+import { gangStatus } from '../gang/view.ts';
 import { containers, instances } from '../groups.ts';
 import type { Container, Role } from '../records.ts';
 import { outdatedCount } from '../roll-view.ts';
@@ -31,6 +32,7 @@ export function statusOf(state: State, now: number, rmHeardAt: number | null): S
     surplus: app.surplus,
     unknownCompleted: app.unknownCompleted,
     adopted: app.adopted,
+    gang: gangStatus(state),
     roles: Object.fromEntries(roles),
     ...registryOf(state),
   };

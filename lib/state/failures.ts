@@ -1,0 +1,40 @@
+// What a failure costs its instance, its role, its host and the run.
+import type { RoleSpec } from '../spec/spec.ts';
+import { formatDuration } from '../spec/units.ts';
+import { chargeHost } from './blacklist.ts';
+import type { Draft } from './draft.ts';
+import { MAX_BACKOFF_MS } from './limits.ts';
+import type { Failure } from './records.ts';
+import { endRun } from './run.ts';
+import { chargeRole, count, recentFailures } from './tally.ts';
+
+/** `spent` is why it fails the app even if the role's own limits allow it. */
+export function charge(draft: Draft, failure: Failure, spent?: string): void {
+  const { role, instance, host, short, story } = failure;
+  const spec = draft.roleSpec(role);
+  if (!spec) return;
+  const fatal = fatalityOf(draft, role, spec) ?? spent;
+  if (host !== undefined) chargeHost(draft, role, spec, host);
+  if (short) count(draft, role, 'startFailed');
+  chargeRole(draft, role);
+  if (spec.restart === 'never' && draft.active && draft.get('instances', instance)) {
+    draft.patch('instances', instance, { done: 'failed' });
+  }
+  if (fatal) endRun(draft, 'failed', `${fatal} ${story}`);
+}
+
+/** Why one more failure, not yet charged, fails the app. */
+export function fatalityOf(draft: Draft, role: string, spec: RoleSpec): string | undefined {
+  if (spec.restart === 'never') return `Role ${role} has restart: never, and`;
+  const { limit, window } = spec.failures;
+  const failures = recentFailures(draft, role, draft.now) + 1;
+  if (limit === 'unlimited' || failures <= limit) return undefined;
+  return `Role ${role} failed ${failures} times in ${formatDuration(window)}, over its failures.limit of ${limit}. Last,`;
+}
+
+/** The first short life is replaced at once. */
+export function backoffAfter(spec: RoleSpec | undefined, shortLives: number): number {
+  if (!spec || shortLives < 2) return 0;
+  const { backoff } = spec.failures;
+  return Math.min(backoff * 2 ** Math.min(shortLives - 2, 30), Math.max(backoff, MAX_BACKOFF_MS));
+}

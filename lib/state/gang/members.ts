@@ -1,0 +1,58 @@
+// Who is in the gang, and what it allows them. generations.ts moves it on.
+import { containers, instances } from '../groups.ts';
+import type { Container, Gang, Role } from '../records.ts';
+import { currentDemand } from '../requests.ts';
+import type { State } from '../state.ts';
+import { awaitedRoles, haveSucceeded } from '../up.ts';
+
+export const UNFORMED: Gang = { phase: 'forming', generation: 0, restarts: 0 };
+
+/** In the order of their ranks. */
+export function memberRoles(state: State): Role[] {
+  return (state.spec.gang?.roles ?? []).map((name) => state.must('roles', name));
+}
+
+/** Nothing once its work is done: a service that fails then must not run the job again. */
+export function gangOf(state: State): Gang | undefined {
+  if (!state.spec.gang || !state.active || haveSucceeded(state, memberRoles(state))) return;
+  return state.get('gang', '') ?? UNFORMED;
+}
+
+export function gangWith(state: State, role: string): Gang | undefined {
+  return state.spec.gang?.roles.includes(role) ? gangOf(state) : undefined;
+}
+
+export function sizeOf(state: State): number {
+  return memberRoles(state).reduce((sum, { desired }) => sum + desired, 0);
+}
+
+/** Members whose container is in one of these states, or that have succeeded. */
+export function countIn(state: State, ...which: (Container['state'] | 'succeeded')[]): number {
+  const groups = memberRoles(state).flatMap(({ name }) =>
+    which.map((each) =>
+      each === 'succeeded' ? instances.succeeded(name) : containers.inState(name, each),
+    ),
+  );
+  return groups.reduce((sum, group) => sum + state.count(group), 0);
+}
+
+export function gangMayLaunch(state: State, role: string): boolean {
+  return (gangWith(state, role)?.phase ?? 'running') === 'running';
+}
+
+/** No member asks until all can, or the gang would hold containers that it cannot use. */
+export function gangMayAsk(state: State, role: string): boolean {
+  const gang = gangWith(state, role);
+  return !gang || (gang.phase === 'forming' && !gang.retryAt && !hinderedRole(state));
+}
+
+/** A member role that cannot ask, for a reason of its own. */
+export function hinderedRole(state: State): Role | undefined {
+  return memberRoles(state).find(({ name, desired }) => {
+    const spec = currentDemand(state, name)?.spec;
+    if (!spec) return desired > 0;
+    return (['fresh', 'vacant'] as const).some(
+      (need) => state.count(instances[need](name)) && awaitedRoles(state, spec, need).length > 0,
+    );
+  });
+}
