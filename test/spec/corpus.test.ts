@@ -35,6 +35,7 @@ const component = (command: string, instances: number, memory: number, more = {}
 const DOCKER = 'YARN_CONTAINER_RUNTIME_DOCKER';
 const NGINX = './start_nginx.sh';
 const HTTPD = '/usr/bin/run-httpd';
+const GREETING = { text: expect.stringContaining(' ${HERDWICK_INSTANCE}!'), template: true };
 const SLEEP = 'sleep 3600';
 const SPREAD = { placement: { policy: 'anywhere', spread: true } };
 const MINUTE_WINDOW = { failures: { limit: 10, window: 60 * SECOND } };
@@ -43,6 +44,9 @@ const gpus = (memory: number, count: number): object => ({
 });
 const training = (count: number): string =>
   expect.stringMatching(`^cd /test/\\S+ && python cifar10_main.py .* --num-gpus=${count}$`);
+const withFile1 = (text: string): object => ({
+  files: { 'conf/file1': { text }, 'conf/file2': { text: expect.stringContaining('<name>k3<') } },
+});
 const hello = (role: object, lost: string[]): Expected => ({
   name: 'hello-world',
   roles: { hello: role },
@@ -61,10 +65,9 @@ const YARNFILES: Record<string, Expected> = {
   'test-example-app': { name: 'example-app', roles: { simple: component('sleep 2', 1, 128) } },
   appcatalog: {
     roles: { catalog: component('run', 1, 2048, { env: { JAVA_HOME: '/usr/lib/jvm/jre-1.8.0' } }) },
-    lost: ['artifact', `${DOCKER}_RUN_OVERRIDE_DISABLE`, `${DOCKER}_MOUNTS`],
+    lost: [`${DOCKER}_MOUNTS`],
   },
   'doc-anti-affinity': hello(component(NGINX, 3, 256, SPREAD), [
-    'artifact',
     'node_attributes',
     'node_partitions',
   ]),
@@ -74,9 +77,9 @@ const YARNFILES: Record<string, Expected> = {
   ]),
   'doc-docker-entrypoint': {
     roles: { sleeper: component('run sleep 90000', 2, 256, { restart: 'on-failure' }) },
-    lost: ['artifact', `${DOCKER}_RUN_OVERRIDE_DISABLE`, 'docker.network'],
+    lost: ['docker.network'],
   },
-  'doc-gpu': hello(component(NGINX, 2, 256, gpus(256, 4)), ['artifact']),
+  'doc-gpu': hello(component(NGINX, 2, 256, gpus(256, 4)), []),
   'doc-hbase': {
     name: 'hbase-app-1',
     lifetime: HOUR,
@@ -88,21 +91,34 @@ const YARNFILES: Record<string, Expected> = {
         2048,
       ),
     },
-    lost: ['artifact', 'HBASE_LOG_DIR', 'files', 'quicklinks'],
+    lost: [
+      'HBASE_LOG_DIR',
+      'dest_file',
+      'fs.defaultFS',
+      'hbase.zookeeper.quorum',
+      'hbase.rootdir',
+      'zookeeper.znode.parent',
+      'hbase.master.hostname',
+      'hbase.regionserver.hostname',
+      'quicklinks',
+    ],
   },
   'doc-health-threshold': hello(
     component(NGINX, 100, 256, {
       health: { minPercent: 90, for: 400 * SECOND, after: 800 * SECOND },
       failures: { limit: 'unlimited' },
     }),
-    ['artifact'],
+    [],
   ),
-  'doc-hello-world': hello(component(NGINX, 2, 256), ['artifact']),
+  'doc-hello-world': hello(component(NGINX, 2, 256, { image: 'nginx:latest' }), []),
   httpd: {
     name: 'httpd-service',
     lifetime: HOUR,
-    roles: { httpd: component(HTTPD, 2, 1024), 'httpd-proxy': component(HTTPD, 1, 1024) },
-    lost: ['artifact', 'files', 'quicklinks'],
+    roles: {
+      httpd: component(HTTPD, 2, 1024, { files: { 'conf/index.html': GREETING } }),
+      'httpd-proxy': component(HTTPD, 1, 1024),
+    },
+    lost: ['dest_file', 'src_file', 'quicklinks'],
   },
   'httpd-no-dns': {
     lifetime: HOUR,
@@ -110,7 +126,7 @@ const YARNFILES: Record<string, Expected> = {
       httpd: component(HTTPD, 2, 1024, { ports: [{ port: 8080 }], ready: { http: '/' } }),
       'httpd-proxy': component(HTTPD, 1, 1024, { after: ['httpd'] }),
     },
-    lost: ['artifact', 'files', 'quicklinks'],
+    lost: ['dest_file', 'src_file', 'quicklinks'],
   },
   'tensorflow-distributed': {
     name: 'distributed-tf',
@@ -137,11 +153,10 @@ const YARNFILES: Record<string, Expected> = {
   'test-app-override': {
     lifetime: HOUR,
     roles: {
-      simple: component(SLEEP, 2, 512),
-      master: component(SLEEP, 2, 512),
+      simple: component(SLEEP, 2, 512, withFile1('k1=overridden\nk2=v2\n')),
+      master: component(SLEEP, 2, 512, withFile1('k1=v1\nk2=v2\n')),
       worker: component(SLEEP, 2, 1024),
     },
-    lost: ['files'],
   },
   'test-external1': {
     lifetime: HOUR,

@@ -140,19 +140,36 @@ test('appConfig.json gives env, ports and a grace, in either order', () => {
   expect(convert([resources(), appConfig]).losses).toEqual([]);
 });
 
+test('the package is unpacked, and credentials become secrets', () => {
+  const appConfig = {
+    global: { 'application.def': '/apps/web.zip' },
+    credentials: { 'jceks://hdfs/user/${USER}/web.jceks': ['root.initial.password'] },
+  };
+  expect(webOf(resources(), appConfig)).toMatchObject({
+    files: { 'app/definition': { from: 'hdfs:///apps/web.zip', unpack: true } },
+    secrets: { ROOT_INITIAL_PASSWORD: 'root.initial.password' },
+  });
+  expect(convert([resources(), appConfig]).losses).toEqual([]);
+  const { credentials } = appConfig;
+  expect(convert([{ ...resources(), credentials }]).losses).toMatchObject([
+    { path: ['credentials'] },
+  ]);
+});
+
 test('an appConfig.json that sets nothing is taken for one', () => {
   expect(webOf({ global: {}, components: {} }, resources())).toEqual(webOf(resources()));
 });
 
 test.each([
   [{ global: { 'application.def': 'web.zip' } }, 'application.def'],
+  [{ global: { 'application.def': '/web-${version}.zip' } }, 'application.def'],
   [{ global: { 'site.global.heap': '1g' } }, 'site.global.heap'],
   [{ global: { 'site.a.port': '${DB.ALLOCATED_PORT}' } }, 'site.a.port'],
   [{ global: { 'site.a.port': '${WEB.ALLOCATED_PORT}{DEFAULT_80}' } }, 'site.a.port'],
   [{ global: { 'env.ZK': '${ZK_HOST}' } }, 'env.ZK'],
   [{ global: { 'env.a.b': 'c' } }, 'env.a.b'],
   [{ components: { DB: { 'env.A': 'b' } } }, 'env.A'],
-  [{ credentials: { 'jceks://store': ['key'] } }, 'credentials'],
+  [{ credentials: { 'jceks://store': ['a.b', 'a-b'] } }, 'credentials'],
 ])('the appConfig.json %j has a loss', (appConfig, key) => {
   const { document, losses } = convert([resources(), appConfig]);
   expect(document).toBeDefined();

@@ -106,7 +106,7 @@ test("merges env, and carries the service's own keys", () => {
 });
 
 test.each([
-  [{ artifact: { id: 'nginx' } }, 'artifact'],
+  [{ artifact: { id: 'app.tgz', type: 'TARBALL' } }, 'id'],
   [{ restart_polcy: 'NEVER' }, 'restart_polcy'],
   [{ run_privileged_container: true }, 'run_privileged_container'],
   [{ launch_command: 'run ${DB-0_HOST}' }, 'launch_command'],

@@ -1,5 +1,5 @@
 /** A converted document as YAML for a person to finish and keep. */
-import { Document, isCollection, isMap, isScalar, type Scalar, visit } from 'yaml';
+import { Document, isCollection, isMap, isPair, isScalar, type Scalar, visit } from 'yaml';
 import { isUnwritten } from '../placeholder.ts';
 import type { SpecDocument } from '../schema.ts';
 import { formatIssue } from '../spec-error.ts';
@@ -30,8 +30,11 @@ export function printYaml(
   // Readers of YAML 1.1 would take `yes`, `010` and `1:30` for something other than text.
   const yaml = new Document(document, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   visit(yaml, {
-    Scalar(_, node) {
-      if (typeof node.value === 'string' && needsEscapes(node.value)) node.type = 'QUOTE_DOUBLE';
+    Scalar(_, node, path) {
+      if (typeof node.value !== 'string' || !needsEscapes(node.value)) return;
+      const pair = path.at(-1);
+      const isFile = isPair(pair) && isScalar(pair.key) && pair.key.value === 'text';
+      node.type = isFile && isPlainLines(node.value) ? 'BLOCK_LITERAL' : 'QUOTE_DOUBLE';
     },
   });
   const roles = yaml.get('roles');
@@ -63,6 +66,11 @@ export function printYaml(
 /** Spaces other than the plain one look like it, so they are quoted too. */
 function needsEscapes(text: string): boolean {
   return text.search(UNSAFE) >= 0 || /[^\S ]/.test(text);
+}
+
+/** Lines that a block keeps exactly, even after an editor has trimmed their ends. */
+function isPlainLines(text: string): boolean {
+  return /^\S/.test(text) && !/ \n| $|\n\n$/.test(text) && !needsEscapes(text.replaceAll('\n', ''));
 }
 
 function escape(character: string): string {

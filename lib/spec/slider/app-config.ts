@@ -5,6 +5,7 @@ import type { Field } from '../convert/field.ts';
 import { suggest } from '../wording.ts';
 import { NO_MASTER, RESOURCE_KEYS } from './keys.ts';
 import { type Ports, takePort } from './ports.ts';
+import { convertCredentials, convertPackage, PACKAGE } from './shipping.ts';
 import { integer, type Tree } from './tree.ts';
 
 const ENV = 'env.';
@@ -19,7 +20,7 @@ const FOR_THE_MASTER = /^(jvm\.(heapsize|opts)|slider\.am\..+|heartbeat\.lost\.i
 const REASONS: [RegExp, string][] = [
   [
     /^application\.(def|addons?)\b/,
-    'Slider packages are not installed. Have the command fetch what it runs.',
+    "only the package in `global` is carried over. Add this one to the spec's files.",
   ],
   [
     /^site\.global\.component_type$/,
@@ -33,7 +34,7 @@ const REASONS: [RegExp, string][] = [
 ];
 
 export function convertAppConfig(tree: Tree, roles: string[], app: string): Map<string, Draft> {
-  const { global, components } = tree;
+  const { global, credentials, components } = tree;
   const ports: Ports = new Map(roles.map((role) => [role, new Map()]));
   const shared = readSection(global, global, ports);
   const own = new Map<string, Map<string, Field>>();
@@ -42,10 +43,14 @@ export function convertAppConfig(tree: Tree, roles: string[], app: string): Map<
     else dropComponent(name, component, roles);
   }
   const grace = convertGrace(global.get(RELEASE_TIMEOUT));
+  const files = convertPackage(global.get(PACKAGE));
+  const secrets = convertCredentials(credentials);
 
   const draftOf = (role: string): Draft => ({
     env: convertEnv(new Map([...shared, ...(own.get(role) ?? [])]), constants(app, role)),
     ports: [...(ports.get(role)?.values() ?? [])],
+    files,
+    secrets,
     stop: { grace },
   });
   return new Map(roles.map((role) => [role, draftOf(role)]));
@@ -58,7 +63,8 @@ function readSection(section: Field, global: Field, ports: Ports): Map<string, F
     // A file that Slider has resolved repeats `global` in each component.
     if (section !== global && field.value === global.get(key).value) continue;
     if (key.startsWith(ENV)) env.set(key.slice(ENV.length), field);
-    else if (!field.used || (key === RELEASE_TIMEOUT && section === global)) continue;
+    else if (!field.used || ([RELEASE_TIMEOUT, PACKAGE].includes(key) && section === global))
+      continue;
     else if (key === JAVA_HOME) {
       if (field.text === '${JAVA_HOME}')
         field.note("ignored: it names no folder, only the host's own JAVA_HOME.");

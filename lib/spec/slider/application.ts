@@ -25,6 +25,9 @@ export function convertSlider(
     return undefined;
   }
   checkResourceKeys(tree);
+  if (tree.credentials.used) {
+    tree.credentials.lose('this is carried over only from appConfig.json. Move it there.');
+  }
 
   const name = givenName ?? nameAfterRole(components);
   if (!givenName) {

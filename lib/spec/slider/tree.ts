@@ -10,6 +10,7 @@ const MASTER = 'slider-appmaster';
 
 export interface Tree {
   global: Field;
+  credentials: Field;
   /** Without the application master's. */
   components: Map<string, Field>;
 }
@@ -18,10 +19,7 @@ export interface Tree {
 export type Settings = (key: string) => Field;
 
 export function readTree(root: Field): Tree {
-  root.expectKeys(
-    TREE_KEYS.filter((key) => key !== 'credentials'),
-    { credentials: 'credential stores are not supported. Remove it.' },
-  );
+  root.expectKeys(TREE_KEYS);
   const schema = root.get('schema');
   if (schema.given && schema.text !== SCHEMA) {
     schema.refuse(`must be ${SCHEMA}, the only version that Slider read.`);
@@ -31,7 +29,7 @@ export function readTree(root: Field): Tree {
     if (field.used) field.note(NO_MASTER);
   }
   components.delete(MASTER);
-  return { global: root.get('global'), components };
+  return { global: root.get('global'), credentials: root.get('credentials'), components };
 }
 
 export function settingsOf(component: Field, global: Field): Settings {

@@ -1,9 +1,12 @@
 import { toBoolean } from '../values.ts';
 import { Derived, type Draft } from '../convert/draft.ts';
 import type { Field } from '../convert/field.ts';
+import { convertArtifact, INCLUSION } from './artifact.ts';
+import { convertConfigFiles } from './files.ts';
 import { convertPlacement } from './placement.ts';
 import { checkProperties, convertProperties } from './properties.ts';
 import { convertReadiness } from './readiness.ts';
+import { scopeOf } from './scope.ts';
 import { convertLaunch } from './variables.ts';
 
 /** A service may give these for all of its components. */
@@ -44,8 +47,9 @@ export function convertComponent(component: Field, service: Field, app: string):
   const env = new Map([service, component].flatMap((owner) => configured(owner, 'env').entries()));
   const property = (key: string): Field =>
     configured(component, 'properties').get(key).or(configured(service, 'properties').get(key));
-  const artifact = inherited('artifact');
-  const image = artifact.used && ['DOCKER', ''].includes(artifact.get('type').constant);
+  const scope = scopeOf(app, component.get('name').text, env);
+  const { image, files } = convertArtifact(inherited('artifact'));
+  const fileLists = [service, component].map((owner) => configured(owner, 'files'));
   const instances = inherited('number_of_containers');
   if (!instances.given) instances.refuse('is missing. Say how many containers to run.');
   const restart = component.get('restart_policy');
@@ -54,7 +58,9 @@ export function convertComponent(component: Field, service: Field, app: string):
   }
   const dependencies = component.get('dependencies');
   return {
-    ...convertLaunch(component, { app, env, image }),
+    ...convertLaunch(component, scope, image !== undefined),
+    image,
+    files: new Derived(convertConfigFiles(fileLists, scope, files), configured(component, 'files')),
     instances,
     resources: convertResource(inherited('resource')),
     restart,
@@ -67,20 +73,13 @@ export function convertComponent(component: Field, service: Field, app: string):
 
 /** Finds the losses in the keys that a service and a component have in common. */
 export function checkShared(owner: Field): void {
-  owner.get('configuration').expectKeys(['properties', 'env'], {
-    files: 'files are not supported yet. Remove them, and have the command write or fetch them.',
-  });
+  owner.get('configuration').expectKeys(['properties', 'env', 'files']);
   checkProperties(owner.get('configuration').get('properties'));
-  const artifact = owner.get('artifact');
-  if (!artifact.used) return;
-  const type = artifact.get('type').constant;
-  if (type === 'SERVICE') {
-    artifact.lose("another service cannot be included. Copy that service's components here.");
-  } else if (type === 'TARBALL') {
-    artifact.lose('tarballs are not supported yet. Remove it, and have the command fetch it.');
-  } else {
-    artifact.lose('Docker images are not supported yet. Remove it to run the command on the host.');
-  }
+  if (isInclusion(owner)) owner.get('artifact').lose(INCLUSION);
+}
+
+export function isInclusion(owner: Field): boolean {
+  return owner.get('artifact').get('type').constant === 'SERVICE';
 }
 
 /** A component's `resource` replaces the service's whole, not key by key. */

@@ -5,7 +5,13 @@ import { MAX_ROLES } from '../limits.ts';
 import type { SpecDocument } from '../schema.ts';
 import { toNumber } from '../values.ts';
 import { quote } from '../wording.ts';
-import { checkShared, convertComponent, QUICKLINKS, SHARED_KEYS } from './component.ts';
+import {
+  checkShared,
+  convertComponent,
+  isInclusion,
+  QUICKLINKS,
+  SHARED_KEYS,
+} from './component.ts';
 
 /** These describe a service, or report on a running one. */
 const METADATA = [
@@ -21,7 +27,8 @@ const LOST = {
   dependencies: 'an app cannot wait for another app. Remove this, and start the other one first.',
   quicklinks: QUICKLINKS,
   kerberos_principal: 'an app cannot have a Kerberos principal of its own. Remove it.',
-  docker_client_config: 'Docker is not supported yet. Remove it.',
+  docker_client_config:
+    "a registry's credentials cannot be given. Remove it, and log the hosts in to the registry.",
 };
 
 /** What is wrong or lost is reported to the file's source. `givenName` replaces the file's own. */
@@ -83,8 +90,4 @@ function convertComponents(service: Field, app: string): Map<string, Derived> {
     list.refuse('this Yarnfile only includes other services. Convert their Yarnfiles instead.');
   }
   return roles;
-}
-
-function isInclusion(component: Field): boolean {
-  return component.get('artifact').get('type').constant === 'SERVICE';
 }

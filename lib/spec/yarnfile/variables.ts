@@ -3,54 +3,36 @@ import { PLACEHOLDER } from '../placeholder.ts';
 import { toBoolean } from '../values.ts';
 import { quote } from '../wording.ts';
 import { Derived, type Draft } from '../convert/draft.ts';
-import { convertEnv, substitute, VARIABLE } from '../convert/env.ts';
+import { convertEnv, substitute } from '../convert/env.ts';
 import type { Field } from '../convert/field.ts';
+import { NOT_SUBSTITUTED, type Part, PER_CONTAINER, type Scope, uses, WORK_DIR } from './scope.ts';
 
-export const DOCKER_OPTION = 'Docker options are not supported yet. Remove it.';
+export const DOCKER_OPTION = 'a role has an image, but no options for Docker. Remove it.';
 
 const RUNTIME = 'YARN_CONTAINER_RUNTIME_';
 
 /** If true the image's entry point runs, and the command is its arguments with commas between. */
 const ENTRY_POINT = `${RUNTIME}DOCKER_RUN_OVERRIDE_DISABLE`;
 
-/** These differ by container, so only a shell can fill them in. */
-const PER_CONTAINER = new Map([
-  ['COMPONENT_INSTANCE_NAME', 'HERDWICK_INSTANCE'],
-  ['COMPONENT_ID', 'HERDWICK_INDEX'],
-]);
+const NOT_IN_ENVIRONMENT = /^(LOG_DIR|LOG_DIRS|LOCAL_DIRS|CONTAINER_ID|NM_HOST)$/;
 
-const NOT_SUBSTITUTED =
-  /^(USER|DOMAIN|CONTAINER_ID|CLUSTER_(ZK_QUORUM|FS_URI|FS_HOST)|SERVICE_(ZK_PATH|HDFS_DIR)|.+-\d+_(HOST|IP))$/;
-const NOT_IN_ENVIRONMENT = /^(WORK_DIR|LOG_DIR|LOG_DIRS|LOCAL_DIRS|CONTAINER_ID|NM_HOST)$/;
+const USES_WORK_DIR = /\$\{?WORK_DIR\b/;
 
-export function convertLaunch(
-  component: Field,
-  { app, env: given, image }: { app: string; env: Map<string, Field>; image: boolean },
-): Draft {
-  const name = component.get('name').text;
-  const constants = new Map([
-    ['SERVICE_NAME', app],
-    ['SERVICE_NAME.lc', app.toLowerCase()],
-    ['COMPONENT_NAME', name],
-    ['COMPONENT_NAME.lc', name.toLowerCase()],
-  ]);
-  const fillConstants = (text: string): string =>
-    substitute(text, (written, braced) => constants.get(braced ?? '') ?? written);
-  // Each env entry is a variable too, unless its own value is not known before the launch.
-  const known = new Map(constants);
-  for (const [key, { value }] of given) {
-    const filled = typeof value === 'string' ? fillConstants(value) : undefined;
-    if (filled !== undefined && filled.search(VARIABLE) < 0) known.set(key, filled);
-  }
+export function convertLaunch(component: Field, scope: Scope, image: boolean): Draft {
+  const { env: given, known } = scope;
+  const field = component.get('launch_command');
+  const entryPoint = image && toBoolean(given.get(ENTRY_POINT)?.value);
+  // An image may hold its own command. Ours is then yet to be written, and can set no variables.
+  const unwritten = entryPoint || (image && !field.used);
+  const late = unwritten ? new Map<string, Part[]>() : scope.late;
 
-  const own = [...given].filter(([key, field]) => {
-    if (key.startsWith(RUNTIME)) field.lose(DOCKER_OPTION);
-    return !key.startsWith(RUNTIME);
+  const own = [...given].filter(([key, entry]) => {
+    if (key === ENTRY_POINT) entry.note("the command runs in place of an image's entry point.");
+    else if (key.startsWith(RUNTIME)) entry.lose(DOCKER_OPTION);
+    return !key.startsWith(RUNTIME) && !late.has(key);
   });
   const env = convertEnv(own, known);
 
-  const field = component.get('launch_command');
-  // An image may hold its own command.
   if (image && !field.used) return { command: PLACEHOLDER, env };
   if (typeof field.value !== 'string') {
     // Our schema would take a list, with its variables left as they are.
@@ -59,34 +41,48 @@ export function convertLaunch(
     );
     return { command: field, env };
   }
-  const entryPoint = image && toBoolean(given.get(ENTRY_POINT)?.value);
-  const line = entryPoint ? afterEntryPoint(field.value) : field.value;
-  const command = fillCommand(line, field, known, given);
-  field.source.spend(command.length);
-  return { command: new Derived(command, field), env };
+  const line = fillCommand(entryPoint ? afterEntryPoint(field.value) : field.value, field, scope);
+  field.source.spend(line.length);
+  if (!unwritten) return { command: new Derived(withExports(line, scope), field), env };
+  if (USES_WORK_DIR.test(line)) field.lose('Herdwick does not set WORK_DIR. Write $PWD for it.');
+  return { command: new Derived(line, field), env };
+}
+
+/** Our env values are the same in every container of a role, so the shell sets those that differ. */
+function withExports(line: string, { env, late }: Scope): string {
+  const exports = [...late].flatMap(([name, parts]) => {
+    const entry = env.get(name);
+    if (!entry || name.startsWith(RUNTIME)) return [];
+    entry.note('differs by container, so the command exports it.');
+    const words = parts.map((part) => {
+      const word = typeof part === 'string' ? shellWord(part) : `"\${${part.variable}}"`;
+      entry.source.spend(word.length);
+      return word;
+    });
+    return `export ${name}=${words.join('')}; `;
+  });
+  const needsFolder =
+    USES_WORK_DIR.test(line) || [...late.values()].some((parts) => uses(parts, WORK_DIR));
+  return [needsFolder ? `export ${WORK_DIR}="$PWD"; ` : '', ...exports, line].join('');
+}
+
+function shellWord(text: string): string {
+  return /^[\w./:=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 /** Only the image knows its entry point, so that part is left for the user to write. */
 function afterEntryPoint(list: string): string {
-  const words = list.split(',').map((word) => word.trim());
-  const quoted = words.map((word) =>
-    /^[\w./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
-  );
-  return [PLACEHOLDER, ...quoted].join(' ');
+  return [PLACEHOLDER, ...list.split(',').map((word) => shellWord(word.trim()))].join(' ');
 }
 
-function fillCommand(
-  line: string,
-  field: Field,
-  known: Map<string, string>,
-  env: Map<string, Field>,
-): string {
+function fillCommand(line: string, field: Field, { known, env }: Scope): string {
   const quoted = singleQuoted(line);
   return substitute(line, (written, braced, bare, offset) => {
     const filled = known.get(braced ?? '');
     if (filled !== undefined) return filled;
     const name = braced ?? bare;
-    const ours = braced && (env.has(braced) ? braced : PER_CONTAINER.get(braced));
+    const ours =
+      braced && (env.has(braced) || braced === WORK_DIR ? braced : PER_CONTAINER.get(braced));
     // YARN Services replaces text before any shell sees it, so inside single quotes too.
     if (ours) return quoted[offset] ? `'"\${${ours}}"'` : `\${${ours}}`;
     const lost = !name || (!env.has(name) && NOT_IN_ENVIRONMENT.test(name));
