@@ -64,8 +64,14 @@ const YARNFILES: Record<string, Expected> = {
   },
   'test-example-app': { name: 'example-app', roles: { simple: component('sleep 2', 1, 128) } },
   appcatalog: {
-    roles: { catalog: component('run', 1, 2048, { env: { JAVA_HOME: '/usr/lib/jvm/jre-1.8.0' } }) },
-    lost: [`${DOCKER}_MOUNTS`],
+    roles: {
+      catalog: component('run', 1, 2048, {
+        env: {
+          JAVA_HOME: '/usr/lib/jvm/jre-1.8.0',
+          [`${DOCKER}_MOUNTS`]: expect.stringMatching(/:rw$/),
+        },
+      }),
+    },
   },
   'doc-anti-affinity': hello(component(NGINX, 3, 256, SPREAD), [
     'node_attributes',
@@ -76,8 +82,12 @@ const YARNFILES: Record<string, Expected> = {
     'node_partitions',
   ]),
   'doc-docker-entrypoint': {
-    roles: { sleeper: component('run sleep 90000', 2, 256, { restart: 'on-failure' }) },
-    lost: ['docker.network'],
+    roles: {
+      sleeper: component('run sleep 90000', 2, 256, {
+        restart: 'on-failure',
+        env: { [`${DOCKER}_CONTAINER_NETWORK`]: 'host' },
+      }),
+    },
   },
   'doc-gpu': hello(component(NGINX, 2, 256, gpus(256, 4)), []),
   'doc-hbase': {
@@ -336,7 +346,9 @@ describe.skipIf(!existsSync(CORPUS))('real files', () => {
     check(yarnfile(name), expected);
     const run = () => readSpecFile(yarnfile(name), name).spec;
     if (expected.lost?.length) expect(refusal(run).message).toContain('herdwick convert --lossy');
-    else expect(run()).toEqual(printedSpec(convert([yarnfile(name)])));
+    else if (yarnfile(name).includes('_RUN_OVERRIDE_DISABLE')) {
+      expect(refusal(run).message).toContain("its image's own command");
+    } else expect(run()).toEqual(printedSpec(convert([yarnfile(name)])));
   });
 
   test.each(Object.entries(INCOMPLETE))('the Yarnfile %s is incomplete', (name, message) => {
@@ -361,6 +373,7 @@ describe.skipIf(!existsSync(CORPUS))('real files', () => {
     const conversion = convert([appConfig, slider(`resources-${name}`)]);
     expect(printedSpec(conversion)).toMatchObject({ roles });
     expect(printedSpec(conversion)).toMatchObject(RESOURCES[name] as object);
+    expect(conversion.losses).not.toEqual([]);
     const named = lastKeys([...conversion.losses, ...conversion.notes]);
     const settings = Object.entries(JSON.parse(appConfig).global)
       .filter(([key, value]) => value !== '' && key !== 'java_home')

@@ -11,6 +11,8 @@ import { convert, lastKeys, printedSpec, refusal } from './helpers.ts';
 
 const CONTAINER: Record<string, string> = { HERDWICK_INSTANCE: 'web-3', HERDWICK_INDEX: '3' };
 
+const DOCKER = 'YARN_CONTAINER_RUNTIME_DOCKER';
+
 const yarnfile = (web: object, service: object = {}): object => ({
   name: 'shop',
   resource: { memory: '64' },
@@ -63,6 +65,25 @@ test.each([
 ])('carries %j, from a component or the service', (keys, role) => {
   expect(lossless(yarnfile(keys)).roles.web).toMatchObject(role);
   expect(lossless(yarnfile({}, keys)).roles.web).toMatchObject(role);
+});
+
+test("Docker's options stay in env, but for those that the driver sets", () => {
+  const env = {
+    YARN_CONTAINER_RUNTIME_TYPE: 'docker',
+    [`${DOCKER}_IMAGE`]: 'nginx',
+    [`${DOCKER}_MOUNTS`]: '/srv/${SERVICE_NAME}:/srv:ro',
+    [`${DOCKER}_RUN_OVERRIDE_DISABLE`]: 'false',
+  };
+  const configuration = { env, properties: { 'docker.network': 'bridge' } };
+  const web = lossless(yarnfile({ run_privileged_container: true }, { configuration })).roles.web;
+  expect([web?.image, web?.env]).toEqual([
+    'nginx',
+    {
+      [`${DOCKER}_MOUNTS`]: '/srv/shop:/srv:ro',
+      [`${DOCKER}_CONTAINER_NETWORK`]: 'bridge',
+      [`${DOCKER}_RUN_PRIVILEGED_CONTAINER`]: 'true',
+    },
+  ]);
 });
 
 test("a component's file takes the properties that it lacks from the service's", () => {
@@ -160,6 +181,15 @@ test.each([
   [withFiles(config('XML', {}, { mode: '0644' })), ['mode'], ['conf/a']],
   [fetched('TEMPLATE', '/a'), ['src_file'], ['conf/a']],
   [fetched('HADOOP_XML', '/a', { k: 'v' }), ['src_file', 'k'], ['conf/a']],
+  [{ configuration: { properties: { 'docker.network': 'host' } } }, ['docker.network'], []],
+  [
+    {
+      artifact: { id: 'a' },
+      configuration: { env: { [`${DOCKER}_MOUNTS`]: '/d/${COMPONENT_ID}:/d' } },
+    },
+    [`${DOCKER}_MOUNTS`],
+    [],
+  ],
   [fetched('STATIC', 'a.jar'), ['src_file'], []],
   [
     { artifact: { id: 'a' }, launch_command: '', configuration: { env: { A: '${COMPONENT_ID}' } } },

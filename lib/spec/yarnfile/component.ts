@@ -1,7 +1,7 @@
-import { toBoolean } from '../values.ts';
 import { Derived, type Draft } from '../convert/draft.ts';
 import type { Field } from '../convert/field.ts';
 import { convertArtifact, INCLUSION } from './artifact.ts';
+import { convertDockerOptions, imageInEnv, NETWORK_PROPERTY } from './docker.ts';
 import { convertConfigFiles } from './files.ts';
 import { convertPlacement } from './placement.ts';
 import { checkProperties, convertProperties } from './properties.ts';
@@ -37,10 +37,6 @@ const GPU = 'yarn.io/gpu';
 export function convertComponent(component: Field, service: Field, app: string): Draft {
   component.expectKeys([...OWN_KEYS, ...SHARED_KEYS, ...METADATA], LOST);
   checkShared(component);
-  const privileged = component.get('run_privileged_container');
-  if (privileged.used && toBoolean(privileged.value) !== false) {
-    privileged.lose('privileged containers are not supported. Remove it.');
-  }
 
   const inherited = (key: string): Field => component.get(key).or(service.get(key));
   const configured = (owner: Field, key: string): Field => owner.get('configuration').get(key);
@@ -48,7 +44,13 @@ export function convertComponent(component: Field, service: Field, app: string):
   const property = (key: string): Field =>
     configured(component, 'properties').get(key).or(configured(service, 'properties').get(key));
   const scope = scopeOf(app, component.get('name').text, env);
-  const { image, files } = convertArtifact(inherited('artifact'));
+  const { image = imageInEnv(env), files } = convertArtifact(inherited('artifact'));
+  const launch = convertLaunch(component, scope, image !== undefined);
+  const docker = convertDockerOptions(scope, {
+    image,
+    network: property(NETWORK_PROPERTY),
+    privileged: component.get('run_privileged_container'),
+  });
   const fileLists = [service, component].map((owner) => configured(owner, 'files'));
   const instances = inherited('number_of_containers');
   if (!instances.given) instances.refuse('is missing. Say how many containers to run.');
@@ -58,7 +60,8 @@ export function convertComponent(component: Field, service: Field, app: string):
   }
   const dependencies = component.get('dependencies');
   return {
-    ...convertLaunch(component, scope, image !== undefined),
+    command: launch.command,
+    env: { ...launch.env, ...docker },
     image,
     files: new Derived(convertConfigFiles(fileLists, scope, files), configured(component, 'files')),
     instances,

@@ -2,7 +2,7 @@ import { nearest } from '../nearest.ts';
 import { Derived, type Draft } from '../convert/draft.ts';
 import type { Field } from '../convert/field.ts';
 import { fitLimit, fitPerHost, type Threshold } from '../convert/thresholds.ts';
-import { DOCKER_OPTION } from './variables.ts';
+import { NETWORK_PROPERTY } from './docker.ts';
 
 const CARRIED = {
   limit: 'yarn.service.container-failure-per-component.threshold',
@@ -25,14 +25,13 @@ const RETRIES = 'yarn.service.container-failure.retry.max';
 
 /** Names each property that no role takes. */
 export function checkProperties(properties: Field): void {
-  const carried = Object.values(CARRIED);
+  const carried = [...Object.values(CARRIED), NETWORK_PROPERTY];
   for (const [key, field] of properties.entries()) {
     if (carried.includes(key) || (key === RETRIES && field.text === '0')) continue;
     if (FOR_THE_MASTER.test(key)) field.note('ignored: there is no application master to tune.');
     else if (key.startsWith('yarn.service.container-failure.')) {
       field.lose('a failed container is replaced, and never retried in place. Remove it.');
-    } else if (key.startsWith('docker.')) field.lose(DOCKER_OPTION);
-    else if (key.startsWith('yarn.')) {
+    } else if (/^(yarn|docker)\./.test(key)) {
       const likely = nearest(key, carried);
       field.lose(
         `Herdwick has no such setting. ${likely ? `Did you mean "${likely}"?` : 'Remove it.'}`,

@@ -5,20 +5,18 @@ import { quote } from '../wording.ts';
 import { Derived, type Draft } from '../convert/draft.ts';
 import { convertEnv, substitute } from '../convert/env.ts';
 import type { Field } from '../convert/field.ts';
+import { ENTRY_POINT, RUNTIME } from './docker.ts';
 import { NOT_SUBSTITUTED, type Part, PER_CONTAINER, type Scope, uses, WORK_DIR } from './scope.ts';
-
-export const DOCKER_OPTION = 'a role has an image, but no options for Docker. Remove it.';
-
-const RUNTIME = 'YARN_CONTAINER_RUNTIME_';
-
-/** If true the image's entry point runs, and the command is its arguments with commas between. */
-const ENTRY_POINT = `${RUNTIME}DOCKER_RUN_OVERRIDE_DISABLE`;
 
 const NOT_IN_ENVIRONMENT = /^(LOG_DIR|LOG_DIRS|LOCAL_DIRS|CONTAINER_ID|NM_HOST)$/;
 
 const USES_WORK_DIR = /\$\{?WORK_DIR\b/;
 
-export function convertLaunch(component: Field, scope: Scope, image: boolean): Draft {
+export function convertLaunch(
+  component: Field,
+  scope: Scope,
+  image: boolean,
+): { command: unknown; env: Draft } {
   const { env: given, known } = scope;
   const field = component.get('launch_command');
   const entryPoint = image && toBoolean(given.get(ENTRY_POINT)?.value);
@@ -26,11 +24,7 @@ export function convertLaunch(component: Field, scope: Scope, image: boolean): D
   const unwritten = entryPoint || (image && !field.used);
   const late = unwritten ? new Map<string, Part[]>() : scope.late;
 
-  const own = [...given].filter(([key, entry]) => {
-    if (key === ENTRY_POINT) entry.note("the command runs in place of an image's entry point.");
-    else if (key.startsWith(RUNTIME)) entry.lose(DOCKER_OPTION);
-    return !key.startsWith(RUNTIME) && !late.has(key);
-  });
+  const own = [...given].filter(([key]) => !key.startsWith(RUNTIME) && !late.has(key));
   const env = convertEnv(own, known);
 
   if (image && !field.used) return { command: PLACEHOLDER, env };
