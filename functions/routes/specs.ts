@@ -54,7 +54,7 @@ export const specRoutes = [
       const heardAt = await rmHeardAt(store, spec.cluster);
       const before = query.dryRun ? await store.read(app) : undefined;
       const { result: plan, state } = before
-        ? rehearse(before, step, store.clock.now())
+        ? rehearse(before, step, store.clock.now(), store.options.policies)
         : await store.update(app, step);
 
       const etag = etagOf(before ?? state);

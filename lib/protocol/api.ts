@@ -37,6 +37,33 @@ const Wait = z.object({
 });
 export type Wait = z.infer<typeof Wait>;
 
+export const RoleProgress = z.object({
+  reporting: z.int().describe('The instances that the figures cover'),
+  units: z.number(),
+  total: z.number().optional().describe('Given if each of them gives one'),
+  rate: z.number().describe('Units a second, of them all together'),
+  timeLeftMs: z.number().optional().describe('From `at` until the slowest is done'),
+  at: z.number(),
+});
+export type RoleProgress = z.infer<typeof RoleProgress>;
+
+const Rail = z.enum(['widespread', 'last-attempt', 'strict', 'skew', 'no-gain', 'cooldown']);
+export type Rail = z.infer<typeof Rail>;
+
+export const SlowVerdict = z.object({
+  instance: z.string(),
+  attempt: z.int(),
+  host: z.string(),
+  policy: z.string(),
+  reason: z.string(),
+  numbers: z.record(z.string(), z.number()),
+  action: z.enum(['replaced', 'observed', 'withheld']),
+  rail: Rail.optional().describe('The guard rail that withheld the action'),
+  why: z.string().optional().describe('The same in words'),
+  at: z.number().describe('The latest check that came to this verdict'),
+});
+export type SlowVerdict = z.infer<typeof SlowVerdict>;
+
 export const RoleStatus = z.object({
   desired: z.int(),
   waiting: z.int().describe('Instances with neither a request nor a container'),
@@ -60,6 +87,9 @@ export const RoleStatus = z.object({
   lastFailure: z.string().nullable().describe("May span lines: it ends with the RM's message"),
   why: z.string().nullable().describe('The texts of all waits'),
   waits: z.array(Wait),
+  progress: RoleProgress.optional().describe('As of the last slow check, while the run is live'),
+  verdicts: z.array(SlowVerdict).describe('The latest of the slow checks, newest first'),
+  slowTrouble: z.string().optional().describe('Why one of slow.policies could not be run'),
 });
 export type RoleStatus = z.infer<typeof RoleStatus>;
 
@@ -152,6 +182,8 @@ export const Progress = z.object({
   units: z.number(),
   busyMs: z.number(),
   total: z.number().optional(),
+  saved: z.number().optional(),
+  phase: z.string().optional(),
   at: z.number(),
 });
 export type Progress = z.infer<typeof Progress>;

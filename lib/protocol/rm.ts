@@ -229,7 +229,7 @@ export const EventsReply = z.object({
   rejected: z.array(z.object({ index: z.int(), reason: z.string() })),
   progress: z.number().optional().describe('As in status, for the RM to show'),
   allHosts: z.boolean().optional().describe('A role chooses among hosts, so report them all'),
-  progressMs: count.optional().describe('How often to pass on progress, if not once a minute'),
+  progressMs: count.optional().describe('How often the slow checks need progress'),
 });
 export type EventsReply = z.infer<typeof EventsReply>;
 

@@ -67,6 +67,7 @@ export function bind(draft: Draft, instance: Instance, grant: Grant): Container 
     request: undefined,
     backoffUntil: undefined,
     moving: undefined,
+    shuns: undefined,
   });
   return record(draft, grant, {
     instance: name,

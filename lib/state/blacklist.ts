@@ -1,7 +1,7 @@
 import type { RoleSpec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
-import { hosts, strikes } from './groups.ts';
-import { roleOnHost } from './names.ts';
+import { hosts, instances, strikes } from './groups.ts';
+import { nameOf, roleOnHost } from './names.ts';
 import { giveUpOn } from './placement.ts';
 import type { State } from './state.ts';
 
@@ -21,7 +21,7 @@ function exceededUntil(spec: RoleSpec | undefined, times: number[]): number | un
   return oneTooMany === undefined ? undefined : oneTooMany + spec.failures.window;
 }
 
-/** A host that is over the limit of any one role is barred for all. */
+/** A host that is over the limit of any one role, or that an instance shuns, is barred for all. */
 export function updateBlacklist(draft: Draft): void {
   // Judged by the spec as it is now, so that a user can lift a bar by raising the limit.
   for (const key of draft.budgeted(draft.keys(strikes.exceeded()))) {
@@ -30,30 +30,40 @@ export function updateBlacklist(draft: Draft): void {
     draft.patch('strikes', key, { exceededUntil: until > draft.now ? until : undefined });
   }
 
+  for (const instance of draft.budgeted(draft.members(instances.shunning()))) {
+    if ((instance.shuns?.until ?? 0) > draft.now) break;
+    draft.patch('instances', nameOf(instance), { shuns: undefined });
+  }
+
   const barred = hostsToBar(draft);
   const changed = { blacklistIn: draft.version, noticeIn: draft.version };
   for (const [host] of draft.budgeted(draft.rows('blacklist'))) {
     if (barred.has(host)) continue;
     draft.delete('blacklist', host);
     draft.patchApp({ ...changed, hostsChangedIn: draft.version });
-    draft.note(
-      'blacklist',
-      `${host} is off the blacklist: it is no longer over failures.perHost, or it is needed.`,
-    );
+    draft.note('blacklist', `${host} is off the blacklist: its cause has passed, or it is needed.`);
   }
-  for (const host of draft.budgeted(barred)) {
+  for (const [host, because] of draft.budgeted(barred)) {
     if (draft.get('blacklist', host)) continue;
     draft.put('blacklist', host, true);
     draft.patchApp(changed);
-    draft.note('blacklist', `${host} is blacklisted: a role has exceeded failures.perHost on it.`);
+    draft.note('blacklist', `${host} is blacklisted: ${because}.`);
     giveUpOn(draft, host);
   }
 }
 
-/** Those over a limit, but never the last usable host, nor the last with a label that a role needs. */
-function hostsToBar(state: State): Set<string> {
-  const over = [...state.members(strikes.exceeded())].map(({ host }) => host);
-  const barred = new Set<string>();
+/** With the reason for each. Never the last usable host, nor the last with a label that a role needs. */
+function hostsToBar(state: State): Map<string, string> {
+  const reasons = new Map<string, string>();
+  for (const { host } of state.members(strikes.exceeded())) {
+    reasons.set(host, 'a role has exceeded failures.perHost on it');
+  }
+  for (const instance of state.members(instances.shunning())) {
+    const { host = '' } = instance.shuns ?? {};
+    if (!reasons.has(host)) reasons.set(host, `${nameOf(instance)} was slow on it, and is moving`);
+  }
+  const over = [...reasons.keys()];
+  const barred = new Map<string, string>();
   if (over.length === 0) return barred;
 
   let usable = state.count(hosts.usable());
@@ -71,7 +81,7 @@ function hostsToBar(state: State): Set<string> {
       usable -= 1;
       labelled.set(host.label, withLabel - 1);
     }
-    barred.add(name);
+    barred.set(name, reasons.get(name) ?? '');
   }
   return barred;
 }

@@ -1,5 +1,7 @@
 import { COMMIT_BUDGET_BYTES } from './limits.ts';
 import type { App, Change, Reason, Table, Tables } from './records.ts';
+import { POLICIES } from './slow/policies.ts';
+import type { Policy } from './slow/policy.ts';
 import { Builder, bytesOf, type State } from './state.ts';
 
 /** A commit in the making. Decisions read their own writes from it, and touch nothing else. */
@@ -11,6 +13,7 @@ export class Draft extends Builder {
   constructor(
     base: State,
     readonly now: number,
+    readonly policies: readonly Policy[] = POLICIES,
   ) {
     super(base, base.version + 1);
   }

@@ -21,7 +21,7 @@ export function pinOf(spec: RoleSpec, instance: Instance): string | undefined {
   return spec.placement.policy === 'strict' ? instance.lastHost : undefined;
 }
 
-/** What `strict` and `spread` forbid, whatever the RM grants. */
+/** What `strict`, `spread` and a slow check forbid, whatever the RM grants. */
 export function objectionTo(
   state: State,
   spec: RoleSpec,
@@ -30,6 +30,9 @@ export function objectionTo(
 ): string | undefined {
   const pin = pinOf(spec, instance);
   if (pin !== undefined && pin !== host) return `strict placement allows only ${pin}`;
+  if (instance.shuns?.host === host && state.get('blacklist', host)) {
+    return `the instance was slow on ${host}`;
+  }
   if (spec.placement.spread && isOccupied(state, instance.role, host)) {
     return `the role is spread, and ${host} has one of it already`;
   }

@@ -11,6 +11,7 @@ import { nameOf, roleOnHost } from './names.ts';
 import { addressOf } from './peers.ts';
 import type { Container, Failure, Instance, Tally } from './records.ts';
 import { editionOf } from './roll-view.ts';
+import { scheduleCheck } from './slow/progress.ts';
 import { count } from './tally.ts';
 
 export interface Ending {
@@ -66,6 +67,7 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
     release: ending.lost ? container.release : undefined,
     ready: undefined,
     restartAt: undefined,
+    pace: undefined,
   });
   if (!container.instance) return;
 
@@ -99,7 +101,10 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
     ...remember(draft, instance, container, kind, short),
     container: undefined,
     vacatedIn: draft.version,
+    units: finished ? (container.progress?.total ?? container.progress?.units) : undefined,
   });
+  // The role's progress is summed at a check, and no more reports may come to ask for one.
+  if (container.progress && draft.active) scheduleCheck(draft, role);
 
   giveUpOnAnswers(
     draft,

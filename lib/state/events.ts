@@ -20,9 +20,10 @@ import { onWaiting } from './hold-ups.ts';
 import { onHost, onLimits } from './hosts.ts';
 import { endAbsent, onListed } from './inventory.ts';
 import { inMatchingOrder, matchByHost } from './matching.ts';
-import { markStarted, onProgress, onReady } from './readiness.ts';
+import { markStarted, onReady } from './readiness.ts';
 import { forgetRegistry, onGroup, onRank } from './registry.ts';
 import { endRun, overruleStop } from './run.ts';
+import { onProgress } from './slow/progress.ts';
 import type { State } from './state.ts';
 import { requireApp, requireRun, type Step } from './step.ts';
 

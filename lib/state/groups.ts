@@ -48,7 +48,8 @@ export const instances = {
   insistingOn: named<'instances', ByRoleAnd>('instances', 'insistingOn'),
   /** Has no container, and had its last one on this host. */
   awayFrom: named<'instances', ByRoleAnd>('instances', 'awayFrom'),
-  /** These two by time. */
+  /** These three by time. */
+  shunning: named('instances', 'shunning'),
   backingOff: named<'instances', ByRole>('instances', 'backingOff'),
   escalating: named<'instances', ByRole>('instances', 'escalating'),
   commands: named('instances', 'commands'),
@@ -142,7 +143,8 @@ export function versionOfCommand(order: string): number {
 }
 
 function* ofInstance(instance: Instance, name: string): Generator<Membership> {
-  const { role, index, request, backoffUntil } = instance;
+  const { role, index, request, backoffUntil, shuns } = instance;
+  if (shuns) yield [instances.shunning(), sortable(shuns.until) + name];
   if (!instance.wanted && !instance.container) return yield [instances.retired(role), index];
   yield [instances.present(role), index];
   if (instance.wanted) yield [instances.wanted(role), index];

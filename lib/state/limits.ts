@@ -16,8 +16,18 @@ export const MAX_BACKOFF_MS = 5 * 60_000;
 /** Far longer than an RM takes to grant a gang, so that of two rivals one comes back first. */
 export const GANG_RETRY_MS = 60_000;
 
-/** A container's progress is committed at most this often. */
+/** A container's progress is committed at most this often, unless its `slow.window` is shorter. */
 export const PROGRESS_WINDOW_MS = 30_000;
+
+/** A longer gap between a worker's reports may be an outage, and so is no evidence against it. */
+export const OUTAGE_WINDOWS = 3;
+
+/** For how many windows a slow worker's replacement waits for another host. */
+export const SHUN_WINDOWS = 5;
+
+/** Of one role. They are stored together, once a window. */
+export const MAX_SUSPECTS = 100;
+export const KEPT_VERDICTS = 20;
 
 /** Ended containers kept for users to look at, and to recognise late events. */
 export const KEPT_ENDED = 1_000;

@@ -50,10 +50,12 @@ function nextDue(state: State): number | undefined {
   if (state.active) {
     times.push(state.first(containers.hanging())?.restartAt);
     times.push(state.first(strikes.exceeded())?.exceededUntil);
+    times.push(state.first(instances.shunning())?.shuns?.until);
     times.push(timeoutOf(state), gangOf(state)?.retryAt);
     for (const { at } of deadlinesOf(state)) times.push(at);
     for (const { name, roll } of state.roles) {
-      times.push(roll?.calmAt, roll?.deadline);
+      const watch = state.get('watches', name);
+      times.push(roll?.calmAt, roll?.deadline, watch?.pending && watch.dueAt);
       times.push(state.first(instances.backingOff(name))?.backoffUntil);
       times.push(state.first(instances.escalating(name))?.request?.escalateAt);
     }

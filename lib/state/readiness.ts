@@ -1,10 +1,9 @@
-// A container between its launch and its end: started, ready, making progress.
+// A container between its launch and its end: started, and ready or not.
 import type { EventOf } from '../protocol/rm.ts';
 import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import { containers } from './groups.ts';
 import { launchOf } from './launch.ts';
-import { PROGRESS_WINDOW_MS } from './limits.ts';
 import type { Container, Launch } from './records.ts';
 import { release } from './release.ts';
 import { isOvertaken } from './reports.ts';
@@ -51,24 +50,6 @@ export function onReady(draft: Draft, known: Container, { ready, at }: EventOf<'
     restartAt: ready ? undefined : restartTime(draft, launch),
   });
   draft.note('ready', `${instance} is ${ready ? 'ready' : 'no longer ready'}.`, instance);
-}
-
-/** Returns the reason, if the report is refused. */
-export function onProgress(
-  draft: Draft,
-  container: Container,
-  { units, busyMs, total }: EventOf<'progress'>,
-): string | undefined {
-  if (container.endedIn !== undefined || !container.instance) {
-    return `${container.id} is not the current attempt of any instance.`;
-  }
-  const last = container.progress;
-  // Both are running totals, so a report that raises neither is late or a repeat.
-  const further = !last || busyMs > last.busyMs || units > last.units;
-  if (further && (!last || last.at + PROGRESS_WINDOW_MS <= draft.now)) {
-    draft.patch('containers', container.id, { progress: { units, busyMs, total, at: draft.now } });
-  }
-  return undefined;
 }
 
 export function replaceHanging(draft: Draft): void {

@@ -1,6 +1,14 @@
 // The stored format: commits and snapshots hold these records as JSON. A field whose name ends in
 // `In` is a version; one that ends in `At` is a time in epoch milliseconds.
-import type { Placement, Progress, Receipt, RunState, RunView } from '../protocol/api.ts';
+import type {
+  Placement,
+  Progress,
+  Receipt,
+  RoleProgress,
+  RunState,
+  RunView,
+  SlowVerdict,
+} from '../protocol/api.ts';
 import type { LogLevel, MessageView } from '../protocol/messages.ts';
 import type { GroupCounts, Rank } from '../protocol/registry.ts';
 import type { Cause, FinalState } from '../protocol/rm.ts';
@@ -142,6 +150,16 @@ export interface Instance {
   lastAddress?: Address;
   /** `restart --move`: its next container is not sent back to the host it leaves. */
   moving?: true;
+  /** The host that it was slow on. It is blacklisted until then, or until there is a replacement. */
+  shuns?: { host: string; until: number };
+  slow?: {
+    kills: number;
+    /** Its rate against the median at the last of them, until a replacement has done better. */
+    share?: number;
+    skewed?: true;
+  };
+  /** The work that it had done when it succeeded. */
+  units?: number;
 }
 
 export interface Address {
@@ -187,6 +205,7 @@ export interface Container extends Partial<Size> {
   readyReportedAt?: number;
   restartAt?: number;
   progress?: Progress;
+  pace?: Pace;
   /** Open until the RM reports the container completed, even if we have given up on it. */
   release?: { openedIn: number; graceMs: number; delayMs?: number };
 
@@ -196,6 +215,39 @@ export interface Container extends Partial<Size> {
   cause?: Cause | 'released';
   message?: string;
   logUrl?: string;
+}
+
+/** What a container's reports of progress add up to. `reportedAt` is by the RM's clock. */
+export interface Pace {
+  reportedAt: number;
+  /** Where the open window began. An excused one has warm-up or a phase in it. */
+  mark: { units: number; busyMs: number; reportedAt: number; at: number; excused?: true };
+  /** Units per busy second in the last window that can be judged. */
+  rate?: number;
+  ratedIn?: number;
+  /** Units per second in the last window. */
+  wallRate?: number;
+  stillMs: number;
+}
+
+/** What a role's slow checks remember. */
+export interface Watch {
+  /** Of the next check while one is pending, and otherwise of the last. */
+  dueAt: number;
+  pending?: true;
+  checkedAt?: number;
+  checkedIn?: number;
+  /** Since when every check has heard from most of the role. */
+  hearingAt?: number;
+  /** When the check was due that last replaced a worker. */
+  actedAt?: number;
+  /** By policy and container: in how many windows running it was found. */
+  suspects: Record<string, number>;
+  /** Newest first. */
+  verdicts: SlowVerdict[];
+  progress?: RoleProgress;
+  /** Why a policy could not be run. */
+  trouble?: string;
 }
 
 /** What a container was launched with. It holds even if the spec has changed since. */
@@ -295,6 +347,8 @@ export interface Tables {
   specs: Spec;
   roles: Role;
   gang: Gang;
+  /** By role. */
+  watches: Watch;
   tallies: Tally;
   lastFailures: string;
   /** The highest attempt of each role that has been dropped. Ranks go to the higher attempt. */

@@ -60,6 +60,7 @@ export function forgetIfDrained(draft: Draft, { name }: Role): void {
     }
   }
   if (draft.full) return;
-  for (const table of ['roles', 'tallies', 'lastFailures'] as const) draft.delete(table, name);
+  for (const table of ['roles', 'tallies', 'lastFailures', 'watches'] as const)
+    draft.delete(table, name);
   draft.note('role', `Role ${name} has drained.`);
 }

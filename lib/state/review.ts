@@ -10,6 +10,7 @@ import { forgetIfDrained, resize } from './resize.ts';
 import { continueRestart, reviveServices } from './restart.ts';
 import { advanceRolls, haltFailedRolls } from './roll.ts';
 import { resetInstances } from './run.ts';
+import { checkSlow } from './slow/check.ts';
 import { tidy } from './tidy.ts';
 import { judge } from './verdict.ts';
 import { windDown } from './wind-down.ts';
@@ -32,6 +33,7 @@ export function review(draft: Draft): void {
     for (const role of draft.roles) {
       continueRestart(draft, role);
       reviveServices(draft, role);
+      checkSlow(draft, role);
     }
     advanceRolls(draft);
     steerGang(draft);

@@ -3,6 +3,7 @@ import type { Plan } from '../protocol/api.ts';
 import { Problem } from '../protocol/problem.ts';
 import { MAX_ROLES } from '../spec/limits.ts';
 import type { RoleSpec, Spec } from '../spec/spec.ts';
+import { quote, suggest } from '../spec/wording.ts';
 import type { Draft } from './draft.ts';
 import { checkSize } from './flex.ts';
 import { refusal } from './known.ts';
@@ -33,6 +34,7 @@ export function revise({ spec: given, run, ...conditions }: Revision): Step<Plan
     const before = draft.build();
     const old = before.exists ? before.spec : undefined;
     checkPreconditions(before, conditions);
+    checkPolicies(draft, given);
     const spec = withPriorities(before, given);
     const changes = old ? differences(old, spec) : [];
     if (old) resumeRolls(draft);
@@ -71,6 +73,18 @@ function checkPreconditions(
   if (!ifMatch || matches(ifMatch)) return;
   const now = etag ? `Its ETag is now ${etag}` : 'The app does not exist';
   throw new Problem('spec-changed', `If-Match does not match the spec. ${now}. Plan again.`);
+}
+
+/** Only the deployment knows which there are, so the spec's own checks cannot. */
+function checkPolicies({ policies }: Draft, spec: Spec): void {
+  const known = policies.map(({ name }) => name);
+  for (const [role, { slow }] of Object.entries(spec.roles)) {
+    for (const [index, name] of slow.policies.entries()) {
+      if (known.includes(name)) continue;
+      const detail = `Role ${role} names the slow policy ${quote(name)}, which is not deployed. ${suggest(name, known)}`;
+      throw refusal(detail, ['roles', role, 'slow', 'policies', index]);
+    }
+  }
 }
 
 function checkLiveChange(old: Spec, spec: Spec): void {

@@ -14,6 +14,7 @@ export const RUN_TABLES: Table[] = [
   'checkpoint',
   'holdUps',
   'gang',
+  'watches',
   'tallies',
   'failures',
   'lastFailures',

@@ -1,6 +1,7 @@
 import { Problem } from '../protocol/problem.ts';
 import { Draft } from './draft.ts';
 import { review } from './review.ts';
+import type { Policy } from './slow/policy.ts';
 import type { State } from './state.ts';
 
 /**
@@ -25,10 +26,15 @@ export function decide<T>(draft: Draft, step: Step<T>): Outcome<T> {
 }
 
 /** What a step would give if it were committed now, for a dry run. */
-export function rehearse<T>(state: State, step: Step<T>, now: number): { result: T; state: State } {
-  const draft = new Draft(state, now);
+export function rehearse<T>(
+  state: State,
+  step: Step<T>,
+  now: number,
+  policies?: readonly Policy[],
+): { result: T; state: State } {
+  const draft = new Draft(state, now, policies);
   const outcome = decide(draft, step);
-  if ('rest' in outcome) return rehearse(draft.build(), outcome.rest, now);
+  if ('rest' in outcome) return rehearse(draft.build(), outcome.rest, now, policies);
   return { result: outcome.result, state: draft.changed ? draft.build() : state };
 }
 

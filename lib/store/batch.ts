@@ -2,6 +2,7 @@
 import { Problem } from '../protocol/problem.ts';
 import { Draft } from '../state/draft.ts';
 import { nameMarkers } from '../state/markers.ts';
+import type { Policy } from '../state/slow/policy.ts';
 import type { State } from '../state/state.ts';
 import { decide, type Outcome, type Step } from '../state/step.ts';
 import { packCommit } from './commits.ts';
@@ -23,8 +24,13 @@ export interface Batch<E> {
   data?: Uint8Array;
 }
 
-export function decideBatch<E extends Entry>(state: State, now: number, entries: E[]): Batch<E> {
-  const draft = new Draft(state, now);
+export function decideBatch<E extends Entry>(
+  state: State,
+  now: number,
+  entries: E[],
+  policies?: readonly Policy[],
+): Batch<E> {
+  const draft = new Draft(state, now, policies);
   const decided = Array.from(draft.budgeted(entries), (entry): [E, Verdict] => [
     entry,
     verdictOn(draft, entry.step),
@@ -36,7 +42,8 @@ export function decideBatch<E extends Entry>(state: State, now: number, entries:
   const data = packCommit(draft);
   if (data.length <= ITEM_DATA_BYTES) return { decided, draft, data };
   // The last step broke the budget. The others go ahead, and then it is tried by itself.
-  if (decided.length > 1) return decideBatch(state, now, entries.slice(0, decided.length - 1));
+  const others = entries.slice(0, decided.length - 1);
+  if (others.length > 0) return decideBatch(state, now, others, policies);
   const error = new Problem('too-large', 'The change is too large to be stored.');
   return { decided: decided.map(([entry]) => [entry, { error }]), draft: new Draft(state, now) };
 }

@@ -1,6 +1,7 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { Problem } from '../protocol/problem.ts';
 import type { Draft } from '../state/draft.ts';
+import type { Policy } from '../state/slow/policy.ts';
 import type { State } from '../state/state.ts';
 import { tick, type Step } from '../state/step.ts';
 import { decideBatch, type Entry, type Verdict } from './batch.ts';
@@ -31,6 +32,8 @@ export interface StoreOptions {
   cache?: Cache;
   clock?: Clock;
   upkeep?: UpkeepPolicy;
+  /** All the slow policies that specs may name, if not just the built-in ones. */
+  policies?: readonly Policy[];
 }
 
 export interface Updated<T> {
@@ -142,7 +145,8 @@ export class Store {
       const cached = this.cache.get(app);
       const trusted = cached && !stale && this.clock.now() <= cached.checkedAt + CACHE_TRUST_MS;
       const base = trusted ? cached : await this.#refresh(app);
-      const { decided, draft, data } = decideBatch(base.state, this.clock.now(), waiters);
+      const { policies } = this.options;
+      const { decided, draft, data } = decideBatch(base.state, this.clock.now(), waiters, policies);
       waiters = waiters.slice(0, decided.length);
 
       let { state } = base;

@@ -4,6 +4,7 @@ import { idle } from './idle.ts';
 import { launch } from './launch.ts';
 import { ranks } from './ranks.ts';
 import { sidecar } from './sidecar.ts';
+import { slow } from './slow/benchmark.ts';
 import { webhook } from './webhook.ts';
 import { yarn, YARN_PARTS, yarnFailover, yarnObstacle } from './yarn/benchmarks.ts';
 
@@ -11,7 +12,7 @@ process.env.AWS_EC2_METADATA_DISABLED = 'true';
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 const ON_JAVA = { ranks, sidecar, failover: yarnFailover, yarn };
-const BENCHMARKS = { launch, webhook, idle, ...ON_JAVA, ...YARN_PARTS };
+const BENCHMARKS = { launch, webhook, idle, slow, ...ON_JAVA, ...YARN_PARTS };
 const { values, positionals } = parseArgs({
   options: { json: { type: 'boolean' } },
   allowPositionals: true,

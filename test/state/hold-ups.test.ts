@@ -34,7 +34,7 @@ test('a taken port costs no failure and no loyalty to the host, but a second one
 test('the RM is told the progress, and whether every host matters', () => {
   const w = app({ web: { instances: 4 } });
   w.run('web-0', 'a');
-  expect(outlookOf(w.state)).toEqual({ progress: 25, allHosts: false });
+  expect(outlookOf(w.state)).toEqual({ progress: 25, allHosts: false, progressMs: 60_000 });
   w.apply({ web: { instances: 4, placement: { spread: true } } });
   expect(outlookOf(w.state).allHosts).toBe(true);
 });

@@ -119,6 +119,7 @@ test('progress is a percentage, and one role cannot make up for another', () => 
 test.each([0, 100])("a worker's progress is kept once a window, at %i ms a unit", (cost) => {
   const w = app({ web: {} }).runAll();
   const report = (units: number) => {
+    w.advance(1);
     w.report('web-0', 'progress', { units, busyMs: units * cost });
     return w.instance('web-0')?.progress?.units;
   };

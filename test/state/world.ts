@@ -20,6 +20,7 @@ import { order, type Idempotency, type Terms } from '../../lib/state/order.ts';
 import type { Reason } from '../../lib/state/records.ts';
 import { restart } from '../../lib/state/restart.ts';
 import { revise } from '../../lib/state/revise.ts';
+import { POLICIES } from '../../lib/state/slow/policies.ts';
 import { State } from '../../lib/state/state.ts';
 import { decide, tick, type Step } from '../../lib/state/step.ts';
 import { listInstances } from '../../lib/state/views/lists.ts';
@@ -56,6 +57,7 @@ export class World {
   readonly requests = new Map<string, CommandOf<'request'>>();
   readonly commands: Command[] = [];
   rejected: EventsReply['rejected'] = [];
+  policies = POLICIES;
   #replayed = State.EMPTY;
   readonly #grants = new Map<string, number>();
   readonly #latest = new Map<string, CommandOf<'request'>>();
@@ -65,7 +67,7 @@ export class World {
 
   /** Drives a step as the store does. */
   commit<T>(step: Step<T>): T {
-    const draft = new Draft(this.state, this.now);
+    const draft = new Draft(this.state, this.now, this.policies);
     const outcome = decide(draft, step);
     nameMarkers(draft);
     if (draft.changed) {

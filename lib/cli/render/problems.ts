@@ -1,4 +1,4 @@
-import { isFinal, type RoleStatus, type Status } from '../../protocol/api.ts';
+import { isFinal, type RoleStatus, type SlowVerdict, type Status } from '../../protocol/api.ts';
 import type { Look } from './look.ts';
 import { linesOf, wrap } from './text.ts';
 import { elapsed } from './time.ts';
@@ -11,6 +11,9 @@ const RM_FIRST_CALL_MS = 3_000;
 
 /** Of a failure's stderr. `herdwick logs` has the rest. */
 const TAIL_LINES = 6;
+
+/** Of one role. `--json` and the history have the rest. */
+const SHOWN_VERDICTS = 3;
 
 interface Notice {
   level: 'error' | 'warning' | 'note';
@@ -34,10 +37,23 @@ function problemsOf(status: Status, now: number): Notice[] {
     if (!role.lastFailure || status.diagnostics.includes(role.lastFailure)) continue;
     add(recovered(role) ? 'note' : 'error', `${name}: last failure: ${role.lastFailure}`);
   }
+  for (const [name, { verdicts = [], slowTrouble, progress }] of roles) {
+    add('warning', !!slowTrouble && `${name}: ${slowTrouble}`);
+    for (const verdict of verdicts.slice(0, SHOWN_VERDICTS)) {
+      const standing = verdict.at === progress?.at && verdict.action !== 'replaced';
+      add(standing ? 'warning' : 'note', describeVerdict(verdict, now));
+    }
+  }
   add('warning', status.blacklist.length > 0 && `Blacklisted: ${status.blacklist.join(', ')}`);
   const { revision, reason } = status.rolledBack ?? {};
   add('warning', !!reason && `Revision ${revision} was rolled back. ${reason}`);
   return notices;
+}
+
+function describeVerdict(verdict: SlowVerdict, now: number): string {
+  const { instance, host, policy, reason, action, why, at } = verdict;
+  const outcome = { replaced: 'Replaced.', observed: 'Only observed.', withheld: `Left: ${why}` };
+  return `${instance} was slow on ${host} ${elapsed(now - at)} ago (${policy}). ${reason} ${outcome[action]}`;
 }
 
 function recovered(role: RoleStatus): boolean {

@@ -1,4 +1,10 @@
-import { type InstanceView, isFinal, type RoleStatus, type Status } from '../../protocol/api.ts';
+import {
+  type InstanceView,
+  isFinal,
+  type Progress,
+  type RoleStatus,
+  type Status,
+} from '../../protocol/api.ts';
 import { type Look, stateWord } from './look.ts';
 import { renderProblems } from './problems.ts';
 import { table } from './table.ts';
@@ -20,6 +26,7 @@ export function renderHeadline(status: Status, { colours, now }: Look): string {
     ...(!isFinal(status.state) && progress > 0 && progress < 100 ? [`progress ${progress}%`] : []),
     age,
     `revision ${status.revision}`,
+    ...(status.gang?.generation ? [`generation ${status.gang.generation}`] : []),
     `cluster ${printable(status.cluster)}`,
   ];
   const state = stateWord(status, colours);
@@ -46,6 +53,9 @@ export function renderRoles(status: Status, { colours }: Look): string[] {
       STOPPING: (role) => role.releasing || undefined,
       PREEMPTED: (role) => role.preempted || undefined,
       LOST: (role) => role.lost || undefined,
+      PROGRESS: ({ progress }) => progress && fraction(progress),
+      RATE: ({ progress }) => progress && `${progress.rate}/s`,
+      LEFT: ({ progress }) => (progress?.timeLeftMs ? elapsed(progress.timeLeftMs) : undefined),
     },
     colours,
   );
@@ -93,11 +103,15 @@ export function renderInstances(instances: InstanceView[], { colours, now }: Loo
       ATTEMPT: (instance) => instance.attempt || undefined,
       UP: ({ state, startedAt }) =>
         state === 'running' && startedAt !== undefined ? elapsed(now - startedAt) : undefined,
-      PROGRESS: ({ progress }) =>
-        progress && `${progress.units}${progress.total ? `/${progress.total}` : ''}`,
+      PROGRESS: ({ progress }) => progress && fraction(progress),
     },
     colours,
   );
+}
+
+function fraction({ units, total }: Pick<Progress, 'units' | 'total'>): string {
+  const [done, all] = [units, total ?? 0].map((value) => Number(value.toFixed(2)));
+  return all ? `${done}/${all}` : `${done}`;
 }
 
 /** Sections with a blank line between them. */

@@ -75,6 +75,7 @@ function roleStatus(state: State, role: Role, now: number): RoleStatus {
   const { charged, ...tally } = tallyOf(state, name);
   const idle = [instances.fresh, instances.vacant, instances.backingOff];
   const waits = waitsOf(state, role);
+  const watch = state.get('watches', name);
   return {
     desired,
     waiting: state.active ? idle.reduce((sum, group) => sum + state.count(group(name)), 0) : 0,
@@ -91,5 +92,8 @@ function roleStatus(state: State, role: Role, now: number): RoleStatus {
     lastFailure: state.get('lastFailures', name) ?? null,
     why: waits.map((wait) => wait.text).join(' ') || null,
     waits,
+    progress: state.active ? watch?.progress : undefined,
+    verdicts: watch?.verdicts ?? [],
+    slowTrouble: watch?.trouble,
   };
 }
