@@ -145,7 +145,13 @@ export const Applied = Status.extend({ plan: Plan });
 export type Applied = z.infer<typeof Applied>;
 
 /** What a POST did. A repeat with the same Idempotency-Key gets the same one. */
-export const Receipt = Status.pick({ name: true, run: true, version: true, state: true }).extend({
+export const Receipt = Status.pick({
+  name: true,
+  run: true,
+  version: true,
+  revision: true,
+  state: true,
+}).extend({
   roles: z.record(z.string(), RoleStatus.pick({ desired: true })),
 });
 export type Receipt = z.infer<typeof Receipt>;

@@ -9,10 +9,16 @@ export function chargeHost(draft: Draft, role: string, spec: RoleSpec, host: str
   const { perHost, window } = spec.failures;
   if (perHost === 'unlimited') return;
   const key = roleOnHost(role, host);
-  const times = [...(draft.get('strikes', key)?.times ?? []), draft.now]
+  const times = [...timesOf(draft, role, host), draft.now]
     .filter((time) => time > draft.now - window)
     .slice(-(perHost + 1));
-  draft.put('strikes', key, { host, times, exceededUntil: exceededUntil(spec, times) });
+  const { template } = draft.must('roles', role);
+  draft.put('strikes', key, { host, template, times, exceededUntil: exceededUntil(spec, times) });
+}
+
+function timesOf(state: State, role: string, host: string): number[] {
+  const { template, times = [] } = state.get('strikes', roleOnHost(role, host)) ?? {};
+  return template === state.get('roles', role)?.template ? times : [];
 }
 
 function exceededUntil(spec: RoleSpec | undefined, times: number[]): number | undefined {
@@ -25,8 +31,8 @@ function exceededUntil(spec: RoleSpec | undefined, times: number[]): number | un
 export function updateBlacklist(draft: Draft): void {
   // Judged by the spec as it is now, so that a user can lift a bar by raising the limit.
   for (const key of draft.budgeted(draft.keys(strikes.exceeded()))) {
-    const spec = draft.roleSpec(key.slice(0, key.indexOf(' ')));
-    const until = exceededUntil(spec, draft.must('strikes', key).times) ?? 0;
+    const [role = '', host = ''] = key.split(' ');
+    const until = exceededUntil(draft.roleSpec(role), timesOf(draft, role, host)) ?? 0;
     draft.patch('strikes', key, { exceededUntil: until > draft.now ? until : undefined });
   }
 

@@ -182,7 +182,7 @@ function* ofContainer(container: Container): Generator<Membership> {
   yield [containers.live(), id];
   yield [containers.onHost(host), id];
   if (!release) yield [containers.unreleased(), id];
-  if (release?.graceMs) yield [containers.inGrace(), id];
+  if (release?.graceMs || release?.delayMs) yield [containers.inGrace(), id];
   if (role === undefined) return;
 
   yield [containers.inState(role, state), id];

@@ -40,6 +40,7 @@ export function launchOf(draft: Draft, role: string): Launch {
     revision: draft.app.revision,
     template: editionOf(draft.must('roles', role)),
     graceMs: spec?.stop.grace ?? 0,
+    drainMs: spec?.ports.length ? spec.stop.drain : undefined,
     probed: spec?.ready && true,
     restartAfterMs: spec?.ready?.restartAfter,
   };

@@ -6,6 +6,7 @@ import { timeoutOf } from './gang/view.ts';
 import { containers, hosts, instances, messages, strikes } from './groups.ts';
 import { COMMIT_RETENTION_MS } from './limits.ts';
 import type { MarkerKind } from './records.ts';
+import { rollDeadline } from './roll.ts';
 import type { State } from './state.ts';
 import { deadlinesOf } from './verdict.ts';
 
@@ -53,9 +54,10 @@ function nextDue(state: State): number | undefined {
     times.push(state.first(instances.shunning())?.shuns?.until);
     times.push(timeoutOf(state), gangOf(state)?.retryAt);
     for (const { at } of deadlinesOf(state)) times.push(at);
-    for (const { name, roll } of state.roles) {
+    for (const role of state.roles) {
+      const { name, roll } = role;
       const watch = state.get('watches', name);
-      times.push(roll?.calmAt, roll?.deadline, watch?.pending && watch.dueAt);
+      times.push(roll?.calmAt, rollDeadline(state, role), watch?.pending && watch.dueAt);
       times.push(state.first(instances.backingOff(name))?.backoffUntil);
       times.push(state.first(instances.escalating(name))?.request?.escalateAt);
     }

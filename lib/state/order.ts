@@ -24,10 +24,10 @@ export function order(app: string, act: (draft: Draft) => void, terms: Terms = {
   return onTerms(app, terms, (draft) => {
     act(draft);
     review(draft);
-    const { name, run, state } = draft.app;
+    const { name, run, revision, state } = draft.app;
     const roles = Object.fromEntries(draft.roles.map(({ name, desired }) => [name, { desired }]));
     const version = draft.changed || terms.once ? draft.version : draft.version - 1;
-    return { name, run, version, state, roles };
+    return { name, run, version, revision, state, roles };
   });
 }
 

@@ -9,12 +9,16 @@ import type { State } from './state.ts';
 /** Finding references means scanning the whole environment, and a spec never changes. */
 const references = new WeakMap<RoleSpec, Reference[]>();
 
+export function peersOf(state: State, role: string): Reference[] {
+  const spec = state.roleSpec(role);
+  if (!spec) return [];
+  if (!references.has(spec)) references.set(spec, referencesOf(state.spec, role));
+  return references.get(spec) ?? [];
+}
+
 /** The first of the role's references whose address is not known yet. */
 export function missingPeer(state: State, role: string): Reference | undefined {
-  const spec = state.roleSpec(role);
-  if (!spec) return undefined;
-  if (!references.has(spec)) references.set(spec, referencesOf(state.spec, role));
-  return references.get(spec)?.find((reference) => !isKnown(state, reference));
+  return peersOf(state, role).find((reference) => !isKnown(state, reference));
 }
 
 function isKnown(state: State, { role, index, port }: Reference): boolean {

@@ -1,18 +1,9 @@
-// What a change of spec amounts to, in words.
+// How two specs differ. effects.ts says what follows from that.
 import type { Plan } from '../protocol/api.ts';
 import { bytesOf } from '../spec/file-content.ts';
 import { formatSpec } from '../spec/schema.ts';
 import { sha256 } from '../spec/sha256.ts';
 import type { Spec } from '../spec/spec.ts';
-import { instances } from './groups.ts';
-import { nameOf } from './names.ts';
-import type { Role } from './records.ts';
-import { editionOf } from './roll-view.ts';
-import type { State } from './state.ts';
-
-/** Of one role: in a plan's list, and in its sentence. */
-const MAX_NAMED_RESTARTS = 100;
-const NAMED_IN_WORDS = 10;
 
 /** Enough of a checksum to tell two versions of a file apart. */
 const SHOWN_DIGITS = 12;
@@ -57,45 +48,4 @@ function withinFiles(path: string[]): string[] | undefined {
 function asMap(value: unknown): Map<string, unknown> | undefined {
   const isMap = typeof value === 'object' && value !== null && !Array.isArray(value);
   return isMap ? new Map(Object.entries(value)) : undefined;
-}
-
-export function effectsOf(before: State, after: State): Pick<Plan, 'effects' | 'restarts'> {
-  const plan = { effects: [] as string[], restarts: [] as string[] };
-  if (!after.active) {
-    const changed = after.app.revision !== before.app.revision;
-    if (changed) plan.effects.push('The app is not running: this takes effect when it is started.');
-    return plan;
-  }
-  for (const role of after.roles) {
-    const { name, desired, template, roll } = role;
-    const [old, spec] = [before.get('roles', name), after.roleSpec(name)];
-    const say = (words: string): unknown => plan.effects.push(`Role ${name} ${words}.`);
-    if (!old) say(`is added, with ${desired} instance${desired === 1 ? '' : 's'}`);
-    else if (!spec && before.roleSpec(name)) say('drains');
-    if (!old || !spec) continue;
-    if (old.desired !== desired) say(`goes from ${old.desired} to ${desired} instances`);
-    if (old.roll?.paused && !roll?.paused) say('goes on with its paused update');
-    if (old.template === template) continue;
-
-    const { names, count } = restartsOf(after, role);
-    plan.restarts.push(...names);
-    const more = count > NAMED_IN_WORDS ? ` and ${count - NAMED_IN_WORDS} more` : '';
-    const which = names.slice(0, NAMED_IN_WORDS).join(', ') + more;
-    if (count > 0) say(`restarts, ${spec.update.batch} at a time: ${which}`);
-  }
-  return plan;
-}
-
-/** The review has yet to remove the highest indexes of a role that shrinks. */
-function restartsOf(state: State, role: Role): { names: string[]; count: number } {
-  const edition = editionOf(role);
-  const names: string[] = [];
-  let [count, seen] = [0, 0];
-  for (const instance of state.members(instances.wanted(role.name))) {
-    if (seen++ === role.desired) break;
-    const { launch, release } = state.get('containers', instance.container ?? '') ?? {};
-    if (!launch || release || launch.template === edition) continue;
-    if (count++ < MAX_NAMED_RESTARTS) names.push(nameOf(instance));
-  }
-  return { names, count };
 }

@@ -81,9 +81,10 @@ export interface Role {
 
 /** The replacing of a role's outdated containers. It lasts until the new ones are up. */
 export interface Roll {
-  /** The last revision on which the role was whole. Only an update has one. */
+  /** The last revision on which the app was whole. Only an update has one. */
   from?: number;
-  move?: true;
+  /** `restart --move`: it frees the containers that were recorded before this. */
+  movedIn?: number;
   /** How many were up at the last review, by which it sees another come up. */
   up: number;
   /** That one has to stay ready until then. */
@@ -257,6 +258,7 @@ export interface Launch {
   /** The role's edition. */
   template: string;
   graceMs: number;
+  drainMs?: number;
   probed?: true;
   restartAfterMs?: number;
 }
@@ -282,6 +284,8 @@ export interface HostUse {
 /** A role's latest failures on a host. */
 export interface Strikes {
   host: string;
+  /** What the role ran. Under another they are void, as the spec may have been to blame. */
+  template: string;
   times: number[];
   /** Set while they exceed `failures.perHost`. */
   exceededUntil?: number;

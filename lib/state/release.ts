@@ -12,11 +12,13 @@ export function release(
   because: string,
   graceMs = graceOf(draft, container),
 ): number {
-  if (container.release && container.release.graceMs <= graceMs) return stopTimeOf(container);
+  const { release: earlier, role = '', launch } = container;
+  const cutsDrain = earlier?.delayMs && !draft.active;
+  if (earlier && earlier.graceMs <= graceMs && !cutsDrain) return stopTimeOf(container);
   const ports = Object.keys(container.ports ?? {});
   const serving = container.ready && ports.some((port) => port !== GANG_PORT);
-  const drains = serving && draft.active && graceMs > 0;
-  const delayMs = (drains && draft.roleSpec(container.role ?? '')?.stop.drain) || undefined;
+  const drainMs = draft.roleSpec(role)?.stop.drain ?? launch?.drainMs;
+  const delayMs = (serving && draft.active && drainMs) || undefined;
   draft.patch('containers', container.id, {
     state: 'releasing',
     ready: undefined,

@@ -42,11 +42,12 @@ export function beginRoll(
   wish: { move?: boolean; from?: number },
 ): void {
   const role = draft.must('roles', name);
-  const move = !!(wish.move || role.roll?.move);
   const { from = wish.from, calmAt } = role.roll ?? {};
+  const movedIn = wish.move ? draft.version : role.roll?.movedIn;
+  const move = !!(wish.move || role.restart?.move);
   draft.patch('roles', name, {
     restart: { orderedIn: draft.version, after: -1, move },
-    roll: { from, move: move || undefined, up: upCount(draft, role), calmAt },
+    roll: { from, movedIn, up: upCount(draft, role), calmAt },
   });
 }
 

@@ -5,10 +5,11 @@ import { MAX_ROLES } from '../spec/limits.ts';
 import type { RoleSpec, Spec } from '../spec/spec.ts';
 import { quote, suggest } from '../spec/wording.ts';
 import type { Draft } from './draft.ts';
+import { effectsOf } from './effects.ts';
 import { checkSize } from './flex.ts';
 import { refusal } from './known.ts';
 import { digest } from './names.ts';
-import { differences, effectsOf } from './plan.ts';
+import { differences } from './plan.ts';
 import { beginRoll, resumeRolls } from './restart.ts';
 import { beginRun } from './run.ts';
 import type { State } from './state.ts';
@@ -137,6 +138,8 @@ function withPriorities(state: State, spec: Spec): Spec {
 
 function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
   const specified = new Map(Object.entries(old?.roles ?? {}));
+  // A rollback takes the whole app back, so it must not stop at a revision that is still in doubt.
+  const doubted = draft.roles.flatMap(({ roll }) => roll?.from ?? []);
   for (const { name } of draft.roles) {
     if (!Object.hasOwn(spec.roles, name))
       draft.patch('roles', name, { desired: 0, roll: undefined });
@@ -157,7 +160,7 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
       refittedIn: refitted ? draft.version : known.refittedIn,
     });
     if (known && draft.active && known.template !== draft.must('roles', name).template) {
-      beginRoll(draft, name, { from: known.cameUp && draft.app.revision });
+      beginRoll(draft, name, { from: known.cameUp && Math.min(draft.app.revision, ...doubted) });
     }
   }
   if (draft.size('roles') > 2 * MAX_ROLES) {

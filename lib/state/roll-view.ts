@@ -1,7 +1,10 @@
 // How far a role's roll has got. roll.ts moves it on.
+import { formatReference } from '../spec/references.ts';
 import type { RoleSpec } from '../spec/spec.ts';
-import { containers, instances } from './groups.ts';
+import { containers, hosts, instances } from './groups.ts';
+import { peersOf } from './peers.ts';
 import type { Container, Role } from './records.ts';
+import { demandOf } from './requests.ts';
 import type { State } from './state.ts';
 import { upCount } from './up.ts';
 
@@ -34,18 +37,70 @@ export function* outdated(
   }
 }
 
+export function isToMove({ roll }: Role, { recordedIn }: Container): boolean {
+  return recordedIn <= (roll?.movedIn ?? 0);
+}
+
 /** One that has never had a container is no loss, so a role that cannot grow can still roll. */
 export function downCount(state: State, role: Role): number {
   const wanted = state.count(instances.wanted(role.name));
-  return wanted - upCount(state, role) - state.count(instances.unborn(role.name));
+  const up = upCount(state, role) - stranded(state, role).filter(([{ ready }]) => ready).length;
+  return wanted - up - state.count(instances.unborn(role.name));
 }
 
-/** A role that this one comes after, however remotely, and that has yet to finish its own roll. */
-export function rollingAhead(state: State, spec: RoleSpec): string | undefined {
-  const ahead = new Set(spec.after);
-  for (const name of ahead) {
-    if (state.get('roles', name)?.roll) return name;
-    for (const next of state.roleSpec(name)?.after ?? []) ahead.add(next);
-  }
-  return undefined;
+/** Its containers on unusable hosts, each with the time at which it is given up. */
+export function stranded(state: State, { name }: Role): [Container, lostAt: number][] {
+  return [...state.keys(hosts.fading())].flatMap((host) =>
+    [...state.members(containers.ofRoleOn(name, host))].map((container): [Container, number] => [
+      container,
+      state.must('hosts', host).lostAt ?? 0,
+    ]),
+  );
+}
+
+/**
+ * A role that this one comes after or refers to, however remotely, and that has yet to finish its
+ * own roll. Roles that refer to each other roll together.
+ */
+export function rollingAhead(state: State, role: string): string | undefined {
+  const others = state.roles.filter(({ name, roll }) => roll && name !== role);
+  if (others.length === 0) return undefined;
+  const after = (name: string): string[] => state.roleSpec(name)?.after ?? [];
+  const { roles: gang = [] } = state.spec.gang ?? {};
+  const needs = (name: string): string[] => [
+    ...after(name),
+    ...peersOf(state, name).map((peer) => peer.role),
+    ...(gang.includes(name) ? gang : []),
+  ];
+  const [before, needed] = [reach(role, after), reach(role, needs)];
+  return others.find(
+    ({ name }) => before.has(name) || (needed.has(name) && !reach(name, needs).has(role)),
+  )?.name;
+}
+
+function reach(from: string, next: (role: string) => string[]): Set<string> {
+  const found = new Set(next(from));
+  for (const name of found) for (const each of next(name)) found.add(each);
+  return found;
+}
+
+/** Why the new containers could never start, where that is known before an old one is taken down. */
+export function rollObstacle(state: State, role: Role, spec: RoleSpec): string | undefined {
+  const { name } = role;
+  if (outdatedCount(state, role) === 0) return undefined;
+  const demand = demandOf(state, name, spec);
+  if ('max' in demand) return "Its containers would be larger than the RM's maximum.";
+  if (state.spec.gang?.roles.includes(name)) return undefined;
+  const ready = state.count(containers.ready(name));
+  const lacking = peersOf(state, name).find(
+    (peer) =>
+      peer.role === name &&
+      peer.index !== 0 &&
+      ready - state.count(containers.withPort(name, peer.port)) > spec.update.batch,
+  );
+  return (
+    lacking &&
+    `Its new containers need ${formatReference(lacking)}, a port that the old ones lack. Add the ` +
+      'port in one update and refer to it in the next, or raise update.batch to restart them all.'
+  );
 }

@@ -5,10 +5,18 @@ import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import type { Role, Roll } from './records.ts';
 import { restartInstance } from './restart.ts';
-import { downCount, outdated, outdatedCount, rollingAhead } from './roll-view.ts';
+import {
+  downCount,
+  isToMove,
+  outdated,
+  outdatedCount,
+  rollingAhead,
+  rollObstacle,
+  stranded,
+} from './roll-view.ts';
 import { rollBack } from './rollback.ts';
 import type { State } from './state.ts';
-import { upCount } from './up.ts';
+import { healthDeadline, upCount } from './up.ts';
 
 function* rolls(state: State): Generator<[Role, Roll, RoleSpec]> {
   for (const role of state.roles) {
@@ -19,13 +27,10 @@ function* rolls(state: State): Generator<[Role, Roll, RoleSpec]> {
 
 /** Pauses each roll that has failed or timed out, or takes the app back. That may resize roles. */
 export function haltFailedRolls(draft: Draft): void {
-  for (const [role, roll, { update }] of draft.budgeted(rolls(draft))) {
-    if (roll.paused) continue;
-    const late = (roll.deadline ?? Infinity) <= draft.now && downCount(draft, role) > 0;
-    const limit = `the update.timeout of ${formatDuration(update.timeout)}`;
-    let failure = roll.failure ?? (late ? `An instance was not ready within ${limit}.` : undefined);
+  for (const [role, roll, spec] of draft.budgeted(rolls(draft))) {
+    let failure = !roll.paused && failureOf(draft, role, roll, spec);
     if (!failure) continue;
-    if (update.onFailure === 'rollback' && roll.from !== undefined) {
+    if (spec.update.onFailure === 'rollback' && roll.from !== undefined) {
       const refusal = tryRollBack(
         draft,
         roll.from,
@@ -41,6 +46,23 @@ export function haltFailedRolls(draft: Draft): void {
   }
 }
 
+function failureOf(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): string | undefined {
+  if (roll.failure) return roll.failure;
+  if ((rollDeadline(draft, role) ?? Infinity) <= draft.now) {
+    const limit = formatDuration(spec.update.timeout);
+    return `An instance was not ready within the update.timeout of ${limit}.`;
+  }
+  if ((healthDeadline(draft, role) ?? Infinity) <= draft.now) {
+    return 'It kept the role under its health.minPercent.';
+  }
+  return rollObstacle(draft, role, spec);
+}
+
+/** A deadline that passes while every instance is up waits for the next to go down. */
+export function rollDeadline(state: State, role: Role): number | undefined {
+  return role.roll?.deadline && downCount(state, role) > 0 ? role.roll.deadline : undefined;
+}
+
 /** Gives the reason if it is refused. A review that threw would refuse every later step too. */
 function tryRollBack(draft: Draft, revision: number, reason: string): string | undefined {
   try {
@@ -48,10 +70,13 @@ function tryRollBack(draft: Draft, revision: number, reason: string): string | u
       const failed = draft.app.revision;
       draft.note('update', reason);
       rollBack(draft, { revision });
+      if (draft.app.revision === failed) {
+        throw new Problem('wrong-state', `the app has the spec of revision ${revision} already.`);
+      }
       draft.patchApp({ rolledBack: { revision: failed, reason } });
-      // If the way back fails too, it pauses.
+      // The way back gets the whole of `health.for`. If it fails too, it pauses.
       for (const [{ name }, roll] of rolls(draft)) {
-        draft.patch('roles', name, { roll: { ...roll, from: undefined } });
+        draft.patch('roles', name, { roll: { ...roll, from: undefined }, unhealthyAt: undefined });
       }
     });
     return undefined;
@@ -79,18 +104,23 @@ function observe(draft: Draft, role: Role, roll: Roll, { update }: RoleSpec): vo
 function advance(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): void {
   const { batch, timeout } = spec.update;
   let { deadline } = roll;
-  const waits = roll.paused || rollingAhead(draft, spec);
+  const waits = roll.paused || rollingAhead(draft, role.name);
   // Those that are not ready serve nobody, and may be the very ones that this revision mends.
   for (const which of waits ? [] : (['unready', 'ready'] as const)) {
-    for (const { instance = '' } of draft.budgeted(outdated(draft, role, which))) {
+    for (const container of draft.budgeted(outdated(draft, role, which))) {
       if (which === 'ready' && (roll.calmAt || downCount(draft, role) >= batch)) break;
-      const because = 'it is outdated';
-      restartInstance(draft, draft.must('instances', instance), !!roll.move, because);
+      const instance = draft.must('instances', container.instance ?? '');
+      restartInstance(draft, instance, isToMove(role, container), 'it is outdated');
       deadline = undefined;
     }
   }
-  // The timeout is for the new container, so the old one's time to stop comes on top.
-  deadline ??= draft.now + spec.stop.drain + spec.stop.grace + timeout;
-  if (waits || downCount(draft, role) <= 0) deadline = undefined;
+  if (!waits && downCount(draft, role) > 0) {
+    // The timeout is for the new container, so the old one's time to stop or be lost comes on top.
+    deadline ??= draft.now + spec.stop.drain + spec.stop.grace + timeout;
+    for (const [, lostAt] of stranded(draft, role)) deadline = Math.max(deadline, lostAt + timeout);
+  } else if (waits || !roll.calmAt) {
+    // It stands during `minReady`, or a container that flaps would never time out.
+    deadline = undefined;
+  }
   draft.patch('roles', role.name, { roll: { ...roll, up: upCount(draft, role), deadline } });
 }

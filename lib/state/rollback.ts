@@ -24,9 +24,11 @@ export function rollBack(draft: Draft, { revision = draft.app.revision - 1 }: Ro
 /** What cannot change during a run stays as it is, so that no rollback is refused for it. */
 function forThisRun(state: State, spec: Spec): Spec {
   const { cluster, queue } = state.spec;
-  const roles = Object.entries(spec.roles).map(([name, role]) => [
-    name,
-    { ...role, priority: undefined },
-  ]);
+  const roles = Object.entries(spec.roles).map(([name, role]) => {
+    const clashes = state.roles.some(
+      (live) => live.name === name || live.priority === role.priority,
+    );
+    return [name, clashes ? { ...role, priority: undefined } : role];
+  });
   return { ...spec, cluster, queue, roles: Object.fromEntries(roles) };
 }

@@ -28,14 +28,18 @@ export function haveSucceeded(state: State, roles: Role[]): boolean {
 }
 
 /**
- * The roles in `after` that hold an instance back. A first container waits for all of each. A
- * replacement waits only for one that is wholly down, or else a role that could not grow would
- * stop its dependants from healing.
+ * The roles in `after` that hold an instance back. A first container waits for all of each, and
+ * for its update. A replacement waits only for one that is wholly down, or else a role that could
+ * not grow would stop its dependants from healing.
  */
 export function awaitedRoles(state: State, spec: RoleSpec, need: 'fresh' | 'vacant'): Role[] {
   return spec.after
     .map((name) => state.must('roles', name))
-    .filter((role) => !isUp(state, role) && (need === 'fresh' || upCount(state, role) === 0));
+    .filter((role) =>
+      need === 'fresh'
+        ? !isUp(state, role) || (role.roll && !role.roll.paused)
+        : !isUp(state, role) && upCount(state, role) === 0,
+    );
 }
 
 /** When `health` will fail the app, if the role stays as it is. */

@@ -94,7 +94,8 @@ function holdUp(
     return ['too-large', `${sizeWords(demand.size)} is larger than ${limit}. Lower its resources`];
   }
   const awaited = awaitedRoles(state, spec, need).map(
-    (each) => `${each.name} (${upCount(state, each)} of ${each.desired} ready)`,
+    (each) =>
+      `${each.name} (${upCount(state, each)} of ${each.desired} ready${each.roll ? ', being updated' : ''})`,
   );
   if (awaited.length > 0) return ['after', `waiting for role ${awaited.join(' and ')}`];
 
@@ -188,7 +189,7 @@ function* rolling(state: State, role: Role, spec: RoleSpec): Generator<Wait> {
     const ways = 'Roll back, apply a mended spec, or apply this one again to go on.';
     return yield wait(`The update is paused, with ${count} outdated. ${failure} ${ways}`);
   }
-  const ahead = rollingAhead(state, spec);
+  const ahead = rollingAhead(state, role.name);
   if (ahead && count > 0)
     return yield wait(`${count} outdated: waiting for role ${ahead} to be updated.`);
   const steady = `the newest has to stay ready for ${formatDuration(spec.update.minReady)}`;

@@ -106,7 +106,10 @@ test('with no check, a program that crashes as it starts takes down one instance
   const plan = w.revise({ web: { instances: 3, command: 'broken' } });
   expect(plan).toMatchObject({
     action: 'none',
-    effects: ['Role web goes on with its paused update.'],
+    effects: [
+      'Role web goes on with its paused update.',
+      'Role web restarts, 1 at a time: web-1, web-2.',
+    ],
   });
   expect(w.send()).toEqual(['release web-1/1']);
 });

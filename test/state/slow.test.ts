@@ -169,6 +169,19 @@ test.each([
   expect([verdict(w).rail, verdict(w).action]).toEqual([rail, rail ? 'withheld' : 'replaced']);
 });
 
+test.each([
+  ['skew', 24, []],
+  ['a slow host', HEALTHY, ['blacklist h5', 'release web-5/1']],
+])('a second slow worker waits to see whether the first was %s', (_, then, commands) => {
+  const w = job();
+  const total = { total: 9000 };
+  expect(w.windows(4, { 2: 24, 5: 25 }, total)).toContain('release web-2/1');
+  w.replace('web-2', 'spare');
+  expect(w.windows(3, { 2: then, 5: 25 }, total)).toEqual([]);
+  expect(verdict(w).why).toContain('for web-2, which a replacement has not sped up so far');
+  expect(w.windows(4, { 2: then, 5: 25 }, total)).toEqual(commands);
+});
+
 test('a strict instance is restarted where it is if it hangs, and not if it is slow', () => {
   const w = job({}, { role: { placement: { policy: 'strict' } } });
   expect([w.windows(6, { 2: 30 }), verdict(w).rail]).toEqual([[], 'strict']);

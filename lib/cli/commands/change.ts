@@ -65,6 +65,7 @@ export function addRollback(program: Command, connect: Connect): void {
       ];
       if (isFinal(reply.state)) return concludeEnded({ reply, lines }, options);
       const attach: Attach = (limit) => herdwick.attach({ app, run: reply.run }, limit);
-      await conclude(attach, { reply, lines, goal: 'ready' }, options);
+      const { revision } = reply;
+      await conclude(attach, { reply, lines, goal: 'ready' }, { ...options, revision });
     });
 }

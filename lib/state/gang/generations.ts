@@ -10,7 +10,7 @@ import type { Failure, Gang, Role } from '../records.ts';
 import { release } from '../release.ts';
 import { cancel, currentDemand } from '../requests.ts';
 import { restartInstance } from '../restart.ts';
-import { editionOf } from '../roll-view.ts';
+import { isToMove } from '../roll-view.ts';
 import { countIn, gangOf, gangWith, memberRoles, sizeOf, UNFORMED } from './members.ts';
 
 const STEPS = [
@@ -119,9 +119,8 @@ function dismiss(draft: Draft, role: Role): void {
   const because = 'its gang is stopping';
   for (const which of ['allocated', 'starting', 'running'] as const) {
     for (const container of draft.budgeted(draft.members(containers.inState(role.name, which)))) {
-      const { launch, instance = '' } = container;
-      const moves = role.roll?.move && launch && launch.template !== editionOf(role);
-      if (moves) restartInstance(draft, draft.must('instances', instance), true, because);
+      const instance = draft.must('instances', container.instance ?? '');
+      if (isToMove(role, container)) restartInstance(draft, instance, true, because);
       else release(draft, container, because);
     }
   }

@@ -17,7 +17,7 @@ export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
   const spec = draft.roleSpec(role);
   if (!spec) return draft.delete('watches', role);
 
-  const { subjects: byName, hearingAt, progress } = survey(draft, role, watch, spec.slow);
+  const { subjects: byName, unproven, hearingAt, progress } = survey(draft, role, watch, spec.slow);
   const subjects = [...byName.values()];
   const workers = subjects.map(({ metrics }) => metrics);
   const policies = spec.slow.mode === 'off' ? [] : [...spec.slow.policies];
@@ -32,7 +32,7 @@ export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
 
   const ganged = gangWith(draft, role) !== undefined;
   const scene: Scene = {
-    ...{ spec, subjects, desired, flagged, ganged },
+    ...{ spec, subjects, unproven, desired, flagged, ganged },
     usual: medianRate(workers),
     gangStalled: ganged && subjects.every(({ metrics, heard }) => metrics.stillMs > 0 || !heard),
     sinceActionMs: watch.dueAt - (watch.actedAt ?? 0),

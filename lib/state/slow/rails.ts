@@ -2,7 +2,7 @@
 import type { Rail } from '../../protocol/api.ts';
 import type { RoleSpec, SlowSpec } from '../../spec/spec.ts';
 import { formatDuration } from '../../spec/units.ts';
-import type { Subject } from './survey.ts';
+import type { Subject, Survey } from './survey.ts';
 
 /** A replacement is a gamble, so it must promise, and then show, this many times the speed. */
 export const WORTHWHILE = 1.2;
@@ -20,6 +20,7 @@ const UNSAVED_WINDOWS = 5;
 export interface Scene {
   spec: RoleSpec;
   subjects: Subject[];
+  unproven: Survey['unproven'];
   desired: number;
   /** How many some policy has found in this window, or are half way to a stall. */
   flagged: number;
@@ -78,7 +79,8 @@ export function railAgainst(subject: Subject, scene: Scene): Withheld | undefine
 }
 
 /** Says so if a restart would not end the work sooner. A gang's restart sets every member back. */
-function lossOf(subject: Subject, { spec, subjects, usual, ganged }: Scene): string | undefined {
+function lossOf(subject: Subject, scene: Scene): string | undefined {
+  const { spec, subjects, unproven, usual, ganged } = scene;
   const { units, total, rate } = subject.metrics;
   if (total === undefined || !rate) return undefined;
   const { window, warmup } = spec.slow;
@@ -87,7 +89,19 @@ function lossOf(subject: Subject, { spec, subjects, usual, ganged }: Scene): str
     return Math.max(most, (metrics.total ?? 0) - (container.progress?.saved ?? guess));
   }, 0);
   const [staying, leaving] = [(1000 * (total - units)) / rate, warmup + (1000 * toRedo) / usual];
-  if (staying > WORTHWHILE * leaving) return undefined;
-  const [left, anew] = [staying, leaving].map((ms) => `${Math.round(ms / 1000)} s`);
-  return `It needs ${left} more, and a replacement would need ${anew}.`;
+  const needs = `It needs ${seconds(staying)} more`;
+  if (staying <= WORTHWHILE * leaving) {
+    return `${needs}, and a replacement would need ${seconds(leaving)}.`;
+  }
+  for (const [{ slow }, { id, instance, progress, pace }] of unproven) {
+    const left = (progress?.total ?? 0) - (progress?.units ?? 0);
+    const theirs = (1000 * left) / (pace?.rate ?? usual * (slow?.share ?? 1));
+    if (id === subject.container.id || staying > WORTHWHILE * theirs) continue;
+    return `${needs}, and the role waits ${seconds(theirs)} for ${instance}, which a replacement has not sped up so far.`;
+  }
+  return undefined;
+}
+
+function seconds(ms: number): string {
+  return `${Math.round(ms / 1000)} s`;
 }

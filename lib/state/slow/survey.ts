@@ -22,6 +22,8 @@ export interface Subject {
 export interface Survey {
   /** By instance. */
   subjects: Map<string, Subject>;
+  /** Replacements of slow workers that have yet to do any better. */
+  unproven: [Instance, Container][];
   hearingAt?: number;
   progress?: RoleProgress;
 }
@@ -73,6 +75,7 @@ export function survey(draft: Draft, role: string, watch: Watch, settings: SlowS
   const count = containers.length + finished;
   return {
     subjects,
+    unproven: working.filter(([{ slow }]) => slow?.share !== undefined),
     hearingAt,
     progress: count > 0 ? { reporting: count, ...progress, at: now } : undefined,
   };

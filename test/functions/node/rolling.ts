@@ -59,6 +59,8 @@ export async function rollsUnderLoad(url: string): Promise<void> {
   const paused = await box.herdwick('apply', fileOf('broken', 'pause'), '--wait');
   expect(paused).toMatchObject({ code: 1, stderr: expect.stringContaining('is paused') });
   await json('rollback', 'hello', '--wait');
+  // This one goes to a broken spec, and is undone.
+  expect(await box.herdwick('rollback', 'hello', '--to', '3', '--wait')).toMatchObject({ code: 1 });
 
   expect(await versions()).toEqual(['two', 'two', 'two']);
   expect((await app.instances()).slice(1)).toEqual(good.slice(1));

@@ -1,0 +1,223 @@
+// Where an update meets the blacklist, peers, lost hosts, health and other updates.
+import { expect, test } from 'vitest';
+import { rollBack } from '../../lib/state/rollback.ts';
+import { app, HOUR, MINUTE, SECOND, type World } from './world.ts';
+
+const ready = { command: 'true' };
+const web = (more = {}) => ({ web: { instances: 3, ready, ...more } });
+const HOSTS = 'host-of-web-0 host-of-web-1 host-of-web-2';
+const ROLLBACK = { onFailure: 'rollback' };
+
+/** Meets every request, and makes ready what is launched. */
+function up(w: World) {
+  for (const { instance, hosts, ports } of [...w.requests.values()]) {
+    const given = ports.map((port, n) => [port, 1000 + 2 * w.state.version + n]);
+    w.grant(instance, hosts[0] ?? `host-of-${instance}`, { ports: Object.fromEntries(given) });
+  }
+  for (const { name, state, revision } of w.instances) {
+    if (state === 'starting' && revision) w.report(name, 'ready');
+  }
+}
+
+function settle(w: World, rounds = 8) {
+  for (let round = 0; round < rounds; round++) {
+    for (const { name, state } of w.instances) if (state === 'releasing') w.end(name, 143);
+    up(w);
+    w.advance(3 * SECOND);
+  }
+}
+
+function running(roles: Record<string, object>, rest = {}) {
+  const w = app(roles, rest);
+  w.hosts(HOSTS);
+  settle(w, 2);
+  return w;
+}
+
+function back(w: World) {
+  w.order((draft) => rollBack(draft, {}));
+  return w.send();
+}
+
+/** The instance is being released, and its replacement crashes. */
+function crash(w: World, name: string) {
+  w.end(name, 143);
+  w.runAll().end(name, 1);
+}
+
+test.each([{ spread: true }, { policy: 'strict' }, {}])(
+  'the hosts that a broken spec crashed on are free again after a rollback: %j',
+  (placement) => {
+    const w = running(web({ placement }));
+    w.apply(web({ placement, command: 'broken' }));
+    crash(w, 'web-0');
+    while (w.status.blacklist.length === 0) {
+      w.advance(10 * SECOND);
+      w.runAll().end('web-0', 1);
+    }
+    back(w);
+    settle(w);
+    expect(w.status).toMatchObject({ settled: true, blacklist: [] });
+  },
+);
+
+test('a new container that never stays ready for minReady times out', () => {
+  const update = { ...ROLLBACK, minReady: '30s', timeout: '1m' };
+  const w = running(web({ update }));
+  w.apply(web({ update, command: 'flaps' }));
+  settle(w, 1);
+  for (let flip = 0; flip < 12 && !w.status.rolledBack; flip++) {
+    w.advance(10 * SECOND);
+    w.report('web-0', 'ready', { ready: flip % 2 === 1 });
+  }
+  expect(w.status.rolledBack?.reason).toContain('update.timeout');
+});
+
+test('a role that a rollback brings back has its own priority', () => {
+  const good = { web: { priority: 10 }, db: { priority: 20 } };
+  const w = running(good);
+  w.apply({ web: good.web });
+  settle(w);
+  back(w);
+  expect(w.revise(good).action).toBe('none');
+});
+
+test('an automatic rollback passes over a revision that never rolled out', () => {
+  const roles = (db: string, command: string) => ({
+    db: { instances: 2, ready, command: db },
+    ...web({ command, update: ROLLBACK }),
+  });
+  const w = running(roles('good', 'good'));
+  w.apply(roles('broken', 'good'));
+  crash(w, 'db-0');
+  w.apply(roles('mended', 'bad'));
+  crash(w, 'web-0');
+  expect(w.state.spec.roles).toMatchObject({ db: { command: 'good' }, web: { command: 'good' } });
+});
+
+test('a failure on the spec that it would go back to pauses', () => {
+  const w = running(web({ update: ROLLBACK }));
+  w.apply(web({ update: ROLLBACK, command: 'bad' }));
+  w.apply(web({ update: ROLLBACK }));
+  crash(w, 'web-0');
+  expect([w.role().update, w.status.rolledBack]).toEqual(['paused', undefined]);
+});
+
+test('the drain holds with no grace, and for a role that leaves the spec, but not at a kill', () => {
+  const role = { ports: ['http'], stop: { grace: '0s', drain: '5s' } };
+  const w = running({ web: role, api: role });
+  w.apply({ api: role });
+  w.restart();
+  w.kill();
+  expect(w.sent('release').map(({ delayMs }) => delayMs)).toEqual([
+    5000,
+    5000,
+    undefined,
+    undefined,
+  ]);
+});
+
+test.each([
+  [{ ports: ['http', 'gossip'], env: { PEERS: '${web.gossip}' } }, 'a port that the old ones lack'],
+  [{ resources: { memory: '64Gi' } }, "larger than the RM's maximum"],
+])('nothing is taken down for containers that could never start: %j', (change, words) => {
+  const w = running(web({ ports: ['http'] }));
+  w.send({ type: 'hosts', max: { memoryMb: 4096, vcores: 4 } });
+  const { effects, restarts } = w.revise(web(change));
+  expect([effects, restarts, w.send()]).toEqual([[expect.stringContaining(words)], [], []]);
+  expect(w.role()).toMatchObject({ update: 'paused', why: expect.stringContaining(words) });
+});
+
+const pair = (db: string, command: string) => ({
+  db: { instances: 3, ports: ['sql'], command: db },
+  web: { instances: 2, command, env: { DB: '${db.sql}' } },
+});
+
+function expectLiveAddresses(w: World) {
+  const live = w.instances.filter((i) => i.role === 'db').map((i) => `${i.host}:${i.ports.sql}`);
+  const given = ['web-0', 'web-1'].map(
+    (name) => w.sent('launch').findLast(({ instance }) => instance === name)?.env.DB,
+  );
+  expect(given).toEqual([live.join(), live.join()]);
+}
+
+test('a role is updated after those that it refers to, and plan warns if it is not', () => {
+  const w = running(pair('a', 'a'));
+  expect(w.revise(pair('b', 'b')).effects).toHaveLength(2);
+  w.send();
+  settle(w);
+  expectLiveAddresses(w);
+  expect(w.revise(pair('c', 'b')).effects[1]).toContain('running instances of web keep the old');
+});
+
+test('roles that refer to each other roll together', () => {
+  const roles = (command: string) => ({
+    a: { command, ports: ['p'], env: { B: '${b.p}' } },
+    b: { command, ports: ['p'], env: { A: '${a.p}' } },
+  });
+  expect(running(roles('old')).apply(roles('new'))).toEqual(['release a-0/1', 'release b-0/1']);
+});
+
+test('a role that is added waits for the update of the one that it comes after', () => {
+  const w = running({ db: pair('a', 'a').db });
+  const roles = pair('b', 'b');
+  w.apply({ ...roles, web: { ...roles.web, after: ['db'] } });
+  settle(w);
+  expectLiveAddresses(w);
+});
+
+test('plan names the instances that going on with a paused update restarts', () => {
+  const w = running(web());
+  w.apply(web({ command: 'new' }));
+  crash(w, 'web-0');
+  up(w);
+  expect(w.revise(web({ command: 'new' })).restarts).toEqual(['web-1', 'web-2']);
+});
+
+test('plan says that a gang restarts whole', () => {
+  const w = running({ ps: {}, ...web() }, { gang: {} });
+  const { effects, restarts } = w.revise({ ps: { command: 'new' }, ...web() }, { gang: {} });
+  expect(restarts).toEqual(['ps-0', 'web-0', 'web-1', 'web-2']);
+  expect(effects[0]).toBe('Role ps restarts with its gang: ps-0.');
+});
+
+test('an instance on an unusable host counts as down, and its wait is not held against the update', () => {
+  const update = { ...ROLLBACK, timeout: '1m' };
+  const w = running(web({ update }));
+  w.hosts('host-of-web-2', { usable: false });
+  expect(w.apply(web({ update, command: 'new' }))).toEqual([]);
+  expect(w.advance(5 * MINUTE)).toContain('request web-2');
+  w.hosts('host-of-web-2');
+  settle(w);
+  expect(w.status).toMatchObject({ settled: true, revision: 2 });
+});
+
+test('an update is rolled back before health fails the app, and one that pauses is not spared', () => {
+  const outcome = (update: object) => {
+    const more = { instances: 2, health: {}, update };
+    const w = running(web(more));
+    w.advance(HOUR);
+    w.apply(web({ ...more, command: 'hangs' }));
+    w.end('web-0', 143);
+    w.runAll().advance(11 * MINUTE);
+    return [w.state.active, w.status.revision];
+  };
+  expect([outcome(ROLLBACK), outcome({})]).toEqual([
+    [true, 3],
+    [false, 2],
+  ]);
+});
+
+test('an update during a move does not move an instance twice, and a new label asks for one', () => {
+  const placement = { policy: 'strict' };
+  const w = running(web({ placement }));
+  w.restart({ role: 'web', move: true });
+  w.end('web-0', 143);
+  w.run('web-0', 'new-home');
+  w.report('web-0', 'ready');
+  w.apply(web({ placement, command: 'new' }));
+  settle(w);
+  expect(w.instance('web-0')).toMatchObject({ host: 'new-home', revision: 2 });
+  const { effects } = w.revise(web({ placement: { ...placement, label: 'gpu' } }));
+  expect(effects[1]).toContain('until `restart --move`');
+});
