@@ -13,6 +13,12 @@ export function dataFolder(given: string | undefined, ...byDefault: string[]): s
   return given ? resolve(given) : join(stateHome(), ...byDefault);
 }
 
+/** Apart from the data folder, which is Herdwick's to write and the user's to delete. */
+export function secretsFolder(given: string | undefined): string {
+  const config = process.env.XDG_CONFIG_HOME || join(homedir(), '.config');
+  return resolve(given || process.env.HERDWICK_SECRETS_DIR || join(config, 'herdwick', 'secrets'));
+}
+
 export function readRecord<T>(path: string): T | undefined {
   let record: T & { format: number };
   try {

@@ -9,7 +9,7 @@ import { startSidecar, type Sidecar, type SidecarOptions } from '../../lib/sidec
 import { digestAcl } from '../../lib/zookeeper/session/acl.ts';
 import { parseConnect } from '../../lib/zookeeper/session/address.ts';
 import type { Closers } from './closers.ts';
-import { lock, tryLock, type Unlock } from './data-folder.ts';
+import { lock, secretsFolder, tryLock, type Unlock } from './data-folder.ts';
 
 /** How often a newly elected sidecar looks whether the last has let go of their folder. */
 const QUICK_LOOK_MS = 50;
@@ -20,13 +20,14 @@ const SLOW_LOOK_MS = 1000;
 export interface DriverFlags {
   driver: string;
   data?: string;
+  secrets?: string;
   hosts: number;
   hostMemory?: number;
   zookeeper?: string;
   sessionTimeout: number;
 }
 
-type Placement = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'log'> & {
+type Placement = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'secretsDir' | 'log'> & {
   /** Where containers run. */
   cwd: string;
 };
@@ -51,7 +52,15 @@ export async function startDriver(
     // A standby must not find out at the failover that its settings are wrong.
     await (await open()).close();
   }
-  const sidecar = await startSidecar({ ...options, dir, openDriver, zookeeper, log: tell });
+  const secretsDir = secretsFolder(flags.secrets);
+  const sidecar = await startSidecar({
+    ...options,
+    dir,
+    secretsDir,
+    openDriver,
+    zookeeper,
+    log: tell,
+  });
   closers.add(() => sidecar.close());
   return sidecar;
 }

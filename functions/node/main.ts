@@ -53,6 +53,11 @@ function withDriver(command: Command, drivers: string[]): Command {
       'where state and output are kept (default: under ~/.local/state/herdwick)',
       nonEmpty,
     )
+    .option(
+      '--secrets <dir>',
+      'holds secrets as APP/NAME (default: $HERDWICK_SECRETS_DIR, or ~/.config/herdwick/secrets)',
+      nonEmpty,
+    )
     .option('--hosts <n>', 'how many hosts the local driver plays', whole(1, MAX_HOSTS), 1)
     .option('--host-memory <size>', "each host's capacity (default: the machine's memory)", memory)
     .option('--zookeeper <hosts>', 'HOST:PORT,…[/CHROOT], for failover, ranks and groups', nonEmpty)

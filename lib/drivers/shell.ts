@@ -14,6 +14,11 @@ export function toArgv(command: string | string[]): string[] {
   return typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
 }
 
+/** Any other variable is given through `env`, and so shows among its arguments for an instant. */
+export function isExportable(name: string): boolean {
+  return /^[A-Za-z_]\w*$/.test(name) && !SHELL_OWNED.test(name);
+}
+
 export function invocationOf(command: string | string[], env: Record<string, string>): Invocation {
   let argv = toArgv(command);
   if (!argv[0]) throw new Error('the command is empty');
@@ -21,8 +26,7 @@ export function invocationOf(command: string | string[], env: Record<string, str
   const awkward: string[] = [];
   for (const [name, value] of Object.entries(env)) {
     if (!/^[^=]+$/.test(name)) throw new Error("a variable's name is empty or holds an =");
-    const plain = /^[A-Za-z_]\w*$/.test(name) && !SHELL_OWNED.test(name);
-    (plain ? exported : awkward).push(`${name}=${value}`);
+    (isExportable(name) ? exported : awkward).push(`${name}=${value}`);
   }
   if (awkward.length > 0) {
     // `env` would take a program with = in its path for one more variable.

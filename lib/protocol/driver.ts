@@ -40,6 +40,12 @@ export interface RunListener {
    */
   commit(entries: [key: string, value: string | undefined][]): Promise<void>;
 
+  /**
+   * The value of one of the app's secrets, for a container's environment and files and for nothing
+   * that is kept. Throws an error that tells the user what to do.
+   */
+  secret(name: string): string;
+
   /** Resolves once no earlier sidecar can commit any more, and every open command was executed. */
   resume(): Promise<Resumption>;
 }

@@ -14,6 +14,9 @@ const TIMEOUT = 'workers must be given from 1 ms to 1 hour to answer, in whole m
 /** The message whose options later containers inherit: levels by logger, with `null` to reset. */
 export const LOG_LEVELS = 'log-levels';
 
+/** The message that names, as `secrets` in its options, those of a role's that have a new value. */
+export const SECRETS_CHANGED = 'secrets-changed';
+
 export const LogLevel = z.enum(['fatal', 'error', 'warn', 'info', 'debug', 'trace']);
 export type LogLevel = z.infer<typeof LogLevel>;
 

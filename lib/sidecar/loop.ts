@@ -7,6 +7,7 @@ import { Problem } from '../protocol/problem.ts';
 import { MAX_WAIT_MS, type RunRef } from '../protocol/rm.ts';
 import { type Clock, pause, retryDelayMs } from '../protocol/clock.ts';
 import { Fenced, takeEpoch } from './epoch.ts';
+import { maskExcerpt } from './masking.ts';
 import { Outage } from './outage.ts';
 import { type LinkContext, RunLink } from './run-link.ts';
 import { type RunWorkers, tryAgain } from './run-workers.ts';
@@ -25,7 +26,7 @@ const FLUSH_MS = 2000;
 
 export interface LoopOptions extends Pick<
   LinkContext,
-  'log' | 'launchEnv' | 'seal' | 'epoch' | 'publisher'
+  'log' | 'launchEnv' | 'seal' | 'secrets' | 'epoch' | 'publisher'
 > {
   driver: Driver;
   cluster: string;
@@ -185,11 +186,14 @@ export class Loop {
   }
 
   async #answer(request: LogRequest): Promise<void> {
-    const { driver, webhooks, closing, closed, log } = this.#context;
-    const chunks = await driver.readLogs(request, closing).catch((error: unknown) => {
+    const { driver, webhooks, secrets, closing, closed, log } = this.#context;
+    const read = await driver.readLogs(request, closing).catch((error: unknown) => {
       log(`${request.app}: Could not read logs: ${describe(error)}`);
       return [];
     });
+    // An answer passes through the store.
+    const values = secrets?.valuesOf(request.app) ?? [];
+    const chunks = read.map((chunk) => ({ ...chunk, text: maskExcerpt(chunk.text, values) }));
     // A reader that gets no answer asks again.
     await webhooks.logs({ id: request.id, chunks }, closed).catch(() => {});
   }

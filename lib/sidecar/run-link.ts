@@ -3,12 +3,16 @@
 import type { Driver, DriverRun, Resumption } from '../protocol/driver.ts';
 import { Command, type RmEvent, type RunRef } from '../protocol/rm.ts';
 import { type Clock, pause, retryDelayMs } from '../protocol/clock.ts';
+import { readCheckpoint } from './checkpoint.ts';
 import { Drains } from './drains.ts';
 import type { Outage } from './outage.ts';
 import { Outbox } from './outbox.ts';
+import { RunSecrets, SECRET_PREFIX } from './run-secrets.ts';
 import { RunWorkers } from './run-workers.ts';
 import type { Seal } from './seal.ts';
+import type { SecretFolder } from './secret-folder.ts';
 import { describe, isProblem, type Page, type Webhooks } from './webhooks.ts';
+import type { Worker } from './worker-tokens.ts';
 
 /** Keeps a call short, and its body small even if every event carries the end of a stderr. */
 const MAX_BATCH = 1000;
@@ -28,6 +32,7 @@ export interface LinkContext {
   driver: Driver;
   webhooks: Webhooks;
   seal: Seal;
+  secrets?: SecretFolder;
   clock: Clock;
   outage: Outage;
   /** Nothing is sent until there is one. */
@@ -37,7 +42,7 @@ export interface LinkContext {
   /** Calls in flight are given up. */
   closed: AbortSignal;
   log(message: string): void;
-  launchEnv(run: RunRef, container: string): Record<string, string>;
+  launchEnv(worker: Worker): Record<string, string>;
   publisher?: {
     publish(run: RunRef, report: (event: RmEvent) => void): Publication;
     /** The run is over. An earlier sidecar may have published it. */
@@ -52,6 +57,8 @@ export class RunLink {
   readonly workers: RunWorkers;
   readonly #run: DriverRun;
   readonly #drains: Drains;
+  readonly #secrets?: RunSecrets;
+  #secretsResumed = false;
   readonly #outbox = new Outbox();
   #batchLimit = MAX_BATCH;
   #callWanted = true;
@@ -75,10 +82,20 @@ export class RunLink {
       stored: () => this.#commit([]),
     });
     this.#drains = new Drains(context.clock, (release) => this.#execute(release));
+    this.#secrets =
+      context.secrets &&
+      new RunSecrets(context.secrets, ref.app, context.clock, {
+        report: (event) => this.#report(event),
+        commit: (entries) => this.#commit(entries),
+      });
     this.#run = context.driver.attach(ref, {
       report: (event) => this.#report(event),
       warn: (message) => this.#complain(message),
       commit: (entries) => this.#commit(entries),
+      secret: (name) => {
+        if (!this.#secrets) throw new Error('The sidecar has no folder of secrets.');
+        return this.#secrets.read(name);
+      },
       resume: () =>
         new Promise((resolve) => {
           this.#resumed = resolve;
@@ -113,6 +130,7 @@ export class RunLink {
     this.#cancelRedo?.();
     this.workers.close();
     this.#drains.close();
+    this.#secrets?.close();
     await this.#pumping;
   }
 
@@ -122,6 +140,7 @@ export class RunLink {
       this.workers.ending(event.container);
       this.#drains.drop(event.container);
     }
+    this.#secrets?.observe(event);
     this.#outbox.report(event);
     this.#pump();
   }
@@ -169,10 +188,12 @@ export class RunLink {
 
   async #send(): Promise<void> {
     const { webhooks, epoch, closing, closed } = this.context;
+    if (this.#secrets && !this.#secretsResumed) await this.#resumeSecrets(this.#secrets);
     if (this.#resetWanted) this.cursor = undefined;
     this.#callWanted = this.#resetWanted = false;
     const { events, checkpoint, stored } = this.#outbox.peek(this.#batchLimit);
-    const call = { ...this.ref, after: this.cursor, epoch, events, checkpoint };
+    const masked = this.#secrets?.masked(events) ?? events;
+    const call = { ...this.ref, after: this.cursor, epoch, events: masked, checkpoint };
     const page = await webhooks.events(call, closed);
     stored();
     this.#run.stored(events);
@@ -188,21 +209,22 @@ export class RunLink {
   }
 
   async #resume(): Promise<void> {
-    const { webhooks, seal, epoch, closed } = this.context;
+    const { queue, entries } = await readCheckpoint(this.ref, this.context);
     const checkpoint = new Map<string, string>();
-    for (let after: string | undefined; ;) {
-      const page = await webhooks.resume({ ...this.ref, epoch, after }, closed);
-      for (const { key, value } of page.checkpoint) {
-        const text = seal.open(this.ref, key, value);
-        if (text === undefined) return this.#unsealable();
-        checkpoint.set(key, text);
-      }
-      after = page.next;
-      if (after !== undefined) continue;
-      this.#resumed?.({ queue: page.queue, checkpoint });
-      this.#resumed = undefined;
-      return;
+    for (const [key, text] of entries) {
+      if (key.startsWith(SECRET_PREFIX)) continue;
+      if (text === undefined) return this.#unsealable();
+      checkpoint.set(key, text);
     }
+    this.#resumed?.({ queue, checkpoint });
+    this.#resumed = undefined;
+  }
+
+  /** Before the first events, among which may be the ending of an earlier sidecar's container. */
+  async #resumeSecrets(secrets: RunSecrets): Promise<void> {
+    const { entries } = await readCheckpoint(this.ref, this.context, SECRET_PREFIX);
+    secrets.resume(entries);
+    this.#secretsResumed = true;
   }
 
   /** To begin afresh would double every container, so the driver is never told to go on. */
@@ -257,7 +279,10 @@ export class RunLink {
     }
     try {
       if (command.type === 'launch') {
-        Object.assign(command.env, this.context.launchEnv(this.ref, command.container));
+        const { container, env } = command;
+        const secrets = [...new Set(Object.values(command.secrets ?? {}))];
+        this.#secrets?.use(secrets);
+        Object.assign(env, this.context.launchEnv({ ...this.ref, container, secrets }));
       }
       this.#run.execute(command);
     } catch (error) {
@@ -280,6 +305,7 @@ export class RunLink {
     this.#cancelRedo?.();
     this.workers.close();
     this.#drains.close();
+    this.#secrets?.close();
     this.context.publisher?.remove(this.ref);
     this.context.outage.answered(this);
     this.context.ended(this);

@@ -1,14 +1,14 @@
 import type { Driver } from '../protocol/driver.ts';
 import { type Clock, systemClock } from '../protocol/clock.ts';
-import type { RunRef } from '../protocol/rm.ts';
 import { openListener } from './listener.ts';
 import { Loop } from './loop.ts';
 import { tryAgain } from './run-workers.ts';
 import { Seal } from './seal.ts';
+import { SecretFolder } from './secret-folder.ts';
 import type { ZooKeeperOptions } from './succession.ts';
 import { type Fetch, Webhooks } from './webhooks.ts';
 import { type FindWorkers, workerRoutes } from './worker-routes.ts';
-import { WorkerTokens } from './worker-tokens.ts';
+import { type Worker, WorkerTokens } from './worker-tokens.ts';
 
 export interface SidecarOptions {
   /** Called each time that the sidecar becomes active, which closes the driver afterwards. */
@@ -18,6 +18,8 @@ export interface SidecarOptions {
   url: string;
   secret: string;
   dir: string;
+  /** Holds each app's secrets, as `<app>/<name>`. */
+  secretsDir?: string;
   fetch?: Fetch;
   /** `host:port` or `host`. By default loopback, on a free port that is remembered in `dir`. */
   listen?: string;
@@ -53,18 +55,20 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
   const webhooks = new Webhooks(url, secret, options.fetch ?? fetch, clock);
   const tokens = new WorkerTokens(secret);
   let service: Service | undefined;
-  const routes = workerRoutes(tokens, (worker, request) => {
+  const secrets = options.secretsDir ? new SecretFolder(options.secretsDir, secret) : undefined;
+  const find: FindWorkers = (worker, request) => {
     if (!service) throw tryAgain('The sidecar is starting.');
     return service.workersOf(worker, request);
-  });
+  };
+  const routes = workerRoutes(tokens, find, secrets);
   const listener = await openListener(routes.fetch, { ...options, shared: !!zookeeper });
 
-  const launchEnv = (run: RunRef, container: string): Record<string, string> => ({
+  const launchEnv = (worker: Worker): Record<string, string> => ({
     HERDWICK_CLUSTER: cluster,
     HERDWICK_SIDECAR: advertise?.replace(/\/+$/, '') ?? listener.url,
-    HERDWICK_WORKER_TOKEN: tokens.issue({ ...run, container }),
+    HERDWICK_WORKER_TOKEN: tokens.issue(worker),
   });
-  const loop = { cluster, webhooks, seal: new Seal(secret), clock, log, launchEnv };
+  const loop = { cluster, webhooks, seal: new Seal(secret), secrets, clock, log, launchEnv };
   try {
     if (zookeeper) {
       // Loaded only when it is used, like a driver.

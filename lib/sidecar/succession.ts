@@ -136,10 +136,7 @@ export class Succession {
         ...options,
         driver,
         epoch,
-        launchEnv: (run, container) => ({
-          ...options.launchEnv(run, container),
-          ...this.#envOf(run),
-        }),
+        launchEnv: (worker) => ({ ...options.launchEnv(worker), ...this.#envOf(worker) }),
         publisher,
       }));
       options.log(`This sidecar is now active, with epoch ${epoch}.`);

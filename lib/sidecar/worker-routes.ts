@@ -7,6 +7,7 @@ import { jsonPointer, Problem } from '../protocol/problem.ts';
 import { MAX_WAIT_MS, ProgressReport } from '../protocol/rm.ts';
 import { MAX_NESTING } from '../spec/limits.ts';
 import type { RunWorkers } from './run-workers.ts';
+import type { SecretFolder } from './secret-folder.ts';
 import type { Worker, WorkerTokens } from './worker-tokens.ts';
 
 const MAX_REPORT_BYTES = 4096;
@@ -20,14 +21,19 @@ const MAX_RESULT_DEPTH = MAX_NESTING - 3;
 // Strict, or a misspelt `error` would count as a success.
 const Reply = z.strictObject({ result: z.unknown().optional(), error: z.string().nullish() });
 
-const ROUTES = 'POST /v1/progress, GET /v1/messages and POST /v1/messages/{id}';
+const ROUTES =
+  'POST /v1/progress, GET /v1/messages, POST /v1/messages/{id} and GET /v1/secrets/{name}';
 
 /** Those who serve the worker or, from a standby, the active sidecar's reply. Else a `Problem`. */
 export type FindWorkers = (worker: Worker, request: Request) => Promise<RunWorkers | Response>;
 
-type Env = { Variables: { container: string; workers: RunWorkers } };
+type Env = { Variables: { container: string; worker: Worker; workers: RunWorkers } };
 
-export function workerRoutes(tokens: WorkerTokens, find: FindWorkers): Hono<Env> {
+export function workerRoutes(
+  tokens: WorkerTokens,
+  find: FindWorkers,
+  secrets?: SecretFolder,
+): Hono<Env> {
   return new Hono<Env>()
     .use('/v1/progress', limit(MAX_REPORT_BYTES))
     .use('/v1/*', limit(MAX_REPLY_BYTES), async (c, next) => {
@@ -39,6 +45,7 @@ export function workerRoutes(tokens: WorkerTokens, find: FindWorkers): Hono<Env>
       const workers = await find(worker, c.req.raw);
       if (workers instanceof Response) return workers;
       c.set('container', worker.container);
+      c.set('worker', worker);
       c.set('workers', workers);
       return next();
     })
@@ -64,10 +71,26 @@ export function workerRoutes(tokens: WorkerTokens, find: FindWorkers): Hono<Env>
       await c.var.workers.answer(c.var.container, c.req.param('id'), reply, c.req.raw.signal);
       return c.body(null, 204);
     })
+    .get('/v1/secrets/:name', (c) => {
+      const value = secretOf(c.var.worker, c.req.param('name'), secrets);
+      return c.text(value, 200, { 'cache-control': 'no-store' });
+    })
     .notFound(() => render(new Problem('not-found', `The sidecar serves ${ROUTES}.`)))
     .onError((error) =>
       render(error instanceof Problem ? error : new Problem('internal', 'The sidecar failed.')),
     );
+}
+
+function secretOf({ app, secrets = [] }: Worker, name: string, folder?: SecretFolder): string {
+  if (!folder || !secrets.includes(name)) {
+    const own = secrets.length > 0 ? `Its secrets are: ${secrets.join(', ')}.` : 'It has none.';
+    throw new Problem('not-found', `This container was not launched with that secret. ${own}`);
+  }
+  try {
+    return folder.read(app, name);
+  } catch (error) {
+    throw new Problem('not-found', (error as Error).message);
+  }
 }
 
 /** `bodyLimit` builds a whole Request with its streams, which is too much for each waiting worker. */

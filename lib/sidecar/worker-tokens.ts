@@ -5,6 +5,8 @@ import { deriveKey } from './keys.ts';
 
 export interface Worker extends RunRef {
   container: string;
+  /** The names of those that it was launched with, and so may read again. */
+  secrets?: string[];
 }
 
 /** A token names its container and is signed, so any sidecar with the secret can check it. */
@@ -15,16 +17,22 @@ export class WorkerTokens {
     this.#key = deriveKey(secret, 'worker token');
   }
 
-  issue({ app, run, container }: Worker): string {
-    return this.#sign(Buffer.from(JSON.stringify([app, run, container])).toString('base64url'));
+  issue({ app, run, container, secrets = [] }: Worker): string {
+    const claim = JSON.stringify([app, run, container, ...secrets]);
+    return this.#sign(Buffer.from(claim).toString('base64url'));
   }
 
   verify(token: string): Worker | undefined {
     const [claim = ''] = token.split('.');
     if (!sameSecret(token, this.#sign(claim))) return undefined;
     const json = Buffer.from(claim, 'base64url').toString();
-    const [app, run, container] = JSON.parse(json) as [string, string, string];
-    return { app, run, container };
+    const [app, run, container, ...secrets] = JSON.parse(json) as [
+      string,
+      string,
+      string,
+      ...string[],
+    ];
+    return { app, run, container, secrets };
   }
 
   #sign(claim: string): string {

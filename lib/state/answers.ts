@@ -1,5 +1,5 @@
 // Each instance's answer to a message, from the command that asks for it until it is given or fails.
-import { LOG_LEVELS, MAX_ANSWER_BYTES } from '../protocol/messages.ts';
+import { LOG_LEVELS, MAX_ANSWER_BYTES, SECRETS_CHANGED } from '../protocol/messages.ts';
 import type { EventOf } from '../protocol/rm.ts';
 import type { Draft } from './draft.ts';
 import { answers, instances, messages } from './groups.ts';
@@ -51,8 +51,9 @@ function ask(draft: Draft, { id, name }: Message, instance: Instance): Answer {
   if (container?.launch) {
     return { ...row, container: container.id, state: 'pending', openedIn: draft.version };
   }
-  // Its next launch carries the levels.
-  return { ...row, ...(name === LOG_LEVELS ? { state: 'succeeded' } : lapsed('no-container')) };
+  // Its next launch carries the levels, and the secrets' new values.
+  const inherited = name === LOG_LEVELS || name === SECRETS_CHANGED;
+  return { ...row, ...(inherited ? { state: 'succeeded' } : lapsed('no-container')) };
 }
 
 export function expireMessages(draft: Draft): void {

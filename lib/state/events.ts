@@ -23,6 +23,7 @@ import { inMatchingOrder, matchByHost } from './matching.ts';
 import { markStarted, onReady } from './readiness.ts';
 import { forgetRegistry, onGroup, onRank } from './registry.ts';
 import { endRun, overruleStop } from './run.ts';
+import { announceSecrets } from './secrets.ts';
 import { onProgress } from './slow/progress.ts';
 import type { State } from './state.ts';
 import { requireApp, requireRun, type Step } from './step.ts';
@@ -128,7 +129,9 @@ function plan(state: State, events: Numbered[]): Task[] {
     } else if (event.type === 'waiting') {
       rest.push({ index, run: (draft) => onWaiting(draft, event) });
     } else if (event.type === 'secrets-changed') {
-      rest.push({ index, run: () => 'Changed secrets are not announced yet.' });
+      for (const { name } of state.roles) {
+        rest.push({ index, run: (draft) => announceSecrets(draft, name, event.secrets) });
+      }
     } else if (event.type === 'answered') {
       first.push({ index, run: (draft) => onAnswered(draft, event) });
     } else if (event.type === 'registry') {

@@ -30,7 +30,7 @@ export function send(app: string, call: MessageCall, terms: Terms = {}): Step<Me
     const levels = call.name === LOG_LEVELS ? readLevels(call.options) : undefined;
     const options = levels ? Object.fromEntries(levels) : call.options;
     const outcome = onTerms(app, terms, (): MessageReceipt => {
-      const id = record(draft, { ...call, options });
+      const id = recordMessage(draft, { ...call, options });
       // In the message's first commit, so that a launch either has the levels or gets the message.
       if (levels) setLevels(draft, call, levels);
       review(draft);
@@ -43,7 +43,8 @@ export function send(app: string, call: MessageCall, terms: Terms = {}): Step<Me
   };
 }
 
-function record(draft: Draft, { timeoutMs, ...call }: MessageCall): string {
+/** Throws, having changed nothing, if the message cannot be sent. */
+export function recordMessage(draft: Draft, { timeoutMs, ...call }: MessageCall): string {
   const { name: app, state, run, messagesSent = 0 } = draft.app;
   if (isFinal(state)) {
     throw new Problem('wrong-state', `${app} has ended (${state}), so it has no workers to tell.`);

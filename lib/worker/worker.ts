@@ -234,6 +234,16 @@ export class Worker {
     this.#receiving = receive({ link: this.#link, handle, stop, abandon, log: this.#log });
   }
 
+  /**
+   * The present value of one of the container's secrets, by its name and not its variable's. The
+   * message `secrets-changed` says when to ask again.
+   */
+  async secret(name: string, options: { signal?: AbortSignal } = {}): Promise<string> {
+    const closing = this.#closing.signal;
+    const signal = options.signal ? AbortSignal.any([closing, options.signal]) : closing;
+    return this.#link.call({ path: `/v1/secrets/${encodeURIComponent(name)}`, signal });
+  }
+
   /** Lets the process exit. It leaves no group: a member that has finished calls `leave` first. */
   close(): Promise<void> {
     return (this.#closed ??= (async () => {

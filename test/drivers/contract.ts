@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import type { Driver } from '../../lib/protocol/driver.ts';
 import { isAlive } from '../support/processes.ts';
 import { Harness } from './harness.ts';
+import { shippingContract } from './shipping-contract.ts';
 
 const LONG_MS = 600_000;
 const SLEEPER = 'echo $$; exec sleep 600';
@@ -181,6 +182,8 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
       expect(await h.output(container)).toBe(`${pid}\n`);
     });
   });
+
+  describe('shipping', () => shippingContract(cluster));
 
   test('a new driver carries on with the same processes', async () => {
     const open = cluster();

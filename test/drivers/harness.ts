@@ -16,6 +16,8 @@ const grants = new Map<string, EventOf<'allocated'>>();
 export class Harness {
   readonly events: RmEvent[] = [];
   readonly warnings: string[] = [];
+  /** Values by name. */
+  readonly secrets = new Map<string, string>();
   readonly run: DriverRun;
   /** While false, nothing more is stored. */
   storing = true;
@@ -37,6 +39,10 @@ export class Harness {
         this.events.push(RmEvent.parse(event));
       },
       warn: (message) => this.warnings.push(message),
+      secret: (name) => {
+        if (!this.secrets.has(name)) throw new Error(`The secret ${name} is missing.`);
+        return this.secrets.get(name)!;
+      },
       resume: async () => ({ queue, checkpoint: new Map(checkpoint) }),
       commit: async (entries) => {
         if (!this.storing) return new Promise(() => this.refused++);

@@ -7,6 +7,7 @@ import { appendRecord, readRecord } from '../../lib/drivers/local/record.ts';
 import { groupMembers, isAlive, liveGroups } from '../support/processes.ts';
 import { Harness } from './harness.ts';
 import { localCluster } from './local-cluster.ts';
+import { stalled, webServer } from './shipments.ts';
 
 const SLEEPER = 'echo $$; exec sleep 600';
 const awaitFile = (name: string): string => `until [ -e ${name} ]; do sleep 0.05; done`;
@@ -153,4 +154,37 @@ test('a folder of another format is refused and kept', async () => {
   await expect(open()).rejects.toThrow('has format 2');
   expect(existsSync(folder)).toBe(true);
   appendRecord(folder, { format: 1 });
+});
+
+test('secrets are in no record, yet a successor probes with them and explains a crash', async () => {
+  const { open, folderOf } = localCluster();
+  const old = new Harness(await open());
+  old.secrets.set('db', 'hush');
+  const launch = { secrets: { DB: 'db' }, ready: { command: '[ ${#DB} = 4 ]' } };
+  const running = await old.start(SLEEPER, launch);
+  const crashed = await old.start('echo "$DB" >&2; exit 3', launch);
+  await Promise.all([old.first('ready', running), old.first('completed', crashed)]);
+  await old.driver.close();
+  expect(JSON.stringify([running, crashed].map(folderOf).map(readRecord))).not.toContain('hush');
+
+  const h = new Harness(await open());
+  h.secrets.set('db', 'hush');
+  expect((await h.first('completed', crashed)).message).toBe('hush');
+  expect((await h.first('ready', running)).ready).toBe(true);
+});
+
+test('a download that fails while no driver runs is a failed start', async () => {
+  const { dir, open } = localCluster();
+  const old = new Harness(await open());
+  const slow = stalled();
+  const { url } = await webServer({ '/a': slow.answer });
+  const container = await old.start('true', { files: [{ path: 'a', from: `${url}/a` }] });
+  await expect.poll(() => slow.open.size).toBe(1);
+  await old.driver.close();
+  for (const response of slow.open) response.destroy();
+  await expect.poll(() => liveGroups(dir).size).toBe(0);
+
+  const h = new Harness(await open());
+  const message = expect.stringMatching(/^Could not ship "a"/);
+  expect(await h.first('completed', container)).toMatchObject({ cause: 'start-failed', message });
 });

@@ -39,7 +39,11 @@ export async function startApp(confDir: string) {
     const { id: container, node: nodeId, httpAddress, token } = await until(granted, askId);
     const plain = { type: 'launch', container, instance: 'web-0', env: {}, ports: [], graceMs: 0 };
     const node = hadoop.node(nodeId, () => nmToken);
-    await node.startContainer(launchOf({ ...plain, command, ...fields }, container), token);
+    const setting = { app: 'shop', host: 'node-1', user: 'ann', dataDir: '/nowhere' };
+    await node.startContainer(
+      launchOf({ ...plain, command, ...fields }, container, setting),
+      token,
+    );
     const at = { container, httpAddress };
     const read = async (stream = 'stdout', offset?, { tailBytes = 65_536, waitMs = 0 } = {}) => {
       const sources = [{ read: { container, stream, offset }, at }];

@@ -16,14 +16,19 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { launchOf } from '../../lib/drivers/yarn/node/launch.ts';
 import { takenPort } from '../../lib/drivers/yarn/node/port-check.ts';
+import { unprepared } from '../../lib/drivers/yarn/node/preparation.ts';
 import { groupMembers, isAlive } from '../support/processes.ts';
 import { describeWith } from '../support/prerequisite.ts';
 
 /** TEST_BASH tries an older one. */
 const BASH = process.env.TEST_BASH ?? '/bin/bash';
-const TOOLS = execFileSync('sh', ['-c', 'command -v base64; command -v sleep'], {
-  encoding: 'utf8',
-})
+const TOOLS = execFileSync(
+  'sh',
+  ['-c', 'for tool in base64 sleep mkdir; do command -v $tool; done'],
+  {
+    encoding: 'utf8',
+  },
+)
   .trim()
   .split('\n');
 const SLEEPER = 'echo $$; exec sleep 600';
@@ -41,6 +46,7 @@ const launch = (command, fields = {}) =>
       ...fields,
     },
     'c1',
+    { app: 'shop', host: 'node-1', user: 'ann', dataDir: fields.dataDir ?? '/nowhere' },
   );
 
 function start(command, fields = {}, tokens?) {
@@ -204,6 +210,15 @@ describeWith([{ name: 'Linux', probe: ['test', '-d', '/proc/self/fd'] }], 'the w
     );
     expect(takenPort('c1', await free.ended, free.file('stderr'))).toBeUndefined();
     expect([taken.file('stdout'), free.file('stdout')]).toEqual(['', 'ran\n']);
+  });
+
+  test('data is not kept behind a link that somebody else may have made', async () => {
+    const dataDir = mkdtempSync(join(tmpdir(), 'herdwick-data-'));
+    onTestFinished(() => rmSync(dataDir, { recursive: true }));
+    symlinkSync(dataDir, join(dataDir, 'herdwick-ann'));
+    const c = start('echo ran', { data: true, dataDir });
+    expect(unprepared('c1', await c.ended, c.file('stderr'))).toContain('is a link');
+    expect([c.file('stdout'), readdirSync(dataDir)]).toEqual(['', ['herdwick-ann']]);
   });
 
   describe('probes', () => {

@@ -39,6 +39,7 @@ export async function startSidecar(messages = []) {
       held.add(release);
       return release();
     }
+    if (path.startsWith('/v1/secrets/')) return response.end(`value at ${path}`);
     if (path === '/v1/progress') sidecar.reports.push(JSON.parse(body));
     else sidecar.answers.set(decodeURIComponent(path.split('/')[3]), JSON.parse(body));
     response.writeHead(204).end();

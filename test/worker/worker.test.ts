@@ -41,6 +41,16 @@ test.each([
   expect(open).not.toThrow(value);
 });
 
+test('a secret is fetched through an outage, and a refusal dismisses nobody', async () => {
+  const { sidecar, worker } = await setUp();
+  const faults = ['not-found', 'no-sidecar'];
+  sidecar.fault = () => faults.shift();
+  await expect(worker.secret('other')).rejects.toThrow('The sidecar refused');
+  expect(await worker.secret('db')).toBe('value at /v1/secrets/db');
+  await worker.close();
+  await expect(worker.secret('db')).rejects.toThrow('closed');
+});
+
 test('without ZooKeeper, what needs it says how to get it', async () => {
   const { worker } = await setUp();
   const calls = [

@@ -35,6 +35,7 @@ function under(prefix: string, settings: Settings): Settings {
 export function sharedSettings(dir: string, rmHosts: string[], options: YarnOptions): Settings {
   return {
     'hadoop.tmp.dir': join(dir, 'tmp'),
+    'herdwick.data-dir': join(dir, 'data'),
     // NMs start beside the RM, and should find it as soon as it listens.
     'ipc.client.connect.retry.interval': '200',
     'yarn.scheduler.minimum-allocation-mb': '128',

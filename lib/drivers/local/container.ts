@@ -1,19 +1,22 @@
-// One container's life: granted, running, draining (its command has ended, but perhaps not the rest
-// of its process group), ended.
+// One container's life: granted, getting its files, running, draining (its command has ended, but
+// perhaps not the rest of its process group), ended.
 import { constants } from 'node:os';
+import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { MAX_TIMER_MS } from '../../protocol/clock.ts';
 import { Stream } from '../../protocol/logs.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
 import { lastWords, LEFTOVER_GRACE_MS, STDERR_TAIL_BYTES } from '../ending-rules.ts';
+import { WORK_FOLDER } from '../shipping/tools.ts';
+import { secretVariables } from '../shipping/variables.ts';
 import { watchFolder } from './folder-watch.ts';
 import type { Launcher } from './launcher.ts';
 import { Output } from './output.ts';
 import { startProbing } from './probe.ts';
 import type { ProcessWatch } from './process-watch.ts';
 import { groupBelongsTo, identify, isRunning, signalGroup } from './processes.ts';
+import { type Means, provision, type Provision } from './provision.ts';
 import { appendRecord, type ContainerRecord, readRecord } from './record.ts';
-import { wrapperScript } from './wrapper.ts';
 
 /** A SIGTERM that comes while the wrapper forks is lost, so a younger container's is held back. */
 const MIN_SIGNAL_AGE_MS = 100;
@@ -22,10 +25,9 @@ const KILLED = 128 + constants.signals.SIGKILL;
 
 type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
 
-export interface Surroundings {
+export interface Surroundings extends Means {
   cwd: string;
   boot: string;
-  env: Record<string, string>;
   launcher: Launcher;
   processes: ProcessWatch;
   report(container: Container, event: RmEvent): void;
@@ -39,6 +41,8 @@ export class Container {
   #launching = false;
   /** The socket of a wrapper that this driver started. An adopted one has none. */
   #wrapper?: Duplex;
+  /** An adopted container has none at hand, so its probe gets their present values. */
+  #secretEnv?: Record<string, string>;
   #launchedAt = -Infinity;
   #draining = false;
   #killAt = Infinity;
@@ -60,26 +64,37 @@ export class Container {
     return !this.record.launch && !this.record.ending && !this.#launching;
   }
 
+  /** Its command has been started, and not only its wrapper. */
+  get started(): boolean {
+    const { launch, shipped } = this.record;
+    return launch !== undefined && (!launch.ships || shipped === true);
+  }
+
   output(stream: Stream): Output {
     return new Output(this.folder, stream);
   }
 
-  async launch({ command, env: given, graceMs, ready }: CommandOf<'launch'>): Promise<void> {
+  async launch(command: CommandOf<'launch'>): Promise<void> {
     if (!this.awaitsLaunch) return;
+    let provided: Provision;
+    try {
+      provided = provision(command, this.record, this.folder, this.around);
+    } catch (error) {
+      return this.#end({ cause: 'start-failed', message: (error as Error).message });
+    }
+    this.#secretEnv = provided.secretEnv;
     this.#launching = true;
     try {
-      const env = { ...this.around.env, ...given, HERDWICK_CONTAINER: this.id };
-      const script = wrapperScript(command, env);
       const { pid, socket } = await this.around.launcher.start(this.folder);
       // It was released, or the driver closed, meanwhile. A wrapper with no script just exits.
       if (!this.#launching) return void socket.destroy();
       this.#wrapper = socket;
       const identity = identify(pid);
       if (!identity) throw new Error('its shell ended at once');
-      const launch = { wrapper: identity, graceMs, ready, env: ready?.command ? env : undefined };
+      const launch = { wrapper: identity, ...provided.launch };
       appendRecord(this.folder, { launch });
       this.record.launch = launch;
-      this.#run(socket, script);
+      this.#run(socket, provided.script);
     } catch (error) {
       const message = `Could not start in ${this.around.cwd}: ${(error as Error).message}`;
       if (this.#launching) this.#end({ cause: 'start-failed', message });
@@ -89,6 +104,7 @@ export class Container {
   /** Takes over from an earlier driver. */
   adopt(): void {
     const { launch, ending, boot, exitCode, killAt } = this.record;
+    if (ending && launch?.secrets && !this.record.settled) ending.message ??= this.#whyOf(ending);
     if (ending) return;
     if (boot !== this.around.boot) {
       const lost = { cause: 'host-lost', message: 'The machine restarted.' } as const;
@@ -97,14 +113,14 @@ export class Container {
     if (!launch) return;
     this.#cleanups.push(
       watchFolder(this.folder, () => {
-        this.#outputChanged();
+        this.#folderChanged();
         this.#checkAdopted(true);
       }),
       this.around.processes.checkAdopted(() => this.#checkAdopted(false)),
     );
     if (killAt !== undefined) this.#killBy(killAt);
-    this.#probe(true);
-    this.#outputChanged();
+    if (this.started) this.#probe(true);
+    this.#folderChanged();
     this.#checkAdopted(true);
   }
 
@@ -151,19 +167,38 @@ export class Container {
       if (!this.#wrapper) return;
       this.#drain({ exitCode: said ? Number(said) : (this.#recordedExitCode() ?? KILLED) }, true);
     });
-    this.#cleanups.push(watchFolder(this.folder, () => this.#outputChanged()));
+    this.#cleanups.push(watchFolder(this.folder, () => this.#folderChanged()));
     wrapper.write(script, (error) => {
-      if (error || this.#draining || !this.#wrapper) return;
-      this.around.report(this, { type: 'started', container: this.id, at: Date.now() });
-      this.#probe(false);
+      if (!error && this.#wrapper && !this.#draining && !this.record.launch?.ships) this.#begin();
     });
+  }
+
+  #folderChanged(): void {
+    this.#outputChanged();
+    this.#checkShipped();
+  }
+
+  #checkShipped(): void {
+    if (!this.record.launch?.ships || this.record.shipped) return;
+    this.record.shipped = despiteDisk(() => readRecord(this.folder).shipped);
+    if (this.record.shipped) this.#begin();
+  }
+
+  #begin(): void {
+    this.around.report(this, { type: 'started', container: this.id, at: Date.now() });
+    if (!this.#draining) this.#probe(false);
   }
 
   #probe(adopted: boolean): void {
     const { launch, grant, killAt } = this.record;
     if (!launch?.ready || killAt !== undefined) return;
-    const { ready, env } = launch;
-    const target = { ready, env, ports: grant.ports ?? {}, cwd: this.around.cwd };
+    const read = (name: string): string => this.around.secret(this.record, name);
+    const target = {
+      ready: launch.ready,
+      env: () => ({ ...launch.env, ...(this.#secretEnv ?? secretVariables(launch.secrets, read)) }),
+      ports: grant.ports ?? {},
+      cwd: launch.ships ? join(this.folder, WORK_FOLDER) : this.around.cwd,
+    };
     this.#stopProbing = startProbing(target, adopted, (ready) => {
       this.ready = ready;
       this.around.report(this, { type: 'ready', container: this.id, ready, at: Date.now() });
@@ -197,6 +232,7 @@ export class Container {
     const { launch, killAt } = this.record;
     this.#draining = true;
     this.#stopProbing?.();
+    this.#checkShipped();
     if (!launch || !groupIsOurs) return this.#end(outcome);
     const group = launch.wrapper.pid;
     const released = killAt !== undefined;
@@ -227,13 +263,26 @@ export class Container {
   #end(outcome: Ending): void {
     if (this.record.ending) return;
     this.close();
-    const crashed = outcome.exitCode && this.record.killAt === undefined;
-    const message = crashed ? this.#stderrTail() : outcome.message;
-    const at = Date.now();
-    const ending = { type: 'completed', container: this.id, ...outcome, message, at } as const;
-    this.#note({ ending });
+    this.#secretEnv = undefined;
+    const unshipped = this.#crashed(outcome) && !this.started;
+    const how = unshipped ? ({ cause: 'start-failed' } as const) : outcome;
+    const plain = { type: 'completed', container: this.id, ...how, at: Date.now() } as const;
+    const ending = { ...plain, message: this.#whyOf(plain) };
+    // The end of stderr may hold a secret. A later driver reads it from there again.
+    this.#note({ ending: this.record.launch?.secrets ? plain : ending });
+    this.record.ending = ending;
     this.#outputChanged();
     this.around.report(this, ending);
+  }
+
+  #crashed({ exitCode }: Ending): boolean {
+    return Boolean(exitCode) && this.record.killAt === undefined;
+  }
+
+  #whyOf(ending: Ending): string | undefined {
+    if (this.#crashed(ending)) return this.#stderrTail();
+    if (ending.message || ending.cause !== 'start-failed') return ending.message;
+    return this.#stderrTail()?.split('\n').at(-1) ?? 'It was killed before it had its files.';
   }
 
   #outputChanged(): void {

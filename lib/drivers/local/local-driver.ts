@@ -16,7 +16,7 @@ export interface LocalDriverOptions {
   hosts: number;
   /** Of each host. The machine's memory if left out. */
   hostMemoryMb?: number;
-  /** Where containers run. */
+  /** Where containers with no files run. */
   cwd: string;
 }
 
@@ -32,9 +32,18 @@ class LocalDriver implements Driver {
 
   constructor({ dir, hosts, hostMemoryMb, cwd }: LocalDriverOptions) {
     const played = new Hosts(hosts, hostMemoryMb ?? Math.floor(totalmem() / 2 ** 20));
-    this.#machine = new Machine(resolve(dir, 'containers'), cwd, played, (container, event) => {
-      this.#runs.get(runKey(container.record))?.happened(container, event);
-      if (event.type === 'completed') this.#scheduler.wake();
+    this.#machine = new Machine(played, {
+      dir: resolve(dir),
+      cwd,
+      report: (container, event) => {
+        this.#runs.get(runKey(container.record))?.happened(container, event);
+        if (event.type === 'completed') this.#scheduler.wake();
+      },
+      secret: (ref, name) => {
+        const run = this.#runs.get(runKey(ref));
+        if (!run) throw new Error('Its run is no longer served.');
+        return run.secret(name);
+      },
     });
     this.#scheduler = new Scheduler(this.#machine, this.#runs);
     this.#machine.adoptAll();

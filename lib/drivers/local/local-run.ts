@@ -2,6 +2,7 @@ import type { DriverCommand, DriverRun, RunListener } from '../../protocol/drive
 import type { CommandOf, RmEvent, RunRef } from '../../protocol/rm.ts';
 import type { Container } from './container.ts';
 import type { Machine } from './machine.ts';
+import { imageNotice } from './provision.ts';
 
 interface Owner {
   requestsChanged(): void;
@@ -14,6 +15,8 @@ export class LocalRun implements DriverRun {
   blacklist: ReadonlySet<string> = new Set();
   /** By the request that each was granted for, so that a repeated request gets no second one. */
   readonly #live = new Map<string | undefined, Container>();
+  /** Those that the operator has been told are not used. */
+  readonly #images = new Set<string>();
   #finish?: CommandOf<'finish'>;
 
   constructor(
@@ -66,9 +69,9 @@ export class LocalRun implements DriverRun {
   }
 
   reportInventory(asOf: string): void {
-    const containers = [...this.#live.values()].map(({ record }) => ({
+    const containers = [...this.#live.values()].map(({ record, started }) => ({
       ...record.grant,
-      started: record.launch !== undefined,
+      started,
     }));
     this.listener.report({ type: 'inventory', asOf, containers });
   }
@@ -88,6 +91,7 @@ export class LocalRun implements DriverRun {
   detach(): void {
     this.waiting.clear();
     this.owner.detached();
+    this.machine.removeDownloads(this.ref);
     for (const container of this.#own()) {
       if (container.awaitsLaunch) container.release(0);
       this.machine.settle(container);
@@ -111,10 +115,19 @@ export class LocalRun implements DriverRun {
     this.listener.warn(message);
   }
 
+  secret(name: string): string {
+    return this.listener.secret(name);
+  }
+
   #launch(command: CommandOf<'launch'>): void {
+    const { image } = command;
+    if (image !== undefined && !this.#images.has(image)) {
+      this.#images.add(image);
+      this.warn(imageNotice(image));
+    }
     const container = this.#liveOrAnswered(command);
     if (container?.awaitsLaunch) this.machine.launch(container, command);
-    else if (container?.record.launch) {
+    else if (container?.started) {
       this.listener.report({ type: 'started', container: container.id });
     }
   }

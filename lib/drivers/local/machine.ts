@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
+import { INCOMING_FOLDER, WORK_FOLDER } from '../shipping/tools.ts';
 import { Chore } from './chore.ts';
 import { Container, type Surroundings } from './container.ts';
 import { inheritedEnv } from './environment.ts';
@@ -11,13 +12,17 @@ import { Launcher } from './launcher.ts';
 import { LOOPBACK, Ports } from './ports.ts';
 import { ProcessWatch } from './process-watch.ts';
 import { bootId } from './processes.ts';
+import { downloadsFolder } from './provision.ts';
 import { type ContainerRecord, createRecord, FORMAT, loadRecords } from './record.ts';
+import { Removals } from './removals.ts';
 import { expired } from './retention.ts';
 
 export class Machine {
   readonly ports = new Ports();
   readonly #containers = new Map<string, Container>();
+  readonly #root: string;
   readonly #around: Surroundings;
+  readonly #removals = new Removals();
   readonly #launches = new Map<Container, CommandOf<'launch'>>();
 
   readonly #launching = new Chore(async (proceed) => {
@@ -38,13 +43,14 @@ export class Machine {
   });
 
   constructor(
-    private readonly root: string,
-    cwd: string,
     readonly hosts: Hosts,
-    report: Surroundings['report'],
+    { dir, cwd, report, secret }: Pick<Surroundings, 'dir' | 'cwd' | 'report' | 'secret'>,
   ) {
+    this.#root = join(dir, 'containers');
     this.#around = {
+      dir,
       cwd,
+      secret,
       boot: bootId(),
       env: inheritedEnv(),
       launcher: new Launcher(cwd),
@@ -53,6 +59,7 @@ export class Machine {
         if (event.type === 'completed') {
           hosts.count(container.record, -1);
           this.ports.free(container.record.grant.ports);
+          this.#removeFiles(container);
         }
         report(container, event);
       },
@@ -60,7 +67,7 @@ export class Machine {
   }
 
   adoptAll(): void {
-    for (const record of loadRecords(this.root)) this.#add(record).adopt();
+    for (const record of loadRecords(this.#root)) this.#add(record).adopt();
     this.#pruning.ask();
   }
 
@@ -83,7 +90,7 @@ export class Machine {
     const address = host === LOOPBACK ? undefined : LOOPBACK;
     const grant = { container, host, address, memoryMb, vcores, request, priority, ports };
     const record = { format: FORMAT, boot: this.#around.boot, app, run, role, instance, grant };
-    createRecord(join(this.root, container), record);
+    createRecord(join(this.#root, container), record);
     return this.#add(record);
   }
 
@@ -97,19 +104,30 @@ export class Machine {
     this.#pruning.ask();
   }
 
+  removeDownloads(run: RunRef): void {
+    this.#removals.add(downloadsFolder(this.#around.dir, run));
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.#launching.close(), this.#pruning.close()]);
     for (const container of this.#containers.values()) container.close();
     this.#around.processes.close();
+    await this.#removals.close();
+  }
+
+  /** They do not stay with its output: they may be large, and a template may hold a secret. */
+  #removeFiles({ folder, record }: Container): void {
+    if (!record.launch?.ships) return;
+    for (const name of [WORK_FOLDER, INCOMING_FOLDER]) this.#removals.add(join(folder, name));
   }
 
   #add(record: ContainerRecord): Container {
-    const container = new Container(join(this.root, record.grant.container), record, this.#around);
+    const container = new Container(join(this.#root, record.grant.container), record, this.#around);
     this.#containers.set(container.id, container);
     if (!record.ending) {
       this.hosts.count(record, 1);
       this.ports.hold(record.grant.ports);
-    }
+    } else this.#removeFiles(container);
     return container;
   }
 }

@@ -19,7 +19,8 @@ import { signalGroup } from './processes.ts';
 export interface ProbeTarget {
   ready: NonNullable<CommandOf<'launch'>['ready']>;
   ports: Record<string, number>;
-  env: Record<string, string> | undefined;
+  /** A probe for which it throws has failed. */
+  env(): Record<string, string>;
   cwd: string;
 }
 
@@ -68,7 +69,7 @@ function check({ ready, ports, env, cwd }: ProbeTarget, signal: AbortSignal): Pr
     signal.onabort = () => resolve(false);
     if (ready.command !== undefined) {
       const [program = '', ...args] = toArgv(ready.command);
-      const child = spawn(program, args, { cwd, env, detached: true, stdio: 'ignore' });
+      const child = spawn(program, args, { cwd, env: env(), detached: true, stdio: 'ignore' });
       const sweep = (): void => void (child.pid && signalGroup(child.pid, 'SIGKILL'));
       signal.addEventListener('abort', sweep);
       child.on('error', reject).on('exit', (code) => {

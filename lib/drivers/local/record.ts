@@ -8,7 +8,15 @@ import type { Identity } from './processes.ts';
 
 export const FORMAT = 1;
 export const PRIVATE_FILE = 0o600;
-const PRIVATE_FOLDER = 0o700;
+export const PRIVATE_FOLDER = 0o700;
+
+export interface LaunchRecord extends Pick<CommandOf<'launch'>, 'graceMs' | 'ready' | 'secrets'> {
+  wrapper: Identity;
+  /** Kept only for a readiness command, which runs with it. It has no secret's value. */
+  env?: Record<string, string>;
+  /** It has files, and so a working folder of its own. */
+  ships?: true;
+}
 
 export interface ContainerRecord extends RunRef {
   format: number;
@@ -16,15 +24,11 @@ export interface ContainerRecord extends RunRef {
   role: string;
   instance: string;
   grant: Grant;
-  launch?: {
-    wrapper: Identity;
-    graceMs: number;
-    ready?: CommandOf<'launch'>['ready'];
-    /** Kept only for a readiness command, which runs with it. */
-    env?: Record<string, string>;
-  };
+  launch?: LaunchRecord;
   /** From the wrapper, before it starts the command. */
   began?: true;
+  /** From the wrapper, once the files are in place. */
+  shipped?: true;
   /** From the wrapper. */
   exitCode?: number;
   /** When a release's grace ends. SIGTERM has been sent. */

@@ -8,7 +8,8 @@ import { Unreachable } from './hadoop/errors.ts';
 import type { ContainerStatus, Launch, Token } from './hadoop/records.ts';
 import type { NodeLink } from './node-link.ts';
 import { endingOf } from './node/endings.ts';
-import { launchOf } from './node/launch.ts';
+import { launchOf, type Setting } from './node/launch.ts';
+import { watchShipping } from './node/preparation.ts';
 import { watchReadiness } from './node/readiness.ts';
 import type { NodeWeb, Whereabouts } from './node/web.ts';
 import { isRemote, sentence } from './refusals.ts';
@@ -33,6 +34,7 @@ type Ending = EventOf<'completed'>;
 
 export interface Surroundings {
   web: NodeWeb;
+  setting: Omit<Setting, 'host'>;
   closed: AbortSignal;
   report(event: RmEvent): void;
   /** Whether the RM has a running NM there. */
@@ -59,6 +61,8 @@ export class Container {
   #refusal?: Error & { className: string };
   #killAt?: number;
   #termSent = false;
+  /** Its wrapper runs, but has not been seen to have all its files. */
+  #shipping = false;
   #ending?: Promise<void>;
   #tending = false;
   #looked?: () => void;
@@ -78,6 +82,11 @@ export class Container {
 
   get at(): Whereabouts {
     return { container: this.id, httpAddress: this.record.httpAddress };
+  }
+
+  /** Its command has been started, and not only its wrapper. */
+  get started(): boolean {
+    return this.phase === 'started' && !this.#shipping;
   }
 
   /** Its completion should come soon. */
@@ -119,7 +128,7 @@ export class Container {
 
   launch(command: CommandOf<'launch'>): void {
     this.#launch ??= command;
-    if (this.phase === 'started') this.#reportStarted();
+    if (this.started) this.#reportStarted();
     this.#alarm.ring();
   }
 
@@ -208,7 +217,7 @@ export class Container {
   async #start(command: CommandOf<'launch'>, token: Token): Promise<void> {
     let launch: Launch;
     try {
-      launch = launchOf(command, this.id);
+      launch = launchOf(command, this.id, { ...this.around.setting, host: this.record.host });
     } catch (error) {
       return this.#fail('start-failed', sentence(error));
     }
@@ -256,10 +265,18 @@ export class Container {
     else this.#fail('host-lost', 'Its NodeManager no longer has it.');
   }
 
+  /** A launch stays open until `started`, so a successor too knows of files that are on their way. */
   #started(): void {
+    this.phase = 'started';
+    this.#shipping = Boolean(this.#launch?.files?.length);
+    if (!this.#shipping) return this.#running();
+    this.#stopWatching = watchShipping(this.around.web, this.at, () => this.#running());
+  }
+
+  #running(): void {
     const { web, report } = this.around;
     const adopted = this.#launchedAt === undefined;
-    this.phase = 'started';
+    this.#shipping = false;
     if (this.#launch) this.#reportStarted();
     if (!adopted && !this.#launch?.ready) return;
     this.#stopWatching = watchReadiness(web, this.at, adopted, (ready) =>
@@ -288,7 +305,9 @@ export class Container {
     this.#alarm.ring();
     return (this.#ending ??= found.then((ending) => {
       // It came and went between two looks.
-      const ran = this.phase === 'starting' && (ending.cause ?? 'exited') === 'exited';
+      const unseen = this.phase === 'starting' || this.#shipping;
+      const cutShort = this.dying && Boolean(this.#launch?.files?.length);
+      const ran = unseen && !cutShort && (ending.cause ?? 'exited') === 'exited';
       if (ran && this.#launch) this.#reportStarted();
       this.around.ended(this, ending);
       this.close();

@@ -5,9 +5,10 @@ import type { Cluster } from './cluster.ts';
 import { Container, type Surroundings } from './container.ts';
 import type { Container as Granted, ContainerStatus, Token } from './hadoop/records.ts';
 import { NodeLink } from './node-link.ts';
+import type { Setting } from './node/launch.ts';
 import { fixedPorts } from './ports.ts';
 
-interface Owner {
+interface Owner extends Pick<Setting, 'app' | 'secret'> {
   closed: AbortSignal;
   report(event: RmEvent): void;
   /** There is news for the RM, or a host has gained or lost a container. */
@@ -33,6 +34,12 @@ export class Containers {
   ) {
     this.#around = {
       web: cluster.web,
+      setting: {
+        app: owner.app,
+        secret: owner.secret,
+        user: cluster.hadoop.user,
+        dataDir: cluster.dataDir,
+      },
       closed: owner.closed,
       report: owner.report,
       hasNode: (host) => cluster.nodes.running([host]).length > 0,
@@ -110,7 +117,7 @@ export class Containers {
   }
 
   inventory(): InventoryEntry[] {
-    return this.all.map((each) => ({ ...grantOf(each), started: each.phase === 'started' }));
+    return this.all.map((each) => ({ ...grantOf(each), started: each.started }));
   }
 
   stored(events: readonly RmEvent[]): void {

@@ -41,7 +41,9 @@ export class RunMaster {
     );
     const containers = new Containers(cluster, checkpoint, {
       closed,
+      app: ref.app,
       report: listener.report,
+      secret: listener.secret,
       changed: (host) => {
         if (host) hosts.watch(host);
         this.#stir();

@@ -4,6 +4,7 @@ import { lastWords, STDERR_TAIL_BYTES } from '../../ending-rules.ts';
 import type { ContainerStatus } from '../hadoop/records.ts';
 import { exitCodeIn, launchFaultIn, stderrIn, yarnsWords } from './diagnostics.ts';
 import { takenPort } from './port-check.ts';
+import { unprepared } from './preparation.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
 /** The heartbeat waits for it, and so does the container's replacement. */
@@ -70,6 +71,8 @@ async function exited(
   const fault = quoted || message ? undefined : launchFaultIn(diagnostics);
   if (fault)
     return { cause: 'start-failed', message: `The NodeManager could not start it: ${fault}` };
+  const refusal = unprepared(at.container, exitCode, message);
+  if (refusal) return { cause: 'start-failed', message: refusal };
   const taken = takenPort(at.container, exitCode, message);
   return taken ? { cause: 'port-taken', message: taken } : { cause: 'exited', exitCode, message };
 }

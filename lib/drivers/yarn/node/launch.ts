@@ -1,9 +1,13 @@
 // YARN pastes a launch's command and environment into a script, unescaped, and the NM serves that
-// script to anyone. So they hold nothing of the user's: the command only reads the wrapper out of
-// the container's credentials, which are private to it, and runs that.
+// script to anyone. So they hold nothing of the user's but the settings for Docker: the command only
+// reads the wrapper out of the container's credentials, which are private to it, and runs that.
+import { join } from 'node:path';
 import type { CommandOf } from '../../../protocol/rm.ts';
+import { dataFolder, type ReadSecret, secretVariables } from '../../shipping/variables.ts';
 import type { Launch } from '../hadoop/records.ts';
 import { credentialsWith } from './credentials.ts';
+import { dockerVariables } from './docker.ts';
+import { preparation } from './preparation.ts';
 import { wrapperScript } from './wrapper.ts';
 
 /** Half of what Linux usually allows a program's arguments and environment together. */
@@ -26,17 +30,43 @@ const BOOTSTRAP = [
   'exit 126',
 ].join('; ');
 
-export function launchOf(command: CommandOf<'launch'>, container: string): Launch {
-  const script = Buffer.from(wrapperScript(command, container));
-  if (script.length > MAX_SCRIPT_BYTES) {
-    const size = `${Math.ceil(script.length / 1024)} KiB`;
+/** Where a container runs, and for whom. */
+export interface Setting {
+  app: string;
+  host: string;
+  user: string;
+  /** On every node. It holds a folder for each user's data. */
+  dataDir: string;
+  secret: ReadSecret;
+}
+
+export function launchOf(
+  command: CommandOf<'launch'>,
+  container: string,
+  setting: Setting,
+): Launch {
+  const { app, host, user, dataDir, secret } = setting;
+  const dataRoot = join(dataDir, `herdwick-${encodeURIComponent(user)}`);
+  const env = {
+    ...command.env,
+    HERDWICK_CONTAINER: container,
+    ...(command.data && { HERDWICK_DATA: dataFolder(dataRoot, host, app, command.instance) }),
+    ...secretVariables(command.secrets, secret),
+  };
+  const launch = { ...command, env };
+  const preparing = preparation(launch, container, dataRoot);
+  const script = Buffer.from(wrapperScript(launch, container, preparing));
+  // Files are no program's arguments, and the spec's own limit bounds them.
+  const bytes = script.length - Buffer.byteLength(preparing);
+  if (bytes > MAX_SCRIPT_BYTES) {
+    const size = `${Math.ceil(bytes / 1024)} KiB`;
     const limit = `${MAX_SCRIPT_BYTES / 1024} KiB`;
     throw new Error(`the command and its environment take ${size}, and the limit is ${limit}`);
   }
   return {
     // It lands between double quotes.
     command: [BOOTSTRAP.replace(/[$`"\\]/g, '\\$&')],
-    environment: {},
+    environment: dockerVariables(command, dataDir),
     tokens: credentialsWith(SECRET_NAME, Buffer.from(`\n${MARKER}\n${script.toString('base64')}`)),
   };
 }

@@ -7,7 +7,7 @@ import { quoted } from '../../shell.ts';
 /** Linux's number for EADDRINUSE. */
 const PORT_TAKEN_CODE = 98;
 
-const preamble = (container: string): string => `herdwick: ${container} did not start. `;
+export const preamble = (container: string): string => `herdwick: ${container} did not start. `;
 
 export function portNumber({ env, ports }: CommandOf<'launch'>, name: string): number | undefined {
   const fixed = ports.filter((port) => typeof port !== 'string').find((port) => port.name === name);

@@ -4,7 +4,7 @@ import { READY, UNREADY, VERDICTS_FILE } from './prober.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
 /** A request costs an NM far more than a probe costs, and it may be starting dozens of containers. */
-const QUICKEST_MS = 100;
+export const QUICKEST_MS = 100;
 
 /** The wrapper makes stdout a moment before the verdicts' file, so one miss proves nothing. */
 const MISSES_WITHOUT_PROBE = 3;

@@ -55,15 +55,22 @@ hw_drain() {
   done
 }`;
 
-/** The braces make a script that was cut short a syntax error. */
-export function wrapperScript(command: CommandOf<'launch'>, container: string): string {
-  const launch = { ...command, env: { ...command.env, HERDWICK_CONTAINER: container } };
+/**
+ * The braces make a script that was cut short a syntax error. `preparation` comes before any trap,
+ * so a SIGTERM ends it and the wrapper at once.
+ */
+export function wrapperScript(
+  launch: CommandOf<'launch'>,
+  container: string,
+  preparation: string,
+): string {
   const { exported, program } = invocationOf(launch.command, launch.env);
   const graceMs = Math.ceil(launch.graceMs);
   return `{
 hw_export() { export ${exported}; }
 ${TOOLS}
 ${DRAIN}
+${preparation}
 ${portChecks(launch, container)}
 ${prober(launch)}
 ${run(program)}

@@ -1,0 +1,109 @@
+// A bash script that gives a container its files. It runs among the container's own processes, so
+// it holds up no other, ends with a release, and outlives the sidecar.
+import { fileURLToPath } from 'node:url';
+import type { ShippedFile } from '../../protocol/rm.ts';
+import { quoted } from '../shell.ts';
+import { templateTools } from './template.ts';
+import { FILE_TOOLS, INCOMING_FOLDER, WORK_FOLDER } from './tools.ts';
+
+/** Of a name or a URL in a message. */
+const MAX_SHOWN_CHARS = 100;
+
+/** The container's variables that tell curl how to get out, and whom to trust. */
+const FOR_CURL = /^((https?|all|no)_proxy|(HTTPS|ALL|NO)_PROXY|CURL_CA_BUNDLE)$/;
+
+export interface Site {
+  /** A word of bash for the folder in which the host's containers share checksummed downloads. */
+  cache: string;
+  /** Whether a URL of any other scheme is left to `hadoop fs`. */
+  hadoop: boolean;
+}
+
+/**
+ * The script makes WORK_FOLDER in the folder where it starts. If it fails, it has printed one line
+ * on stdout that says why. Throws for a file that can never be shipped.
+ */
+export function filesScript(files: ShippedFile[], env: Record<string, string>, site: Site): string {
+  const forCurl = Object.entries(env).filter(([name]) => FOR_CURL.test(name));
+  // Archives go first, from the outside in, so that what is named more exactly wins.
+  const rank = ({ path, unpack }: ShippedFile): number =>
+    unpack ? (path === '.' ? 0 : path.split('/').length) : Number.MAX_SAFE_INTEGER;
+  return [
+    `export LC_ALL=C ${quoted(...forCurl.map(([name, value]) => `${name}=${value}`))}`,
+    'exec 2>/dev/null',
+    FILE_TOOLS,
+    files.some(({ template }) => template) ? templateTools(env) : '',
+    `hw_cache=${site.cache} hw_file='Could not ship its files'`,
+    `hw_try mkdir -m 700 ${WORK_FOLDER} ${INCOMING_FOLDER}`,
+    ...[...files].sort((a, b) => rank(a) - rank(b)).map((file) => stepsFor(file, site)),
+    `hw_try rm -rf ${INCOMING_FOLDER}`,
+  ].join('\n');
+}
+
+function stepsFor(file: ShippedFile, site: Site): string {
+  const heading = headingOf(file);
+  try {
+    const names = namesIn(file);
+    const placing = file.unpack
+      ? [`hw_enter ${quoted(...names)}`, 'hw_unpack']
+      : [
+          file.template && 'hw_fill',
+          file.executable && 'hw_mark_executable',
+          `hw_enter ${quoted(...names.slice(0, -1))}`,
+          `hw_place ${quoted(...names.slice(-1))}`,
+        ];
+    const steps = [`hw_file=${quoted(heading)}`, obtaining(file, site), ...placing];
+    return steps.filter(Boolean).join('\n');
+  } catch (error) {
+    throw new Error(`${heading}: ${(error as Error).message}`);
+  }
+}
+
+function namesIn({ path, unpack }: ShippedFile): string[] {
+  if (path === '.' && unpack) return [];
+  const names = path.split('/');
+  if (names.some((name) => ['', '.', '..'].includes(name) || name.includes('\0'))) {
+    throw new Error("its name is not a path inside the container's folder");
+  }
+  return names;
+}
+
+function obtaining({ from, text, base64, sha256 }: ShippedFile, site: Site): string {
+  if ([from, text, base64].filter((source) => source !== undefined).length !== 1) {
+    throw new Error('it must have just one of from, text and base64');
+  }
+  if (sha256 !== undefined && !/^[\da-f]{64}$/.test(sha256)) {
+    throw new Error('its sha256 is not 64 hexadecimal digits');
+  }
+  const checked = (source: string): string =>
+    sha256 ? `hw_try ${source}\nhw_verify ${sha256}` : `hw_try ${source}`;
+  if (from === undefined) {
+    const bytes = text === undefined ? Buffer.from(base64 ?? '', 'base64') : Buffer.from(text);
+    return checked(`hw_decode ${quoted(bytes.toString('base64'))}`);
+  }
+  if (!URL.canParse(from)) throw new Error('its from is not a URL');
+  const url = new URL(from);
+  if (url.protocol === 'file:') return checked(`hw_copy ${quoted(fileURLToPath(url))}`);
+  const source = remoteSource(url, site);
+  return sha256 ? `hw_cached ${sha256} ${source}` : checked(source);
+}
+
+function remoteSource(url: URL, { hadoop }: Site): string {
+  if (['http:', 'https:'].includes(url.protocol)) {
+    return `hw_download ${quoted(`url = "${url.href.replace(/["\\]/g, '\\$&')}"`)}`;
+  }
+  if (!hadoop) throw new Error('this driver fetches only http, https and file URLs');
+  // Hadoop takes a path as it stands, with no escapes and no query.
+  return `hw_hadoop ${quoted(`${url.protocol}//${url.host}${decodeURIComponent(url.pathname)}`)}`;
+}
+
+/** A URL's query and user may be credentials. */
+function headingOf({ path, from = '' }: ShippedFile): string {
+  const shown = (text: string): string => {
+    const line = text.replace(/\p{Cc}/gu, ' ');
+    return line.length > MAX_SHOWN_CHARS ? `…${line.slice(-MAX_SHOWN_CHARS)}` : line;
+  };
+  const url = URL.canParse(from) ? new URL(from) : undefined;
+  const origin = url ? ` from ${shown(`${url.protocol}//${url.host}${url.pathname}`)}` : '';
+  return `Could not ship "${shown(path)}"${origin}`;
+}

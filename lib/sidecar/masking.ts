@@ -1,0 +1,87 @@
+// Takes secrets' values out of what containers say, before it goes to the functions.
+
+/** Short, so that a text at most doubles: an answer with logs has to fit one item of the store. */
+const MASK = '***';
+
+/** A shorter line of a value, such as a brace, says nothing by itself and is everywhere. */
+const MIN_LINE_CHARS = 8;
+
+/** At the edge of an excerpt, fewer characters than these match a value by chance. */
+const MIN_EDGE_CHARS = 4;
+
+type Span = [from: number, to: number];
+
+/** For a text that is whole. */
+export function mask(text: string, values: string[]): string {
+  return replaced(text, occurrences(text, formsOf(values)));
+}
+
+/**
+ * For a piece of a stream, which may begin or end inside a value. It may also come under a line of
+ * its driver's own, and so begin on the second.
+ */
+export function maskExcerpt(text: string, values: string[]): string {
+  const forms = formsOf(values);
+  const spans = occurrences(text, forms);
+  for (const form of forms) {
+    for (const start of new Set([0, text.indexOf('\n') + 1])) {
+      const length = longestPart(form, (chars) => text.startsWith(form.slice(-chars), start));
+      if (length) spans.push([start, start + length]);
+    }
+    const length = longestPart(form, (chars) => text.endsWith(form.slice(0, chars)));
+    if (length) spans.push([text.length - length, text.length]);
+  }
+  return replaced(text, spans);
+}
+
+/** For a JSON value. A number that holds a secret comes back as text. */
+export function maskJson(json: unknown, values: string[]): unknown {
+  if (Array.isArray(json)) return json.map((each) => maskJson(each, values));
+  if (typeof json === 'object' && json !== null) {
+    const entries = Object.entries(json);
+    return Object.fromEntries(
+      entries.map(([key, each]) => [mask(key, values), maskJson(each, values)]),
+    );
+  }
+  if (typeof json !== 'string' && typeof json !== 'number') return json;
+  const masked = mask(String(json), values);
+  return masked === String(json) ? json : masked;
+}
+
+/** As programs commonly print them: whole, a line at a time, in JSON or in a URL. */
+function formsOf(values: string[]): string[] {
+  const forms = values.flatMap((untrimmed) => {
+    const value = untrimmed.trim();
+    const lines = value.split('\n').map((line) => line.trim());
+    const encoded = [JSON.stringify(value).slice(1, -1), encodeURIComponent(value)];
+    return [value, ...encoded, ...lines.filter(({ length }) => length >= MIN_LINE_CHARS)];
+  });
+  return [...new Set(forms)].filter(Boolean);
+}
+
+function occurrences(text: string, forms: string[]): Span[] {
+  const spans: Span[] = [];
+  for (const form of forms) {
+    for (let at = text.indexOf(form); at >= 0; at = text.indexOf(form, at + form.length)) {
+      spans.push([at, at + form.length]);
+    }
+  }
+  return spans;
+}
+
+function longestPart(form: string, matches: (chars: number) => boolean): number | undefined {
+  for (let chars = form.length - 1; chars >= MIN_EDGE_CHARS; chars--) {
+    if (matches(chars)) return chars;
+  }
+  return undefined;
+}
+
+/** Spans that meet get one mask, so that no value is left in part by another's. */
+function replaced(text: string, spans: Span[]): string {
+  let [result, done] = ['', 0];
+  for (const [from, to] of spans.sort(([a], [b]) => a - b)) {
+    if (from > done || done === 0) result += text.slice(done, from) + MASK;
+    done = Math.max(done, to);
+  }
+  return result + text.slice(done);
+}

@@ -1,0 +1,81 @@
+// The operator's secrets, as files `<dir>/<app>/<name>`.
+import { isUtf8 } from 'node:buffer';
+import { createHmac } from 'node:crypto';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { deriveKey } from './keys.ts';
+
+/** Half of what Linux allows one variable. */
+const MAX_SECRET_BYTES = 64 * 1024;
+
+/** One step of a path, and none of the entries beginning `..` that Kubernetes keeps beside its links. */
+const NAME = /^\w[\w.-]*$/;
+
+export class SecretFolder {
+  readonly #key: Buffer;
+  /** By app, every value that was ever read: a container keeps the one that it was launched with. */
+  readonly #seen = new Map<string, Set<string>>();
+
+  constructor(
+    private readonly dir: string,
+    webhookSecret: string,
+  ) {
+    this.#key = deriveKey(webhookSecret, 'secret fingerprint');
+  }
+
+  /** Throws an error that says what to do, and quotes nothing of the file. */
+  read(app: string, name: string): string {
+    if (!NAME.test(app) || !NAME.test(name)) throw new Error(`"${name}" cannot name a secret.`);
+    const value = readValue(join(this.dir, app, name), name);
+    this.#seen.set(app, (this.#seen.get(app) ?? new Set<string>()).add(value));
+    return value;
+  }
+
+  /** Nothing if it cannot be read. */
+  find(app: string, name: string): string | undefined {
+    try {
+      return this.read(app, name);
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** The values that the app's secrets have now, and those that this process has seen them have. */
+  valuesOf(app: string): string[] {
+    for (const name of this.#namesOf(app)) this.find(app, name);
+    return [...(this.#seen.get(app) ?? [])];
+  }
+
+  /** Keyed, so that it tells a change and confirms no guess. */
+  fingerprint(value: string): string {
+    return createHmac('sha256', this.#key).update(value).digest('base64url');
+  }
+
+  #namesOf(app: string): string[] {
+    try {
+      return readdirSync(join(this.dir, app));
+    } catch {
+      return [];
+    }
+  }
+}
+
+function readValue(path: string, name: string): string {
+  const unfit = (why: string): Error =>
+    new Error(`The secret ${name} is of no use: ${path} ${why}.`);
+  let bytes: Buffer | undefined;
+  try {
+    // To read a pipe would stop the whole sidecar.
+    const stats = statSync(path);
+    if (stats.isFile() && stats.size <= MAX_SECRET_BYTES) bytes = readFileSync(path);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code !== 'ENOENT') throw unfit(`cannot be read (${code})`);
+    throw new Error(
+      `The secret ${name} is missing. Put its value in ${path}, on the sidecar's machine.`,
+    );
+  }
+  if (!bytes) throw unfit(`is not a file of at most ${MAX_SECRET_BYTES / 1024} KiB`);
+  if (!isUtf8(bytes) || bytes.includes(0)) throw unfit('is not text. Encode it, as with base64');
+  return bytes.toString().replace(/\r?\n$/, '');
+}
