@@ -8,6 +8,7 @@ import { describeWith } from '../../support/prerequisite.ts';
 import { isAlive } from '../../support/processes.ts';
 import { YARN } from '../../support/yarn.ts';
 import { SharedZooKeeper } from './fleet.ts';
+import { allViews, filesUnder, GREETER, greeter, setSecret, wholeStore } from './shipping.ts';
 import { box, json, launches, SIGN_IN, specFile } from './workers.ts';
 import { survivesKill } from './yarn-failover.ts';
 import { inBox, Site, sleepers } from './yarn-site.ts';
@@ -85,6 +86,35 @@ describeWith(YARN, 'herdwick on YARN', () => {
     expect((await box.herdwick('run', file, '--driver', 'yarn')).code).toBe(code);
     await expect.poll(async () => (await shared.apps()).at(-1)).toMatchObject(page);
     expect(launches()).toHaveLength(1);
+  });
+
+  it('ships the example, and keeps its secret out of the store and all that YARN serves', async () => {
+    const values = [setSecret('greeter', 'password')];
+    const site = await Site.open(shared);
+    await json('apply', GREETER, '--wait');
+    const visit = await greeter();
+    expect(await visit(values[0])).toBe('Hello from web-0, attempt 1. This is visit 1.\n');
+    values.push(setSecret('greeter', 'password'));
+    await expect.poll(() => visit(values[1])).toContain('attempt 1. This is visit 2.');
+
+    const [{ id, logUrl }] = await site.client.all('greeter', 'containers', {}, {});
+    const api = `${new URL(logUrl).origin}/ws/v1/node/containers/${id}`;
+    const get = async (path) => (await fetch(api + path)).text();
+    const names = [...(await get('/logs')).matchAll(/"fileName":"([^"]+)"/g)].map(([, n]) => n);
+    expect(names).toEqual(expect.arrayContaining(['launch_container.sh', 'directory.info']));
+    const served = await Promise.all(['', ...names.map((name) => `/logs/${name}`)].map(get));
+
+    const leak = { command: 'echo "it is $A" >&2; exit 3', restart: 'never' };
+    values.push(setSecret('job', 'a'));
+    await site.client.apply({ name: 'job', roles: { leak: { ...leak, secrets: { A: 'a' } } } });
+    await expect.poll(async () => (await site.status('job')).diagnostics).toMatch(/it is \*\*\*$/);
+    const views = [await allViews(site.client, 'greeter'), await allViews(site.client, 'job')];
+    const kept = [JSON.stringify(await site.yarnApps()), filesUnder(join(box.dir, 'sidecar-1'))];
+    await site.kill('server');
+    const store = await wholeStore(site.server.data);
+    expect(store).toContain('it is ***');
+    const everything = [store, ...served, ...views, ...kept, site.sidecar.stderr].join();
+    expect(values.filter((value) => everything.includes(value))).toEqual([]);
   });
 
   it('follows logs', async () => {
