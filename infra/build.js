@@ -18,6 +18,7 @@ const { values: flags } = parseArgs({
 const libraries = [
   { name: 'client', platform: 'neutral', entry: 'lib/client/index.ts' },
   { name: 'worker', platform: 'node', entry: 'lib/worker/index.ts' },
+  { name: 'server', platform: 'neutral', entry: 'functions/server.ts' },
 ];
 
 function replace(path, text) {
@@ -75,7 +76,7 @@ async function declare() {
     ...{ noEmit: false, declaration: true, emitDeclarationOnly: true, stripInternal: true },
     // `npm run typecheck` does that.
     noCheck: true,
-    rootDir: 'lib',
+    rootDir: '.',
     outDir: TYPES,
   });
   const sources = program.getSourceFiles().filter((file) => !file.isDeclarationFile);

@@ -27,7 +27,7 @@ export async function mistakes() {
   // @ts-expect-error
   await herdwick.start({ name: 'app' });
   // @ts-expect-error
-  await import('herdwick/dist/types/client/transport.js');
+  await import('herdwick/dist/types/lib/client/transport.js');
 }
 `;
 

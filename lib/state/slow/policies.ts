@@ -1,4 +1,6 @@
 // The policies that every deployment has. They only find; rails.ts decides what is done about it.
+import { MAX_NAME_LENGTH } from '../../spec/limits.ts';
+import { NAME } from '../../spec/spec.ts';
 import { formatDuration } from '../../spec/units.ts';
 import { figure, median, medianRate } from './numbers.ts';
 import type { Policy } from './policy.ts';
@@ -59,3 +61,19 @@ const angel: Policy = {
 };
 
 export const POLICIES: readonly Policy[] = [throughput, stall, angel];
+
+/** Throws for a policy that no spec could name or no check could run. */
+export function withPolicies(own: readonly Policy[] = []): readonly Policy[] {
+  const names = new Set(POLICIES.map(({ name }) => name));
+  for (const { name, check, windows = 1 } of own) {
+    const named = typeof name === 'string' && NAME.test(name) && name.length <= MAX_NAME_LENGTH;
+    if (!named || typeof check !== 'function' || !Number.isInteger(windows) || windows < 1) {
+      throw new TypeError(
+        'A slow policy needs a lower-case name, a check function and, if it has windows, 1 or more.',
+      );
+    }
+    if (names.has(name)) throw new TypeError(`There is a slow policy named ${name} already.`);
+    names.add(name);
+  }
+  return [...POLICIES, ...own];
+}

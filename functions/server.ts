@@ -1,0 +1,84 @@
+// `herdwick/server`: the functions, for whoever deploys them with slow policies of their own.
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import type { ExecutionContext } from 'hono';
+import { Problem } from '../lib/protocol/problem.ts';
+import { withPolicies } from '../lib/state/slow/policies.ts';
+import type { Policy } from '../lib/state/slow/policy.ts';
+import { Cache } from '../lib/store/cache.ts';
+import { Store } from '../lib/store/store.ts';
+import { runTicks } from '../lib/store/wake-ups.ts';
+import { createApp } from './app.ts';
+
+export type { Finding, Policy, Snapshot, WorkerMetrics } from '../lib/state/slow/policy.ts';
+
+export interface FunctionsOptions {
+  /** Beside `throughput`, `stall` and `angel`. */
+  policies?: readonly Policy[];
+  /** In place of one that is made from the `AWS_*` settings. */
+  client?: DynamoDBClient;
+}
+
+/** A Worker's bindings, or `process.env`. Those of the first call hold. */
+type Env = Record<string, string | undefined>;
+
+/** What Workers pass. Elsewhere it is left out. */
+type Context = Pick<ExecutionContext, 'waitUntil'>;
+
+export interface Functions {
+  fetch(request: Request, env: Env, context?: Context): Promise<Response>;
+  /** Runs the ticks that are due. */
+  scheduled(event: unknown, env: Env, context?: Context): Promise<void>;
+}
+
+const OWN_SETTINGS = ['HERDWICK_TOKEN', 'HERDWICK_WEBHOOK_SECRET', 'HERDWICK_TABLE'];
+const AWS_SETTINGS = ['AWS_REGION', 'AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'];
+
+/**
+ * @example
+ * export default createFunctions({ policies: [mine] }); // a Cloudflare Worker
+ */
+export function createFunctions({ policies, client }: FunctionsOptions = {}): Functions {
+  const all = withPolicies(policies);
+  let warm: ReturnType<typeof warmUp> | undefined;
+  return {
+    async fetch(request, env, context) {
+      const { app, storeFor } = (warm ??= warmUp(env, all, client));
+      return app.fetch(request, storeFor(context));
+    },
+    async scheduled(_event, env, context) {
+      await runTicks((warm ??= warmUp(env, all, client)).storeFor(context));
+    },
+  };
+}
+
+function warmUp(
+  env: Env,
+  policies: readonly Policy[],
+  given: DynamoDBClient | undefined,
+): { app: ReturnType<typeof createApp>; storeFor(context?: Context): Store } {
+  const missing = [...OWN_SETTINGS, ...(given ? [] : AWS_SETTINGS)].filter((name) => !env[name]);
+  if (missing.length > 0) throw new Error(`The functions need ${missing.join(', ')}.`);
+  const { HERDWICK_TOKEN: token = '', HERDWICK_WEBHOOK_SECRET: webhookSecret = '' } = env;
+  const table = env.HERDWICK_TABLE ?? '';
+  const options = { client: given ?? clientOf(env), table, cache: new Cache(), policies, report };
+  const shared = new Store({ ...options, defer: () => {} });
+  return {
+    app: createApp({ store: (c) => c.env as Store, token, webhookSecret, report }),
+    storeFor: (context) =>
+      context ? new Store({ ...options, defer: (work) => context.waitUntil(work) }) : shared,
+  };
+}
+
+function clientOf(env: Env): DynamoDBClient {
+  const { AWS_ACCESS_KEY_ID: accessKeyId = '', AWS_SECRET_ACCESS_KEY: secretAccessKey = '' } = env;
+  return new DynamoDBClient({
+    region: env.AWS_REGION,
+    endpoint: env.AWS_ENDPOINT_URL,
+    credentials: { accessKeyId, secretAccessKey, sessionToken: env.AWS_SESSION_TOKEN },
+  });
+}
+
+/** A stack is for bugs. A problem, such as an outage, says all there is to say. */
+function report(error: unknown): void {
+  console.error(error instanceof Problem ? error.message : (error as Error).stack);
+}
