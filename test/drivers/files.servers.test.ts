@@ -25,7 +25,7 @@ async function ship(files, env = {}, { hadoop = false } = {}) {
   const script = filesScript(files, env, { cache: quoted(join(dir, 'cache')), hadoop });
   const bash = spawn('bash', ['--norc', '-c', 'eval "$(cat)"'], {
     cwd: folder,
-    env: { PATH: process.env.PATH, HADOOP_COMMON_HOME: dir },
+    env: { PATH: '/usr/bin:/bin', HADOOP_COMMON_HOME: dir },
   });
   bash.stdin.end(script);
   const [chunks, [code]] = await Promise.all([bash.stdout.toArray(), once(bash, 'close')]);
@@ -220,9 +220,11 @@ describe('downloads', () => {
   });
 
   test("of other schemes are left to the node's `hadoop`", async () => {
+    const file = { path: 'a', from: 'hdfs:///my models/a' };
+    expect((await ship([file], {}, { hadoop: true })).said).toContain('its host lacks hadoop');
     fs.mkdirSync(join(dir, 'bin'));
     fs.writeFileSync(join(dir, 'bin/hadoop'), '#!/bin/sh\nprintf "%s|" "$@"', { mode: 0o755 });
-    const c = await ship([{ path: 'a', from: 'hdfs:///my models/a' }], {}, { hadoop: true });
+    const c = await ship([file], {}, { hadoop: true });
     expect(c.read('a')).toBe('fs|-cat|hdfs:///my models/a|');
   });
 });

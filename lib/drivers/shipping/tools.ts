@@ -21,13 +21,24 @@ hw_fail() {
   printf '%s: %s\\n' "$hw_file" "\${hw_reason//[[:cntrl:]]/ }"
   exit 1
 }
-hw_try() { hw_said=$("$@" 2>&1) || hw_fail "\${hw_said:-it failed with code $?}"; }`;
+hw_try() {
+  hw_said=$("$@" 2>&1) && return
+  local hw_code=$? hw_missing='([^ ]+): command not found'
+  ((hw_code == 127)) && [[ $hw_said =~ $hw_missing ]] && hw_fail "its host lacks \${BASH_REMATCH[1]}"
+  hw_fail "\${hw_said:-it failed with code $hw_code}"
+}`;
 
-/** A URL may hold a signature, so curl gets it as a line of configuration, which `ps` cannot show. */
+/**
+ * A URL may hold a signature, so curl gets it as a line of configuration, which `ps` cannot show.
+ * Hadoop's reason comes last, after warnings that would crowd it out.
+ */
 const SOURCES = `
 hw_decode() { printf %s "$1" | base64 -d >${FILE}; }
 hw_copy() { cat -- "$1" >${FILE}; }
-hw_hadoop() { PATH=$PATH:$HADOOP_COMMON_HOME/bin hadoop fs -cat "$1" >${FILE}; }
+hw_hadoop() {
+  set -o pipefail
+  PATH=$PATH:$HADOOP_COMMON_HOME/bin hadoop fs -cat "$1" 2>&1 >${FILE} | tail -n 1
+}
 hw_download() {
   printf '%s\\n' "$1" | curl -q --config - --silent --show-error --fail --globoff --location \\
     --proto =http,https --connect-timeout ${SILENCE_SECONDS} --speed-limit 1 --speed-time ${SILENCE_SECONDS} >${FILE}
@@ -86,7 +97,7 @@ hw_unpack() {
   if [[ $hw_magic == PK$'\\3\\4' ]]; then
     hw_try unzip -Z1 ${FILE}
     [[ /$hw_said/ == *[$'/\\n']..[$'/\\n']* ]] && hw_escapes
-    hw_try env LC_ALL=C.UTF-8 unzip -q -o -P '' ${FILE} -d ${TREE}
+    LC_ALL=C.UTF-8 hw_try unzip -q -o -P '' ${FILE} -d ${TREE}
   else
     hw_try tar -x -f ${FILE} -C ${TREE} --no-same-owner --no-same-permissions
     [[ $hw_said == *'Removing leading'* ]] && hw_escapes
