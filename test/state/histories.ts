@@ -27,6 +27,7 @@ const rolesOf = (spread: fc.Arbitrary<boolean>) => {
         onFailure: fc.constantFrom('pause', 'rollback'),
       }),
       ports: fc.constant(['http']),
+      slow: fc.constant({ mode: 'act', window: '20s', stallAfter: '20s', warmup: 0 }),
       ready: fc.constant({ command: 'true', restartAfter: '2m' }),
       health: fc.constant({ minPercent: 100, for: '300d' }),
     },
@@ -45,7 +46,7 @@ interface Scene {
   rm: ModelRm;
   n: number;
   m: number;
-  roles: Roles;
+  apply(): void;
 }
 
 const ENDINGS = [
@@ -75,12 +76,23 @@ const MOVES: Record<string, [number, (scene: Scene) => unknown]> = {
   ],
   end: [4, ({ rm, n, m }) => rm.end(pick(rm.held.keys(), n), pick(ENDINGS, m)!)],
   ready: [2, ({ rm, n, m }) => rm.setReady(pick(rm.held.keys(), n), m % 2 === 0)],
+  progress: [
+    3,
+    ({ w, rm, n }) => {
+      const reports = [...rm.held.keys()].map((container, at) => {
+        const units = at === n % 4 ? 0 : w.now;
+        return { type: 'progress', container, units, busyMs: w.now };
+      });
+      rm.post(reports);
+      w.elapse(21 * SECOND);
+    },
+  ],
   releases: [2, ({ rm }) => rm.finishReleases()],
   host: [3, ({ rm, n, m }) => rm.setHost(pick(HOSTS, n)!, m % 2 === 0)],
   inventory: [1, ({ rm }) => rm.inventory()],
   loseCursor: [1, ({ rm }) => (rm.cursor = undefined)],
   wait: [3, ({ w, n }) => w.elapse(pick([SECOND, 31 * SECOND, 6 * MINUTE], n)!)],
-  apply: [1, ({ w, roles }) => w.revise(roles)],
+  apply: [1, ({ apply }) => apply()],
   flex: [2, ({ w, n }) => w.order((d) => flex(d, { roles: { web: n % 5 }, remove: [] }))],
   remove: [
     1,
@@ -150,6 +162,19 @@ function checkPlacement(before: State, after: State) {
   }
 }
 
+/** When a generation begins, every member has a container, and none of them has run before. */
+function checkGeneration(before: State, after: State) {
+  const [was, is] = [before, after].map((state) => state.get('gang', '')?.generation);
+  if (was === undefined || is !== was + 1) return;
+  const members = [...after.rows('containers')]
+    .map(([, c]) => c)
+    .filter((c) => !c.endedIn && after.spec.gang.roles.includes(c.role));
+  expect(members.filter(({ id }) => before.get('containers', id)?.launch)).toEqual([]);
+  const sizes = after.spec.gang.roles.map((role) => after.must('roles', role).desired);
+  const size = sizes.reduce((a, b) => a + b);
+  if (after.get('gang', '').phase === 'running') expect(members).toHaveLength(size);
+}
+
 function calm(w: World, rm: ModelRm) {
   for (const host of HOSTS) rm.setHost(host, true);
   for (let round = 0, idle = 0; idle < 3; round++) {
@@ -163,15 +188,21 @@ function calm(w: World, rm: ModelRm) {
   }
 }
 
-function play(specs: Roles[], moves: [string, number, number][]) {
+function play(specs: Roles[], moves: [string, number, number][], ganged: boolean) {
   const w = new World();
   const rm = new ModelRm(w);
-  w.revise(specs[0]!);
+  const apply = (roles: Roles, n: number) => {
+    const members = roles.web.after?.length ? ['web'] : Object.keys(roles);
+    const gang = { roles: members, timeout: '5m', restarts: 'unlimited' };
+    w.revise(roles, ganged && n % 5 < 4 ? { gang } : {});
+  };
+  apply(specs[0]!, 0);
   rm.post([]);
   for (const [move, n, m] of moves) {
     const before = w.state;
-    MOVES[move]![1]({ w, rm, n, m, roles: pick(specs, n)! });
+    MOVES[move]![1]({ w, rm, n, m, apply: () => apply(pick(specs, n)!, m) });
     checkPlacement(before, w.state);
+    checkGeneration(before, w.state);
   }
 
   for (const id of rm.held.keys()) rm.setReady(id, true);
@@ -204,11 +235,15 @@ function play(specs: Roles[], moves: [string, number, number][]) {
   expect([rm.post([]), w.state.version]).toEqual([0, version]);
 }
 
-export function playRandomHistories(spread: fc.Arbitrary<boolean>) {
+export function playRandomHistories(spread: fc.Arbitrary<boolean>, ganged = false) {
   const specs = fc.array(rolesOf(spread), { minLength: 1, maxLength: 3 });
   const names = Object.entries(MOVES).flatMap(([name, [weight]]) => Array(weight).fill(name));
   const move = fc.tuple(fc.noBias(fc.constantFrom(...names)), fc.nat(59), fc.nat(59));
   const moves = fc.array(move, { maxLength: 120, size: 'max' });
   // Shrinking a long history takes minutes, so a failure is reported as it was found.
-  fc.assert(fc.property(specs, moves, play), { seed, numRuns, endOnFailure: true });
+  fc.assert(fc.property(specs, moves, fc.constant(ganged), play), {
+    seed,
+    numRuns,
+    endOnFailure: true,
+  });
 }

@@ -16,7 +16,12 @@ test.each([
   ['any placement', fc.boolean(), Infinity],
   ['spread roles', fc.constant(true), Infinity],
   ['tiny commits', fc.boolean(), 600],
-])('with %s, nothing doubles or leaks, and calm brings the desired size', (_, spread, bytes) => {
-  budget.bytes = bytes;
-  playRandomHistories(spread);
-});
+  ['a gang', fc.constant(false), Infinity, true],
+  ['a gang and tiny commits', fc.constant(false), 600, true],
+])(
+  'with %s, nothing doubles or leaks, and calm brings the desired size',
+  (_, spread, bytes, ganged) => {
+    budget.bytes = bytes;
+    playRandomHistories(spread, ganged);
+  },
+);
