@@ -68,6 +68,8 @@ function withDriver(command: Command, drivers: string[]): Command {
     );
 }
 
+const POLICIES = ['--policies <file>', 'a module that exports more slow policies'] as const;
+
 const program = createProgram({
   version: manifest.version,
   connect: ({ data }, app) => connect({ data, app }),
@@ -76,6 +78,7 @@ const program = createProgram({
 // Each server is loaded only when it is wanted, so that client commands start quickly.
 withDriver(program.command('run <file>'), ['local', 'yarn'])
   .description('run an app, with everything in this process, until it ends or Ctrl-C')
+  .option(...POLICIES, nonEmpty)
   .option('--json', 'print only the final status, as JSON')
   .action(async (file, options) => (await import('./run.ts')).run(file, options));
 
@@ -83,6 +86,7 @@ withDriver(program.command('serve'), ['local', 'yarn', 'none'])
   .description('serve the API, on the embedded store unless HERDWICK_TABLE is set')
   .option('--port <port>', 'the port, or 0 for a free one', whole(0, 65535), DEFAULT_PORT)
   .option('--listen <address>', 'the address to listen on', nonEmpty, '127.0.0.1')
+  .option(...POLICIES, nonEmpty)
   .option('--json', 'print the URL as JSON once it listens')
   .action(async (options) => (await import('./serve.ts')).serve(options));
 

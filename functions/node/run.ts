@@ -25,7 +25,7 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
   const { name: app, cluster } = spec;
   const status = await Closers.around(async (closers) => {
     const dir = dataFolder(flags.data, 'run', app);
-    const server = await startServer(closers, { dir, app, port: 0, listen: '127.0.0.1' });
+    const server = await startServer(closers, { ...flags, dir, app, port: 0, listen: '127.0.0.1' });
     const { url, fetch, store, token, webhookSecret: secret } = server;
     const herdwick = new Herdwick({ url, token, fetch, onOutage: giveUp });
     const cwd = dirname(resolve(file));

@@ -7,6 +7,7 @@ import { startServer } from './server.ts';
 interface Flags extends DriverFlags {
   port: number;
   listen: string;
+  policies?: string;
   json?: boolean;
 }
 

@@ -15,6 +15,7 @@ import type { Closers } from './closers.ts';
 import { lock } from './data-folder.ts';
 import { openEmbeddedStore } from './embedded-store.ts';
 import { announce } from './local-servers.ts';
+import { loadPolicies } from './policies.ts';
 import { serverSecrets, type Secrets } from './settings.ts';
 
 /** An outage fails every call, and one line a minute says as much as thousands. */
@@ -32,6 +33,8 @@ export interface ServerOptions {
   /** In DynamoDB, by the AWS SDK's usual settings. With none, the store is embedded. */
   table?: string;
   app?: string;
+  /** A module that exports more slow policies. */
+  policies?: string;
 }
 
 export interface Server extends Secrets {
@@ -55,7 +58,9 @@ export async function startServer(closers: Closers, options: ServerOptions): Pro
   return { ...secrets, url, store, fetch };
 }
 
-async function openStore(closers: Closers, { dir, table }: ServerOptions): Promise<Store> {
+async function openStore(closers: Closers, options: ServerOptions): Promise<Store> {
+  const { dir, table } = options;
+  const policies = options.policies ? await loadPolicies(options.policies) : undefined;
   const embedded = table ? undefined : await openEmbeddedStore(join(dir, 'store'));
   const client = embedded?.client ?? new DynamoDBClient();
   closers.add(embedded?.close ?? (() => client.destroy()));
@@ -66,6 +71,7 @@ async function openStore(closers: Closers, { dir, table }: ServerOptions): Promi
     client,
     table: table ?? 'herdwick',
     exclusive: embedded !== undefined,
+    policies,
     defer(work) {
       background.add(work);
       void work.then(() => background.delete(work));

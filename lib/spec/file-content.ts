@@ -1,4 +1,6 @@
 /** Where a file's content comes from. No message here quotes it: a URL may hold a password. */
+import { sha256 } from '@noble/hashes/sha2.js';
+import { bytesToHex } from '@noble/hashes/utils.js';
 import type { FileSpec } from './spec.ts';
 import { value } from './values.ts';
 
@@ -58,4 +60,9 @@ export function bytesOf({ text, base64 }: FileSpec): Uint8Array | undefined {
   if (text !== undefined) return new TextEncoder().encode(text);
   if (base64 === undefined) return undefined;
   return Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+}
+
+/** A spec is read synchronously on every platform, which rules out Web Crypto. */
+export function checksumOf(bytes: Uint8Array): string {
+  return bytesToHex(sha256(bytes));
 }

@@ -1,10 +1,9 @@
 /** The keys that say what a container is given: `files` and `secrets`. */
 import { z } from 'zod';
 import { isMap, named, section } from './collections.ts';
-import { base64, bytesOf, fileText, isUrl, origin, urlFault } from './file-content.ts';
+import { base64, bytesOf, checksumOf, fileText, isUrl, origin, urlFault } from './file-content.ts';
 import { fileNameFault, tidyName, WHOLE_FOLDER } from './file-names.ts';
 import { MAX_FILES, MAX_NAME_LENGTH } from './limits.ts';
-import { sha256 } from './sha256.ts';
 import type { SpecIssue } from './spec-error.ts';
 import type { FileSpec } from './spec.ts';
 import { flag, typed, value, word } from './values.ts';
@@ -67,7 +66,7 @@ function mismatchIn(file: FileSpec): SpecIssue | undefined {
     return at('unpack', 'text is not an archive. Give one with "from" or "base64".');
   }
   const bytes = file.sha256 && bytesOf(file);
-  const actual = bytes && sha256(bytes);
+  const actual = bytes && checksumOf(bytes);
   if (!actual || actual === file.sha256) return undefined;
   return at('sha256', `does not match the content, which has ${actual}. Correct one of them.`);
 }

@@ -1,8 +1,7 @@
 // How two specs differ. effects.ts says what follows from that.
 import type { Plan } from '../protocol/api.ts';
-import { bytesOf } from '../spec/file-content.ts';
+import { bytesOf, checksumOf } from '../spec/file-content.ts';
 import { formatSpec } from '../spec/schema.ts';
-import { sha256 } from '../spec/sha256.ts';
 import type { Spec } from '../spec/spec.ts';
 
 /** Enough of a checksum to tell two versions of a file apart. */
@@ -36,7 +35,9 @@ function brief(path: string[], value: unknown): unknown {
     return Object.fromEntries([...map].map(([key, each]) => [key, brief([...path, key], each)]));
   const key = withinFiles(path)?.[1];
   const bytes = key && bytesOf({ [key]: value });
-  return bytes ? `${bytes.length} bytes, sha256 ${sha256(bytes).slice(0, SHOWN_DIGITS)}` : value;
+  return bytes
+    ? `${bytes.length} bytes, sha256 ${checksumOf(bytes).slice(0, SHOWN_DIGITS)}`
+    : value;
 }
 
 /** What follows `files` in a path that leads there: a file's name, and then one of its keys. */

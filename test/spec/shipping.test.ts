@@ -6,7 +6,6 @@ import { readSpecFile } from '../../lib/spec/file.ts';
 import { MAX_FILES, MAX_SPEC_BYTES } from '../../lib/spec/limits.ts';
 import { expandRole, referencesOf } from '../../lib/spec/references.ts';
 import { formatSpec, parseSpec } from '../../lib/spec/schema.ts';
-import { sha256 } from '../../lib/spec/sha256.ts';
 import { SpecError } from '../../lib/spec/spec-error.ts';
 import { app, refusal } from './helpers.ts';
 
@@ -16,13 +15,6 @@ const HI = { text: 'hi' };
 const digest = (content: string | Uint8Array) => createHash('sha256').update(content).digest('hex');
 const filesOf = (files: unknown) => parseSpec(app({ files })).roles.web?.files;
 const message = (document: unknown) => refusal(() => parseSpec(document)).message;
-
-test("the checksum is Node's, at every length around a block", () => {
-  for (const length of [...Array(200).keys(), MAX_SPEC_BYTES]) {
-    const bytes = Uint8Array.from({ length }, (_, at) => at * 131 + length);
-    expect(sha256(bytes)).toBe(digest(bytes));
-  }
-});
 
 test.each([
   [{ './a//b/./c': HI }, { 'a/b/c': HI }],

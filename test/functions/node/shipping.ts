@@ -8,7 +8,7 @@ import { openEmbeddedStore } from '../../../functions/node/embedded-store.ts';
 import { ROOT } from '../../support/bin.ts';
 import { box, json } from './workers.ts';
 
-export const GREETER = join(ROOT, 'examples/shipping/greeter.yml');
+export const GREETER = join(ROOT, 'examples/shipping/greeter.yaml');
 
 /** Gives a new value to a secret in the default folder. */
 export function setSecret(app: string, name: string): string {

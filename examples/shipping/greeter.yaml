@@ -3,7 +3,7 @@
 #
 #   mkdir -p ~/.config/herdwick/secrets/greeter
 #   echo open-sesame > ~/.config/herdwick/secrets/greeter/password
-#   herdwick run examples/shipping/greeter.yml
+#   herdwick run examples/shipping/greeter.yaml
 #
 # From another terminal:
 #
