@@ -41,7 +41,7 @@ export const RoleProgress = z.object({
   reporting: z.int().describe('The instances that the figures cover'),
   units: z.number(),
   total: z.number().optional().describe('Given if each of them gives one'),
-  rate: z.number().describe('Units a second, of them all together'),
+  rate: z.number().optional().describe('Units a second, of them all together'),
   timeLeftMs: z.number().optional().describe('From `at` until the slowest is done'),
   at: z.number(),
 });

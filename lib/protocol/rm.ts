@@ -66,11 +66,14 @@ const HostReport = z.object({
 export type HostReport = z.infer<typeof HostReport>;
 
 /** The numbers are running totals. */
+/** Bounded, so that sums and rates of them are finite. */
+const work = count.max(Number.MAX_SAFE_INTEGER);
+
 export const ProgressReport = z.object({
-  units: count,
-  busyMs: count,
-  total: count.optional(),
-  saved: count.optional().describe('The units that a restart would keep'),
+  units: work,
+  busyMs: work,
+  total: work.optional(),
+  saved: work.optional().describe('The units that a restart would keep'),
   phase: short.optional().describe('Names work that is not to be judged, such as an evaluation'),
 });
 export type ProgressReport = z.infer<typeof ProgressReport>;

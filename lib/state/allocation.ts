@@ -66,8 +66,6 @@ export function bind(draft: Draft, instance: Instance, grant: Grant): Container 
     container: grant.container,
     request: undefined,
     backoffUntil: undefined,
-    moving: undefined,
-    shuns: undefined,
   });
   return record(draft, grant, {
     instance: name,

@@ -120,7 +120,9 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
   }
   if (meaning.againstHost && !failure) chargeHost(draft, role, spec, host);
   if (ganged) {
-    const taken = ending.cause === 'preempted' || ending.cause === 'host-lost';
+    // The RM may report a host gone before its containers, which are by then being released.
+    const gone = draft.get('hosts', host)?.usable === false;
+    const taken = gone || ending.cause === 'preempted' || ending.cause === 'host-lost';
     onMemberEnded(draft, { role, headline, taken, short: short && !meaning.blameless, failure });
   } else if (failure) {
     charge(draft, failure);

@@ -66,6 +66,7 @@ export const containers = {
   inState: named<'containers', [role: string, Container['state']]>('containers', 'inState'),
   ready: named<'containers', ByRole>('containers', 'ready'),
   unready: named<'containers', ByRole>('containers', 'unready'),
+  inPhase: named<'containers', ByRole>('containers', 'inPhase'),
   withPort: named<'containers', ByRoleAnd>('containers', 'withPort'),
   /** Allocated under this shape, and not yet launched. */
   shaped: named<'containers', ByRoleAnd>('containers', 'shaped'),
@@ -200,6 +201,7 @@ function* ofContainer(container: Container): Generator<Membership> {
     return yield [containers.commands(), commandOrder(launch.openedIn, 'launch', id)];
   }
   yield [(container.ready ? containers.ready : containers.unready)(role), id];
+  if (container.progress?.phase) yield [containers.inPhase(role), id];
   if (container.restartAt) yield [containers.hanging(), sortable(container.restartAt) + id];
 }
 

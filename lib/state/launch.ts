@@ -20,13 +20,20 @@ export function launchWaiting(draft: Draft, { name }: Role): void {
   }
 }
 
-export function launchIfPossible(draft: Draft, { id, role = '', shape }: Container): void {
+export function launchIfPossible(draft: Draft, container: Container): void {
+  const { id, role = '', shape } = container;
   if (shape !== currentDemand(draft, role)?.shape || isHeld(draft, role)) return;
   draft.patch('containers', id, {
     state: 'starting',
     launch: launchOf(draft, role),
     shape: undefined,
   });
+  endMove(draft, container);
+}
+
+/** Not at the grant, which a gang may give back. */
+export function endMove(draft: Draft, { instance = '' }: Container): void {
+  draft.patch('instances', instance, { moving: undefined, shuns: undefined });
 }
 
 function isHeld(draft: Draft, role: string): boolean {

@@ -1,7 +1,7 @@
 import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import { isEligible, isOccupied, pinOf } from './eligibility.ts';
-import { gangMayAsk } from './gang/members.ts';
+import { escalationDelay, gangMayAsk } from './gang/members.ts';
 import { hostUses, instances } from './groups.ts';
 import { nameOf } from './names.ts';
 import type { Instance, Role } from './records.ts';
@@ -46,13 +46,13 @@ function* mayAsk(state: State, { role, spec }: Demand): Generator<Instance> {
 }
 
 function choose(state: State, demand: Demand, instance: Instance, idle: Iterator<string>): Where {
-  const { spec } = demand;
+  const { role, spec } = demand;
   const open: Where = { placement: 'open', hosts: [], relax: true, words: 'on any host' };
   const on = (host: string, words: string): Where => ({
     placement: 'placed',
     hosts: [host],
     relax: false,
-    patient: spec.placement.policy !== 'strict',
+    patientMs: spec.placement.policy === 'strict' ? undefined : escalationDelay(state, role, spec),
     words: `on ${host}, ${words}`,
   });
 
@@ -77,12 +77,13 @@ function* idleHosts(state: State, { role, spec }: Demand): Generator<string> {
 }
 
 function escalate(draft: Draft, demand: Demand): void {
-  const { label, escalateAfter } = demand.spec.placement;
+  const { label } = demand.spec.placement;
+  const delay = escalationDelay(draft, demand.role, demand.spec);
   for (const instance of draft.budgeted(draft.members(instances.escalating(demand.role)))) {
     const { hosts = [], escalateAt = 0 } = instance.request ?? {};
     if (escalateAt > draft.now) break;
     const eligible = hosts.every((host) => isEligible(draft, demand.spec, host));
-    const why = eligible ? `gave none in ${formatDuration(escalateAfter)}` : 'cannot be used';
+    const why = eligible ? `gave none in ${formatDuration(delay)}` : 'cannot be used';
     ask(draft, instance, demand, {
       placement: 'escalated',
       // YARN refuses a request with both a label and hosts. Otherwise the host stays as a hint.

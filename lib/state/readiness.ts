@@ -3,7 +3,7 @@ import type { EventOf } from '../protocol/rm.ts';
 import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import { containers } from './groups.ts';
-import { launchOf } from './launch.ts';
+import { endMove, launchOf } from './launch.ts';
 import type { Container, Launch } from './records.ts';
 import { release } from './release.ts';
 import { isOvertaken } from './reports.ts';
@@ -21,6 +21,7 @@ export function markStarted(draft: Draft, container: Container, start: Start): C
   };
   if (container.started) return draft.patch('containers', id, details);
 
+  if (!container.launch && !container.release) endMove(draft, container);
   const launch = container.launch ?? launchOf(draft, role);
   const running: Partial<Container> = {
     state: 'running',

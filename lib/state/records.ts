@@ -151,10 +151,12 @@ export interface Instance {
   lastAddress?: Address;
   /** `restart --move`: its next container is not sent back to the host it leaves. */
   moving?: true;
-  /** The host that it was slow on. It is blacklisted until then, or until there is a replacement. */
+  /** The host that it was slow on. It is blacklisted until then, or until its replacement is launched. */
   shuns?: { host: string; until: number };
   slow?: {
     kills: number;
+    /** Those of them that were not for a stall. */
+    moves?: number;
     /** Its rate against the median at the last of them, until a replacement has done better. */
     share?: number;
     skewed?: true;
@@ -220,6 +222,8 @@ export interface Container extends Partial<Size> {
 
 /** What a container's reports of progress add up to. `reportedAt` is by the RM's clock. */
 export interface Pace {
+  /** When the attempt started, by our clock, which may be far from the RM's. */
+  startedAt: number;
   reportedAt: number;
   /** Where the open window began. An excused one has warm-up or a phase in it. */
   mark: { units: number; busyMs: number; reportedAt: number; at: number; excused?: true };

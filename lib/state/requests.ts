@@ -42,8 +42,8 @@ export interface Where {
   placement: Placement;
   hosts: string[];
   relax: boolean;
-  /** It is looked at again once `escalateAfter` has passed. */
-  patient?: boolean;
+  /** It is looked at again once this has passed. */
+  patientMs?: number;
   /** Completes "Asking for a container ...". */
   words: string;
 }
@@ -53,9 +53,9 @@ export function ask(draft: Draft, instance: Instance, demand: Demand, where: Whe
   const name = nameOf(instance);
   if (instance.request) cancel(draft, instance);
   const { placement, hosts, relax } = where;
-  const { memoryMb, vcores, shape, priority, spec } = demand;
+  const { memoryMb, vcores, shape, priority } = demand;
   // One past the delay: a request has the whole of `escalateAfter` to be met.
-  const escalateAt = where.patient ? draft.now + spec.placement.escalateAfter + 1 : undefined;
+  const escalateAt = where.patientMs === undefined ? undefined : draft.now + where.patientMs + 1;
   const request = { placement, hosts, relax, memoryMb, vcores, shape, priority };
   draft.patch('instances', name, {
     request: { ...request, openedIn: draft.version, askedAt: draft.now, escalateAt },

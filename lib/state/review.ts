@@ -42,11 +42,9 @@ export function review(draft: Draft): void {
   if (draft.active && draft.spec.gang) advanceRolls(draft);
   if (draft.active) judge(draft);
   if (draft.active) {
+    for (const role of draft.roles) launchWaiting(draft, role);
     updateBlacklist(draft);
-    for (const role of draft.roles) {
-      launchWaiting(draft, role);
-      place(draft, role);
-    }
+    for (const role of draft.roles) place(draft, role);
   } else {
     windDown(draft);
   }

@@ -3,6 +3,7 @@ import { Problem } from '../protocol/problem.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
+import { awaitsVerdict } from './gang/members.ts';
 import type { Role, Roll } from './records.ts';
 import { restartInstance } from './restart.ts';
 import {
@@ -47,7 +48,7 @@ export function haltFailedRolls(draft: Draft): void {
 }
 
 function failureOf(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): string | undefined {
-  if (roll.failure) return roll.failure;
+  if (roll.failure && !awaitsVerdict(draft, role.name)) return roll.failure;
   if ((rollDeadline(draft, role) ?? Infinity) <= draft.now) {
     const limit = formatDuration(spec.update.timeout);
     return `An instance was not ready within the update.timeout of ${limit}.`;

@@ -2,6 +2,7 @@
 // names an occupied one, so however the RM answers, no host gets two.
 import type { Draft } from './draft.ts';
 import { isEligible, isOccupied, pinOf } from './eligibility.ts';
+import { escalationDelay } from './gang/members.ts';
 import { hosts, instances } from './groups.ts';
 import { MAX_HOSTS_PER_REQUEST } from './limits.ts';
 import { nameOf } from './names.ts';
@@ -80,7 +81,8 @@ function askForLastHost(draft: Draft, demand: Demand, instance: Instance): boole
     askAmong(draft, demand, { instance: rival, kept, placement: widened(rival.request) });
   }
   const words = `on ${host}, its last host`;
-  const where = { hosts: [host], relax: false, patient: !pinned, words };
+  const patientMs = pinned ? undefined : escalationDelay(draft, role, spec);
+  const where = { hosts: [host], relax: false, patientMs, words };
   ask(draft, instance, demand, { ...where, placement: 'placed' });
   return true;
 }
@@ -138,7 +140,7 @@ function askAmong(draft: Draft, demand: Demand, hand: Hand, dealt: string[] = []
     placement,
     hosts: set,
     relax: false,
-    patient: true,
+    patientMs: escalationDelay(draft, demand.role, demand.spec),
     words: `${words}, apart from the rest of its role`,
   });
 }

@@ -3,6 +3,7 @@ import type { Wait } from '../protocol/api.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import { formatDuration } from '../spec/units.ts';
 import { pinOf } from './eligibility.ts';
+import { escalationDelay } from './gang/members.ts';
 import { gangHoldsLaunches, gangHoldsRequests } from './gang/view.ts';
 import { containers, hosts, instances, type Group } from './groups.ts';
 import { nameOf } from './names.ts';
@@ -113,7 +114,7 @@ function holdUp(
 }
 
 function* forGrants(state: State, role: string, spec: RoleSpec): Generator<Wait> {
-  const { policy, escalateAfter, label } = spec.placement;
+  const { policy, label } = spec.placement;
   const placed = state.first(instances.placed(role))?.request;
   if (placed) {
     const host = placed.hosts.join();
@@ -121,7 +122,7 @@ function* forGrants(state: State, role: string, spec: RoleSpec): Generator<Wait>
     const then =
       policy === 'strict'
         ? 'Placement is strict: only `restart --move` lets it go elsewhere'
-        : `It takes another host after ${formatDuration(escalateAfter)}`;
+        : `It takes another host after ${formatDuration(escalationDelay(state, role, spec))}`;
     const several = state.count(instances.placed(role)) > 1;
     const where = several ? `its chosen host, the first on ${host}` : host;
     const words = `${several ? 'each ' : ''}waiting for a container on ${where}${down}. ${then}`;

@@ -89,6 +89,47 @@ test.each([1, 2, 3, 4, 5, 6, 7, 8])('two gangs that cannot both fit both finish 
   expect(worlds[0].story).toContain('It had 2 of 3 containers at its timeout of 30s');
 });
 
+test('a member tries other hosts before the timeout, however long its escalateAfter', () => {
+  const w = running({ timeout: '20s' }, { placement: { escalateAfter: '1h' } });
+  w.end('worker-2', 'preempted');
+  expect(drain(w)).toContain('request worker-2 on h2');
+  w.grant('worker-0', 'h0');
+  w.grant('worker-1', 'h1');
+  expect(w.role('worker').why).toContain('It takes another host after 10s');
+  expect(w.advance(11 * SECOND)).toContain('request worker-2 near h2');
+});
+
+test('a preset waits for its ports, and says so', () => {
+  const w = app({ worker: JOB }, { gang: { preset: 'pytorch' } });
+  expect(w.grant('worker-0', 'a')).toEqual([]);
+  expect(w.role('worker').why).toContain('needs the port "gang"');
+});
+
+test('a host that is reported gone before its container excuses the failure', () => {
+  const w = running({ restarts: 0 });
+  w.hosts('h2', { usable: false });
+  w.end('worker-0', 1);
+  expect(asked(drain(w))).toEqual(REQUESTS);
+});
+
+test.each([
+  ['preempted', 2],
+  [143, 3],
+] as const)(
+  "a gang's update is rolled back only for a failure that counts (%s)",
+  (how, revision) => {
+    const w = running();
+    const worker = { ...JOB, instances: 3, command: 'new', update: { onFailure: 'rollback' } };
+    w.apply({ worker }, { gang: {} });
+    drain(w);
+    form(w);
+    w.end('worker-0', 1);
+    w.end('worker-1', how);
+    drain(w);
+    expect(w.status.revision).toBe(revision);
+  },
+);
+
 test('one failure stops the whole generation before the next begins, and counts once', () => {
   const w = running();
   const crash = (name: string) => ({ type: 'completed', container: w.id(name), exitCode: 1 });

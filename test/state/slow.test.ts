@@ -247,6 +247,88 @@ test('the member that went silent answers for a stalled gang', () => {
   expect(w.role().verdicts).toMatchObject([{ instance: 'web-3' }]);
 });
 
+test.each([2, 4])('so it does under a short stallAfter (%i members)', (size) => {
+  const w = job({ stallAfter: '2m' }, { size, rest: { gang: {} } });
+  expect(w.windows(3, { ...all(size, 0), 1: null })).toContain('blacklist h1');
+  expect(w.role().verdicts).toMatchObject([{ instance: 'web-1' }]);
+});
+
+test('of a stalled gang with two roles, one member answers', () => {
+  const role = { restart: 'on-failure', slow: { mode: 'act' } };
+  const w = app({ chief: role, web: role }, { gang: {} });
+  for (const name of w.names) w.grant(name, 'a');
+  for (const name of w.names) w.report(name, 'started');
+  while (w.status.gang.state === 'running') {
+    w.send(
+      ...w.names.map((name) => ({ type: 'progress', container: w.id(name), units: 1, busyMs: 1 })),
+    );
+    w.advance(MINUTE);
+  }
+  expect(w.story.match(/It is replaced/g)).toHaveLength(1);
+});
+
+test.each([0, null])("one member's phase excuses the rest of its gang (%s)", (waiting) => {
+  const w = job({}, { size: 2, rest: { gang: {} } });
+  for (let n = 0; n < 20; n++) {
+    w.send(...w.reports({ 0: 0, 1: null }, { phase: 'eval' }));
+    expect(w.windows(1, { 0: null, 1: waiting })).toEqual([]);
+  }
+  expect(w.windows(3, { 0: 0, 1: waiting })).toEqual([]);
+  expect(w.windows(4, { 0: 0, 1: waiting })).toContain('release web-1/1');
+});
+
+test('a slow member is not sent back when its gang gives up its containers', () => {
+  const w = job({}, { rest: { gang: { timeout: '1m' } } });
+  w.windows(4, { 2: 30 });
+  for (const name of w.names) w.end(name, 143);
+  w.grant('web-2', 'spare');
+  expect(w.advance(MINUTE)).toContain('release web-2/2');
+  w.end('web-2', 143);
+  expect(w.advance(MINUTE)).toContain('request web-2');
+  expect(w.status.blacklist).toEqual(['h2']);
+});
+
+test('stalls do not use up the moves of a worker that is slow later', () => {
+  const w = job();
+  for (const host of ['a', 'b']) {
+    w.windows(5, { 2: 0 });
+    w.replace('web-2', host);
+    w.windows(3);
+  }
+  expect(w.windows(4, { 2: 30 })).toContain('release web-2/3');
+});
+
+test('with no stamps, a worker that counts from zero again is not taken for silent', () => {
+  const w = job();
+  w.windows(20);
+  w.totals.delete('web-2/1');
+  expect(w.windows(15, {}, { at: undefined })).toEqual([]);
+});
+
+test.each([HOUR, -HOUR])("warm-up is as long when the RM's clock is off by %i", (off) => {
+  const w = app({ web: { slow: { mode: 'act', warmup: '10m' } } });
+  w.grant('web-0', 'a');
+  w.report('web-0', 'started', { at: w.now + off });
+  const start = w.now;
+  while (w.instance('web-0').state === 'running' && w.now < start + HOUR) {
+    w.report('web-0', 'progress', { units: 0, busyMs: w.now - start, at: w.now + off });
+    w.advance(MINUTE);
+  }
+  expect(w.now - start).toBe(16 * MINUTE);
+});
+
+test('status promises no end once the whole role is silent', () => {
+  const w = job({}, { size: 1 });
+  w.windows(1, {}, { total: 600 });
+  w.advance(3 * MINUTE);
+  expect(w.role().progress).toEqual({
+    reporting: 1,
+    units: 240,
+    total: 600,
+    at: expect.any(Number),
+  });
+});
+
 test('status sums up progress, rate and time left, those that have succeeded included', () => {
   const w = job({}, { size: 3 });
   w.windows(1, { 0: 30 }, { total: 600 });
@@ -267,7 +349,8 @@ test('with no reports there is no timer, and no write', () => {
 test.each([
   [() => [{ instance: 'web-1', reason: 'Mine.', numbers: { n: 1, bad: NaN } }], undefined],
   [() => [{ instance: 'nobody-1', reason: 'x' }].concat(null.x), 'threw TypeError'],
-  [async () => [], 'must return a list'],
+  [() => 7, 'must return a list'],
+  [() => Promise.reject(new Error('late')), 'must not be async'],
 ])(
   "a deployer's policy is run under the same rails, and cannot break the app",
   (check, trouble) => {

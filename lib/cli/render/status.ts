@@ -54,7 +54,7 @@ export function renderRoles(status: Status, { colours }: Look): string[] {
       PREEMPTED: (role) => role.preempted || undefined,
       LOST: (role) => role.lost || undefined,
       PROGRESS: ({ progress }) => progress && fraction(progress),
-      RATE: ({ progress }) => progress && `${progress.rate}/s`,
+      RATE: ({ progress }) => (progress?.rate === undefined ? undefined : `${progress.rate}/s`),
       LEFT: ({ progress }) => (progress?.timeLeftMs ? elapsed(progress.timeLeftMs) : undefined),
     },
     colours,

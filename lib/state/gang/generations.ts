@@ -11,7 +11,7 @@ import { release } from '../release.ts';
 import { cancel, currentDemand } from '../requests.ts';
 import { restartInstance } from '../restart.ts';
 import { isToMove } from '../roll-view.ts';
-import { countIn, gangOf, gangWith, memberRoles, sizeOf, UNFORMED } from './members.ts';
+import { countIn, gangOf, gangWith, lacksPorts, memberRoles, sizeOf, UNFORMED } from './members.ts';
 
 const STEPS = [
   ['running', keepWhole],
@@ -49,6 +49,8 @@ export function onMemberEnded(draft: Draft, ending: MemberEnding): void {
   } else if (gang?.failure && ending.taken) {
     // Its peers crash as soon as they miss it, and their reports may well come first.
     update(draft, { failure: undefined, shortLives: undefined, retryAt: undefined });
+    const { name, roll } = draft.must('roles', gang.failure.role);
+    if (roll && !roll.paused) draft.patch('roles', name, { roll: { ...roll, failure: undefined } });
     draft.note('gang', "The gang's failure does not count, as a member was preempted or lost.");
   }
 }
@@ -91,7 +93,9 @@ function form(draft: Draft, gang: Gang): void {
   beginStop(draft, gang, because, { timeouts, retryAt: draft.now + wait, shortLives: undefined });
 }
 
-function canLaunch(draft: Draft, { name, desired }: Role): boolean {
+function canLaunch(draft: Draft, role: Role): boolean {
+  const { name, desired } = role;
+  if (lacksPorts(draft, role)) return false;
   const shaped = containers.shaped(name, currentDemand(draft, name)?.shape ?? '');
   return draft.count(shaped) === desired && !(desired > 0 && missingPeer(draft, name));
 }

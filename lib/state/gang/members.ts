@@ -1,4 +1,5 @@
 // Who is in the gang, and what it allows them. generations.ts moves it on.
+import { GANG_PORT, type RoleSpec } from '../../spec/spec.ts';
 import { containers, instances } from '../groups.ts';
 import type { Container, Gang, Role } from '../records.ts';
 import { currentDemand } from '../requests.ts';
@@ -34,6 +35,29 @@ export function countIn(state: State, ...which: (Container['state'] | 'succeeded
     ),
   );
   return groups.reduce((sum, group) => sum + state.count(group), 0);
+}
+
+/** A member must try other hosts before its gang's timeout sends it back to ask for the same one. */
+export function escalationDelay(state: State, role: string, { placement }: RoleSpec): number {
+  const timeout = gangWith(state, role) && state.spec.gang?.timeout;
+  return Math.min(placement.escalateAfter, Math.floor((timeout ?? Infinity) / 2));
+}
+
+/** While one member evaluates or saves, the rest wait for it. */
+export function gangInPhase(state: State, role: string): boolean {
+  const roles = gangWith(state, role) ? memberRoles(state) : [];
+  return roles.some(({ name }) => state.count(containers.inPhase(name)) > 0);
+}
+
+/** A preset's variables are made of these ports, which an RM need not give with a grant. */
+export function lacksPorts(state: State, { name, desired }: Role): boolean {
+  return !!state.spec.gang?.preset && state.count(containers.withPort(name, GANG_PORT)) < desired;
+}
+
+/** The role's failure may yet be excused, by how a member that is still stopping ends. */
+export function awaitsVerdict(state: State, role: string): boolean {
+  const live = countIn(state, 'allocated', 'starting', 'running', 'releasing');
+  return live > 0 && gangWith(state, role)?.failure?.role === role;
 }
 
 export function gangMayLaunch(state: State, role: string): boolean {

@@ -1,8 +1,17 @@
 // The gang as status shows it.
 import type { GangStatus } from '../../protocol/api.ts';
+import { GANG_PORT } from '../../spec/spec.ts';
 import { missingPeer } from '../peers.ts';
 import type { State } from '../state.ts';
-import { countIn, gangOf, gangWith, hinderedRole, memberRoles, sizeOf } from './members.ts';
+import {
+  countIn,
+  gangOf,
+  gangWith,
+  hinderedRole,
+  lacksPorts,
+  memberRoles,
+  sizeOf,
+} from './members.ts';
 
 export interface GangWait {
   words: string;
@@ -39,14 +48,21 @@ export function gangHoldsLaunches(state: State, role: string): GangWait | undefi
   const gang = gangWith(state, role);
   if (gang?.phase !== 'forming') return undefined;
   const [held, size] = [countIn(state, 'allocated'), sizeOf(state)];
-  const needy = held === size && memberRoles(state).find(({ name }) => missingPeer(state, name));
-  const lack = needy
-    ? `whose role ${needy.name} lacks a peer's address`
-    : `which has ${held} of ${size} containers`;
+  const lack = (held === size && lackOfWhole(state)) || `which has ${held} of ${size} containers`;
   return {
     words: `launch is waiting for the whole gang, ${lack}. They are given back at gang.timeout`,
     until: timeoutOf(state),
   };
+}
+
+function lackOfWhole(state: State): string | undefined {
+  for (const role of memberRoles(state)) {
+    if (missingPeer(state, role.name)) return `whose role ${role.name} lacks a peer's address`;
+    if (lacksPorts(state, role)) {
+      return `whose preset needs the port "${GANG_PORT}", which the RM did not give role ${role.name} with its grants`;
+    }
+  }
+  return undefined;
 }
 
 /** When a gang that is still forming gives back what it holds. */

@@ -2,7 +2,7 @@
 import type { SlowVerdict } from '../../protocol/api.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../draft.ts';
-import { gangWith } from '../gang/members.ts';
+import { countIn, gangWith } from '../gang/members.ts';
 import { KEPT_VERDICTS, SHUN_WINDOWS } from '../limits.ts';
 import type { Role, Watch } from '../records.ts';
 import { release } from '../release.ts';
@@ -55,7 +55,9 @@ function acquit(draft: Draft, subject: Subject, { spec, usual }: Scene): void {
   if (slow?.share === undefined || !subject.fresh) return;
   const enough = Math.max(spec.slow.threshold / 100, WORTHWHILE * slow.share);
   if ((shareOf(subject, usual) ?? 0) < enough) return;
-  draft.patch('instances', subject.metrics.instance, { slow: { kills: slow.kills } });
+  draft.patch('instances', subject.metrics.instance, {
+    slow: { kills: slow.kills, moves: slow.moves },
+  });
 }
 
 /** The slowest first. Those that are replaced come first in the result, so that all are kept. */
@@ -65,7 +67,8 @@ function rule(draft: Draft, cases: Case[], scene: Scene, watch: Watch): SlowVerd
     isHung(subject, scene.spec.slow) ? Number(subject.heard) - 2 : (subject.metrics.rate ?? 0);
   cases.sort((a, b) => speed(a) - speed(b));
   // They all wait for one, so one answers for it: the one that has gone silent, if any has.
-  if (scene.gangStalled) cases.splice(1);
+  // Another role's check may have found that one just now.
+  if (scene.gangStalled) cases.splice(countIn(draft, 'releasing') > 0 ? 0 : 1);
 
   const verdicts: SlowVerdict[] = [];
   for (const each of cases) {
@@ -115,8 +118,9 @@ function replace(draft: Draft, subject: Subject, { spec, usual, gangStalled }: S
   const hung = isHung(subject, spec.slow);
   const stopMs = release(draft, container, hung ? 'it has stalled' : 'it is slow');
   const kills = (instance.slow?.kills ?? 0) + 1;
+  const moves = (instance.slow?.moves ?? 0) + 1;
   draft.patch('instances', metrics.instance, {
-    slow: hung ? { ...instance.slow, kills } : { kills, share: shareOf(subject, usual) },
+    slow: hung ? { ...instance.slow, kills } : { kills, moves, share: shareOf(subject, usual) },
   });
   // A strict instance's data is on its host. Of a gang that stalls aloud, no host is known to be bad.
   if (spec.placement.policy === 'strict' || (gangStalled && subject.heard)) return;

@@ -76,7 +76,13 @@ export function gather(
 /** A deployer's policy may throw, and a review that threw would refuse every later step too. */
 function run(policy: Policy, snapshot: Snapshot): Map<string, Required<Finding>> | string {
   try {
-    const { data } = Findings.safeParse(policy.check(snapshot));
+    const result: unknown = policy.check(snapshot);
+    if (result instanceof Promise) {
+      // A rejection that nobody handles ends a Node.js process.
+      result.catch(() => undefined);
+      return 'must not be async.';
+    }
+    const { data } = Findings.safeParse(result);
     if (!data) return 'must return a list of {instance, reason, numbers}.';
     return new Map(data.map((finding) => [finding.instance, trim(finding)]));
   } catch (error) {

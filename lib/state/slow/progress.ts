@@ -2,6 +2,7 @@
 import type { EventOf } from '../../protocol/rm.ts';
 import type { SlowSpec } from '../../spec/spec.ts';
 import type { Draft } from '../draft.ts';
+import { gangInPhase } from '../gang/members.ts';
 import { OUTAGE_WINDOWS, PROGRESS_WINDOW_MS } from '../limits.ts';
 import type { Container, Pace } from '../records.ts';
 
@@ -20,7 +21,7 @@ export function onProgress(draft: Draft, container: Container, report: Report): 
     return `${id} is not the current attempt of any instance.`;
   }
   const settings = draft.roleSpec(role)?.slow;
-  if (!settings || isLate(container, report)) return undefined;
+  if (!settings || isLate(draft, container, report, settings)) return undefined;
   if (last && !isWorthACommit(draft, container, report, settings)) return undefined;
 
   const { units, busyMs, total, saved, phase } = report;
@@ -43,16 +44,22 @@ export function scheduleCheck(draft: Draft, role: string): void {
   draft.put('watches', role, { ...watch, dueAt, pending: true });
 }
 
-export function warmAt({ startedAt = 0 }: Container, { warmup }: SlowSpec): number {
+export function warmAt({ startedAt }: Pick<Pace, 'startedAt'>, { warmup }: SlowSpec): number {
   return startedAt + warmup;
 }
 
 /** Lower totals with a newer stamp are no late report: the worker has begun to count again. */
-function isLate({ progress: last, pace }: Container, { units, busyMs, at }: Report): boolean {
+function isLate(
+  { now }: Draft,
+  { progress: last, pace }: Container,
+  { units, busyMs, at }: Report,
+  { window }: SlowSpec,
+): boolean {
   if (!last) return false;
   const further = units > last.units || busyMs > last.busyMs;
   const back = units < last.units || busyMs < last.busyMs;
-  if (at === undefined || !pace) return back && !further;
+  // With no stamp, it must be believed before the worker seems to have gone silent.
+  if (at === undefined || !pace) return back && !further && now - last.at <= 2 * window;
   return at <= pace.reportedAt && (back || !further);
 }
 
@@ -74,15 +81,18 @@ function paceAfter(draft: Draft, container: Container, report: Report, settings:
   const { now } = draft;
   const { progress: last, pace } = container;
   const { units, busyMs, at: reportedAt = now } = report;
-  const excused = !!report.phase || now < warmAt(container, settings) || undefined;
+  const startedAt = pace?.startedAt ?? now - Math.max(0, reportedAt - (container.startedAt ?? 0));
+  const warm = warmAt({ startedAt }, settings);
+  const phased = !!report.phase || gangInPhase(draft, container.role ?? '');
+  const excused = phased || now < warm || undefined;
   const here = { units, busyMs, reportedAt, at: now, excused };
   if (!last || !pace || units < last.units || busyMs < last.busyMs) {
-    return { mark: here, reportedAt, stillMs: 0 };
+    return { startedAt, mark: here, reportedAt, stillMs: 0 };
   }
 
   const gap = now - last.at;
   const watched = !excused && !last.phase && gap <= OUTAGE_WINDOWS * settings.window;
-  const since = Math.max(last.at, warmAt(container, settings));
+  const since = Math.max(last.at, warm);
   const waited = Math.max(0, Math.min(now - since, reportedAt - pace.reportedAt));
   const stillMs = watched && units === last.units ? pace.stillMs + waited : 0;
 
@@ -94,11 +104,11 @@ function paceAfter(draft: Draft, container: Container, report: Report, settings:
   if (open && !excused && !mark.excused) return next;
   if (open) return { ...next, mark: here };
   const wall = reportedAt - mark.reportedAt;
-  const judged = !excused && !mark.excused && busy > 0;
+  const judged = !excused && !mark.excused && busy >= 1;
   return {
     ...next,
     mark: here,
-    wallRate: wall > 0 ? (1000 * done) / wall : pace.wallRate,
+    wallRate: wall >= 1 ? (1000 * done) / wall : pace.wallRate,
     ...(judged && { rate: (1000 * done) / busy, ratedIn: draft.version }),
   };
 }

@@ -11,7 +11,7 @@ export const WORTHWHILE = 1.2;
 const COOLDOWN_WINDOWS = 2;
 
 /** Replacements of an instance that still makes progress. A third host would be no different. */
-const MAX_SLOW_KILLS = 2;
+const MAX_MOVES = 2;
 
 /** What a restart is taken to lose of a worker that does not report what it has `saved`. */
 const UNSAVED_WINDOWS = 5;
@@ -48,7 +48,7 @@ export function shareOf({ metrics }: Subject, usual: number): number | undefined
 
 export function railAgainst(subject: Subject, scene: Scene): Withheld | undefined {
   const { slow: settings, placement } = scene.spec;
-  const { kills = 0, share: before, skewed } = subject.instance.slow ?? {};
+  const { kills = 0, moves = 0, share: before, skewed } = subject.instance.slow ?? {};
   const { flagged, desired } = scene;
   const hung = isHung(subject, settings);
 
@@ -65,7 +65,7 @@ export function railAgainst(subject: Subject, scene: Scene): Withheld | undefine
       return { rail: 'strict', why: 'Its strict placement would bring it back to the same host.' };
     }
     const share = shareOf(subject, scene.usual) ?? 0;
-    if (skewed || kills >= MAX_SLOW_KILLS || share < WORTHWHILE * (before ?? 0)) {
+    if (skewed || moves >= MAX_MOVES || share < WORTHWHILE * (before ?? 0)) {
       const why = 'Replacing it has not helped, so its share of the work is likely harder.';
       return { rail: 'skew', why };
     }

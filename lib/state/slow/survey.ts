@@ -2,6 +2,7 @@
 import type { RoleProgress } from '../../protocol/api.ts';
 import type { SlowSpec } from '../../spec/spec.ts';
 import type { Draft } from '../draft.ts';
+import { gangInPhase, gangWith } from '../gang/members.ts';
 import { instances } from '../groups.ts';
 import { OUTAGE_WINDOWS } from '../limits.ts';
 import type { Container, Instance, Watch } from '../records.ts';
@@ -44,23 +45,28 @@ export function survey(draft: Draft, role: string, watch: Watch, settings: SlowS
   // Silence is the worker's own only while its peers get through, check after check.
   const isHeard = ({ progress }: Container): boolean => (progress?.at ?? 0) > checkedAt;
   const working = reporting.filter(([, container]) => hasWork(container));
-  const heard = working.filter(([, container]) => isHeard(container)).length;
+  const heard = working.filter(([, container]) => isHeard(container));
   const unbroken = now - checkedAt <= 2 * settings.window;
-  const hearingAt = 2 * heard >= working.length ? (unbroken && watch.hearingAt) || now : undefined;
+  const excused = gangInPhase(draft, role);
+  const audible = !excused && 2 * heard.length >= working.length;
+  const hearingAt = audible ? (unbroken && watch.hearingAt) || now : undefined;
+  const gangStillMs = gangWith(draft, role) ? leastStill(heard) : 0;
 
   const subjects = new Map<string, Subject>();
-  for (const [instance, container] of working) {
+  for (const [instance, container] of excused ? [] : working) {
     const { progress, pace, host = '', instance: name = '' } = container;
-    if (!progress || !pace || progress.phase || now < warmAt(container, settings)) continue;
+    if (!progress || !pace || progress.phase || now < warmAt(pace, settings)) continue;
     const { units, busyMs, total, at } = progress;
     const outage = OUTAGE_WINDOWS * settings.window;
-    const silence = now - Math.max(at, hearingAt ?? now, warmAt(container, settings));
+    const silence = now - Math.max(at, hearingAt ?? now, warmAt(pace, settings));
     const recent = now - at <= outage;
-    const silentMs = silence > outage + settings.window ? silence : 0;
+    // A member that is silent while the rest stand still is likely the one that they wait for.
+    const sharedMs = now - at > 2 * settings.window ? gangStillMs : 0;
+    const silentMs = Math.max(sharedMs, silence > outage + settings.window ? silence : 0);
     const metrics: WorkerMetrics = {
       ...{ instance: name, host, attempt: instance.attempt, units, busyMs, total },
       rate: recent ? pace.rate : undefined,
-      stillMs: recent ? pace.stillMs : silentMs,
+      stillMs: Math.max(recent ? pace.stillMs : 0, silentMs),
     };
     // What was reported before an outage says nothing of now.
     if (!recent && !silentMs) continue;
@@ -79,6 +85,11 @@ export function survey(draft: Draft, role: string, watch: Watch, settings: SlowS
     hearingAt,
     progress: count > 0 ? { reporting: count, ...progress, at: now } : undefined,
   };
+}
+
+function leastStill(workers: [Instance, Container][]): number {
+  const least = workers.reduce((ms, [, { pace }]) => Math.min(ms, pace?.stillMs ?? 0), Infinity);
+  return workers.length > 0 ? least : 0;
 }
 
 function hasWork({ progress }: Container): boolean {
@@ -103,9 +114,9 @@ function sumUp(
   }
   const finite = (value: number): number | undefined => (value < Infinity ? value : undefined);
   return {
-    units: Math.min(units, Number.MAX_VALUE),
+    units,
     total: finite(total),
-    rate: finite(figure(rate)) ?? 0,
+    rate: figure(rate),
     timeLeftMs: finite(Math.round(timeLeftMs)),
   };
 }

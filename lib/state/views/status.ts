@@ -1,6 +1,7 @@
-import type { AppSummary, RoleStatus, Status } from '../../protocol/api.ts';
+import type { AppSummary, RoleProgress, RoleStatus, Status } from '../../protocol/api.ts';
 import { gangStatus } from '../gang/view.ts';
 import { containers, instances } from '../groups.ts';
+import { OUTAGE_WINDOWS } from '../limits.ts';
 import type { Container, Role } from '../records.ts';
 import { outdatedCount } from '../roll-view.ts';
 import type { State } from '../state.ts';
@@ -68,6 +69,14 @@ function isDegraded(state: State): boolean {
   return state.app.state === 'running' && !state.roles.every((role) => isUp(state, role));
 }
 
+/** Only a report brings a check, so the last one would otherwise promise its pace for ever. */
+function currentProgress(state: State, role: string, now: number): RoleProgress | undefined {
+  const { progress } = state.get('watches', role) ?? {};
+  const outage = OUTAGE_WINDOWS * (state.roleSpec(role)?.slow.window ?? 0);
+  if (!progress?.rate || now - progress.at <= outage) return progress;
+  return { ...progress, rate: undefined, timeLeftMs: undefined };
+}
+
 function roleStatus(state: State, role: Role, now: number): RoleStatus {
   const { name, desired, roll } = role;
   const inState = (which: Container['state']): number =>
@@ -92,7 +101,7 @@ function roleStatus(state: State, role: Role, now: number): RoleStatus {
     lastFailure: state.get('lastFailures', name) ?? null,
     why: waits.map((wait) => wait.text).join(' ') || null,
     waits,
-    progress: state.active ? watch?.progress : undefined,
+    progress: state.active ? currentProgress(state, name, now) : undefined,
     verdicts: watch?.verdicts ?? [],
     slowTrouble: watch?.trouble,
   };
