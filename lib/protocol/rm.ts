@@ -65,10 +65,10 @@ const HostReport = z.object({
 });
 export type HostReport = z.infer<typeof HostReport>;
 
-/** The numbers are running totals. */
 /** Bounded, so that sums and rates of them are finite. */
 const work = count.max(Number.MAX_SAFE_INTEGER);
 
+/** The numbers are running totals. */
 export const ProgressReport = z.object({
   units: work,
   busyMs: work,
