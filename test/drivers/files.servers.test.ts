@@ -124,6 +124,26 @@ describe('archives', () => {
     expect(fs.statSync(c.path('bin/rün')).mode & 0o100).toBe(0o100);
   });
 
+  test('a zip from Windows may have backslashes between its folders', async () => {
+    const c = await ship([archive('.', zip({ name: 'conf\\a', text: 'a', dos: true }))]);
+    expect([c.said, c.read('conf/a')]).toEqual(['', 'a']);
+  });
+
+  test('no name arrives garbled, whichever unzip the host has', async () => {
+    const c = await ship([archive('.', zip({ name: 'é日本', dos: true }))]);
+    if (c.code === 0) expect(fs.readdirSync(c.path('.'))).toEqual(['é日本']);
+    else expect(c.said).toContain('Pack it as a tar.gz');
+  });
+
+  test.each([
+    ['leads out of its folder', tar({ name: '../x' })],
+    ['leads out of its folder', zip({ name: '/x' })],
+    ['leads out of its folder', zip({ name: 'a\\..\\..\\x', dos: true })],
+    ['is no zip, tar or tar.gz', Buffer.from('<html>Sign in</html>')],
+  ])('a refusal says that it %s', async (why, bytes) => {
+    expect((await ship([archive('lib', bytes)])).said).toContain(why);
+  });
+
   const out = () => join(dir, 'outside');
   const hostile = {
     'a name with ..': () => [{ name: '../../../outside/victim', text: 'x' }],

@@ -12,6 +12,8 @@ export interface Entry {
   hardLink?: string;
   fifo?: boolean;
   mode?: number;
+  /** In a zip: as Windows and Java write it. */
+  dos?: boolean;
 }
 
 export const sha256 = (bytes: string | Buffer): string =>
@@ -37,9 +39,9 @@ export function tar(...entries: Entry[]): Buffer {
 }
 
 export function zip(...entries: Entry[]): Buffer {
-  const files = entries.map(({ name, text = '', symlink, mode = 0o644 }) => {
+  const files = entries.map(({ name, text = '', symlink, mode = 0o644, dos }) => {
     const attrs = (symlink ? 0o120777 : 0o100000 | mode) * 2 ** 16;
-    return [name, [Buffer.from(symlink ?? text), { os: 3, attrs }]];
+    return [name, [Buffer.from(symlink ?? text), dos ? {} : { os: 3, attrs }]];
   });
   return Buffer.from(zipSync(Object.fromEntries(files)));
 }

@@ -14,19 +14,23 @@ const MAX_REASON_BYTES = 300;
 const FILE = `${INCOMING_FOLDER}/file`;
 const TREE = `${INCOMING_FOLDER}/tree`;
 
-/** `hw_try COMMAND…` fails with what the command says, and otherwise leaves that in `hw_said`. */
+/**
+ * `hw_try COMMAND…` fails with what the command says, and otherwise leaves that in `hw_said`.
+ * `hw_judge CODE` is its second half.
+ */
 const FAILING = `
 hw_fail() {
   local hw_reason=\${1:0:${MAX_REASON_BYTES}}
   printf '%s: %s\\n' "$hw_file" "\${hw_reason//[[:cntrl:]]/ }"
   exit 1
 }
-hw_try() {
-  hw_said=$("$@" 2>&1) && return
-  local hw_code=$? hw_missing='([^ ]+): command not found'
-  ((hw_code == 127)) && [[ $hw_said =~ $hw_missing ]] && hw_fail "its host lacks \${BASH_REMATCH[1]}"
-  hw_fail "\${hw_said:-it failed with code $hw_code}"
-}`;
+hw_judge() {
+  local hw_missing='([^ ]+): command not found'
+  (($1 == 0)) && return
+  (($1 == 127)) && [[ $hw_said =~ $hw_missing ]] && hw_fail "its host lacks \${BASH_REMATCH[1]}"
+  hw_fail "\${hw_said:-it failed with code $1}"
+}
+hw_try() { hw_said=$("$@" 2>&1); hw_judge $?; }`;
 
 /**
  * A URL may hold a signature, so curl gets it as a line of configuration, which `ps` cannot show.
@@ -82,27 +86,41 @@ hw_place() { hw_try mv -fT -- ${FILE} "$hw_folder/$1"; }`;
  * only at the end, and refuse or drop `..` and a leading `/`. Where they drop one and go on, the
  * file would turn up in an odd place, so that fails too. The links are checked again once the tree
  * is in place, as those of two archives can lead out together.
+ *
+ * Of a zip from Windows, unzip takes backslashes for slashes, but exits with a warning. Of one from
+ * Windows or Java it may read UTF-8 names as DOS's, silently, and what it then writes is not UTF-8.
  */
 const UNPACKING = `
 hw_escapes() { hw_fail 'it has an entry that leads out of its folder'; }
+hw_no_archive() { hw_fail 'it is no zip, tar or tar.gz, or an empty one'; }
 hw_check_links() {
   hw_try find "$1" -type l -exec realpath -m --relative-base="$1" -- '{}' +
   hw_said=$'\\n'$hw_said
   [[ $hw_said == *$'\\n/'* ]] && hw_fail 'it has a link that leads out of its folder'
 }
+hw_unzip() {
+  hw_try unzip -Z1 ${FILE}
+  hw_said=$'\\n'\${hw_said//\\\\//}$'\\n'
+  [[ $hw_said == *$'\\n/'* || $hw_said == *[$'/\\n']..[$'/\\n']* ]] && hw_escapes
+  hw_said=$(LC_ALL=C.UTF-8 unzip -q -o -P '' ${FILE} -d ${TREE} 2>&1) ||
+    [[ $hw_said == 'warning:  ${FILE} appears to use backslashes as path separators' ]] ||
+    hw_fail "\${hw_said:-unzip failed}"
+  hw_try env LC_ALL=C.UTF-8 find ${TREE} -regextype posix-extended ! -regex '.*'
+  [[ $hw_said ]] && hw_fail 'unzip garbles its names that are not ASCII. Pack it as a tar.gz'
+}
+hw_untar() {
+  hw_said=$(tar -x -f ${FILE} -C ${TREE} --no-same-owner --no-same-permissions 2>&1)
+  local hw_code=$?
+  [[ $hw_said == *'Removing leading'* ]] && hw_escapes
+  [[ $hw_said == *'not look like a tar archive'* ]] && hw_no_archive
+  hw_judge "$hw_code"
+}
 hw_unpack() {
   local hw_magic
   hw_try mkdir ${TREE}
   IFS= read -r -d '' -n 4 hw_magic <${FILE}
-  if [[ $hw_magic == PK$'\\3\\4' ]]; then
-    hw_try unzip -Z1 ${FILE}
-    [[ /$hw_said/ == *[$'/\\n']..[$'/\\n']* ]] && hw_escapes
-    LC_ALL=C.UTF-8 hw_try unzip -q -o -P '' ${FILE} -d ${TREE}
-  else
-    hw_try tar -x -f ${FILE} -C ${TREE} --no-same-owner --no-same-permissions
-    [[ $hw_said == *'Removing leading'* ]] && hw_escapes
-  fi
-  rmdir ${TREE} && hw_fail 'it is no archive, or an empty one'
+  if [[ $hw_magic == PK$'\\3\\4' ]]; then hw_unzip; else hw_untar; fi
+  rmdir ${TREE} && hw_no_archive
   hw_try chmod -R u+rwX ${TREE}
   hw_try find ${TREE} ! -type f ! -type d ! -type l
   [[ $hw_said ]] && hw_fail 'it has an entry that is no file, folder or link'
