@@ -17,7 +17,7 @@ const LOCAL =
   'is a local path, which only the `herdwick` command reads. Use that, or give a URL, "text" or "base64".';
 
 /** Other text after a file's name could as well be its content. */
-const PLAINLY_A_PLACE = /^(\.{0,2}\/|[a-z][a-z\d+.-]+:\/\/)\S*$|^\.$/i;
+const PLAINLY_A_PLACE = /^(\.{1,2}\/.*|(\/|[a-z][a-z\d+.-]+:\/\/)\S*|\.)$/i;
 
 const fields = section({
   from: origin.optional().describe('A URL. The CLI also takes a local path'),
@@ -103,8 +103,17 @@ export function asFileMap(
 
 /** A path below the spec's folder is kept, so that a command finds the file where it does here. */
 function nameAfter(from: string): string | undefined {
-  if (isUrl(from)) return new URL(from).pathname.split('/').at(-1);
+  if (isUrl(from)) return decoded(new URL(from).pathname).split('/').at(-1);
   return tidyName(from.replace(/^(\/|\.\.\/)(.*\/)?(?=.)/, ''));
+}
+
+/** A `%` that starts no escape stands for itself. */
+function decoded(path: string): string {
+  try {
+    return decodeURIComponent(path);
+  } catch {
+    return path;
+  }
 }
 
 export function tooManyFiles(count: number): string {
