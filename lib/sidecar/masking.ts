@@ -3,11 +3,8 @@
 /** Short, so that a text at most doubles: an answer with logs has to fit one item of the store. */
 const MASK = '***';
 
-/** A shorter line of a value, such as a brace, says nothing by itself and is everywhere. */
-const MIN_LINE_CHARS = 8;
-
-/** At the edge of an excerpt, fewer characters than these match a value by chance. */
-const MIN_EDGE_CHARS = 4;
+/** A shorter part of a value, such as a line with one brace, turns up in any text by chance. */
+const MIN_PART_CHARS = 4;
 
 type Span = [from: number, to: number];
 
@@ -17,15 +14,17 @@ export function mask(text: string, values: string[]): string {
 }
 
 /**
- * For a piece of a stream, which may begin or end inside a value. It may also come under a line of
- * its driver's own, and so begin on the second.
+ * For a piece of a stream, which may begin or end inside a value, or both. It may also come under a
+ * line of its driver's own, and so begin on the second.
  */
 export function maskExcerpt(text: string, values: string[]): string {
   const forms = formsOf(values);
   const spans = occurrences(text, forms);
   for (const form of forms) {
     for (const start of new Set([0, text.indexOf('\n') + 1])) {
-      const length = longestPart(form, (chars) => text.startsWith(form.slice(-chars), start));
+      const rest = text.slice(start);
+      if (rest.length >= MIN_PART_CHARS && form.includes(rest)) spans.push([start, text.length]);
+      const length = longestPart(form, (chars) => rest.startsWith(form.slice(-chars)));
       if (length) spans.push([start, start + length]);
     }
     const length = longestPart(form, (chars) => text.endsWith(form.slice(0, chars)));
@@ -54,7 +53,7 @@ function formsOf(values: string[]): string[] {
     const value = untrimmed.trim();
     const lines = value.split('\n').map((line) => line.trim());
     const encoded = [JSON.stringify(value).slice(1, -1), encodeURIComponent(value)];
-    return [value, ...encoded, ...lines.filter(({ length }) => length >= MIN_LINE_CHARS)];
+    return [value, ...encoded, ...lines.filter(({ length }) => length >= MIN_PART_CHARS)];
   });
   return [...new Set(forms)].filter(Boolean);
 }
@@ -70,7 +69,7 @@ function occurrences(text: string, forms: string[]): Span[] {
 }
 
 function longestPart(form: string, matches: (chars: number) => boolean): number | undefined {
-  for (let chars = form.length - 1; chars >= MIN_EDGE_CHARS; chars--) {
+  for (let chars = form.length - 1; chars >= MIN_PART_CHARS; chars--) {
     if (matches(chars)) return chars;
   }
   return undefined;

@@ -77,5 +77,6 @@ function readValue(path: string, name: string): string {
   }
   if (!bytes) throw unfit(`is not a file of at most ${MAX_SECRET_BYTES / 1024} KiB`);
   if (!isUtf8(bytes) || bytes.includes(0)) throw unfit('is not text. Encode it, as with base64');
-  return bytes.toString().replace(/\r?\n$/, '');
+  // Unlike `toString`, it drops the byte order mark that an editor may have added.
+  return new TextDecoder().decode(bytes).replace(/\r?\n$/, '');
 }

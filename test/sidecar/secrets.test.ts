@@ -23,6 +23,7 @@ describe('the folder', () => {
   test.each([
     ['a b\n', 'a b'],
     ['a\r\n', 'a'],
+    ['\ufeffa\r\n', 'a'],
     [' é\n\n', ' é\n'],
     ['', ''],
   ])('%j is the value %j', (text, value) => {
@@ -72,6 +73,14 @@ describe('masking', () => {
   test('an excerpt may begin or end inside a value', () => {
     expect(maskExcerpt('s "word" failed for p@ss', values)).toBe('*** failed for ***');
     expect(maskExcerpt('Out of memory.\nd more\nend', values)).toBe('Out of memory.\n***\nend');
+  });
+
+  test('an excerpt may lie wholly inside a value', () => {
+    expect(['2345678', '234'].map((text) => maskExcerpt(text, values))).toEqual(['***', '234']);
+  });
+
+  test('short lines are found where a shell has joined them', () => {
+    expect(mask('login: admin hunter2', ['admin\r\nhunter2'])).toBe('login: *** ***');
   });
 
   test('JSON keeps its shape', () => {
