@@ -227,3 +227,21 @@ test.each(['${A}', '{{b}}'])('a file that %s would make huge is refused', (varia
   const file = yarnfile({ configuration: { env: { A: long }, files } });
   expect(refusal(() => convert([file])).message).toContain('larger than 128 KiB');
 });
+
+test.each(["a;b&c'd", '"x" `echo y` $(echo z)', 'a\\b #c', '~ >out', 'plain, é'])(
+  'the env value %j stays text wherever the command has it',
+  (value) => {
+    const launch_command = `printf '%s\\n' "$(printf '%s ' \${A})" "\${A}" '\${A}' "$(printf %s '\${A}')"`;
+    const web = lossless(yarnfile({ launch_command, configuration: { env: { A: value } } })).roles
+      .web!;
+    const options = { cwd: '/dev', env: web.env };
+    expect(String(execFileSync('/bin/sh', ['-c', String(web.command)], options))).toBe(
+      `${value} \n${value}\n${value}\n${value}\n`,
+    );
+  },
+);
+
+test('only a space that starts a property is escaped', () => {
+  const file = yarnfile(withFiles(config('PROPERTIES', { k: ' ${SERVICE_NAME} b' })));
+  expect(lossless(file).roles.web?.files?.['conf/a']?.text).toBe('k=\\ shop b\n');
+});

@@ -21,8 +21,8 @@ const inXml = (text: string): string =>
 const byCode = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 /** Java reads these files as Latin-1 or as UTF-8, so only ASCII means the same to every reader. */
-const inProperties = (text: string): string =>
-  text.replace(/\\|^ /g, '\\$&').replace(/[^ -~]/g, byCode);
+const inProperties = (text: string, at: number): string =>
+  text.replace(at === 0 ? /\\|^ /g : /\\/g, '\\$&').replace(/[^ -~]/g, byCode);
 
 const propertyKey = (key: string): string =>
   key.replace(/[\\ =:#!]/g, '\\$&').replace(/[^ -~]/g, byCode);
@@ -33,8 +33,8 @@ const inQuotes = (text: string): string =>
     .slice(1, -1)
     .replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, byCode);
 
-const escaped = (parts: Part[], escape: (text: string) => string): Part[] =>
-  parts.map((part) => (typeof part === 'string' ? escape(part) : part));
+const escaped = (parts: Part[], escape: (text: string, at: number) => string): Part[] =>
+  parts.map((part, at) => (typeof part === 'string' ? escape(part, at) : part));
 
 const pair = (key: string, value: Part[]): Part[] => [
   `"${inQuotes(key)}": "`,

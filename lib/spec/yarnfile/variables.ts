@@ -1,4 +1,5 @@
 /** The command and env of a component, with YARN Services' variables replaced by ours. */
+import { variableNameFault } from '../fields.ts';
 import { PLACEHOLDER } from '../placeholder.ts';
 import { toBoolean } from '../values.ts';
 import { quote } from '../wording.ts';
@@ -11,6 +12,9 @@ import { NOT_SUBSTITUTED, type Part, PER_CONTAINER, type Scope, uses, WORK_DIR }
 const NOT_IN_ENVIRONMENT = /^(LOG_DIR|LOG_DIRS|LOCAL_DIRS|CONTAINER_ID|NM_HOST)$/;
 
 const USES_WORK_DIR = /\$\{?WORK_DIR\b/;
+
+/** A shell acts on these in a command, and not in the value of a variable. */
+const SHELL_SYNTAX = /[\p{Cc}"'`$\\;&|<>(){}#~]/u;
 
 export function convertLaunch(
   component: Field,
@@ -73,10 +77,17 @@ function fillCommand(line: string, field: Field, { known, env }: Scope): string 
   const quoted = singleQuoted(line);
   return substitute(line, (written, braced, bare, offset) => {
     const filled = known.get(braced ?? '');
-    if (filled !== undefined) return filled;
+    if (filled !== undefined && !SHELL_SYNTAX.test(filled)) return filled;
+    const entry = env.get(braced ?? '');
+    if (braced && entry && (variableNameFault(braced) || braced.startsWith(RUNTIME))) {
+      field.lose(`${quote(written)} cannot be a variable of the shell. Rename it.`);
+      return written;
+    }
+    if (filled !== undefined) {
+      entry?.note('reaches the command as text, where YARN Services lets the shell run it.');
+    }
     const name = braced ?? bare;
-    const ours =
-      braced && (env.has(braced) || braced === WORK_DIR ? braced : PER_CONTAINER.get(braced));
+    const ours = braced && (entry || braced === WORK_DIR ? braced : PER_CONTAINER.get(braced));
     // YARN Services replaces text before any shell sees it, so inside single quotes too.
     if (ours) return quoted[offset] ? `'"\${${ours}}"'` : `\${${ours}}`;
     const lost = !name || (!env.has(name) && NOT_IN_ENVIRONMENT.test(name));
@@ -91,13 +102,18 @@ function fillCommand(line: string, field: Field, { known, env }: Scope): string 
 /** For each character of a command, whether a shell would see it inside single quotes. */
 function singleQuoted(command: string): boolean[] {
   const inside: boolean[] = [];
-  let open = '';
+  // Quoting starts afresh inside `$(…)`, even between double quotes.
+  const closers: string[] = [];
   for (let at = 0; at < command.length; at++) {
     const character = command[at];
-    inside[at] = open === "'";
-    if (character === '\\' && open !== "'") at++;
-    else if (character === open) open = '';
-    else if (!open && (character === "'" || character === '"')) open = character;
+    const closer = closers.at(-1);
+    inside[at] = closer === "'";
+    if (character === closer) closers.pop();
+    else if (closer === "'") continue;
+    else if (character === '\\') at++;
+    else if (character === '`') closers.push('`');
+    else if (character === '(' && (closer !== '"' || command[at - 1] === '$')) closers.push(')');
+    else if (closer !== '"' && (character === "'" || character === '"')) closers.push(character);
   }
   return inside;
 }
