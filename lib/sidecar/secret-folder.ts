@@ -15,6 +15,8 @@ export class SecretFolder {
   readonly #key: Buffer;
   /** By app, every value that was ever read: a container keeps the one that it was launched with. */
   readonly #seen = new Map<string, Set<string>>();
+  /** By path, what each file held when it was last read. */
+  readonly #latest = new Map<string, string>();
 
   constructor(
     private readonly dir: string,
@@ -26,7 +28,10 @@ export class SecretFolder {
   /** Throws an error that says what to do, and quotes nothing of the file. */
   read(app: string, name: string): string {
     if (!NAME.test(app) || !NAME.test(name)) throw new Error(`"${name}" cannot name a secret.`);
-    const value = readValue(join(this.dir, app, name), name);
+    const path = join(this.dir, app, name);
+    // `command > file` empties the file until the command has its answer, and for good if it fails.
+    const value = readValue(path, name) ?? this.#latest.get(path) ?? '';
+    this.#latest.set(path, value);
     this.#seen.set(app, (this.#seen.get(app) ?? new Set<string>()).add(value));
     return value;
   }
@@ -60,7 +65,8 @@ export class SecretFolder {
   }
 }
 
-function readValue(path: string, name: string): string {
+/** Nothing if the file has no bytes. */
+function readValue(path: string, name: string): string | undefined {
   const unfit = (why: string): Error =>
     new Error(`The secret ${name} is of no use: ${path} ${why}.`);
   let bytes: Buffer | undefined;
@@ -76,7 +82,10 @@ function readValue(path: string, name: string): string {
     );
   }
   if (!bytes) throw unfit(`is not a file of at most ${MAX_SECRET_BYTES / 1024} KiB`);
-  if (!isUtf8(bytes) || bytes.includes(0)) throw unfit('is not text. Encode it, as with base64');
+  if (bytes.length === 0) return undefined;
+  if (!isUtf8(bytes) || bytes.includes(0)) {
+    throw unfit('is not text in UTF-8. Save it as that, or encode it, as with base64');
+  }
   // Unlike `toString`, it drops the byte order mark that an editor may have added.
   return new TextDecoder().decode(bytes).replace(/\r?\n$/, '');
 }

@@ -31,6 +31,15 @@ describe('the folder', () => {
     expect(read('db')).toBe(value);
   });
 
+  test('a file that is being written again keeps its value until it has a new one', () => {
+    const folder = new SecretFolder(dir, newWebhookSecret());
+    const values = ['old\n', '', 'new\n', '\n'].map((text) => {
+      put('db', text);
+      return folder.read('shop', 'db');
+    });
+    expect(values).toEqual(['old', 'old', 'new', '']);
+  });
+
   test('may be mounted by Kubernetes', () => {
     fs.mkdirSync(join(dir, 'shop/..2026_01'));
     put('..2026_01/db', 'mounted');
