@@ -1,6 +1,7 @@
 /** Reads the files and folders that a spec names on this machine. */
 import { isUtf8 } from 'node:buffer';
-import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { MAX_FILES, MAX_SPEC_BYTES } from '../spec/limits.ts';
 import type { Local, LocalFile, ReadLocal } from '../spec/local-files.ts';
@@ -10,7 +11,7 @@ import { BY_URL } from '../spec/shipping-relations.ts';
 const MAX_FOLDERS = 4 * MAX_FILES;
 
 /** Tools change these by themselves, and each change would restart the role. */
-const LEFT_OUT = ['.git', '__pycache__', '.DS_Store'];
+const LEFT_OUT = /^(\.git|__pycache__|\.DS_Store|\.#.+|\..+\.sw[op])$/;
 
 const AS_ARCHIVE =
   'Put an archive of it on a server, and give its URL as "from", with its "sha256" and "unpack: true".';
@@ -19,9 +20,10 @@ const LIMIT = `a spec may have ${MAX_SPEC_BYTES / 1024} KiB with its files.`;
 
 const LOOP = 'is a link that leads back to itself. Remove the link.';
 
+const MISSING = "does not exist. Correct the path, which starts from the spec's folder.";
+
 const READ_ERRORS: Record<string, string> = {
-  ENOENT: "does not exist. Correct the path, which starts from the spec's folder.",
-  ENOTDIR: "does not exist. Correct the path, which starts from the spec's folder.",
+  ENOTDIR: MISSING,
   EACCES: 'cannot be read: permission denied.',
   ELOOP: LOOP,
 };
@@ -29,15 +31,30 @@ const READ_ERRORS: Record<string, string> = {
 /** Relative paths start from `base`. */
 export function localReader(base: string): ReadLocal {
   return (from): Local => {
-    const path = isAbsolute(from) ? from : join(base, from);
+    const path = locate(from, base);
     try {
       const stats = statSync(path);
       return stats.isDirectory() ? { folder: readFolder(path) } : { file: readOne(path, stats) };
     } catch (error) {
-      const { code = '', message, path: where } = error as NodeJS.ErrnoException;
+      const { code = '', message, path: where = path } = error as NodeJS.ErrnoException;
+      if (code === 'ENOENT') return { fault: `${where} ${whyMissing(where, from)}` };
       return { fault: READ_ERRORS[code] ? `${where} ${READ_ERRORS[code]}` : message };
     }
   };
+}
+
+function locate(from: string, base: string): string {
+  if (from.startsWith('~/')) return join(homedir(), from.slice(2));
+  return isAbsolute(from) ? from : join(base, from);
+}
+
+function whyMissing(path: string, from: string): string {
+  if (lstatSync(path, { throwIfNoEntry: false })) return 'is a link to nothing. Mend or remove it.';
+  if (from.includes('\\')) return 'does not exist. Put / between folders.';
+  if (/[*?$]/.test(from)) {
+    return 'does not exist. Patterns and variables are not expanded: name a file or a folder.';
+  }
+  return MISSING;
 }
 
 function readOne(path: string, stats: Stats): LocalFile {
@@ -68,7 +85,7 @@ function readFolder(root: string): Map<string, LocalFile> {
     if (above.includes(real)) throw new Error(`${folder} ${LOOP}`);
     if (++folders > MAX_FOLDERS) refuse(`holds over ${MAX_FOLDERS} folders.`);
     for (const name of readdirSync(folder).sort()) {
-      if (LEFT_OUT.includes(name)) continue;
+      if (LEFT_OUT.test(name)) continue;
       const path = join(folder, name);
       const stats = statSync(path);
       if (stats.isDirectory()) walk([...parts, name], [...above, real]);

@@ -7,6 +7,9 @@ import { value } from './values.ts';
 /** One letter would be a drive on Windows. */
 const SCHEME = /^[a-z][a-z\d+.-]+:/i;
 
+/** In Azure's file systems, what comes before the `@` is a container of the account, and no user. */
+export const AZURE_CONTAINER = /^(abfs|wasb)s?:\/\/[\w$-]+@[^@/]*\//i;
+
 /** Whether `from` is meant as a URL, rather than as a path on the user's machine. */
 export function isUrl(from: string): boolean {
   return SCHEME.test(from);
@@ -19,7 +22,7 @@ export function urlFault(url: string): string | undefined {
   }
   // Readers of http URLs skip further slashes before the user's name.
   const authority = /^https?:/i.test(url) ? /^[/\\]*[^/?#]*@/ : /^\/\/[^/?#]*@/;
-  if (authority.test(rest)) {
+  if (authority.test(rest) && !AZURE_CONTAINER.test(url)) {
     return 'has a user or a password, which everyone who reads the spec would see. Remove it, or have the command fetch the file with one of "secrets".';
   }
   if (/[\s\p{Cc}\p{Surrogate}]/u.test(url)) {
@@ -28,6 +31,17 @@ export function urlFault(url: string): string | undefined {
   return URL.canParse(url) && rest.length > 2
     ? undefined
     : 'is not a valid URL. Write it like https://example.com/app.zip.';
+}
+
+/** With its escapes decoded. A `%` that starts none stands for itself. */
+export function pathOf({ pathname }: URL): string {
+  return pathname.replace(/(%[\da-f]{2})+/gi, (escapes) => {
+    try {
+      return decodeURIComponent(escapes);
+    } catch {
+      return escapes;
+    }
+  });
 }
 
 export const origin = value({ type: 'string', minLength: 1 }, (input, refuse) => {

@@ -4,6 +4,7 @@ import { isMap } from './collections.ts';
 import { isUrl } from './file-content.ts';
 import { fileNameFault, tidyName } from './file-names.ts';
 import { MAX_FILES, MAX_SPEC_BYTES } from './limits.ts';
+import { scriptFault } from './scripts.ts';
 import { BY_URL } from './shipping-relations.ts';
 import { asFileMap, tooManyFiles, writtenFile } from './shipping.ts';
 import type { Path, SpecIssue } from './spec-error.ts';
@@ -88,6 +89,12 @@ export function embedLocalFiles(
 /** The entries that stand for what was read, or why there are none. */
 function entriesOf(name: string, { from, ...keys }: FileSpec, local: Local): Entry[] | string {
   if ('fault' in local) return local.fault;
+  const sources = 'file' in local ? new Map([['', local.file]]) : local.folder;
+  for (const [path, { text = '', executable }] of sources) {
+    const source = path ? `${from?.replace(/\/$/, '')}/${path}` : (from ?? '');
+    const fault = scriptFault(source, text, keys.executable ?? executable);
+    if (fault) return `${quote(source)} ${fault}`;
+  }
   if ('file' in local) {
     if (!keys.template || local.file.text !== undefined) return [[name, inline(local.file, keys)]];
     return `${quote(from)} is not UTF-8 text, as a template must be. Save it as UTF-8.`;

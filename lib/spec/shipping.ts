@@ -1,7 +1,16 @@
 /** The keys that say what a container is given: `files` and `secrets`. */
 import { z } from 'zod';
 import { isMap, named, section } from './collections.ts';
-import { base64, bytesOf, checksumOf, fileText, isUrl, origin, urlFault } from './file-content.ts';
+import {
+  base64,
+  bytesOf,
+  checksumOf,
+  fileText,
+  isUrl,
+  origin,
+  pathOf,
+  urlFault,
+} from './file-content.ts';
 import { fileNameFault, tidyName, WHOLE_FOLDER } from './file-names.ts';
 import { MAX_FILES, MAX_NAME_LENGTH } from './limits.ts';
 import type { SpecIssue } from './spec-error.ts';
@@ -17,7 +26,7 @@ const LOCAL =
   'is a local path, which only the `herdwick` command reads. Use that, or give a URL, "text" or "base64".';
 
 /** Other text after a file's name could as well be its content. */
-const PLAINLY_A_PLACE = /^(\.{1,2}\/.*|(\/|[a-z][a-z\d+.-]+:\/\/)\S*|\.)$/i;
+const PLAINLY_A_PLACE = /^((\.{1,2}|~)\/.*|(\/|[a-z][a-z\d+.-]+:\/\/)\S*|\.)$/i;
 
 const fields = section({
   from: origin.optional().describe('A URL. The CLI also takes a local path'),
@@ -103,17 +112,8 @@ export function asFileMap(
 
 /** A path below the spec's folder is kept, so that a command finds the file where it does here. */
 function nameAfter(from: string): string | undefined {
-  if (isUrl(from)) return decoded(new URL(from).pathname).split('/').at(-1);
-  return tidyName(from.replace(/^(\/|\.\.\/)(.*\/)?(?=.)/, ''));
-}
-
-/** A `%` that starts no escape stands for itself. */
-function decoded(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
+  if (isUrl(from)) return pathOf(new URL(from)).split('/').at(-1);
+  return tidyName(from.replace(/^(~?\/|\.\.\/)(.*\/)?(?=.)/, ''));
 }
 
 export function tooManyFiles(count: number): string {

@@ -11,7 +11,7 @@ import {
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
-import { afterAll, expect, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { loadSpecFile } from '../../lib/cli/spec-file.ts';
 import { bytesOf } from '../../lib/spec/file-content.ts';
 import { formatSpec, parseSpec } from '../../lib/spec/schema.ts';
@@ -145,4 +145,45 @@ test('a missing file is reported along with other errors', async () => {
   await expect(troubled.loadSpec('[gone]', '    instnaces: 2\n')).rejects.toThrow(
     /:5: .*does not exist.*\n.*:6: .*unknown key/,
   );
+});
+
+test.each([
+  ['a.sh', 'echo hi\r\n', 0o644, 'has Windows line endings'],
+  ['a', '#!/usr/bin/env bash\r\n', 0o644, 'has Windows line endings'],
+  ['a', '#!/usr/bin/python3\r\n', 0o755, 'Save it with LF, or set "executable: false"'],
+  ['a', '\ufeff#!/bin/sh\n', 0o644, 'starts with a byte order mark'],
+])('the script %s with %j is refused, as it cannot run', async (name, text, mode, words) => {
+  const { at, load } = project({ [`bin/${name}`]: text });
+  chmodSync(at(`bin/${name}`), mode);
+  await expect(load(`[bin/${name}]`)).rejects.toThrow(words);
+  await expect(load('[bin/]')).rejects.toThrow(`"bin/${name}" `);
+});
+
+test('a script from Windows that is given to its interpreter travels as it is', async () => {
+  const text = '\ufeff#!/usr/bin/python3\r\n';
+  expect(await project({ 'a.py': text }).load('[a.py]')).toEqual({ 'a.py': { text } });
+});
+
+test('~ is the home folder', async () => {
+  const { at, load } = project({ 'home/conf/a': 'a' });
+  vi.stubEnv('HOME', at('home'));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(await load('[~/conf/a]')).toEqual({ a: { text: 'a' } });
+  expect(await load('{ b: ~/conf/a }')).toEqual({ b: { text: 'a' } });
+});
+
+test('a file that is open in an editor brings nothing else along', async () => {
+  const { at, load } = project({ 'src/a': 'a', 'src/.a.swp': BINARY });
+  symlinkSync('me@laptop.1', at('src/.#a'));
+  expect(await load('[src]')).toEqual({ 'src/a': { text: 'a' } });
+});
+
+test.each([
+  ['src/*.js', 'Patterns and variables are not expanded'],
+  ['src\\a.js', 'Put / between folders'],
+  ['src', 'src/gone is a link to nothing'],
+])('says why %s is not found', async (from, words) => {
+  const { at, load } = project({ 'src/a.js': 'a' });
+  symlinkSync('nowhere', at('src/gone'));
+  await expect(load(`{ a: { from: '${from}' } }`)).rejects.toThrow(words);
 });

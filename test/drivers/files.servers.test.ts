@@ -66,6 +66,7 @@ test.each([
   [{ path: 'a' }, 'just one of'],
   [{ path: 'a', text: '', sha256: '$(id)' }, 'not 64 hexadecimal'],
   [{ path: 'a', from: './a' }, 'not a URL'],
+  [{ path: 'a', from: 'file://opt/a' }, /three slashes$/],
   [{ path: 'a', from: 'hdfs://u:hush@nn/a?hush' }, /^[^?@]*only http, https and file URLs$/],
 ])('%j is refused before anything runs', (file, words) => {
   expect(() => filesScript([file], {}, { cache: 'c', hadoop: false })).toThrow(words);
@@ -246,5 +247,8 @@ describe('downloads', () => {
     fs.writeFileSync(join(dir, 'bin/hadoop'), '#!/bin/sh\nprintf "%s|" "$@"', { mode: 0o755 });
     const c = await ship([file], {}, { hadoop: true });
     expect(c.read('a')).toBe('fs|-cat|hdfs:///my models/a|');
+    const azure = 'abfss://box@shop.example/100%';
+    const other = await ship([{ path: 'b', from: azure }], {}, { hadoop: true });
+    expect(other.read('b')).toBe(`fs|-cat|${azure}|`);
   });
 });

@@ -1,7 +1,7 @@
 // A bash script that gives a container its files. It runs among the container's own processes, so
 // it holds up no other, ends with a release, and outlives the sidecar.
-import { fileURLToPath } from 'node:url';
 import type { ShippedFile } from '../../protocol/rm.ts';
+import { AZURE_CONTAINER, pathOf } from '../../spec/file-content.ts';
 import { quoted } from '../shell.ts';
 import { templateTools } from './template.ts';
 import { FILE_TOOLS, INCOMING_FOLDER, WORK_FOLDER } from './tools.ts';
@@ -83,7 +83,10 @@ function obtaining({ from, text, base64, sha256 }: ShippedFile, site: Site): str
   }
   if (!URL.canParse(from)) throw new Error('its from is not a URL');
   const url = new URL(from);
-  if (url.protocol === 'file:') return checked(`hw_copy ${quoted(fileURLToPath(url))}`);
+  if (url.protocol === 'file:') {
+    if (url.host) throw new Error('a file URL names no host. Start it with three slashes');
+    return checked(`hw_copy ${quoted(pathOf(url))}`);
+  }
   const source = remoteSource(url, site);
   return sha256 ? `hw_cached ${sha256} ${source}` : checked(source);
 }
@@ -93,8 +96,9 @@ function remoteSource(url: URL, { hadoop }: Site): string {
     return `hw_download ${quoted(`url = "${url.href.replace(/["\\]/g, '\\$&')}"`)}`;
   }
   if (!hadoop) throw new Error('this driver fetches only http, https and file URLs');
+  const container = AZURE_CONTAINER.test(url.href) ? `${url.username}@` : '';
   // Hadoop takes a path as it stands, with no escapes and no query.
-  return `hw_hadoop ${quoted(`${url.protocol}//${url.host}${decodeURIComponent(url.pathname)}`)}`;
+  return `hw_hadoop ${quoted(`${url.protocol}//${container}${url.host}${pathOf(url)}`)}`;
 }
 
 /** A URL's query and user may be credentials. */
