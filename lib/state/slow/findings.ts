@@ -77,6 +77,7 @@ export function gather(
 function run(policy: Policy, snapshot: Snapshot): Map<string, Required<Finding>> | string {
   try {
     const result: unknown = policy.check(snapshot);
+    // eslint-disable-next-line no-restricted-globals -- It is only recognised, and never awaited.
     if (result instanceof Promise) {
       // A rejection that nobody handles ends a Node.js process.
       result.catch(() => undefined);
