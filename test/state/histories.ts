@@ -6,8 +6,8 @@ import { kill, start, stop } from '../../lib/state/lifecycle.ts';
 import { restart, resumeRolls } from '../../lib/state/restart.ts';
 import { editionOf } from '../../lib/state/roll-view.ts';
 import { rollBack } from '../../lib/state/rollback.ts';
-import type { State } from '../../lib/state/state.ts';
 import { listMessages } from '../../lib/state/views/messages.ts';
+import { checkGeneration, checkPlacement } from './invariants.ts';
 import { HOSTS, ModelRm, pick, withLevels } from './model-rm.ts';
 import { HOUR, MINUTE, SECOND, World } from './world.ts';
 
@@ -147,33 +147,6 @@ function checkLevels(w: World, rm: ModelRm) {
 }
 
 const startAgain = (w: World) => w.order((draft) => start(draft, `run${draft.version}`));
-
-/** A container that has just been given to an instance obeys `strict` and `spread`. */
-function checkPlacement(before: State, after: State) {
-  const all = [...after.rows('containers')].map(([, c]) => c).filter((c) => !c.endedIn);
-  for (const { id, role = '', instance = '', host } of all) {
-    const placement = after.roleSpec(role)?.placement;
-    if (!placement || before.get('containers', id)) continue;
-    const lastHost = before.get('instances', instance)?.lastHost;
-    if (placement.policy === 'strict' && lastHost) expect(host).toBe(lastHost);
-    if (placement.spread) {
-      expect(all.filter((c) => c.role === role && c.host === host)).toHaveLength(1);
-    }
-  }
-}
-
-/** When a generation begins, every member has a container, and none of them has run before. */
-function checkGeneration(before: State, after: State) {
-  const [was, is] = [before, after].map((state) => state.get('gang', '')?.generation);
-  if (was === undefined || is !== was + 1) return;
-  const members = [...after.rows('containers')]
-    .map(([, c]) => c)
-    .filter((c) => !c.endedIn && after.spec.gang.roles.includes(c.role));
-  expect(members.filter(({ id }) => before.get('containers', id)?.launch)).toEqual([]);
-  const sizes = after.spec.gang.roles.map((role) => after.must('roles', role).desired);
-  const size = sizes.reduce((a, b) => a + b);
-  if (after.get('gang', '').phase === 'running') expect(members).toHaveLength(size);
-}
 
 function calm(w: World, rm: ModelRm) {
   for (const host of HOSTS) rm.setHost(host, true);

@@ -26,9 +26,14 @@ export function checkState(warm: State, replayed: State, now: number): void {
   const expected = picture(warm);
   assert.equal(picture(replayed), expected);
   assert.equal(picture(replay(State.EMPTY, warm.version, [...warm.dump()])), expected);
-  if (!warm.exists) return;
+  if (warm.exists) checkRecords(warm, now);
+}
 
-  const live = [...warm.rows('containers')].map(([, c]) => c).filter((c) => !c.endedIn);
+const liveIn = (state: State) =>
+  [...state.rows('containers')].map(([, c]) => c).filter((c) => !c.endedIn);
+
+export function checkRecords(warm: State, now: number): void {
+  const live = liveIn(warm);
   const owned = live.filter((c) => c.instance);
   const instances = [...warm.rows('instances')];
   assert.deepEqual(
@@ -62,6 +67,36 @@ export function checkState(warm: State, replayed: State, now: number): void {
     const asked = own.flatMap((i) => (i.request?.shape === shape && i.request?.hosts) || []);
     assert.equal(new Set(asked).size, asked.length, `two requests of ${name} name one host`);
   }
+}
+
+/** A container that has just been given to an instance obeys `strict` and `spread`. */
+export function checkPlacement(before: State, after: State): void {
+  const all = liveIn(after);
+  for (const { id, role = '', instance = '', host } of all) {
+    const placement = after.roleSpec(role)?.placement;
+    if (!placement || before.get('containers', id)) continue;
+    // One commit may hold a grant and then an order that changes the rules.
+    if (before.app.revision !== after.app.revision) continue;
+    const lastHost = after.must('instances', instance).lastHost;
+    if (placement.policy === 'strict' && lastHost)
+      assert.equal(host, lastHost, `${id} is not on its strict host`);
+    const beside = all.filter((c) => c.role === role && c.host === host);
+    assert(!placement.spread || beside.length === 1, `${id} is not spread`);
+  }
+}
+
+/** When a generation begins, every member has a container, and none of them has run before. */
+export function checkGeneration(before: State, after: State): void {
+  const [was, is] = [before, after].map((state) => state.get('gang', '')?.generation);
+  if (was === undefined || is !== was + 1) return;
+  const members = liveIn(after).filter((c) => after.spec.gang.roles.includes(c.role));
+  assert.deepEqual(
+    members.filter(({ id }) => before.get('containers', id)?.launch),
+    [],
+  );
+  const sizes = after.spec.gang.roles.map((role) => after.must('roles', role).desired);
+  const size = sizes.reduce((a, b) => a + b);
+  if (after.get('gang', '').phase === 'running') assert.equal(members.length, size);
 }
 
 function checkMessages(state: State, live: Container[]): void {

@@ -1,0 +1,59 @@
+// Mistakes that anyone might make, to show that the simulator can fail: [file, right, wrong].
+export const BUGS = {
+  'no-version-check': [
+    'lib/store/table.ts',
+    "this.#put(item, 'attribute_not_exists(pk)')",
+    'this.#put(item)',
+  ],
+  'no-floor-check-on-write': ['lib/store/commits.ts', 'head.floor >= draft.version', 'false'],
+  'no-floor-check-on-read': ['lib/store/commits.ts', 'head.floor > base.state.version ||', ''],
+  'no-gap-check': [
+    'lib/store/commits.ts',
+    'versionOf(commit) !== state.version + tail.length + 1',
+    'false',
+  ],
+  'own-commit-unrecognised': [
+    'lib/store/commits.ts',
+    '|| (await table.get<Commit>(key))?.id === commit.id',
+    '',
+  ],
+  'stale-cache-trusted': [
+    'lib/store/store.ts',
+    'trusted && (await this.read(app)).version !== state.version',
+    'false',
+  ],
+  'marker-not-awaited': [
+    'lib/store/store.ts',
+    'await Promise.all(added.map((marker) => table.put(marker)));',
+    'for (const marker of added) table.put(marker).catch(() => {});',
+  ],
+  'marker-deleted-early': ['lib/store/wake-ups.ts', 'state = await store.fill(marker.app);', ''],
+  'no-epoch-check': ['lib/state/events.ts', 'epoch < highest', 'false'],
+  'idempotency-key-ignored': [
+    'lib/state/order.ts',
+    'if (earlier) return { result: earlier.receipt as R };',
+    '',
+  ],
+  'inventory-cursor-ignored': ['lib/state/inventory.ts', '|| container.recordedIn > asOf', ''],
+  'surplus-kept': [
+    'lib/state/allocation.ts',
+    'release(draft, container, `it is surplus, as ${because}`);',
+    '',
+  ],
+  'start-counted-twice': [
+    'lib/state/readiness.ts',
+    "if (container.started) return draft.patch('containers', id, details);",
+    '',
+  ],
+  'lost-container-not-released': ['lib/state/hosts.ts', 'releaseEnded(draft, container.id);', ''],
+  'events-dropped-unsent': [
+    'lib/sidecar/run-link.ts',
+    'const page = await webhooks.events(call, closed);\n    stored();',
+    'stored();\n    const page = await webhooks.events(call, closed);',
+  ],
+  'requests-kept-at-reset': [
+    'lib/sidecar/run-link.ts',
+    'this.#run.retainRequests(this.#listed.requests);',
+    '',
+  ],
+};

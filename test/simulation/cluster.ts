@@ -1,0 +1,186 @@
+// The hosts under the model RM, and the programs on them, in virtual time.
+import assert from 'node:assert/strict';
+import type { CommandOf } from '../../lib/protocol/rm.ts';
+import { ModelRm, type ModelRun, type Nodes } from './model-rm.ts';
+import { Process, SECOND } from './timeline.ts';
+import type { World } from './world.ts';
+
+export const HOSTS = ['a', 'b', 'c', 'd', 'e'];
+
+export interface Program {
+  id: string;
+  run: ModelRun;
+  host: string;
+  launch?: CommandOf<'launch'>;
+  released?: boolean;
+}
+
+const ENDINGS = [
+  { exitCode: 0 },
+  { exitCode: 1 },
+  { exitCode: 137, cause: 'out-of-memory' },
+  { cause: 'preempted' },
+  { cause: 'disk-failed' },
+];
+
+export class Cluster implements Nodes {
+  readonly rm: ModelRm;
+  readonly programs = new Map<string, Program>();
+  /** Nothing gets to or from a host that is down. By host, what waits for its return. */
+  readonly #down = new Map<string, (() => void)[]>();
+  readonly #clock: Process;
+  /** The share of its tries in which the scheduler finds room. */
+  readonly #room: number;
+  #restartingUntil = 0;
+  #retrying = false;
+  #serial = 0;
+  #stamp = 0;
+
+  constructor(private readonly world: World) {
+    this.#clock = new Process(world.time, 'rm', world.weather.skew());
+    this.#room = world.time.random.pick([1, 0.5, 0.1]);
+    this.rm = new ModelRm(this);
+  }
+
+  report() {
+    const hosts = HOSTS.map((host) => ({ host, usable: !this.#down.has(host) }));
+    return { type: 'hosts', hosts, max: { memoryMb: 4096, vcores: 4 }, at: this.#at() } as const;
+  }
+
+  choose(hosts: string[]) {
+    const { time, weather } = this.world;
+    if (hosts.length === 0) return undefined;
+    const room =
+      time.now >= this.#restartingUntil && (weather.calm || time.random.chance(this.#room));
+    if (room) return time.random.pick(hosts);
+    if (!this.#retrying) time.after(2 * SECOND, () => this.#schedule());
+    this.#retrying = true;
+    return undefined;
+  }
+
+  allocate(run: ModelRun, asked: CommandOf<'request'>, host: string) {
+    const program = { id: `c${++this.#serial}`, run, host };
+    const { request, priority, memoryMb, vcores } = asked;
+    const ports = Object.fromEntries(asked.ports.map((name) => [name, 1000 + this.#serial]));
+    this.programs.set(program.id, program);
+    this.#tell(program, { type: 'allocated', host, request, priority, memoryMb, vcores, ports });
+  }
+
+  execute(_run: ModelRun, command: CommandOf<'launch' | 'release'>) {
+    const { random } = this.world.time;
+    const program = this.programs.get(command.container);
+    if (command.type === 'launch') {
+      return this.#later(program, random.between(1, SECOND), () => this.#start(program, command));
+    }
+    program.released = true;
+    const ms = random.between(0, command.graceMs);
+    this.#later(program, ms, () => this.#end(program, { exitCode: 143 }));
+  }
+
+  readLogs = async () => [];
+
+  endOne() {
+    const { random } = this.world.time;
+    const [program, ending] = [random.pick([...this.programs.values()]), random.pick(ENDINGS)];
+    if (program) this.#later(program, 0, () => this.#end(program, ending));
+  }
+
+  flipOne() {
+    const { time, weather } = this.world;
+    const program = time.random.pick([...this.programs.values()]);
+    if (!program?.launch?.ready || program.launch.command === 'hang') return;
+    for (const ready of [false, true]) {
+      this.#later(program, ready ? weather.duration() : 0, () =>
+        this.#tell(program, { type: 'ready', ready }),
+      );
+    }
+  }
+
+  /** Its containers either die with it, or run on out of reach. */
+  loseHost() {
+    const { time, weather } = this.world;
+    const host = time.random.pick(HOSTS);
+    if (this.#down.has(host)) return;
+    this.#down.set(host, []);
+    this.#tellHosts(`${host} goes down`);
+    for (const program of time.random.chance(0.3) ? this.programs.values() : []) {
+      if (program.host !== host) continue;
+      time.after(weather.duration(), () => this.#end(program, { cause: 'host-lost' }));
+    }
+    time.after(time.random.pick([weather.duration(), 80 * SECOND]), () => {
+      const waiting = this.#down.get(host);
+      this.#down.delete(host);
+      this.#tellHosts(`${host} is back`);
+      for (const call of waiting) call();
+      this.#schedule();
+    });
+  }
+
+  /** It forgets what has ended, and all its requests. It may not even preserve the work. */
+  restart() {
+    const { time, sidecars } = this.world;
+    time.trace('the RM restarts');
+    this.#restartingUntil = time.now + time.random.between(SECOND, 20 * SECOND);
+    const preserving = time.random.chance(0.8);
+    for (const run of this.rm.runs.values()) {
+      run.waiting.clear();
+      run.forgetEndings();
+      if (!preserving) run.finish('FAILED');
+    }
+    sidecars.replaceSoon();
+  }
+
+  #schedule() {
+    this.#retrying = false;
+    for (const run of this.rm.runs.values()) run.schedule();
+  }
+
+  #start(program: Program, launch: CommandOf<'launch'>) {
+    if (program.released) return;
+    const { time, oracle } = this.world;
+    for (const other of this.programs.values()) {
+      if (other.run.ref.app !== program.run.ref.app || other.launch?.instance !== launch.instance)
+        continue;
+      assert(
+        oracle.lost.has(other.id),
+        `${launch.instance} runs twice: ${other.id} and ${program.id}`,
+      );
+      time.reach('a lost container overlaps its successor');
+    }
+    program.launch = launch;
+    this.#tell(program, { type: 'started' });
+    const then = (ms: number, call: () => void) =>
+      this.#later(program, time.random.between(1, ms), call);
+    if (launch.command === 'crash') return then(SECOND, () => this.#end(program, { exitCode: 1 }));
+    if (launch.command === 'work') then(40 * SECOND, () => this.#end(program, { exitCode: 0 }));
+    if (launch.ready && launch.command !== 'hang') {
+      then(2 * SECOND, () => this.#tell(program, { type: 'ready', ready: true }));
+    }
+  }
+
+  #end(program: Program, ending: object) {
+    if (this.programs.delete(program.id)) this.#tell(program, { type: 'completed', ...ending });
+  }
+
+  #later({ id, host }: Program, ms: number, call: () => void) {
+    const ifLive = () => this.programs.has(id) && call();
+    this.world.time.after(ms, () =>
+      this.#down.has(host) ? this.#down.get(host).push(ifLive) : ifLive(),
+    );
+  }
+
+  #tell({ id, run }: Program, event: object) {
+    this.world.time.trace(`rm ${run.ref.app} ${id} ${JSON.stringify(event)}`);
+    run.happened({ ...event, container: id, at: this.#at() } as never);
+  }
+
+  #tellHosts(news: string) {
+    this.world.time.trace(news);
+    for (const run of this.rm.runs.values()) run.report(this.report());
+  }
+
+  /** Two events in one millisecond still need an order. */
+  #at() {
+    return (this.#stamp = Math.max(this.#stamp + 1 / 64, this.#clock.now()));
+  }
+}

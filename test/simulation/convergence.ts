@@ -1,0 +1,72 @@
+// What must come about once the faults have stopped.
+import assert from 'node:assert/strict';
+import { formatSpec } from '../../lib/spec/schema.ts';
+import { editionOf } from '../../lib/state/roll-view.ts';
+import { statusOf } from '../../lib/state/views/status.ts';
+import { checkState } from '../state/invariants.ts';
+import { isBroken, MAX_SIZE, specOf, type User } from './users.ts';
+import type { World } from './world.ts';
+
+/** Does only what the manual leaves to a user, and what status tells them to. */
+export async function lookAfter({ time, oracle }: World, user: User, app: string) {
+  const state = oracle.latest(app);
+  if (!state.exists || !state.active) return;
+  const roles = Object.entries(statusOf(state, time.now, null).roles);
+  if (isBroken(state.spec)) return user.call('PUT', app, specOf(time.random));
+  for (const [name, { desired, update, waits }] of roles) {
+    if (desired > MAX_SIZE) return user.order(app, 'flex', { roles: { [name]: MAX_SIZE } });
+    if (update === 'paused') return user.call('PUT', app, formatSpec(state.spec));
+    // Two strict instances of a spread role can come to share a last host. Only a move parts them.
+    const instance = waits
+      .find(({ text }) => text.includes('its strict host'))
+      ?.text.split(/[: ]/)[0];
+    if (instance) return user.order(app, 'restart', { instance, move: true });
+  }
+}
+
+/** What is not yet as it should be, if anything. */
+export function unsettled({ time, oracle, table, cluster }: World, apps: string[]) {
+  const owned = new Set<string>();
+  for (const app of apps) {
+    const state = oracle.latest(app);
+    if (!state.exists) continue;
+    const status = statusOf(state, time.now, null);
+    if (state.active ? !status.settled : !state.app.rmEnded) {
+      return `${app} is ${status.state}: ${Object.values(status.roles).map(({ why }) => why)}`;
+    }
+    for (const [, { container }] of state.rows('instances')) if (container) owned.add(container);
+  }
+  for (const id of owned) if (!cluster.programs.get(id)?.launch) return `${id} does not run`;
+  for (const id of cluster.programs.keys()) if (!owned.has(id)) return `${id} has leaked`;
+  for (const { waiting } of cluster.rm.runs.values()) {
+    for (const id of waiting.keys()) return `the request ${id} has leaked`;
+  }
+  for (const [pk, [item]] of table.partitions) {
+    if (item && /^(timer|commands)#/.test(pk)) return `the wake-up ${pk} ${item.sk.S} is left`;
+  }
+  return undefined;
+}
+
+export function checkOutcome({ time, oracle, cluster }: World, app: string) {
+  const state = oracle.latest(app);
+  checkState(state, state, time.now);
+  if (!state.exists) return;
+  for (const [name, { role, container }] of state.rows('instances')) {
+    if (!container) continue;
+    const { launch } = cluster.programs.get(container);
+    assert.deepEqual([launch.instance, launch.command], [name, state.roleSpec(role).command]);
+    assert.equal(
+      state.must('containers', container).launch.template,
+      editionOf(state.must('roles', role)),
+    );
+  }
+  // No spec drops this role, so its counters cover the whole run.
+  const { started, completed, failed, preempted, lost } = statusOf(state, time.now, null).roles.web;
+  const all = [...state.rows('containers')].map(([, c]) => c).filter(({ role }) => role === 'web');
+  assert.equal(started, all.filter((c) => c.started).length, 'starts were miscounted');
+  const ended = all.filter((c) => c.endedIn);
+  const counted = completed + failed + preempted + lost;
+  // An ending before the launch is counted under none of them.
+  const least = ended.filter((c) => c.started).length;
+  assert(least <= counted && counted <= ended.length, 'endings were miscounted');
+}

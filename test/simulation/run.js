@@ -1,0 +1,51 @@
+// The command: npm run simulate -- --help
+import { createHash } from 'node:crypto';
+import { InvalidArgumentError, Option, program } from 'commander';
+import { BUGS } from './bugs.js';
+import { loadSimulator } from './bundle.js';
+
+function whole(text) {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+const options = program
+  .name('npm run simulate --')
+  .option('--seed <n>', 'the seed to run, or to begin with', whole, 1)
+  .option('--seeds <n>', 'how many to run', whole, 1)
+  .option('--trace', 'print all that happens')
+  .option('--keep-going', 'do not stop at the first failure')
+  .addOption(new Option('--bug <name>', 'plant a bug first').choices(Object.keys(BUGS)))
+  .parse()
+  .opts();
+
+const simulate = await loadSimulator(options.bug);
+const print = options.trace ? (line) => process.stdout.write(line) : undefined;
+
+const hashes = [];
+const reached = new Map();
+let [failures, slowestMs] = [0, 0];
+for (let seed = options.seed; seed < options.seed + options.seeds; seed++) {
+  const result = await simulate(seed, print);
+  hashes.push(result.hash);
+  slowestMs = Math.max(slowestMs, result.convergedInMs);
+  for (const [branch, count] of Object.entries(result.reached)) {
+    reached.set(branch, (reached.get(branch) ?? 0) + count);
+  }
+  if (!result.failure) continue;
+  failures++;
+  const bug = options.bug ? ` --bug ${options.bug}` : '';
+  console.log(`Seed ${seed} fails. ${result.failure}`);
+  console.log(`Replay: npm run simulate -- --seed ${seed}${bug} --trace`);
+  if (!options.keepGoing) break;
+}
+
+for (const [branch, count] of [...reached].sort())
+  console.log(`${`${count}`.padStart(9)}  ${branch}`);
+console.log(
+  `Seeds: ${hashes.length}. Failed: ${failures}. Slowest to converge: ${slowestMs / 1000} s.`,
+);
+console.log(
+  hashes.length === 1 ? hashes[0] : createHash('sha256').update(hashes.join()).digest('hex'),
+);
+process.exitCode = failures > 0 ? 1 : 0;

@@ -1,0 +1,89 @@
+// The real sidecar loop, and an election that may leave the old one running.
+import { Fenced, takeEpoch } from '../../lib/sidecar/epoch.ts';
+import { Loop } from '../../lib/sidecar/loop.ts';
+import { Outage } from '../../lib/sidecar/outage.ts';
+import { Seal } from '../../lib/sidecar/seal.ts';
+import { Webhooks } from '../../lib/sidecar/webhooks.ts';
+import { ORIGIN, SECRET } from './functions.ts';
+import { Process, SECOND } from './timeline.ts';
+import type { World } from './world.ts';
+
+const seal = new Seal(SECRET);
+
+export class Sidecars {
+  /** The one that was elected last. */
+  #active?: Process;
+  #started = 0;
+  /** Of the events that are on time, which keep their order. */
+  #lastArrival = 0;
+  replacing = false;
+
+  constructor(private readonly world: World) {
+    this.#elect();
+  }
+
+  kill() {
+    this.#active?.kill();
+    this.#elect();
+  }
+
+  /** It wakes up still thinking that it is the active one. */
+  makeZombie() {
+    this.#active?.pause(this.world.weather.duration());
+    this.#elect();
+  }
+
+  /** A driver reports all at least once while it lives, so what is dropped is found by the next. */
+  replaceSoon() {
+    if (this.replacing) return;
+    this.replacing = true;
+    this.world.time.after(this.world.weather.duration(), () => {
+      this.replacing = false;
+      this.kill();
+    });
+  }
+
+  #carry(deliver: () => void, to: Process) {
+    const { time, weather } = this.world;
+    if (weather.brings('eventIsDropped')) return this.replaceSoon();
+    if (weather.brings('eventIsRepeated')) to.after(weather.duration(), deliver);
+    if (weather.brings('eventIsLate')) return to.after(weather.duration(), deliver);
+    this.#lastArrival = Math.max(this.#lastArrival, time.now + time.random.between(0, 20));
+    to.after(this.#lastArrival - time.now, deliver);
+  }
+
+  #elect() {
+    const { time, weather } = this.world;
+    const process = new Process(time, `sidecar-${++this.#started}`, weather.skew());
+    this.#active = process;
+    process.after(time.random.between(0, 5 * SECOND), () =>
+      this.#serve(process).catch((error) => {
+        if (!(error instanceof Fenced)) return time.fail(error);
+        time.reach('a sidecar is fenced');
+        // An earlier one's call for an epoch may have come last.
+        if (this.#active === process) this.#elect();
+      }),
+    );
+  }
+
+  async #serve(clock: Process) {
+    const { time, functions, cluster } = this.world;
+    const log = (message: string) => time.trace(`${clock.name}: ${message}`);
+    const webhooks = new Webhooks(
+      ORIGIN,
+      SECRET,
+      (request) => functions.fetch(clock, request),
+      clock,
+    );
+    const outage = new Outage(log);
+    const epoch = await takeEpoch(
+      'default',
+      { webhooks, clock, outage },
+      new AbortController().signal,
+    );
+    const driver = cluster.rm.open(epoch, (deliver) => this.#carry(deliver, clock));
+    const launchEnv = () => ({});
+    await new Loop({ cluster: 'default', driver, webhooks, clock, epoch, seal, log, launchEnv })
+      .done;
+  }
+}

@@ -1,0 +1,75 @@
+// One seed: faults and users first, then calm and a deadline to converge, then quiet.
+import assert from 'node:assert/strict';
+import { Random } from '../support/random.ts';
+import { checkOutcome, lookAfter, unsettled } from './convergence.ts';
+import { MINUTE, SECOND, Timeline } from './timeline.ts';
+import { User } from './users.ts';
+import { LONGEST_FAULT_MS } from './weather.ts';
+import { World } from './world.ts';
+
+/** From the start of the last fault. */
+const CONVERGENCE_MS = 5 * MINUTE;
+
+/** Longer than a long poll, and than the wait between two ticks. */
+const QUIET_MS = 70 * SECOND;
+
+export interface Result {
+  hash: string;
+  reached: Record<string, number>;
+  convergedInMs?: number;
+  failure?: string;
+}
+
+let current: Timeline;
+process.on('unhandledRejection', (error: Error) => current.fail(error));
+
+export async function simulate(seed: number, print?: (line: string) => void): Promise<Result> {
+  const time = (current = new Timeline(new Random(seed), print));
+  const convergedInMs = await play(new World(time)).catch((error) => time.fail(error));
+  const { hash, reached, failure } = time;
+  return { hash, reached, convergedInMs: convergedInMs || 0, failure: failure?.stack };
+}
+
+async function play(world: World) {
+  const { time, weather, oracle } = world;
+  const { random } = time;
+  const apps = ['shop', 'mill'].slice(random.pick([0, 1, 1]));
+  const every = (ms: number, call: () => unknown) =>
+    time.after(ms, () => {
+      call();
+      every(ms, call);
+    });
+
+  for (let n = random.between(1, 3); n > 0; n--) {
+    const user = new User(world, `user-${n}`);
+    user.process.after(0, () => user.meddle(apps));
+  }
+  const operator = new User(world, 'operator');
+  every(MINUTE, () => operator.call('POST', ''));
+  every(SECOND, () => makeTrouble(world));
+  await time.run(random.between(20, 120) * SECOND);
+
+  weather.calm = true;
+  time.trace('the faults stop');
+  const calmAt = time.now;
+  let [settledSince, writes] = [time.now, oracle.writes];
+  for (let lack; !time.failure && time.now < Math.max(settledSince + QUIET_MS, calmAt + LONGEST_FAULT_MS);) {
+    for (const app of apps) void lookAfter(world, operator, app);
+    await time.run(10 * SECOND);
+    lack = unsettled(world, apps) ?? (oracle.writes > writes ? 'it goes on writing' : undefined);
+    if (lack) [settledSince, writes] = [time.now, oracle.writes];
+    assert(settledSince - calmAt <= CONVERGENCE_MS, `it does not converge: ${lack}`);
+  }
+  for (const app of time.failure ? [] : apps) checkOutcome(world, app);
+  return settledSince - calmAt;
+}
+
+function makeTrouble({ weather, cluster, sidecars, functions }: World) {
+  if (weather.brings('containerEnds')) cluster.endOne();
+  if (weather.brings('readinessFlips')) cluster.flipOne();
+  if (weather.brings('hostGoesDown')) cluster.loseHost();
+  if (weather.brings('rmRestarts')) cluster.restart();
+  if (weather.brings('sidecarIsKilled')) sidecars.kill();
+  if (weather.brings('sidecarBecomesZombie')) sidecars.makeZombie();
+  if (weather.brings('functionIsRecycled')) functions.recycleOne();
+}

@@ -1,0 +1,133 @@
+// Users who flex, update, roll back, stop, destroy and create again, all at once.
+import type { Spec } from '../../lib/spec/spec.ts';
+import type { Random } from '../support/random.ts';
+import { ORIGIN, TOKEN } from './functions.ts';
+import { Process, SECOND } from './timeline.ts';
+import type { World } from './world.ts';
+
+/** Fewer than the hosts, so that a spread role fits. */
+export const MAX_SIZE = 4;
+
+/** A user repeats a call with its key for this long. */
+const PATIENCE_MS = 60 * SECOND;
+
+/** Ways for a role never to come up. */
+const BREAKAGES = [
+  { command: 'crash' },
+  { command: 'hang', ready: { command: 'probe' } },
+  { placement: { label: 'nowhere' } },
+  { resources: { memory: '1024Gi' } },
+];
+
+export function isBroken({ roles: { web } }: Spec) {
+  return (
+    /crash|hang/.test(web.command as string) ||
+    !!web.placement.label ||
+    +web.resources.memory > 4096
+  );
+}
+
+function roleOf(random: Random) {
+  const policy = random.pick(['sticky', 'strict', 'anywhere']);
+  return {
+    command: `serve ${random.between(1, 3)}`,
+    instances: random.between(0, MAX_SIZE),
+    ports: ['http'],
+    placement: { policy, spread: random.chance(0.4), escalateAfter: '10s' },
+    failures: { perHost: random.between(1, 3), window: '30s', shortLife: '5s' },
+    stop: { grace: '3s' },
+    update: {
+      batch: random.between(1, 2),
+      onFailure: random.pick(['pause', 'rollback']),
+      timeout: '20s',
+      minReady: '1s',
+    },
+    ...(random.chance(0.5) && { ready: { command: 'probe', restartAfter: '20s' } }),
+  };
+}
+
+export function specOf(random: Random, broken = false) {
+  const web = { ...roleOf(random), ...(broken && random.pick(BREAKAGES)) };
+  const job = random.chance(0.1) && { command: 'work', restart: 'on-failure' };
+  const roles = random.chance(0.5) ? { web: { ...web, ...job } } : { web, db: roleOf(random) };
+  if (random.chance(0.2)) return { roles, gang: { timeout: '15s', restarts: 'unlimited' } };
+  if (roles.db)
+    Object.assign(web, random.pick([{}, { after: ['db'] }, { env: { DB: '${db.http}' } }]));
+  return { roles };
+}
+
+export class User {
+  readonly process: Process;
+  #calls = 0;
+
+  constructor(
+    private readonly world: World,
+    name: string,
+  ) {
+    this.process = new Process(world.time, name);
+  }
+
+  async meddle(apps: string[]) {
+    const { time, weather } = this.world;
+    const { random } = time;
+    const restMs = random.pick([2, 10, 30]) * SECOND;
+    for (const app of apps) await this.call('PUT', app, specOf(random));
+    while (!weather.calm) {
+      await this.#act(random.pick(apps));
+      await this.process.sleep(random.chance(0.5) ? random.between(0, restMs) : 0);
+    }
+  }
+
+  /** An order, made safe to repeat. A repeat must not reach another app of the same name. */
+  async order(app: string, route: string, body: object = {}) {
+    const { time, oracle } = this.world;
+    const run = oracle.latest(app).get('app', '')?.run;
+    const headers = { 'idempotency-key': this.#unique() };
+    for (const until = time.now + PATIENCE_MS; run && time.now < until;) {
+      if ((await this.call('POST', `${app}/${route}?run=${run}`, body, headers)) < 500) return;
+      time.reach('an order is repeated');
+      await this.process.sleep(SECOND);
+    }
+  }
+
+  /** Gives the status, or 503 if there was no answer. */
+  async call(method: string, path: string, body?: object, more: object = {}) {
+    const headers = { authorization: `Bearer ${TOKEN}`, ...more };
+    const url = `${ORIGIN}/v1/${path === '' ? 'ticks' : `apps/${path}`}`;
+    const request = new Request(url, { method, headers, body: JSON.stringify(body) });
+    const response = await this.world.functions.fetch(this.process, request).catch(() => {});
+    return response?.status ?? 503;
+  }
+
+  #act(app: string) {
+    const { time, oracle } = this.world;
+    const { random } = time;
+    const state = oracle.latest(app);
+    if (!state.exists) return this.call('PUT', app, specOf(random));
+    if (state.app.endedAt) {
+      return random.chance(0.5) ? this.order(app, 'start') : this.call('DELETE', app);
+    }
+    const instance = `web-${random.between(0, 2)}`;
+    const message = { name: this.#unique(), timeoutMs: 2 * SECOND };
+    const move = random.chance(0.5);
+    return random.pick([
+      () => this.order(app, 'flex', { roles: { web: random.between(0, MAX_SIZE) } }),
+      () => this.order(app, 'flex', { roles: { web: random.pick(['+1', '-1']) } }),
+      () => this.order(app, 'flex', { remove: [instance] }),
+      () => this.order(app, 'restart', random.pick([{ move }, { instance, move }])),
+      () => this.order(app, 'rollback'),
+      () => this.order(app, 'messages', message),
+      // With no key, only the store stands between a lost reply and a second effect.
+      () => this.call('POST', `${app}/messages`, message),
+      () => this.call('POST', `${app}/messages`, message),
+      () => this.call('PUT', app, specOf(random, random.chance(0.3))),
+      () => this.call('PUT', app, specOf(random)),
+      () => this.call('GET', app),
+      () => random.chance(0.4) && this.order(app, random.pick(['stop', 'kill'])),
+    ])();
+  }
+
+  #unique() {
+    return `${this.process.name}-${++this.#calls}`;
+  }
+}

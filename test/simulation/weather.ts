@@ -1,0 +1,59 @@
+// What goes wrong in one seed, and how often. Each seed leaves some faults out altogether, as a run
+// with all of them at once hides the rare meetings of a few.
+import type { Random } from '../support/random.ts';
+import { MINUTE, SECOND } from './timeline.ts';
+
+/** The highest chance of each: for a call, an event, or a second of the run. */
+const RATES = {
+  crashBeforeWrite: 0.03,
+  crashAfterWrite: 0.03,
+  writeLosesReply: 0.1,
+  writeLandsLate: 0.05,
+  writeIsResent: 0.05,
+  pauseBeforeCall: 0.01,
+  throttled: 0.1,
+  readIsTorn: 0.3,
+  callIsLost: 0.05,
+  replyIsLost: 0.1,
+  callIsLate: 0.05,
+  eventIsLate: 0.2,
+  eventIsRepeated: 0.1,
+  eventIsDropped: 0.03,
+  containerEnds: 0.2,
+  readinessFlips: 0.05,
+  hostGoesDown: 0.04,
+  rmRestarts: 0.01,
+  sidecarIsKilled: 0.03,
+  sidecarBecomesZombie: 0.03,
+  functionIsRecycled: 0.1,
+};
+
+/** Nothing that a fault sets going lasts longer. */
+export const LONGEST_FAULT_MS = 90 * SECOND;
+
+export class Weather {
+  calm = false;
+  readonly #rates: Record<string, number> = {};
+  readonly #maxSkewMs: number;
+
+  constructor(private readonly random: Random) {
+    for (const [fault, most] of Object.entries(RATES)) {
+      this.#rates[fault] = random.chance(0.5) ? most * random.next() : 0;
+    }
+    // A signature allows 5 minutes between two clocks, and a late call takes some of them.
+    this.#maxSkewMs = random.pick([0, 0, SECOND, 10 * SECOND, MINUTE]);
+  }
+
+  brings(fault: keyof typeof RATES) {
+    return !this.calm && this.#rates[fault] > 0 && this.random.chance(this.#rates[fault]);
+  }
+
+  /** As often a moment as a long while. */
+  duration() {
+    return this.random.between(1, this.random.pick([100, 5 * SECOND, LONGEST_FAULT_MS]));
+  }
+
+  skew() {
+    return this.random.between(-this.#maxSkewMs, this.#maxSkewMs);
+  }
+}

@@ -1,0 +1,38 @@
+import * as limits from '../../lib/state/limits.ts';
+import { Cluster } from './cluster.ts';
+import { MemoryTable } from './dynamo.ts';
+import { Functions } from './functions.ts';
+import { Oracle } from './oracle.ts';
+import { replacePlatform } from './platform.ts';
+import { Sidecars } from './sidecars.ts';
+import { SECOND, type Timeline } from './timeline.ts';
+import { Weather } from './weather.ts';
+
+/** All the parts of one seed's run. */
+export class World {
+  readonly table = new MemoryTable();
+  readonly weather: Weather;
+  readonly oracle: Oracle;
+  readonly functions: Functions;
+  readonly cluster: Cluster;
+  readonly sidecars: Sidecars;
+
+  constructor(readonly time: Timeline) {
+    const { random } = time;
+    replacePlatform(time);
+    // So that an app of a few instances meets, in minutes, what one of thousands does in a day.
+    // bundle.js makes the limits variables.
+    limits.setLimits({
+      COMMIT_BUDGET_BYTES: random.pick([600, 2000, 128 * 1024, 128 * 1024]),
+      PAGE_COMMANDS: random.pick([1, 3, 1000, 1000]),
+      KEPT_CANCELS: random.pick([1, 1000]),
+      HOST_LOST_AFTER_MS: 30 * SECOND,
+      COMMIT_RETENTION_MS: 30 * SECOND,
+    });
+    this.weather = new Weather(random);
+    this.oracle = new Oracle(this);
+    this.functions = new Functions(this);
+    this.cluster = new Cluster(this);
+    this.sidecars = new Sidecars(this);
+  }
+}
