@@ -11,6 +11,7 @@ import { refusal } from './known.ts';
 import { digest } from './names.ts';
 import { differences } from './plan.ts';
 import { beginRoll, resumeRolls } from './restart.ts';
+import { outdatedCount } from './roll-view.ts';
 import { beginRun } from './run.ts';
 import type { State } from './state.ts';
 import type { Step } from './step.ts';
@@ -159,7 +160,10 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
       template: templateOf(spec, name, role),
       refittedIn: refitted ? draft.version : known.refittedIn,
     });
-    if (known && draft.active && known.template !== draft.must('roles', name).template) {
+    const now = draft.must('roles', name);
+    // A role that comes back before it has drained lost its roll when it was dropped.
+    const unfinished = !before && outdatedCount(draft, now) > 0;
+    if (known && draft.active && (unfinished || known.template !== now.template)) {
       beginRoll(draft, name, { from: known.cameUp && Math.min(draft.app.revision, ...doubted) });
     }
   }

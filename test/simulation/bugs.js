@@ -46,6 +46,7 @@ export const BUGS = {
     '',
   ],
   'lost-container-not-released': ['lib/state/hosts.ts', 'releaseEnded(draft, container.id);', ''],
+  'returning-role-not-rolled': ['lib/state/revise.ts', 'unfinished ||', ''],
   'events-dropped-unsent': [
     'lib/sidecar/run-link.ts',
     'const page = await webhooks.events(call, closed);\n    stored();',

@@ -34,6 +34,7 @@ export async function loadSimulator(bug) {
       banner: {
         js: `const require = (await import('node:module')).createRequire(import.meta.url);`,
       },
+      alias: { fflate: join(import.meta.dirname, 'no-compression.js') },
       plugins: [{ name: 'ours', setup: (to) => to.onLoad({ filter: /\.ts$/ }, load) }],
     });
     return (await import(outfile)).simulate;

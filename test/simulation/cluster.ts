@@ -122,6 +122,15 @@ export class Cluster implements Nodes {
     time.trace('the RM restarts');
     this.#restartingUntil = time.now + time.random.between(SECOND, 20 * SECOND);
     const preserving = time.random.chance(0.8);
+    // These end while it is away, and it never learns how.
+    for (const program of this.programs.values()) {
+      if (!time.random.chance(0.3)) continue;
+      const { run } = program;
+      const { listener } = run;
+      run.listener = undefined;
+      this.#end(program, {});
+      run.listener = listener;
+    }
     for (const run of this.rm.runs.values()) {
       run.waiting.clear();
       run.forgetEndings();

@@ -58,6 +58,7 @@ export function checkOutcome({ time, oracle, cluster }: World, app: string) {
     assert.equal(
       state.must('containers', container).launch.template,
       editionOf(state.must('roles', role)),
+      `${name} is outdated`,
     );
   }
   // No spec drops this role, so its counters cover the whole run.

@@ -12,7 +12,7 @@ export const SECRET = `whsec_${btoa('a secret for the simulator')}`;
 export const ORIGIN = 'http://functions.invalid';
 
 /** A long poll looks less often than in production, as idle reads would be most of a run's cost. */
-const RECHECK_MS = 8 * SECOND;
+const RECHECK_MS = 13 * SECOND;
 
 let report: (error: unknown) => void;
 const routes = createApp({
@@ -38,7 +38,7 @@ export class Functions {
     const { random } = world.time;
     this.#instances = Array(random.between(1, 4)).fill(undefined);
     this.#upkeep = {
-      minTailUnits: random.pick([2, 10, 300]),
+      minTailUnits: random.pick([5, 30, 300]),
       keptCommits: random.pick([0, 0, 5]),
       retentionMs: random.pick([0, 0, 20 * SECOND]),
     };

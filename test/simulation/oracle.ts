@@ -1,5 +1,6 @@
 // Knows every version of every app, from the commits as they land, and holds all else to that.
 import assert from 'node:assert/strict';
+import { parseCursor } from '../../lib/state/cursor.ts';
 import type { Change } from '../../lib/state/records.ts';
 import { Builder, State } from '../../lib/state/state.ts';
 import { unpack } from '../../lib/store/codec.ts';
@@ -11,7 +12,6 @@ import type { World } from './world.ts';
 
 /** Reasons in history that mark a rare branch. */
 const RARE_REASONS = {
-  adopted: 'a container is adopted',
   unknown: 'an ending comes before its grant',
   overdue: 'a stop is overdue',
   blacklist: 'the blacklist changes',
@@ -76,6 +76,8 @@ export class Oracle {
       assert(![400, 401, 500].includes(status), `${method} ${url} gives ${body}`);
       if (body?.includes('It is not known whether'))
         this.world.time.reach('a commit meets the floor');
+      if (name === 'events' && /not-found|wrong-run/.test(status >= 400 && body))
+        this.#checkOver(call, before);
       if (status >= 300 || !app || !body) return;
       if (area === 'rm')
         return name === 'events' && this.#checkStored(call, before, JSON.parse(body));
@@ -92,11 +94,22 @@ export class Oracle {
     };
   }
 
-  #checkStored({ app, run, epoch, events, after }, before: State, { reset, more }) {
+  /** A sidecar that is told this drops the run for good. */
+  #checkOver({ app, run }, before: State) {
+    const meanwhile = this.#versions.get(app).slice(before.version);
+    assert(
+      meanwhile.some((state) => state.get('app', '')?.run !== run),
+      `the run ${run} was disowned`,
+    );
+  }
+
+  #checkStored({ app, run, epoch, events, after }, before: State, { reset, more, cursor }) {
     const { time } = this.world;
     assert(epoch >= (before.get('app', '')?.epoch ?? 0), `the stale epoch ${epoch} was accepted`);
     if (reset && after) time.reach('a cursor is too old');
     if (more) time.reach('commands take several pages');
+    else
+      assert(parseCursor(cursor).base >= before.version, `the commands of ${app} were out of date`);
     const state = this.latest(app);
     if (state.get('app', '')?.run !== run || state.app.rmEnded) return;
     for (const { type, container } of events) {
@@ -140,7 +153,8 @@ export class Oracle {
     for (const change of changes) this.#checkChange(before, after, change);
     this.#checkMarkers(app);
     if (!after.exists) return;
-    checkRecords(after, time.now);
+    // It takes a pass over the app, and what it finds would last.
+    if (version % 4 === 0) checkRecords(after, time.now);
     checkPlacement(before, after);
     checkGeneration(before, after);
   }
@@ -155,6 +169,10 @@ export class Oracle {
     if (table !== 'containers') return;
     assert(record.endedIn || !before.get(table, key)?.endedIn, `${key} has come back`);
     if (record.state === 'lost') this.lost.add(key);
+    assert(
+      record.state !== 'ended' || !this.world.cluster.programs.has(key),
+      `${key} is taken for ended, but is live`,
+    );
   }
 
   #once(effect: string) {

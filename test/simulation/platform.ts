@@ -1,5 +1,5 @@
 // The few platform APIs that would take real time, or use threads. They are replaced for the whole
-// of this Node.js process.
+// of this Node.js process, while a seed runs.
 import { createHash, createHmac } from 'node:crypto';
 import type { Timeline } from './timeline.ts';
 
@@ -34,6 +34,13 @@ class WholeResponse {
 }
 
 const bufferOf = (bytes: Buffer) => new Uint8Array(bytes).buffer;
+
+const REAL = { Request, Response, setTimeout, clearTimeout };
+
+export function restorePlatform() {
+  Object.assign(globalThis, REAL);
+  for (const name of Object.keys(crypto.subtle)) delete crypto.subtle[name];
+}
 
 export function replacePlatform(time: Timeline) {
   Object.assign(globalThis, {

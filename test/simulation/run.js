@@ -9,15 +9,32 @@ function whole(text) {
   return Number(text);
 }
 
+/** Gives the exit code. */
+async function hunt(first, seeds) {
+  let caught = 0;
+  for (const bug of Object.keys(BUGS)) {
+    const simulate = await loadSimulator(bug);
+    let [seed, failure] = [first - 1];
+    while (!failure && ++seed < first + seeds) ({ failure } = await simulate(seed));
+    if (failure) caught++;
+    console.log(`${bug}: ${failure ? `seed ${seed}, ${failure.split('\n')[0]}` : 'missed'}`);
+  }
+  console.log(`Caught ${caught} of ${Object.keys(BUGS).length}.`);
+  return caught === Object.keys(BUGS).length ? 0 : 1;
+}
+
 const options = program
   .name('npm run simulate --')
   .option('--seed <n>', 'the seed to run, or to begin with', whole, 1)
   .option('--seeds <n>', 'how many to run', whole, 1)
   .option('--trace', 'print all that happens')
   .option('--keep-going', 'do not stop at the first failure')
+  .option('--bugs', 'plant each bug in turn, and say which seed catches it')
   .addOption(new Option('--bug <name>', 'plant a bug first').choices(Object.keys(BUGS)))
   .parse()
   .opts();
+
+if (options.bugs) process.exit(await hunt(options.seed, options.seeds > 1 ? options.seeds : 2000));
 
 const simulate = await loadSimulator(options.bug);
 const print = options.trace ? (line) => process.stdout.write(line) : undefined;

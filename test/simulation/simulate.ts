@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { Random } from '../support/random.ts';
 import { checkOutcome, lookAfter, unsettled } from './convergence.ts';
+import { replacePlatform, restorePlatform } from './platform.ts';
 import { MINUTE, SECOND, Timeline } from './timeline.ts';
 import { User } from './users.ts';
 import { LONGEST_FAULT_MS } from './weather.ts';
@@ -20,12 +21,14 @@ export interface Result {
   failure?: string;
 }
 
-let current: Timeline;
-process.on('unhandledRejection', (error: Error) => current.fail(error));
-
 export async function simulate(seed: number, print?: (line: string) => void): Promise<Result> {
-  const time = (current = new Timeline(new Random(seed), print));
-  const convergedInMs = await play(new World(time)).catch((error) => time.fail(error));
+  const time = new Timeline(new Random(seed), print);
+  const fail = (error: Error) => time.fail(error);
+  process.on('unhandledRejection', fail);
+  replacePlatform(time);
+  const convergedInMs = await play(new World(time)).catch(fail);
+  restorePlatform();
+  process.off('unhandledRejection', fail);
   const { hash, reached, failure } = time;
   return { hash, reached, convergedInMs: convergedInMs || 0, failure: failure?.stack };
 }
@@ -33,27 +36,30 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
 async function play(world: World) {
   const { time, weather, oracle } = world;
   const { random } = time;
-  const apps = ['shop', 'mill'].slice(random.pick([0, 1, 1]));
+  const apps = ['shop', 'mill'].slice(random.pick([0, 1, 1, 1]));
   const every = (ms: number, call: () => unknown) =>
     time.after(ms, () => {
       call();
       every(ms, call);
     });
 
-  for (let n = random.between(1, 3); n > 0; n--) {
+  for (let n = random.pick([1, 1, 2, 3]); n > 0; n--) {
     const user = new User(world, `user-${n}`);
     user.process.after(0, () => user.meddle(apps));
   }
   const operator = new User(world, 'operator');
   every(MINUTE, () => operator.call('POST', ''));
   every(SECOND, () => makeTrouble(world));
-  await time.run(random.between(20, 120) * SECOND);
+  await time.run(random.between(10, random.pick([30, 60, 150])) * SECOND);
 
   weather.calm = true;
   time.trace('the faults stop');
   const calmAt = time.now;
   let [settledSince, writes] = [time.now, oracle.writes];
-  for (let lack; !time.failure && time.now < Math.max(settledSince + QUIET_MS, calmAt + LONGEST_FAULT_MS);) {
+  for (
+    let lack;
+    !time.failure && time.now < Math.max(settledSince + QUIET_MS, calmAt + LONGEST_FAULT_MS);
+  ) {
     for (const app of apps) void lookAfter(world, operator, app);
     await time.run(10 * SECOND);
     lack = unsettled(world, apps) ?? (oracle.writes > writes ? 'it goes on writing' : undefined);

@@ -34,7 +34,12 @@ function roleOf(random: Random) {
     instances: random.between(0, MAX_SIZE),
     ports: ['http'],
     placement: { policy, spread: random.chance(0.4), escalateAfter: '10s' },
-    failures: { perHost: random.between(1, 3), window: '30s', shortLife: '5s' },
+    failures: {
+      limit: random.pick([2, 'unlimited', 'unlimited']),
+      perHost: random.between(0, 2),
+      window: '30s',
+      shortLife: '5s',
+    },
     stop: { grace: '3s' },
     update: {
       batch: random.between(1, 2),
@@ -70,11 +75,11 @@ export class User {
   async meddle(apps: string[]) {
     const { time, weather } = this.world;
     const { random } = time;
-    const restMs = random.pick([2, 10, 30]) * SECOND;
+    const restMs = random.pick([5, 20, 60]) * SECOND;
     for (const app of apps) await this.call('PUT', app, specOf(random));
     while (!weather.calm) {
       await this.#act(random.pick(apps));
-      await this.process.sleep(random.chance(0.5) ? random.between(0, restMs) : 0);
+      await this.process.sleep(random.chance(0.6) ? random.between(0, restMs) : 0);
     }
   }
 

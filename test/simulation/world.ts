@@ -3,7 +3,6 @@ import { Cluster } from './cluster.ts';
 import { MemoryTable } from './dynamo.ts';
 import { Functions } from './functions.ts';
 import { Oracle } from './oracle.ts';
-import { replacePlatform } from './platform.ts';
 import { Sidecars } from './sidecars.ts';
 import { SECOND, type Timeline } from './timeline.ts';
 import { Weather } from './weather.ts';
@@ -19,7 +18,6 @@ export class World {
 
   constructor(readonly time: Timeline) {
     const { random } = time;
-    replacePlatform(time);
     // So that an app of a few instances meets, in minutes, what one of thousands does in a day.
     // bundle.js makes the limits variables.
     limits.setLimits({

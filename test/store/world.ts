@@ -1,4 +1,4 @@
-// One table on a real server, and any number of function instances that use it.
+// One table on a server, and any number of function instances that use it.
 import { randomUUID } from 'node:crypto';
 import { PutItemCommand, paginateScan } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
@@ -102,7 +102,7 @@ export function worlds(start = startDynalite) {
   let server, client;
   beforeAll(async () => {
     server = await start();
-    client = clientFor(server.endpoint);
+    client = server.client ?? clientFor(server.endpoint);
   });
   afterAll(async () => {
     client?.destroy();

@@ -1,0 +1,49 @@
+import { expect, test } from 'vitest';
+import { BUGS } from './bugs.js';
+import { sourceOf } from './bundle.js';
+import { simulate } from './command.ts';
+
+const hashOf = ({ out }) => /\n([\da-f]{64})\n$/.exec(out)[1];
+
+test('two hundred seeds hold every invariant, and reach the rare branches', async () => {
+  const { code, out } = await simulate('--seeds', 200);
+  expect(code, out).toBe(0);
+  for (const branch of [
+    'a commit meets the floor',
+    'a cursor is too old',
+    'a gang times out',
+    'a grant is surplus',
+    'a lost container overlaps its successor',
+    'a query skips an item',
+    'a sidecar is fenced',
+    "a stalled writer's version is taken",
+    'a stray commit lands',
+    'an ending comes before its grant',
+    'an inventory lacks a container',
+    'commands take several pages',
+  ]) {
+    expect(out).toContain(branch);
+  }
+}, 600_000);
+
+test('a seed always gives the same trace, whatever ran before it, and another gives another', async () => {
+  const alone = await simulate('--seed', 8, '--trace');
+  const second = await simulate('--seed', 7, '--seeds', 2, '--trace');
+  const [trace] = alone.out.split(/^ +\d+ {2}a/m);
+  expect(trace).toContain('the faults stop');
+  expect(second.out.includes(trace)).toBe(true);
+  expect(hashOf(await simulate('--seed', 8))).toBe(hashOf(alone));
+  expect(hashOf(await simulate('--seed', 7))).not.toBe(hashOf(alone));
+});
+
+test('a failure prints a command that replays it', async () => {
+  const { code, out } = await simulate('--seeds', 100, '--bug', 'no-version-check');
+  const [, args] = /Replay: npm run simulate -- (.*)/.exec(out);
+  const again = await simulate(...args.split(' '));
+  expect([code, again.code]).toEqual([1, 1]);
+  expect(again.out).toContain(/Seed \d+ fails.*/.exec(out)[0]);
+});
+
+test.each(Object.entries(BUGS))('the bug %s can still be planted', (bug, [file]) => {
+  expect(sourceOf(file, bug)).not.toBe(sourceOf(file));
+});
