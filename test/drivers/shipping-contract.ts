@@ -60,7 +60,7 @@ export function shippingContract(cluster: () => () => Promise<Driver>): void {
     const cases = [
       [{ files: [{ path: 'a', from: `${web.url}/b?hush` }] }, /^Could not ship "a" .*\/b: .*404$/],
       [{ files: [{ path: 'a', from: `${web.url}/a`, sha256: sha256('') }] }, /"a" .*sha256 is/],
-      [{ files: [{ path: '.', base64: escaping, unpack: true }] }, /"\.": .*\.\./],
+      [{ files: [{ path: '.', base64: escaping, unpack: true }] }, /"\.": .*leads out of its folder/],
       [{ files: [{ path: '../stdout', text: 'x' }] }, /not a path inside/],
       [{ secrets: { A: 'none' } }, /^The secret none is missing\.$/],
       [{ secrets: { 'a.b': 'none' } }, /a\.b cannot hold a secret/],

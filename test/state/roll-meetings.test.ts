@@ -1,7 +1,8 @@
 // Where an update meets the blacklist, peers, lost hosts, health and other updates.
 import { expect, test } from 'vitest';
+import { revise } from '../../lib/state/revise.ts';
 import { rollBack } from '../../lib/state/rollback.ts';
-import { app, HOUR, MINUTE, SECOND, type World } from './world.ts';
+import { app, HOUR, MINUTE, SECOND, specOf, type World } from './world.ts';
 
 const ready = { command: 'true' };
 const web = (more = {}) => ({ web: { instances: 3, ready, ...more } });
@@ -220,4 +221,16 @@ test('an update during a move does not move an instance twice, and a new label a
   expect(w.instance('web-0')).toMatchObject({ host: 'new-home', revision: 2 });
   const { effects } = w.revise(web({ placement: { ...placement, label: 'gpu' } }));
   expect(effects[1]).toContain('until `restart --move`');
+});
+
+test('a role that is dropped and comes back before it has drained goes on with its update', () => {
+  const w = running({ ...web(), db: {} });
+  const updated = { ...web({ command: 'new' }), db: {} };
+  w.apply(updated);
+  // No review comes between the two, as none reaches the end of a role too large for one commit.
+  w.order((draft) => {
+    for (const roles of [{ db: {} }, updated]) revise({ spec: specOf(roles), run: '' })(draft);
+  });
+  settle(w);
+  expect(w.role()).toMatchObject({ ready: 3, outdated: 0 });
 });
