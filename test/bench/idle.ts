@@ -1,12 +1,16 @@
 // What reads, ticks and polls cost while nothing happens.
+import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
 import { openRig } from './rig.ts';
 import { Rm } from './rm.ts';
 
 const COUNTS = [10, 1000];
 const REPEATS = 20;
 
+/** A whole number of polls. */
+const WATCHED_MINUTES = 5;
+
 export async function idle() {
-  const rig = await openRig();
+  const rig = await openRig({ skipWaits: true });
   const details = {};
   let apps = 0;
   for (const count of COUNTS) {
@@ -24,21 +28,46 @@ export async function idle() {
       status: await each(() => rig.api('GET', '/v1/apps/app-0')),
       tick: await each(() => rig.api('POST', '/v1/ticks')),
       poll: await each(() => rig.webhook('poll', { cluster: 'default' })),
+      minute: await idleMinute(rig),
     };
   }
   await rig.close();
 
   const [few, many] = COUNTS.map((count) => details[count]);
+  const growthOf = (call) => many[call].readUnits / few[call].readUnits;
   return {
     details,
     figures: [
       ['Write units of a status read', many.status.writeUnits, 0],
       ['Write units of a tick with nothing due', many.tick.writeUnits, 0],
-      [
-        'Read units of a tick, 1,000 idle apps against 10',
-        many.tick.readUnits / few.tick.readUnits,
-        1,
-      ],
+      ['Write units of a poll', many.poll.writeUnits, 0],
+      ['Write units a minute with 1,000 idle apps, but for liveness', many.minute.otherWrites, 0],
+      ['Read units of a tick, 1,000 idle apps against 10', growthOf('tick'), 1],
+      ['The same, of a poll', growthOf('poll'), 1],
     ],
+  };
+}
+
+/** A sidecar holds one poll after another, and the platform's timer ticks once a minute. */
+async function idleMinute(rig) {
+  const { epoch } = await rig.webhook('epoch', { cluster: 'default' });
+  const began = rig.time.now;
+  const minutes = () => (rig.time.now - began) / 60_000;
+  let [polls, ticks] = [0, 0];
+  const cpuBefore = process.cpuUsage();
+  const { reads, writes, livenessWrites, calls } = await rig.cost(async () => {
+    for (; minutes() < WATCHED_MINUTES; polls++) {
+      await rig.webhook('poll', { cluster: 'default', epoch, waitMs: MAX_WAIT_MS });
+      for (; ticks + 1 <= minutes(); ticks++) await rig.api('POST', '/v1/ticks');
+    }
+  });
+  const { user, system } = process.cpuUsage(cpuBefore);
+  return {
+    requests: (polls + ticks) / minutes(),
+    storeCalls: calls / minutes(),
+    cpuMs: (user + system) / 1000 / minutes(),
+    readUnits: reads / minutes(),
+    livenessWrites: livenessWrites / minutes(),
+    otherWrites: (writes - livenessWrites) / minutes(),
   };
 }

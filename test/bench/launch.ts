@@ -1,77 +1,88 @@
-// From submitting a spec to 200 running processes, through the built bin, against a bare script.
+// From submitting a spec to 200 running processes, against a bare script and against Nomad. Each
+// server has just started, so nothing is warm.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { liveProcesses } from '../../lib/drivers/local/processes.ts';
-import { Sandbox, until } from '../support/bin.ts';
-import { liveGroups } from '../support/processes.ts';
+import { startHerdwick } from './local.ts';
+import { findNomad, startNomad } from './nomad.ts';
 import { median } from './rig.ts';
+import { proportionalMib, uptimeMs } from './usage.ts';
+import { Scope } from './yarn/scope.ts';
 
 const PROCESSES = 200;
+const COMMAND = ['/bin/sleep', '600'];
 const ROUNDS = 7;
 
-/** The unit of a process's start time in /proc. */
-const TICK_MS = 10;
+/** Nomad's rounds are long, so it has every third. */
+const NOMAD_EVERY = 3;
 
-async function bare(box) {
+/** Looking often would slow the servers, so the times are read from records afterwards. */
+const LOOK_MS = 1000;
+
+export async function launch() {
+  const program = findNomad();
+  const samples = { bare: [], herdwick: [], nomad: [] };
+  for (let round = 0; round < ROUNDS; round++) {
+    samples.bare.push(await Scope.around(bare));
+    samples.herdwick.push(await Scope.around(herdwick));
+    if (!program || round % NOMAD_EVERY > 0) continue;
+    samples.nomad.push(await Scope.around(async (s) => measure(s, await startNomad(s, program))));
+  }
+
+  const summary = (side) =>
+    Object.fromEntries(
+      Object.keys(side[0] ?? {}).map((name) => [name, median(side.map((each) => each[name]))]),
+    );
+  const [script, ours, nomad] = Object.values(samples).map(summary);
+  const figures = [['Starting 200 processes, against a bare script', ours.ms / script.ms, 3]];
+  if (program) {
+    figures.push(
+      ['Starting 200 processes, times faster than Nomad', nomad.ms / ours.ms, { atLeast: 5 }],
+      ["Memory for them, against Nomad's", ours.ownMib / nomad.ownMib, 1 / 10],
+    );
+  }
+  return { details: { bare: script, herdwick: ours, nomad }, figures };
+}
+
+async function bare({ dir }) {
   const script = join(import.meta.dirname, 'bare-spawn.js');
   const child = spawn(process.execPath, [script, PROCESSES], {
-    cwd: box.dir,
-    env: box.env,
+    cwd: dir,
+    env: { PATH: process.env.PATH },
     stdio: ['pipe', 'pipe', 'inherit'],
   });
   const [output] = await once(child.stdout, 'data');
   child.stdin.end();
   await once(child, 'close');
-  return Number(output);
+  return { ms: Number(output) };
 }
 
-/** On a server that has just started, so nothing is warm. */
-async function herdwick(box) {
-  const { client, data } = await box.serve();
-  await client.list();
-  const web = { command: ['sleep', '600'], instances: PROCESSES, resources: { memory: 16 } };
-  const [began, beganSinceBoot] = [
-    Date.now(),
-    1000 * parseFloat(readFileSync('/proc/uptime', 'utf8')),
-  ];
-  await client.apply({ name: 'app', roles: { web } });
-  // Looking often would slow the server, so the times are read from records afterwards.
-  await until(
-    'them to run',
-    async () => (await client.status('app')).roles.web.running === PROCESSES,
-    500,
-  );
+/** Herdwick's time also covers storing that they run, which Nomad's does not. */
+async function herdwick(scope) {
+  const system = await startHerdwick(scope);
+  const { client } = system;
+  const began = Date.now();
+  const sample = await measure(scope, system);
+  const recorded = async () => (await client.status('app')).roles.web.running === PROCESSES;
+  await scope.until('them to be recorded', recorded);
   const { history } = await client.history('app', { limit: 10_000 });
-  const recorded = history.findLast(({ kind }) => kind === 'started').at - began;
+  const recordedMs = history.findLast(({ kind }) => kind === 'started').at - began;
+  return { ...sample, ms: Math.max(sample.ms, recordedMs) };
+}
 
-  const groups = new Set(liveGroups(join(data, 'driver')).values());
-  const sleepers = await until('the process table to agree', () => {
-    const found = liveProcesses().filter(({ pid, group }) => groups.has(group) && pid !== group);
+async function measure(scope, system) {
+  const began = uptimeMs();
+  await system.submit(COMMAND, PROCESSES);
+  const isUsers = ({ name }) => name === 'sleep';
+  const sleepers = await scope.until('them to run', async () => {
+    await scope.sleep(LOOK_MS);
+    const found = system.processes().filter(isUsers);
     return found.length === PROCESSES && found;
   });
-  const forked = Math.max(...sleepers.map(({ start }) => start * TICK_MS)) - beganSinceBoot;
-  return Math.max(recorded, forked);
-}
-
-export async function launch() {
-  const times = { bare: [], herdwick: [] };
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const side of [bare, herdwick]) {
-      const box = new Sandbox();
-      try {
-        times[side.name].push(await side(box));
-      } finally {
-        await box.close();
-      }
-    }
-  }
-  const details = { bareMs: median(times.bare), herdwickMs: median(times.herdwick) };
+  const own = system.processes().filter((each) => !isUsers(each));
   return {
-    details,
-    figures: [
-      ['Starting 200 processes, against a bare script', details.herdwickMs / details.bareMs, 3],
-    ],
+    ms: Math.max(...sleepers.map(({ startMs }) => startMs)) - began,
+    ownProcesses: own.length,
+    ownMib: own.reduce((sum, { pid }) => sum + proportionalMib(pid), 0),
   };
 }

@@ -1,10 +1,15 @@
 // `npm run bench [-- NAME... --json]`. docs/performance.md gives the method and the figures.
 import { parseArgs } from 'node:util';
+import { callers } from './callers.ts';
+import { cold } from './cold.ts';
+import { growth } from './growth.ts';
 import { idle } from './idle.ts';
 import { launch } from './launch.ts';
 import { ranks } from './ranks.ts';
+import { replace } from './replace.ts';
 import { sidecar } from './sidecar.ts';
 import { slow } from './slow/benchmark.ts';
+import { spread } from './spread.ts';
 import { webhook } from './webhook.ts';
 import { yarn, YARN_PARTS, yarnFailover, yarnObstacle } from './yarn/benchmarks.ts';
 
@@ -12,12 +17,20 @@ process.env.AWS_EC2_METADATA_DISABLED = 'true';
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 const ON_JAVA = { ranks, sidecar, failover: yarnFailover, yarn };
-const BENCHMARKS = { launch, webhook, idle, slow, ...ON_JAVA, ...YARN_PARTS };
+const AT_SCALE = { webhook, growth, cold, callers, idle, spread };
+const BENCHMARKS = { launch, replace, ...AT_SCALE, slow, ...ON_JAVA, ...YARN_PARTS };
 const { values, positionals } = parseArgs({
   options: { json: { type: 'boolean' } },
   allowPositionals: true,
 });
 const rounded = (_, value) => (typeof value === 'number' ? Number(value.toFixed(3)) : value);
+
+/** A target is the most that a figure may be, or `{ atLeast }`. */
+function judged([what, measured, target]) {
+  return typeof target === 'number'
+    ? { what, measured, atMost: target, met: measured <= target }
+    : { what, measured, ...target, met: measured >= target.atLeast };
+}
 
 function allThatCanRun() {
   const names = Object.keys(BENCHMARKS).filter((name) => !(name in YARN_PARTS));
@@ -33,16 +46,12 @@ if (positionals.some((name) => !BENCHMARKS[name]))
 const results = {};
 for (const name of positionals.length > 0 ? positionals : allThatCanRun()) {
   const { details, figures } = await BENCHMARKS[name]();
-  const rows = figures.map(([what, measured, atMost]) => ({
-    what,
-    measured,
-    atMost,
-    met: measured <= atMost,
-  }));
+  const rows = figures.map(judged);
   results[name] = { figures: rows, details };
   if (values.json) continue;
-  for (const { what, measured, atMost, met } of rows) {
-    const target = `at most ${Number(atMost.toFixed(3))}`;
+  for (const { what, measured, atMost, atLeast, met } of rows) {
+    const bound = Number((atMost ?? atLeast).toFixed(3));
+    const target = `at ${atMost === undefined ? 'least' : 'most'} ${bound}`;
     console.log(`${met ? 'met   ' : 'MISSED'} ${what}: ${measured.toFixed(3)} (${target})`);
   }
   console.log(`       ${JSON.stringify(details, rounded)}\n`);

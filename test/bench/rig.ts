@@ -4,10 +4,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createApp } from '../../functions/app.ts';
 import { openEmbeddedStore } from '../../functions/node/embedded-store.ts';
-import { Signer } from '../../lib/protocol/signing.ts';
 import { systemClock } from '../../lib/store/clock.ts';
 import { Store } from '../../lib/store/store.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
+import { callsOver, sendTo } from './calls.ts';
+
+export const TABLE = 'bench';
 
 function bytesOf(item = {}) {
   const size = ({ S, N, B }) =>
@@ -30,6 +32,8 @@ function metered(client, meter) {
     async send(command, options) {
       const { Item, Key, RequestItems = {} } = command.input;
       const kind = command.constructor.name;
+      meter.calls += 1;
+      if (kind === 'UpdateItemCommand' && Key.pk.S === 'liveness') meter.livenessWrites += 1;
       // Writes are charged before they are sent, since one that is refused is charged too.
       if (kind === 'PutItemCommand') write(sizes.set(keyOf(Item), bytesOf(Item)).get(keyOf(Item)));
       if (kind === 'UpdateItemCommand') write();
@@ -43,10 +47,11 @@ function metered(client, meter) {
   };
 }
 
-export async function openRig() {
+/** With `skipWaits`, a wait moves the clock instead of taking time. The rest is for the store. */
+export async function openRig({ skipWaits = false, ...options } = {}) {
   const dir = mkdtempSync(join(tmpdir(), 'herdwick-bench-'));
   const embedded = await openEmbeddedStore(dir);
-  const meter = { writes: 0, reads: 0, deletes: 0 };
+  const meter = { writes: 0, reads: 0, deletes: 0, livenessWrites: 0, calls: 0 };
   const background = [];
   const report = (error) => {
     throw error;
@@ -54,30 +59,23 @@ export async function openRig() {
   // The clock moves only when told, so that hours of trimming fit in a short run.
   const time = { now: Date.now() };
   const clock = { ...systemClock, now: () => time.now };
+  if (skipWaits) clock.sleep = async (ms) => void (time.now += ms);
   const client = metered(embedded.client, meter);
   const store = new Store({
     client,
-    table: 'bench',
+    table: TABLE,
     clock,
     report,
     defer: (work) => background.push(work),
+    ...options,
   });
   const app = createApp({ store: () => store, token: TOKEN, webhookSecret: SECRET, report });
-  const signer = new Signer(SECRET);
-
-  const send = async (method, path, body, headers) => {
-    const response = await app.request(path, { method, body, headers });
-    if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
-    return response.json();
-  };
   return {
+    ...callsOver(sendTo(app.fetch), clock.now),
     time,
-    api: (method, path, body) =>
-      send(method, path, JSON.stringify(body), { authorization: `Bearer ${TOKEN}` }),
-    async webhook(route, call) {
-      const body = JSON.stringify(call);
-      return send('POST', `/v1/rm/${route}`, body, await signer.sign('bench', body, time.now));
-    },
+    store,
+    /** Straight to the store, past the meter. */
+    client: embedded.client,
     /** The units that `work` costs, with the upkeep that it sets off. */
     async cost(work) {
       await Promise.all(background.splice(0));

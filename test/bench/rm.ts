@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 
 const INSTANCES_PER_HOST = 20;
+const EVENTS_PER_CALL = 1000;
 
 /** An RM that grants whatever is asked, with ids as long as YARN's. */
 export class Rm {
@@ -8,20 +9,27 @@ export class Rm {
   pending = [];
   running = [];
   #granted = 0;
-  #cursor;
+  cursor;
+
+  /** `role` is added to the spec's one role, and the rest to the spec. */
+  static async submit(rig, name, instances, { role = {}, ...extra } = {}) {
+    const web = { command: 'serve --port $PORT_HTTP', instances, ports: ['http'], ...role };
+    const { run } = await rig.api('PUT', `/v1/apps/${name}`, { roles: { web }, ...extra });
+    const hosts = Math.ceil(instances / INSTANCES_PER_HOST);
+    return Object.assign(new Rm(), { rig, name, run, hosts });
+  }
 
   static async start(rig, name, instances, extra = {}) {
-    const roles = { web: { command: 'serve --port $PORT_HTTP', instances, ports: ['http'] } };
-    const { run } = await rig.api('PUT', `/v1/apps/${name}`, { roles, ...extra });
-    const rm = Object.assign(new Rm(), {
-      rig,
-      name,
-      run,
-      hosts: Math.ceil(instances / INSTANCES_PER_HOST),
-    });
-    while ((await rm.post(1000)) || rm.pending.length > 0);
-    if (rm.running.length !== instances) throw new Error(`${name} did not start.`);
+    const rm = await Rm.submit(rig, name, instances, extra);
+    await rm.settle();
+    const { running } = (await rig.api('GET', `/v1/apps/${name}`)).roles.web;
+    if (running !== instances) throw new Error(`${name} has ${running} of ${instances} running.`);
     return rm;
+  }
+
+  /** Posts until neither side has anything to say. */
+  async settle() {
+    while ((await this.post(EVENTS_PER_CALL)) || this.pending.length > 0);
   }
 
   /** Posts this many of its events, and says whether there are more commands. */
@@ -29,12 +37,12 @@ export class Rm {
     const call = {
       app: this.name,
       run: this.run,
-      after: this.#cursor,
+      after: this.cursor,
       events: this.pending.splice(0, count),
     };
     const { cursor, commands, more, rejected } = await this.rig.webhook('events', call);
     if (rejected.length > 0) throw new Error(rejected[0].reason);
-    this.#cursor = cursor;
+    this.cursor = cursor;
     for (const command of commands) this.#execute(command);
     return more;
   }
