@@ -159,9 +159,9 @@ export class Builder extends State {
   }
 
   /** What has been built so far. Later writes do not show in it. */
-  build(): State {
+  build(version = this.version): State {
     this.#owned.clear();
-    return new State(this.version, State.fork(this));
+    return new State(version, State.fork(this));
   }
 
   protected restore(built: State): void {

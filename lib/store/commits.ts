@@ -134,6 +134,7 @@ export async function catchUp(
   );
 }
 
+/** From a snapshot, the state is still a builder, which nothing else has seen. */
 type Base = Pick<Confirmed, 'state' | 'spent'>;
 
 async function fromSnapshot(table: Table, app: string): Promise<Base | undefined> {
@@ -161,10 +162,11 @@ async function readTail(
 
 function replay({ state, spent }: Base, tail: Commit[]): Base {
   const last = tail.at(-1);
-  if (!last) return { state, spent };
-  const builder = new Builder(state, versionOf(last));
+  if (!last && !(state instanceof Builder)) return { state, spent };
+  // Writing over the snapshot's own records spares a cold start from holding two states.
+  const builder = state instanceof Builder ? state : new Builder(state, state.version);
   for (const { data } of tail) {
     for (const change of unpack<Contents>(data).changes) builder.apply(change);
   }
-  return { state: builder.build(), spent: last.spent };
+  return { state: builder.build(state.version + tail.length), spent: last?.spent ?? spent };
 }

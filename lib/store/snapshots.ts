@@ -42,14 +42,14 @@ export async function readSnapshot(
   table: Table,
   app: string,
   head: Head,
-): Promise<State | undefined> {
+): Promise<Builder | undefined> {
   const builder = new Builder(State.EMPTY, head.version);
   for (let index = 0; index < head.chunks; index++) {
     const chunk = await table.get<Chunk>(keyOf(app, head.version, head.snapshot, index));
     if (!chunk) return undefined;
     for (const change of unpack<Change[]>(chunk.data)) builder.apply(change);
   }
-  return builder.build();
+  return builder;
 }
 
 /** Chunks at the head's version or above may belong to a snapshot that is still being written. */
