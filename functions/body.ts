@@ -8,6 +8,9 @@ const MAX_ERRORS = 20;
 /** Twice the largest limit. A sender of more than this may see its connection close. */
 const MAX_DISCARDED_BYTES = 2 * MAX_WEBHOOK_BYTES;
 
+/** On Node, making a stream costs a small request more than deciding on it does. */
+const MAX_WHOLE_BYTES = 64 * 1024;
+
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** Counts what arrives, since a body need not declare its length. */
@@ -36,17 +39,26 @@ export async function discardBody(request: Request): Promise<void> {
 
 /** Stops at the first chunk past `maxBytes`, and leaves the rest readable. */
 async function pump(
-  { body }: Request,
+  request: Request,
   maxBytes: number,
   take: (chunk: Uint8Array) => void,
 ): Promise<number> {
   let size = 0;
-  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+  for await (const chunk of chunksOf(request)) {
     size += chunk.length;
     if (size > maxBytes) break;
     take(chunk);
   }
   return size;
+}
+
+/** HTTP holds a body to its declared length, so a short one is safe to take whole. */
+async function* chunksOf(request: Request): AsyncGenerator<Uint8Array> {
+  const { headers } = request;
+  const declared = Number(headers.get('content-length') ?? Infinity);
+  if (declared <= MAX_WHOLE_BYTES && !headers.has('transfer-encoding')) {
+    if (!request.bodyUsed) yield new Uint8Array(await request.arrayBuffer());
+  } else if (request.body) yield* request.body.values({ preventCancel: true });
 }
 
 export function isMap(value: unknown): value is Record<string, unknown> {
