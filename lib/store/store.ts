@@ -193,9 +193,10 @@ export class Store {
     this.cache.offer(app, committed);
     this.#ring(app, committed.state);
 
-    // If this fails, the next tick, poll or upkeep that meets the marker deletes it.
+    // No reply waits for this. If it fails, the next tick, poll or upkeep that meets the marker
+    // deletes it.
     const dropped = had.filter((marker) => !isAmong(has, marker));
-    await Promise.all(dropped.map((marker) => table.delete(marker).catch(options.report)));
+    for (const marker of dropped) options.defer(table.delete(marker).catch(options.report));
     this.#keepUp(app, committed);
     return committed;
   }

@@ -12,7 +12,11 @@ const background = [];
 
 async function send(path, init) {
   const context = { waitUntil: (work) => background.push(work) };
-  const response = await functions.fetch(new Request(`http://127.0.0.1${path}`, init), env, context);
+  const response = await functions.fetch(
+    new Request(`http://127.0.0.1${path}`, init),
+    env,
+    context,
+  );
   if (!response.ok) throw new Error(`${path}: ${await response.text()}`);
   return response.json();
 }

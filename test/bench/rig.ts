@@ -70,24 +70,35 @@ export async function openRig({ skipWaits = false, ...options } = {}) {
     ...options,
   });
   const app = createApp({ store: () => store, token: TOKEN, webhookSecret: SECRET, report });
+  const replyTimes = [];
+  const timedFetch = async (request) => {
+    const began = performance.now();
+    const response = await app.fetch(request);
+    replyTimes.push(performance.now() - began);
+    return response;
+  };
+  const finishBackground = () => Promise.all(background.splice(0));
   return {
-    ...callsOver(sendTo(app.fetch), clock.now),
+    ...callsOver(sendTo(timedFetch), clock.now),
+    /** From each request to its reply, without the caller's own work. */
+    replyTimes,
+    finishBackground,
     time,
     store,
     /** Straight to the store, past the meter. */
     client: embedded.client,
     /** The units that `work` costs, with the upkeep that it sets off. */
     async cost(work) {
-      await Promise.all(background.splice(0));
+      await finishBackground();
       const before = { ...meter };
       await work();
-      await Promise.all(background.splice(0));
+      await finishBackground();
       return Object.fromEntries(
         Object.entries(meter).map(([unit, count]) => [unit, count - before[unit]]),
       );
     },
     async close() {
-      await Promise.all(background);
+      await finishBackground();
       await embedded.close();
       rmSync(dir, { recursive: true });
     },

@@ -66,9 +66,9 @@ async function playCycle({ rig, rm }) {
   const cost = await rig.cost(async () => {
     await rig.api('POST', '/v1/ticks');
     for (rm.crash(); rm.pending.length > 0;) {
-      const began = performance.now();
       await rm.post(1);
-      times.push(performance.now() - began);
+      times.push(rig.replyTimes.pop());
+      await rig.finishBackground();
     }
   });
   const { user, system } = process.cpuUsage(cpuBefore);

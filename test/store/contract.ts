@@ -106,6 +106,7 @@ function commits(newWorld: () => World) {
     await create(world.store());
     await nextEpoch(world.store(), cluster);
     await world.reformat('');
+    await world.settle();
     const before = await world.items();
     const refusal = /format 2, and this Herdwick reads format 1/;
     await expect(world.cold()).rejects.toThrow(refusal);
@@ -193,6 +194,7 @@ function wakeUps(newWorld: () => World) {
     expect(await runTicks(world.store())).toEqual({ apps: 1, nextDue: start + HOUR });
     expect((await world.cold('soon')).active).toBe(false);
     expect((await world.cold('later')).active).toBe(true);
+    await world.settle();
     expect(await world.items('timer#')).toHaveLength(1);
   });
 

@@ -43,6 +43,7 @@ test('ticks and polls read no more with 60 idle apps than with one', async () =>
   const world = newWorld();
   const writer = world.store();
   const cost = async () => {
+    await world.settle();
     world.clock.advance(MINUTE);
     const store = world.store();
     let largestPage = 0;

@@ -266,6 +266,7 @@ describe('rule 7: wake-ups', () => {
     // Its deadline has passed, so having lost the slot it gives up.
     await expect(create(paused, 'shop', { lifetime: '1m' })).rejects.toMatchObject(UNAVAILABLE);
     expect(await world.cold()).toMatchObject({ version: 1, exists: false });
+    await world.settle();
     expect(await world.items('timer#')).toEqual([]);
   });
 
@@ -284,11 +285,12 @@ describe('rule 7: wake-ups', () => {
   });
 
   test('a late delete of an old wake-up cannot take its successor', async () => {
-    const { a, b } = await pair();
+    const { world, a, b } = await pair();
     await resize(a, 'shop', 1);
     const again = (draft) => start(draft, 'second');
     a.wire.before(/DeleteItem commands#/, () => b.update('shop', order('shop', again)));
     await end(a, 'shop');
+    await world.settle();
     expect((await poll(b, { cluster })).apps).toEqual([{ app: 'shop', run: 'second' }]);
   });
 });

@@ -21,6 +21,7 @@ async function warm(options = {}) {
   const world = newWorld();
   const store = world.store(options);
   await createIdle(store, 'shop');
+  await world.settle();
   return { world, store };
 }
 
@@ -79,6 +80,18 @@ describe('with the store out of reach', () => {
 });
 
 describe('steps', () => {
+  test('none waits for the markers that it drops to be deleted', async () => {
+    const { world, store } = await warm();
+    let letThrough;
+    const held = new Promise((resolve) => (letThrough = resolve));
+    store.wire.before(/DeleteItem apps/, () => held);
+    await remove(store, 'shop');
+    expect(await world.items('apps')).toHaveLength(1);
+    letThrough();
+    await world.settle();
+    expect(await world.items('apps')).toEqual([]);
+  });
+
   test('one that waits behind a failed commit gets its own try', async () => {
     const { world, store } = await warm();
     store.wire.on(COMMIT, throttle, 3);
@@ -248,6 +261,7 @@ describe('upkeep', () => {
     await create(store, 'shop-2');
     store.wire.on(/DeleteItem apps/, refuse);
     await remove(store, 'shop');
+    await world.settle();
     expect(world.reported.splice(0)).toMatchObject([UNAVAILABLE]);
     expect(await listed(store)).toEqual(['shop-2']);
     world.clock.advance(HOUR + 1);

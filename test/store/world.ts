@@ -44,7 +44,7 @@ export class World {
     return Object.assign(store, { wire });
   }
 
-  /** Waits for upkeep. */
+  /** Waits for upkeep, and for dropped markers to be deleted. */
   async settle() {
     while (this.#deferred.length > 0) await this.#deferred.pop();
   }
