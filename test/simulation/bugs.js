@@ -40,6 +40,8 @@ export const BUGS = {
     'release(draft, container, `it is surplus, as ${because}`);',
     '',
   ],
+  'spread-not-enforced': ['lib/state/eligibility.ts', 'spec.placement.spread &&', 'false &&'],
+  'strict-not-enforced': ['lib/state/eligibility.ts', 'pin !== undefined && pin !== host', 'false'],
   'start-counted-twice': [
     'lib/state/readiness.ts',
     "if (container.started) return draft.patch('containers', id, details);",

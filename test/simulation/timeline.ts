@@ -99,10 +99,10 @@ export class Process {
   constructor(
     readonly time: Timeline,
     readonly name: string,
-    private readonly skewMs = 0,
+    private readonly skewMs = () => 0,
   ) {}
 
-  now = () => this.time.now + this.skewMs;
+  now = () => this.time.now + this.skewMs();
   random = () => this.time.random.next();
   id = () => [0, 1].map(() => Math.floor(this.random() * 2 ** 32).toString(36)).join('');
   after = (ms: number, call: () => void) => this.time.after(ms, call, this);

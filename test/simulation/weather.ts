@@ -53,7 +53,9 @@ export class Weather {
     return this.random.between(1, this.random.pick([100, 5 * SECOND, LONGEST_FAULT_MS]));
   }
 
+  /** Clocks jump right at the calm: timeouts that are shorter than the skew would fire for ever. */
   skew() {
-    return this.random.between(-this.#maxSkewMs, this.#maxSkewMs);
+    const ms = this.random.between(-this.#maxSkewMs, this.#maxSkewMs);
+    return () => (this.calm ? 0 : ms);
   }
 }
