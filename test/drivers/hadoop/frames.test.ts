@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { encodeFrame, FrameSplitter } from '../../../lib/drivers/yarn/hadoop/frames.ts';
+import { encodeFrame, Frame, FrameSplitter } from '../../../lib/drivers/yarn/hadoop/frames.ts';
 
 // The second is long enough for a length of two bytes.
 const methods = ['first', 'é'.repeat(100), ''];
@@ -31,4 +31,12 @@ test('a frame is held back until its last byte', () => {
 
 test('text from another protocol is not taken for a length', () => {
   expect(() => methodsIn([Buffer.from('HTTP/1.1 400 Bad Request')])).toThrow('too large');
+});
+
+test.each([
+  ['021a05', 'its allocateReply is malformed'],
+  ['021a00', 'its allocateReply has no id'],
+  ['044a020a00', 'its allocateReply has no token'],
+])('the reply %s is refused, as %s', (hex, why) => {
+  expect(() => new Frame(Buffer.from(hex, 'hex')).read('allocateReply')).toThrow(why);
 });

@@ -12,7 +12,7 @@ export class RemoteError extends Error {
     javaClass: string,
     /** All that the server said, stack trace included. */
     readonly detail: string,
-    message = withoutTrace(detail) || javaClass,
+    message = withoutTrace(detail) || javaClass || 'Hadoop refused the call, and gave no reason.',
   ) {
     super(message);
     this.className = javaClass.replace(/^.*[.$]/s, '');

@@ -33,8 +33,13 @@ export class Frame {
   /** A field that is not there reads as its default, or as null if it is a message. */
   read<T>(name: string): T {
     const type = root.lookupType(name);
-    const message = type.decode(this.#reader.bytes());
-    return type.toObject(message, { longs: String, defaults: true }) as T;
+    try {
+      const message = type.decode(this.#reader.bytes());
+      return type.toObject(message, { longs: String, defaults: true }) as T;
+    } catch (cause) {
+      const [, field] = /^missing required '(\w+)'/.exec((cause as Error).message) ?? [];
+      throw new Error(`its ${name} ${field ? `has no ${field}` : 'is malformed'}`, { cause });
+    }
   }
 }
 

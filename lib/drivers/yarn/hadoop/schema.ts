@@ -1,6 +1,7 @@
 // The part of Hadoop's protobuf messages that we use. Only numbers and types are on the wire, so
 // the names are our own. It is text in a module because the bundle ships no .proto files.
-// Enums are int32 here, so that a value from a newer Hadoop decodes too.
+// Enums are int32 here, so that a value from a newer Hadoop decodes too. A message that we cannot
+// do without is required here though Hadoop calls it optional, so a reply that lacks it is refused.
 
 const IPC = `
 message RequestHeader {
@@ -30,25 +31,25 @@ message Token {
   required string service = 4;
 }
 message AppId { optional int32 id = 1; optional int64 clusterTimestamp = 2; }
-message AttemptId { optional AppId app = 1; optional int32 attempt = 2; }
-message ContainerId { optional AttemptId attempt = 2; optional int64 id = 3; }
+message AttemptId { required AppId app = 1; optional int32 attempt = 2; }
+message ContainerId { required AttemptId attempt = 2; optional int64 id = 3; }
 message NodeId { optional string host = 1; optional int32 port = 2; }
 message Priority { optional int32 value = 1; }
-message NmToken { optional NodeId node = 1; optional Token token = 2; }
+message NmToken { required NodeId node = 1; required Token token = 2; }
 message Resource {
   message Other { required string name = 1; optional int64 value = 2; }
   optional int64 memoryMb = 1; optional int32 vcores = 2; repeated Other others = 3;
 }
 message Container {
-  optional ContainerId id = 1; optional NodeId node = 2; optional string httpAddress = 3;
+  required ContainerId id = 1; required NodeId node = 2; optional string httpAddress = 3;
   optional Resource resource = 4; optional Token token = 6; optional int64 askId = 8 [default = -1];
 }
 message ContainerStatus {
-  optional ContainerId id = 1; optional int32 state = 2; optional string diagnostics = 3;
+  required ContainerId id = 1; optional int32 state = 2; optional string diagnostics = 3;
   optional int32 exitStatus = 4 [default = -1000]; optional int32 subState = 8;
 }
 message NodeReport {
-  optional NodeId node = 1; optional string httpAddress = 2; optional string rack = 3;
+  required NodeId node = 1; optional string httpAddress = 2; optional string rack = 3;
   optional Resource used = 4; optional Resource capability = 5; optional int32 state = 7;
   optional string healthReport = 8; repeated string labels = 10;
 }
@@ -58,7 +59,7 @@ message Submission {
   optional string type = 10; optional bool keepContainers = 11; repeated string tags = 12;
 }
 message AppReport {
-  optional AppId id = 1; optional string user = 2; optional string queue = 3;
+  required AppId id = 1; optional string user = 2; optional string queue = 3;
   optional string name = 4; optional int32 state = 8; optional string trackingUrl = 9;
   optional string diagnostics = 10; optional int32 finalStatus = 13; optional float progress = 17;
   optional Token token = 19;
@@ -76,19 +77,19 @@ message Launch {
 message Update { required int32 version = 1; required ContainerId id = 2; required int32 type = 3; }
 message Failure {
   message Exception { optional string text = 1; optional string trace = 2; optional string className = 3; }
-  optional ContainerId id = 1; optional Exception exception = 2;
+  optional ContainerId id = 1; required Exception exception = 2;
 }`;
 
 /** Each is named after the method as the server knows it. */
 const METHODS = `
 message getNewApplicationRequest {}
-message getNewApplicationReply { optional AppId id = 1; optional Resource maximum = 2; }
+message getNewApplicationReply { required AppId id = 1; optional Resource maximum = 2; }
 
 message submitApplicationRequest { optional Submission submission = 1; }
 message submitApplicationReply {}
 
 message getApplicationReportRequest { optional AppId id = 1; }
-message getApplicationReportReply { optional AppReport report = 1; }
+message getApplicationReportReply { required AppReport report = 1; }
 
 message forceKillApplicationRequest { optional AppId id = 1; optional string diagnostics = 2; }
 message forceKillApplicationReply {}
