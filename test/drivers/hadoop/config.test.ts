@@ -135,6 +135,7 @@ describe('an include', () => {
     ['yarn-site.xml', 'it would include itself'],
     ['hdfs:///conf/part.xml', 'only local files are read'],
     ['file://part.xml', 'only local files are read'],
+    ['file:///%zz', "it is not a file's URL"],
   ])('of %s is refused', (href, why) => {
     expect(() => read({ 'yarn-site.xml': site(include(href)) })).toThrow(
       `yarn-site.xml, line 3: cannot include "${href}": ${why}.`,
@@ -159,6 +160,8 @@ describe('a file', () => {
     ['empty', '', /line 1: not well-formed XML: missing root/],
     ['cut short', text.replace('</configuration>', ''), /not well-formed XML: unclosed/],
     ['badly nested', text.replace('</value>', '</name>'), /line 3: not well-formed XML: .*value/],
+    ['closed too often', text + '</configuration>'.repeat(2), /a tag is out of place/],
+    ['nested too deep', site('<a>'.repeat(101) + '</a>'.repeat(101)), /nested over 100 levels/],
     ['with an unknown entity', site(property('a', '&nbsp;')), /line 3: .*&nbsp;/],
     ['of another kind', '<allocations/>', /not a Hadoop configuration: .* <allocations>/],
     ['in an undeclared encoding', Buffer.from(text, 'latin1'), /not valid for encoding utf-8/],

@@ -59,7 +59,8 @@ export class HadoopConfig {
   }
 
   getList(key: string): string[] {
-    return (this.get(key) ?? '').split(/\s*[,\n]\s*/).filter(Boolean);
+    const items = (this.get(key) ?? '').split(/[,\n]/);
+    return items.map((item) => item.trim()).filter(Boolean);
   }
 
   invalid(key: string, what: string): Error {
@@ -69,7 +70,7 @@ export class HadoopConfig {
   #variable(name: string): string | undefined {
     const [, variable, operator, fallback] = /^env\.(.+?)(?:(:?-)(.*))?$/.exec(name) ?? [];
     if (variable) {
-      const value = this.env[variable];
+      const value = Object.hasOwn(this.env, variable) ? this.env[variable] : undefined;
       return operator === ':-' ? value || fallback : (value ?? fallback);
     }
     // Java's system properties come before the files.

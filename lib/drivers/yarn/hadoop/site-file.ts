@@ -7,6 +7,11 @@ import { DOMParser, ParseError, type Element } from '@xmldom/xmldom';
 /** Any other scheme, or a file on a named host. */
 const REMOTE_URL = /^(?!file:)[a-z][\w+.-]+:|^file:\/\/(?!(?:localhost)?\/)/i;
 
+/** Of elements, through all includes. Far deeper than any real file, and no stack runs out. */
+const MAX_NESTING = 100;
+/** A few files that each include the next one twice would be read for ever. */
+const MAX_INCLUDES = 200;
+
 export interface Property {
   name: string;
   /** An empty value counts as none, and leaves an earlier one in force. */
@@ -15,7 +20,16 @@ export interface Property {
 }
 
 /** In the order in which they apply. */
-export function readSiteFile(file: string, includers: string[] = []): Property[] {
+export function readSiteFile(file: string): Property[] {
+  return read(file, [], 0, { includes: 0 });
+}
+
+function read(
+  file: string,
+  includers: string[],
+  depth: number,
+  count: { includes: number },
+): Property[] {
   const root = parse(file);
   const chain = [...includers, realpathSync(file)];
   // An included file may be a lone property.
@@ -24,26 +38,41 @@ export function readSiteFile(file: string, includers: string[] = []): Property[]
   }
 
   // Hadoop goes by local names, at any depth.
-  const visit = (element: Element): Property[] => {
+  const visit = (element: Element, level: number): Property[] => {
+    if (level > MAX_NESTING) {
+      throw new Error(
+        `${file}, line ${element.lineNumber}: nested over ${MAX_NESTING} levels deep.`,
+      );
+    }
     if (element.localName === 'property') return readProperty(element);
-    const included = element.localName === 'include' ? include(element) : [];
+    const included = element.localName === 'include' ? include(element, level) : [];
     // So it also applies what a fallback holds when the include is there.
-    return [...included, ...[...element.children].flatMap(visit)];
+    return [...included, ...[...element.children].flatMap((each) => visit(each, level + 1))];
   };
-  const include = (element: Element): Property[] => {
+  const include = (element: Element, level: number): Property[] => {
     const href = element.getAttribute('href') ?? '';
     const refuse = (why: string): Error =>
       new Error(`${file}, line ${element.lineNumber}: cannot include "${href}": ${why}.`);
     if (REMOTE_URL.test(href)) throw refuse('only local files are read');
-    const target = /^file:/i.test(href) ? fileURLToPath(href) : resolve(dirname(file), href);
+    const target = /^file:/i.test(href) ? pathOf(href) : resolve(dirname(file), href);
+    if (!target) throw refuse("it is not a file's URL");
     if (!href || !existsSync(target)) {
       if (child(element, 'fallback')) return [];
       throw refuse('there is no such file, and no fallback');
     }
     if (chain.includes(realpathSync(target))) throw refuse('it would include itself');
-    return readSiteFile(target, chain);
+    if (++count.includes > MAX_INCLUDES) throw refuse(`there are over ${MAX_INCLUDES} includes`);
+    return read(target, chain, level + 1, count);
   };
-  return visit(root);
+  return visit(root, depth);
+}
+
+function pathOf(url: string): string | undefined {
+  try {
+    return fileURLToPath(url);
+  } catch {
+    return undefined;
+  }
 }
 
 function readProperty(element: Element): Property[] {
@@ -63,7 +92,10 @@ function parse(file: string): Element {
   const parser = new DOMParser({
     // It would carry on after much that Hadoop refuses, and guess.
     onError: (_level, message) => {
-      complaint ??= message;
+      // An end tag after the root's makes it trip, and report its own TypeError.
+      complaint ??= /^element parse error: \w+Error/.test(message)
+        ? 'a tag is out of place'
+        : message;
       throw new Error(message);
     },
   });
