@@ -52,7 +52,8 @@ export function parseMemory(text: string): number | undefined {
   if (scale === 1 && (!Number.isInteger(Number(amount)) || /\.\d{3}$/.test(amount))) {
     return undefined;
   }
-  return Math.ceil(Number(amount) * scale);
+  const mib = Math.ceil(Number(amount) * scale);
+  return Number.isSafeInteger(mib) ? mib : undefined;
 }
 
 export function formatMemory(mib: number): string {

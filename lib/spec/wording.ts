@@ -14,7 +14,9 @@ export function quote(value: unknown): string {
 }
 
 /** The sentence that follows "unknown ...": the likely word if there is one, or else the choices. */
-export function suggest(word: string, known: readonly string[]): string {
+export function suggest(word: string, choices: readonly string[]): string {
+  // Choices may be a user's own names, not yet checked, and one file can ask for thousands of hints.
+  const known = choices.map((choice) => choice.slice(0, MAX_QUOTED_LENGTH));
   const likely = nearest(word, known);
   if (likely !== undefined) return `Did you mean ${quote(likely)}?`;
   const more = known.length > MAX_LISTED ? ', ...' : '';

@@ -10,8 +10,8 @@ import {
   visit,
   type YAMLMap,
 } from 'yaml';
-import { MAX_VALUES, TOO_DEEP } from './bounds.ts';
-import { MAX_NESTING } from './limits.ts';
+import { MAX_VALUES, TOO_DEEP, TOO_LARGE } from './bounds.ts';
+import { MAX_FILE_BYTES, MAX_NESTING } from './limits.ts';
 import { type Path, SpecError, type SpecIssue } from './spec-error.ts';
 import { LOOSE_TAG, parseSyntax } from './yaml-syntax.ts';
 
@@ -24,12 +24,19 @@ interface Source {
 
 const STANDARD_TAG = /^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/;
 
+/**
+ * Of every value and its whole path. Readers copy both, so a long key above many values, or a long
+ * text under many aliases, would take gigabytes. No valid spec comes near this.
+ */
+const MAX_SPELLED_OUT = 16 * MAX_FILE_BYTES;
+
 export function readYaml(text: string, fileName: string): Source {
   const { root, isJson, lineAt } = parseSyntax(text, fileName);
   const targets = aliasTargets(root);
   const lines = new Map<string, number>();
   const issues = new Map<unknown, SpecIssue>();
   let values = 0;
+  let spelledOut = 0;
 
   const lineOfNode = (node: unknown): number => lineAt((node as Node | null)?.range?.[0] ?? 0);
   // By node, as an alias would otherwise repeat every issue of its anchor.
@@ -39,8 +46,10 @@ export function readYaml(text: string, fileName: string): Source {
   };
 
   function read(node: unknown, path: Path, depth: number): unknown {
-    if (++values > MAX_VALUES || depth > MAX_NESTING) {
-      const limit = depth > MAX_NESTING ? TOO_DEEP : `the file has over ${MAX_VALUES} values.`;
+    for (const step of path) spelledOut += String(step).length;
+    if (isScalar(node)) spelledOut += typedText(node).length;
+    const limit = limitPassed(depth, ++values, spelledOut);
+    if (limit) {
       const message =
         targets.size > 0
           ? 'aliases make the spec too large or too deep. Nest fewer of them, and none inside its own anchor.'
@@ -106,6 +115,12 @@ export function readYaml(text: string, fileName: string): Source {
       ? lineOfNode(root)
       : (lines.get(JSON.stringify(path)) ?? lineOf(path.slice(0, -1)));
   return { data, lineOf };
+}
+
+function limitPassed(depth: number, values: number, spelledOut: number): string | undefined {
+  if (depth > MAX_NESTING) return TOO_DEEP;
+  if (values > MAX_VALUES) return `the file has over ${MAX_VALUES} values.`;
+  return spelledOut > MAX_SPELLED_OUT ? TOO_LARGE : undefined;
 }
 
 function typedText(scalar: Scalar): string {

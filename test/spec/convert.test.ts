@@ -159,3 +159,12 @@ test('a spec with very many losses can still be read', () => {
   expect(conversion.losses).toHaveLength(9000);
   expect(printedSpec(conversion).name).toBe('web');
 });
+
+test.each([
+  ['a service', (name) => ({ ...yarnfile(), name })],
+  ['a component', (name) => yarnfile({ name })],
+  ["Slider's component", (name) => ({ components: { [name]: RESOURCES.components.web } })],
+])('the name of %s may be as long as ours, and no longer', (_, named) => {
+  expect(convert([named('a'.repeat(63))]).errors).toEqual([]);
+  expect(convert([named('a'.repeat(64))]).errors[0].message).toContain('at most 63 characters');
+});

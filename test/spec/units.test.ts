@@ -32,6 +32,7 @@ test.each([
   ['1.000', undefined],
   ['1,024', undefined],
   ['512b', undefined],
+  ['9007199254740991G', undefined],
 ])('the memory %j is %s MiB', (text, mib) => expect(parseMemory(text)).toBe(mib));
 
 test.each([

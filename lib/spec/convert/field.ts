@@ -1,5 +1,5 @@
 import { isMap } from '../collections.ts';
-import { MAX_DURATION_MS } from '../limits.ts';
+import { MAX_DURATION_MS, MAX_NAME_LENGTH } from '../limits.ts';
 import type { Path } from '../spec-error.ts';
 import { toNumber, typed } from '../values.ts';
 import { quote, suggest } from '../wording.ts';
@@ -84,6 +84,13 @@ export class Field {
     if (seconds >= 0 && seconds * 1000 <= MAX_DURATION_MS) return `${seconds}s`;
     this.refuse(`must be from 0 to ${MAX_DURATION_MS / 1000} seconds, not ${seconds}.`);
     return undefined;
+  }
+
+  /** Ask before using a name: it is copied into many values, long before the schema sees it. */
+  fitsName(name = this.text): boolean {
+    if (name.length <= MAX_NAME_LENGTH) return true;
+    this.refuse(`a name may have at most ${MAX_NAME_LENGTH} characters. Shorten it.`);
+    return false;
   }
 
   refuse(message: string): void {

@@ -24,6 +24,7 @@ export function convertSlider(
     );
     return undefined;
   }
+  if (![...components].every(([role, component]) => component.fitsName(role))) return undefined;
   checkResourceKeys(tree);
   if (tree.credentials.used) {
     tree.credentials.lose('this is carried over only from appConfig.json. Move it there.');

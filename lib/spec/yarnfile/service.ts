@@ -46,6 +46,7 @@ export function convertYarnfile(service: Field, givenName?: string): SpecDocumen
   if (!givenName && !name.used) {
     name.refuse('is missing from this Yarnfile. Add it, or use `herdwick convert --name`.');
   }
+  if (!givenName && !name.fitsName()) return undefined;
   const roles = convertComponents(service, givenName ?? name.text);
   // With no roles there is an error already, and the schema's would speak of our keys.
   if (roles.size === 0) return undefined;
@@ -81,6 +82,7 @@ function convertComponents(service: Field, app: string): Map<string, Derived> {
       continue;
     }
     const name = component.get('name');
+    if (!name.fitsName()) continue;
     const role = convertComponent(component, service, app);
     if (!name.text) name.refuse('is missing. Give each component a name.');
     else if (roles.has(name.text)) name.refuse(`${quote(name.text)} is used twice. Rename one.`);
