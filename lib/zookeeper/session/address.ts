@@ -31,6 +31,6 @@ export function parseConnect(connect: string): Address {
   });
   const chroot = path.replace(/\/$/, '');
   if (chroot && (chroot === '/' || !isPath(chroot))) fail('has a chroot that is not a path');
-  if (/,.*:\d+/.test(chroot)) fail('has a chroot before its last server');
+  if (/^[^,]*,.*:\d/.test(chroot)) fail('has a chroot before its last server');
   return { servers, chroot };
 }

@@ -32,7 +32,7 @@ export function launchFaultIn(diagnostics: string): string | undefined {
 
 /** What the process ended with when the NM killed it. */
 export function exitCodeIn(diagnostics: string): number | undefined {
-  const code = /Container killed on request\. Exit code is ([1-9]\d*)/.exec(diagnostics)?.[1];
+  const code = /Container killed on request\. Exit code is ([1-9]\d{0,9})\b/.exec(diagnostics)?.[1];
   return code === undefined ? undefined : Number(code);
 }
 

@@ -20,7 +20,7 @@ export interface Excerpt {
   ended: boolean;
 }
 
-const HEADER = /^LogLength:(\d+)\nLogContents:\n/m;
+const HEADER = /^LogLength:(\d{1,15})\nLogContents:\n/m;
 const TRAILER = 'End of LogType:';
 const STILL_RUNNING = 'belongs to a running container';
 const MAX_FRAME_BYTES = 4096;
