@@ -7,6 +7,7 @@ export const TOO_LARGE = `the spec is larger than ${MAX_SPEC_BYTES / 1024} KiB. 
 
 /** No spec within `MAX_SPEC_BYTES` has more, as each value takes two bytes or more. */
 export const MAX_VALUES = MAX_SPEC_BYTES / 2;
+export const TOO_MANY_VALUES = `the file has over ${MAX_VALUES} values.`;
 
 export function byteLength(text: string): number {
   return new TextEncoder().encode(text).length;

@@ -8,7 +8,7 @@ import {
   Parser,
   type YAMLError,
 } from 'yaml';
-import { byteLength, TOO_DEEP } from './bounds.ts';
+import { byteLength, MAX_VALUES, TOO_DEEP, TOO_MANY_VALUES } from './bounds.ts';
 import { MAX_FILE_BYTES, MAX_NESTING } from './limits.ts';
 import { SpecError } from './spec-error.ts';
 
@@ -16,6 +16,15 @@ export const LOOSE_TAG = 'YAML reads "!" as the start of a tag. Put the value in
 
 /** For JSON on stdin, or in a file with a name such as `Yarnfile`. */
 const JSON_START = /^(\s|\/\/[^\n]*\n)*\{(\s|\/\/[^\n]*\n)*"/;
+
+/** Only the first in the file is shown, but they are not found quite in that order. */
+const MAX_SYNTAX_ERRORS = 1000;
+
+/** A value has up to two. Counting them spares the seconds it takes to compose too many values. */
+const SEPARATORS = new Set(',:-?');
+const MAX_SEPARATORS = 2 * MAX_VALUES;
+
+type Report = (place: unknown, code: string, message: string, warning?: boolean) => void;
 
 /** The one document in a file, as a tree. Throws the first syntax error: later ones follow from it. */
 export function parseSyntax(
@@ -45,15 +54,18 @@ export function parseSyntax(
   // Driven by hand to stop at a depth that the composer, which recurses, can bear.
   const parser = new Parser(counter.addNewLine);
   const tokens: CST.Token[] = [];
+  let separators = 0;
   for (const lexeme of new Lexer().lex(text)) {
     tokens.push(...parser.next(lexeme));
     if (parser.stack.length > MAX_NESTING + 2) refuse(TOO_DEEP, lineAt(parser.offset));
+    if (SEPARATORS.has(lexeme) && ++separators > MAX_SEPARATORS)
+      refuse(TOO_MANY_VALUES, lineAt(parser.offset));
+    if (tokens.at(-1)?.type === 'error') break;
   }
   tokens.push(...parser.end());
 
   const roots: Node[] = [];
-  // The library's check for duplicate keys takes quadratic time, and does not name the key.
-  for (const document of new Composer({ uniqueKeys: false }).compose(tokens, true, text.length)) {
+  for (const document of thriftyComposer().compose(tokens, true, text.length)) {
     const [error] = document.errors.toSorted((a, b) => a.pos[0] - b.pos[0]);
     if (error) {
       const line = lineAt(Math.min(error.pos[0], text.trimEnd().length));
@@ -73,6 +85,19 @@ export function parseSyntax(
     isJson,
     lineAt,
   };
+}
+
+/** The library keeps an Error for each stray character, and a file of them fills the heap. */
+function thriftyComposer(): Composer {
+  // Its check for duplicate keys takes quadratic time, and does not name the key.
+  const composer = new Composer({ uniqueKeys: false });
+  const hooks = composer as unknown as { onError: Report };
+  const { onError } = hooks;
+  let errors = 0;
+  hooks.onError = (place, code, message, warning) => {
+    if (!warning && ++errors <= MAX_SYNTAX_ERRORS) onError(place, code, message);
+  };
+  return composer;
 }
 
 function explain({ code, message }: YAMLError, line: string): string {

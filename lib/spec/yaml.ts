@@ -10,7 +10,7 @@ import {
   visit,
   type YAMLMap,
 } from 'yaml';
-import { MAX_VALUES, TOO_DEEP, TOO_LARGE } from './bounds.ts';
+import { MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY_VALUES } from './bounds.ts';
 import { MAX_FILE_BYTES, MAX_NESTING } from './limits.ts';
 import { type Path, SpecError, type SpecIssue } from './spec-error.ts';
 import { LOOSE_TAG, parseSyntax } from './yaml-syntax.ts';
@@ -119,7 +119,7 @@ export function readYaml(text: string, fileName: string): Source {
 
 function limitPassed(depth: number, values: number, spelledOut: number): string | undefined {
   if (depth > MAX_NESTING) return TOO_DEEP;
-  if (values > MAX_VALUES) return `the file has over ${MAX_VALUES} values.`;
+  if (values > MAX_VALUES) return TOO_MANY_VALUES;
   return spelledOut > MAX_SPELLED_OUT ? TOO_LARGE : undefined;
 }
 

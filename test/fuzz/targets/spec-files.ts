@@ -112,6 +112,9 @@ export const specFile: Target<string> = {
   hostile: {
     ...BRACKETS,
     'deep blocks': () => '- '.repeat(100_000),
+    'stray brackets': () => '}'.repeat(MAX_FILE_BYTES),
+    'stray quotes in a list': () => `[${'"'.repeat(MAX_FILE_BYTES - 1)}`,
+    'empty pairs': () => `[${':,'.repeat(MAX_FILE_BYTES / 2 - 1)}]`,
     'an alias bomb': () =>
       `a0: &a0 [x]\n${times(30, (at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]`).join('\n')}`,
     'a long text under many aliases': () => `a: &a ${LONG}\nroles: [${'*a,'.repeat(5000)}]`,
