@@ -52,7 +52,8 @@ export class Cluster implements Nodes {
     if (hosts.length === 0) return undefined;
     const room =
       time.now >= this.#restartingUntil && (weather.calm || time.random.chance(this.#room));
-    if (room) return time.random.pick(hosts);
+    const up = HOSTS.filter((host) => !this.#down.has(host));
+    if (room) return time.random.pick(weather.brings('grantIsMisplaced') ? up : hosts);
     if (!this.#retrying) time.after(2 * SECOND, () => this.#schedule());
     this.#retrying = true;
     return undefined;

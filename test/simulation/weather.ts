@@ -19,6 +19,7 @@ const RATES = {
   eventIsLate: 0.2,
   eventIsRepeated: 0.1,
   eventIsDropped: 0.03,
+  grantIsMisplaced: 0.2,
   containerEnds: 0.2,
   readinessFlips: 0.05,
   hostGoesDown: 0.08,
