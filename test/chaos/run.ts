@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Closers } from '../../functions/node/closers.ts';
 import { waitFor } from '../../infra/cluster/wait.ts';
 import { isRunning } from '../../lib/drivers/local/processes.ts';
-import { Random } from '../fuzz/random.ts';
+import { Random } from '../support/random.ts';
 import { Faults } from './faults.ts';
 import { violationsIn } from './judge.ts';
 import { schedule } from './schedule.ts';

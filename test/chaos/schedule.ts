@@ -1,5 +1,5 @@
 // The faults that a seed stands for. What each one interrupts is left to real time.
-import { Random } from '../fuzz/random.ts';
+import { Random } from '../support/random.ts';
 
 export const KINDS = ['store', 'zookeeper', 'server', 'sidecar', 'worker'] as const;
 export const ACTIONS = ['kill', 'pause'] as const;

@@ -1,7 +1,7 @@
 // Someone who keeps flexing an app, and remembers what was acknowledged.
 import { join } from 'node:path';
 import { Client } from '../../lib/client/client.ts';
-import { Random } from '../fuzz/random.ts';
+import { Random } from '../support/random.ts';
 import { TOKEN } from '../support/bin.ts';
 import type { Site } from './site.ts';
 

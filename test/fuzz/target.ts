@@ -1,5 +1,5 @@
 // What a parser has to provide to be fuzzed, and which input each number stands for.
-import { Random } from './random.ts';
+import { Random } from '../support/random.ts';
 
 export interface Target<Input = unknown> {
   /** Valid inputs. Each must end in a result, or mutants of it would not get far. */

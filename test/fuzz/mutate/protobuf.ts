@@ -1,6 +1,6 @@
 // Changes to one field of a protobuf message, at any depth, that keep the lengths around it true.
 import protobuf from 'protobufjs';
-import type { Random } from '../random.ts';
+import type { Random } from '../../support/random.ts';
 import { bytesMutator, repeats } from './text.ts';
 
 const [VARINT, DELIMITED] = [0, 2];

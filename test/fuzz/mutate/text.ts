@@ -1,4 +1,4 @@
-import type { Random } from '../random.ts';
+import type { Random } from '../../support/random.ts';
 
 /** What tends to be special to some parser, or to JavaScript. */
 const WORDS = [

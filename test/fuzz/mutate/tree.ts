@@ -1,5 +1,5 @@
 // Changes to JSON data that keep it well-formed, so that they get past the syntax.
-import type { Random } from '../random.ts';
+import type { Random } from '../../support/random.ts';
 import { NUMBERS, repeats, textMutator } from './text.ts';
 
 const ODD_KEYS = ['__proto__', 'constructor', 'toString', 'valueOf', 'length', '', '0', '<<'];

@@ -13,7 +13,7 @@ import { formatSpec, parseSpec } from '../../../lib/spec/schema.ts';
 import { SpecError } from '../../../lib/spec/spec-error.ts';
 import { textMutator } from '../mutate/text.ts';
 import { treeMutator } from '../mutate/tree.ts';
-import type { Random } from '../random.ts';
+import type { Random } from '../../support/random.ts';
 import { APP_CONFIG, RESOURCES } from '../seeds/slider.ts';
 import { SPECS, YAML_SPEC } from '../seeds/specs.ts';
 import { YARNFILES } from '../seeds/yarnfiles.ts';
