@@ -17,7 +17,9 @@ export function callsOver(send, now = Date.now) {
 
 /** For functions in this process, with no socket in between. */
 export const sendTo = (fetch) => async (method, path, body, headers) => {
-  const response = await fetch(new Request(`http://127.0.0.1${path}`, { method, body, headers }));
+  const length = { 'content-length': String(Buffer.byteLength(body ?? '')) };
+  const init = { method, body, headers: { ...headers, ...length } };
+  const response = await fetch(new Request(`http://127.0.0.1${path}`, init));
   if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
   return response.json();
 };

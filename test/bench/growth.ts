@@ -1,5 +1,5 @@
 // From nothing to a large app, on a newly started server, with the RM calling over HTTP.
-import { median } from './rig.ts';
+import { medians } from './rig.ts';
 import { Rm } from './rm.ts';
 import { withServer } from './served.ts';
 import { cpuMs, peakResidentMib } from './usage.ts';
@@ -15,11 +15,7 @@ export async function growth() {
   for (let round = 0; round < ROUNDS; round++) {
     for (const [index, size] of SIZES.entries()) rounds[index].push(await grow(size));
   }
-  const [small, large] = rounds.map((samples) =>
-    Object.fromEntries(
-      Object.keys(samples[0]).map((name) => [name, median(samples.map((each) => each[name]))]),
-    ),
-  );
+  const [small, large] = rounds.map(medians);
   const ratioOf = (name) => large[name] / large.instances / (small[name] / small.instances);
   return {
     details: { small, large },

@@ -2,6 +2,7 @@
 import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
 import { openRig } from './rig.ts';
 import { Rm } from './rm.ts';
+import { timed } from './usage.ts';
 
 const COUNTS = [10, 1000];
 const REPEATS = 20;
@@ -54,18 +55,17 @@ async function idleMinute(rig) {
   const began = rig.time.now;
   const minutes = () => (rig.time.now - began) / 60_000;
   let [polls, ticks] = [0, 0];
-  const cpuBefore = process.cpuUsage();
-  const { reads, writes, livenessWrites, calls } = await rig.cost(async () => {
+  const watch = async () => {
     for (; minutes() < WATCHED_MINUTES; polls++) {
       await rig.webhook('poll', { cluster: 'default', epoch, waitMs: MAX_WAIT_MS });
       for (; ticks + 1 <= minutes(); ticks++) await rig.api('POST', '/v1/ticks');
     }
-  });
-  const { user, system } = process.cpuUsage(cpuBefore);
+  };
+  const [{ reads, writes, livenessWrites, calls }, { cpuMs }] = await timed(() => rig.cost(watch));
   return {
     requests: (polls + ticks) / minutes(),
     storeCalls: calls / minutes(),
-    cpuMs: (user + system) / 1000 / minutes(),
+    cpuMs: cpuMs / minutes(),
     readUnits: reads / minutes(),
     livenessWrites: livenessWrites / minutes(),
     otherWrites: (writes - livenessWrites) / minutes(),

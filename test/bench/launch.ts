@@ -5,9 +5,9 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { startHerdwick } from './local.ts';
 import { findNomad, startNomad } from './nomad.ts';
-import { median } from './rig.ts';
+import { medians } from './rig.ts';
 import { proportionalMib, uptimeMs } from './usage.ts';
-import { Scope } from './yarn/scope.ts';
+import { Scope } from './scope.ts';
 
 const PROCESSES = 200;
 const COMMAND = ['/bin/sleep', '600'];
@@ -29,11 +29,7 @@ export async function launch() {
     samples.nomad.push(await Scope.around(async (s) => measure(s, await startNomad(s, program))));
   }
 
-  const summary = (side) =>
-    Object.fromEntries(
-      Object.keys(side[0] ?? {}).map((name) => [name, median(side.map((each) => each[name]))]),
-    );
-  const [script, ours, nomad] = Object.values(samples).map(summary);
+  const [script, ours, nomad] = Object.values(samples).map(medians);
   const figures = [['Starting 200 processes, against a bare script', ours.ms / script.ms, 3]];
   if (program) {
     figures.push(

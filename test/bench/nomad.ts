@@ -104,8 +104,8 @@ export async function startNomad(scope, program) {
     await until('Nomad to end', () => !daemon.running);
   });
   // The tether is the benchmark's, not Nomad's.
-  const tether = familyOf([pid]).filter(({ name }) => name === 'sh');
-  const processes = () => familyOf([pid]).filter((each) => each.pid !== tether[0]?.pid);
+  const tether = familyOf([pid]).find(({ name }) => name === 'sh');
+  const processes = () => familyOf([pid]).filter((each) => each.pid !== tether?.pid);
   return {
     processes,
     async submit(command, count) {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { startHerdwick } from './local.ts';
 import { findNomad, startNomad } from './nomad.ts';
 import { median } from './rig.ts';
-import { Scope } from './yarn/scope.ts';
+import { Scope } from './scope.ts';
 
 /** Each is killed once, as both systems hold back a process that keeps dying. */
 const PROCESSES = 15;

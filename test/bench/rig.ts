@@ -8,6 +8,7 @@ import { systemClock } from '../../lib/store/clock.ts';
 import { Store } from '../../lib/store/store.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
 import { callsOver, sendTo } from './calls.ts';
+import { timed } from './usage.ts';
 
 export const TABLE = 'bench';
 
@@ -70,18 +71,17 @@ export async function openRig({ skipWaits = false, ...options } = {}) {
     ...options,
   });
   const app = createApp({ store: () => store, token: TOKEN, webhookSecret: SECRET, report });
-  const replyTimes = [];
+  let lastReply;
   const timedFetch = async (request) => {
-    const began = performance.now();
-    const response = await app.fetch(request);
-    replyTimes.push(performance.now() - began);
+    const [response, took] = await timed(() => app.fetch(request));
+    lastReply = took;
     return response;
   };
   const finishBackground = () => Promise.all(background.splice(0));
   return {
     ...callsOver(sendTo(timedFetch), clock.now),
-    /** From each request to its reply, without the caller's own work. */
-    replyTimes,
+    /** What the latest call took from request to reply, without the caller's own work. */
+    lastReply: () => lastReply,
     finishBackground,
     time,
     store,
@@ -103,6 +103,12 @@ export async function openRig({ skipWaits = false, ...options } = {}) {
       rmSync(dir, { recursive: true });
     },
   };
+}
+
+/** Of each field. */
+export function medians(samples) {
+  const names = Object.keys(samples[0] ?? {});
+  return Object.fromEntries(names.map((name) => [name, median(samples.map((each) => each[name]))]));
 }
 
 export function median(values) {

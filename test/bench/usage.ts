@@ -1,8 +1,17 @@
-// What a process uses, from /proc.
+// The time and memory that a process uses.
 import { readdirSync, readFileSync } from 'node:fs';
 
 /** The unit of times in /proc. */
-export const TICK_MS = 10;
+const TICK_MS = 10;
+
+/** The result of `work`, and what it took of the clock and of this process's CPU. */
+export async function timed(work) {
+  const [cpuBefore, began] = [process.cpuUsage(), performance.now()];
+  const result = await work();
+  const ms = performance.now() - began;
+  const { user, system } = process.cpuUsage(cpuBefore);
+  return [result, { ms, cpuMs: (user + system) / 1000 }];
+}
 
 /** Nothing for a process that has gone. */
 function read(pid, file) {

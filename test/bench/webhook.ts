@@ -2,14 +2,19 @@
 // noise.
 import { randomBytes } from 'node:crypto';
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
-import { median, openRig, TABLE } from './rig.ts';
+import { medians, openRig, TABLE } from './rig.ts';
 import { Rm } from './rm.ts';
+import { timed } from './usage.ts';
 
 /** Each is three webhooks: a container crashes, its replacement is granted, and it starts. */
 const CYCLES = 1000;
+const EVENTS = ['completed', 'allocated', 'started'];
 
 /** Until the commits of the app's start have been trimmed, so that they are not charged to events. */
 const WARM_UP_CYCLES = 1000;
+
+/** The largest app is there for its times. Its upkeep comes too seldom for so short a run to price. */
+const LARGE_WARM_UP_CYCLES = 50;
 
 /** Long enough that no instance is short-lived, no host is blacklisted and commits age into trimming. */
 const CYCLE_MS = 10 * 60_000;
@@ -18,81 +23,84 @@ const CYCLE_MS = 10 * 60_000;
 const BARE_ITEM_BYTES = 600;
 
 export async function webhook() {
-  const sides = [];
-  for (const instances of [100, 10_000, 50_000]) {
-    const rig = await openRig();
-    const rm = await Rm.start(rig, 'app', instances);
-    sides.push({ instances, rig, rm, times: [], cpuMs: 0, writes: 0, reads: 0, deletes: 0 });
-  }
-
-  const putTimes = [];
+  const sides = [
+    await openSide(100, WARM_UP_CYCLES),
+    await openSide(10_000, WARM_UP_CYCLES),
+    await openSide(50_000, LARGE_WARM_UP_CYCLES),
+  ];
+  const puts = [];
   for (let cycle = -WARM_UP_CYCLES; cycle < CYCLES; cycle++) {
-    for (const side of sides) {
-      const { times, ...cost } = await playCycle(side);
-      if (cycle < 0) continue;
-      side.times.push(...times);
-      for (const unit of ['cpuMs', 'writes', 'reads', 'deletes']) side[unit] += cost[unit];
+    for (const side of sides.filter(({ warmUp }) => cycle >= -warmUp)) {
+      const played = await playCycle(side);
+      if (cycle >= 0) side.cycles.push(played);
     }
+    if (cycle < -LARGE_WARM_UP_CYCLES) continue;
     // Three in a row, as the webhooks are.
-    for (let put = 0; put < 3; put++) {
-      const time = await barePut(sides.at(-1).rig.client, `${cycle} ${put}`);
-      if (cycle >= 0) putTimes.push(time);
+    for (const event of EVENTS) {
+      const took = await barePut(sides.at(-1).rig.client, `${cycle} ${event}`);
+      if (cycle >= 0) puts.push(took);
     }
   }
   for (const { rig } of sides) await rig.close();
 
   const [small, medium, large] = sides.map(summary);
-  const barePutMs = median(putTimes);
+  const put = medians(puts);
   return {
-    details: { small, medium, large, barePutMs },
+    details: { small, medium, large, barePut: put },
     figures: [
       [
         'One-event webhook, 50,000 instances against 100: median time',
-        large.medianMs / small.medianMs,
+        large.median.ms / small.median.ms,
         1.5,
       ],
       ['The same, mean time', large.meanMs / small.meanMs, 1.5],
-      ['At 50,000, against a bare conditional put: median time', large.medianMs / barePutMs, 4],
-      ['Write units an event at 10,000 instances, upkeep included', medium.writeUnitsPerEvent, 5],
-      ['The same at 100', small.writeUnitsPerEvent, 5],
+      ['At 50,000, against a bare conditional put: median time', large.median.ms / put.ms, 4],
+      ['The same, median CPU time', large.median.cpuMs / put.cpuMs, 4],
+      ['Write units an event at 10,000 instances, upkeep included', medium.perEvent.writes, 5],
+      ['The same at 100', small.perEvent.writes, 5],
     ],
   };
 }
 
+async function openSide(instances, warmUp) {
+  const rig = await openRig();
+  return { instances, warmUp, rig, rm: await Rm.start(rig, 'app', instances), cycles: [] };
+}
+
 async function playCycle({ rig, rm }) {
-  const times = [];
-  const cpuBefore = process.cpuUsage();
-  rig.time.now += CYCLE_MS;
-  const cost = await rig.cost(async () => {
+  const replies = [];
+  const play = async () => {
     await rig.api('POST', '/v1/ticks');
     for (rm.crash(); rm.pending.length > 0;) {
       await rm.post(1);
-      times.push(rig.replyTimes.pop());
+      replies.push(rig.lastReply());
+      // It is charged to this event, and would otherwise be timed with the next.
       await rig.finishBackground();
     }
-  });
-  const { user, system } = process.cpuUsage(cpuBefore);
-  return { times, cpuMs: (user + system) / 1000, ...cost };
+  };
+  rig.time.now += CYCLE_MS;
+  const [cost, { cpuMs }] = await timed(() => rig.cost(play));
+  return { replies, cpuMs, ...cost };
 }
 
 async function barePut(client, key) {
   const Item = { pk: { S: 'bare' }, sk: { S: key }, data: { B: randomBytes(BARE_ITEM_BYTES) } };
-  const ConditionExpression = 'attribute_not_exists(pk)';
-  const began = performance.now();
-  await client.send(new PutItemCommand({ TableName: TABLE, Item, ConditionExpression }));
-  return performance.now() - began;
+  const input = { TableName: TABLE, Item, ConditionExpression: 'attribute_not_exists(pk)' };
+  const [, took] = await timed(() => client.send(new PutItemCommand(input)));
+  return took;
 }
 
-function summary({ instances, times, cpuMs, writes, reads, deletes }) {
-  const events = times.length;
+function summary({ instances, cycles }) {
+  const replies = cycles.flatMap((cycle) => cycle.replies);
+  const perEvent = (all, name) => all.reduce((sum, each) => sum + each[name], 0) / replies.length;
+  const medianMsAt = (index) => medians(cycles.map((cycle) => cycle.replies[index])).ms;
   return {
     instances,
-    events,
-    medianMs: median(times),
-    meanMs: times.reduce((sum, time) => sum + time) / events,
-    cpuMsPerEvent: cpuMs / events,
-    writeUnitsPerEvent: writes / events,
-    readUnitsPerEvent: reads / events,
-    deletes,
+    median: medians(replies),
+    meanMs: perEvent(replies, 'ms'),
+    medianMsByEvent: Object.fromEntries(EVENTS.map((event, index) => [event, medianMsAt(index)])),
+    perEvent: Object.fromEntries(
+      ['cpuMs', 'writes', 'reads', 'deletes'].map((name) => [name, perEvent(cycles, name)]),
+    ),
   };
 }

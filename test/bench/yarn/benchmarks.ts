@@ -10,7 +10,7 @@ import { failover } from './failover.ts';
 import { footprint } from './footprint.ts';
 import { startHerdwick } from './herdwick.ts';
 import { roundCount } from './rounds.ts';
-import { Scope } from './scope.ts';
+import { Scope } from '../scope.ts';
 import { speed } from './speed.ts';
 import { steering } from './steering.ts';
 import { SERVICES_SETTINGS, SERVICES_VERSION, startYarnServices } from './yarn-services.ts';

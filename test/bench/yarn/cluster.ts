@@ -2,7 +2,7 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { YarnCluster } from '../../../infra/cluster/yarn/cluster.ts';
-import { say } from './scope.ts';
+import { say } from '../scope.ts';
 
 const LIVE = 'NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING';
 

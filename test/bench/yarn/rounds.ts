@@ -1,7 +1,7 @@
 // Systems take turns, so that both meet the same noise.
 import { createHash } from 'node:crypto';
 import { median } from '../rig.ts';
-import { say } from './scope.ts';
+import { say } from '../scope.ts';
 
 /** Longer than Herdwick's quick polling after a start, so that each system is found at rest. */
 const REST_MS = 5000;

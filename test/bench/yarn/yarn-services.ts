@@ -11,7 +11,7 @@ import { run } from '../../../infra/cluster/tether.ts';
 import { ZooKeeperCluster } from '../../../infra/cluster/zookeeper/cluster.ts';
 import { liveProcesses } from '../../../lib/drivers/local/processes.ts';
 import { resolveClasspath } from '../../support/yarn.ts';
-import { say } from './scope.ts';
+import { say } from '../scope.ts';
 import { MEMORY_MB, ROLE } from './service.ts';
 
 export const SERVICES_VERSION = '3.4.2';
