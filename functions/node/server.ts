@@ -110,16 +110,26 @@ async function listen(
 function keepTicking(closers: Closers, store: Store): void {
   const stop = new AbortController();
   const waiting = { waitMs: Infinity, recheckMs: store.recheckMs, signal: stop.signal };
-  const ticking = store.bells.watch(['timer'], waiting, async () => {
-    try {
-      return { found: false, againAt: (await runTicks(store)).nextDue };
-    } catch (error) {
-      store.options.report(error);
-      return { found: false, againAt: Date.now() + RETRY_TICK_MS };
-    }
+  let tickAt = -Infinity;
+  const ticking = store.bells.watch(['timer'], waiting, async (dueAt) => {
+    // Reading the timers whenever one is set would delay the replacement that has set it.
+    tickAt = Math.min(tickAt, dueAt);
+    if (tickAt <= store.clock.now()) tickAt = await tickOnce(store);
+    return { found: false, againAt: tickAt };
   });
   closers.add(() => {
     stop.abort();
     return ticking;
   });
+}
+
+/** Says when to tick next. */
+async function tickOnce(store: Store): Promise<number> {
+  try {
+    const { nextDue = Infinity } = await runTicks(store);
+    return Math.min(nextDue, store.clock.now() + store.recheckMs);
+  } catch (error) {
+    store.options.report(error);
+    return store.clock.now() + RETRY_TICK_MS;
+  }
 }
