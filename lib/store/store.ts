@@ -17,7 +17,7 @@ import {
   type UpkeepPolicy,
 } from './limits.ts';
 import { isAmong, markersOf } from './markers.ts';
-import { Outage, Table } from './table.ts';
+import { Outage, Table, type Key } from './table.ts';
 import { DEFAULT_UPKEEP, needsUpkeep, upkeep } from './upkeep.ts';
 
 export interface StoreOptions {
@@ -193,12 +193,17 @@ export class Store {
     this.cache.offer(app, committed);
     this.#ring(app, committed.state);
 
-    // No reply waits for this. If it fails, the next tick, poll or upkeep that meets the marker
-    // deletes it.
     const dropped = had.filter((marker) => !isAmong(has, marker));
-    for (const marker of dropped) options.defer(table.delete(marker).catch(options.report));
+    for (const marker of dropped) options.defer(this.#drop(marker).catch(options.report));
     this.#keepUp(app, committed);
     return committed;
+  }
+
+  /** If this fails, the next tick, poll or upkeep that meets the marker deletes it. */
+  async #drop(marker: Key): Promise<void> {
+    // The replies go first: even preparing a call takes the SDK as long as deciding a step.
+    await this.clock.sleep(0);
+    await this.table.delete(marker);
   }
 
   #ring(app: string, state: State): void {

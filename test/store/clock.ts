@@ -23,7 +23,7 @@ export class TestClock implements Clock {
   id = () => randomUUID().replaceAll('-', '');
 
   async sleep(ms: number, signal?: AbortSignal) {
-    if (signal?.aborted) return setImmediate();
+    if (signal?.aborted || ms === 0) return setImmediate();
     if (!this.held) return setImmediate(this.advance(Math.ceil(ms)));
     return new Promise<void>((resolve) => {
       const wake = () => {
