@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { FinalState } from './rm.ts';
 
 /** Every expected failure, with its HTTP status and its fixed title. */
 const PROBLEMS = {
@@ -35,24 +36,30 @@ export const ProblemBody = z.object({
   detail: z.string(),
   instance: z.string().optional(),
   errors: z.array(FieldError).optional(),
+  finish: FinalState.optional().describe(
+    'With `wrong-run`, for an RM: finish the run in this state',
+  ),
 });
 export type ProblemBody = z.infer<typeof ProblemBody>;
 
 /** An expected failure. Any other error that reaches a route is a bug. */
 export class Problem extends Error {
+  readonly finish?: FinalState;
+
   constructor(
     readonly kind: ProblemKind,
     detail: string,
     readonly errors?: FieldError[],
-    options?: ErrorOptions,
+    options?: ErrorOptions & { finish?: FinalState },
   ) {
     super(detail, options);
+    this.finish = options?.finish;
   }
 
   toJSON(): ProblemBody {
     const [status, title] = PROBLEMS[this.kind];
     const type = TYPE_PREFIX + this.kind;
-    return { type, title, status, detail: this.message, errors: this.errors };
+    return { type, title, status, detail: this.message, errors: this.errors, finish: this.finish };
   }
 
   /** The problem in a reply's body, or nothing if something else answered, such as a proxy. */
@@ -60,7 +67,7 @@ export class Problem extends Error {
     const { data } = ProblemBody.safeParse(body);
     const kind = data?.type.startsWith(TYPE_PREFIX) && data.type.slice(TYPE_PREFIX.length);
     if (!data || !kind || !Object.hasOwn(PROBLEMS, kind)) return undefined;
-    return new Problem(kind as ProblemKind, data.detail, data.errors);
+    return new Problem(kind as ProblemKind, data.detail, data.errors, { finish: data.finish });
   }
 }
 

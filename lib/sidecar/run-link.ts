@@ -1,7 +1,8 @@
 // One run's conversation with the functions: events go in order, with one call in flight, and the
 // commands in each reply go to the driver.
 import type { Driver, DriverRun, Resumption } from '../protocol/driver.ts';
-import { Command, type RmEvent, type RunRef } from '../protocol/rm.ts';
+import type { Problem } from '../protocol/problem.ts';
+import { Command, type FinalState, type RmEvent, type RunRef } from '../protocol/rm.ts';
 import { type Clock, pause, retryDelayMs } from '../protocol/clock.ts';
 import { readCheckpoint } from './checkpoint.ts';
 import { Drains } from './drains.ts';
@@ -171,7 +172,7 @@ export class RunLink {
         outage.answered(this);
       } catch (error) {
         this.#callWanted = true;
-        if (isProblem(error, 'not-found', 'wrong-run')) this.#end();
+        if (isProblem(error, 'not-found', 'wrong-run')) this.#end((error as Problem).finish);
         else if (isProblem(error, 'stale-epoch')) {
           this.#over = true;
           this.context.fenced();
@@ -300,7 +301,8 @@ export class RunLink {
     this.#lastComplaint = message;
   }
 
-  #end(): void {
+  #end(finish?: FinalState): void {
+    if (finish) this.#execute({ type: 'finish', state: finish, diagnostics: '' });
     this.#over = true;
     this.#cancelRedo?.();
     this.workers.close();

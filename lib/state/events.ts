@@ -27,6 +27,7 @@ import { announceSecrets } from './secrets.ts';
 import { onProgress } from './slow/progress.ts';
 import type { State } from './state.ts';
 import { requireApp, requireRun, type Step } from './step.ts';
+import { refuseIfUnfinished } from './unfinished.ts';
 
 type Call = Omit<EventsCall, 'events'>;
 type Rejected = EventsReply['rejected'];
@@ -75,12 +76,13 @@ function work(call: Call, tasks: Task[], from: number, earlier: Rejected): Step<
 
 /** Refuses a caller that speaks for another run, or that a newer sidecar has replaced. */
 export function admit(state: State, { app, run, epoch }: Call): void {
-  requireApp(state, app);
-  const highest = state.app.epoch ?? 0;
+  const highest = state.get('app', '')?.epoch ?? 0;
   // The epoch comes first: a zombie must learn that it is one, and not tidy up after any run.
   if (epoch !== undefined && epoch < highest) {
     throw new Problem('stale-epoch', `Epoch ${epoch} is stale: ${app} has seen ${highest}.`);
   }
+  refuseIfUnfinished(state, run);
+  requireApp(state, app);
   requireRun(state, run);
 }
 

@@ -7,6 +7,7 @@ import { flex } from './flex.ts';
 import { nameLastTimer } from './markers.ts';
 import { revise } from './revise.ts';
 import { beginRun, endRun, overruleStop, RUN_TABLES } from './run.ts';
+import { rememberIfUnfinished } from './unfinished.ts';
 
 export function stop(draft: Draft): void {
   endRun(draft, 'stopped', 'It was told to stop.');
@@ -42,6 +43,7 @@ export function startFrom(draft: Draft, spec: Spec, run: string): void {
 /** Empties the state. Its version goes on, so no stale cache can take a new app for this one. */
 export function destroy(draft: Draft): void {
   requireEnded(draft, 'destroy it');
+  rememberIfUnfinished(draft);
   draft.clear('app', 'specs', 'roles', 'instances', 'hostUses', 'keys');
   draft.clear('messages', 'answers', 'pastRuns');
   draft.clear(...RUN_TABLES);

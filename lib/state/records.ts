@@ -388,6 +388,8 @@ export interface Tables {
   emptied: number;
   /** The runs before this one, by first version. */
   pastRuns: RunView;
+  /** By first version: runs that were left with releases open. It outlives even its app. */
+  unfinished: { run: string; state: FinalState };
   keys: KeyUse;
   markers: Marker;
 }

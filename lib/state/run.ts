@@ -3,6 +3,7 @@ import type { Draft } from './draft.ts';
 import { KEPT_RUNS } from './limits.ts';
 import { sortable } from './names.ts';
 import type { App, Table } from './records.ts';
+import { rememberIfUnfinished } from './unfinished.ts';
 import { runView } from './views/runs.ts';
 
 /** The tables that belong to one run. */
@@ -56,6 +57,7 @@ export function beginRun(draft: Draft, lasting: Lasting, run: string): void {
 }
 
 function rememberRun(draft: Draft): void {
+  rememberIfUnfinished(draft);
   const past = { ...runView(draft.app), lastVersion: draft.version - 1 };
   draft.put('pastRuns', sortable(past.firstVersion), past);
   for (const [key] of draft.rows('pastRuns')) {

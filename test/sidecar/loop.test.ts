@@ -1,4 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
+import { Problem } from '../../lib/protocol/problem.ts';
 import type { RmEvent } from '../../lib/protocol/rm.ts';
 import { HOSTS, SHOP, Stage } from './stage.ts';
 
@@ -82,6 +83,15 @@ describe('events', () => {
     (await s.next('events')).refuse(kind);
     await expect.poll(() => s.run.detach).toHaveBeenCalledOnce();
     expect([s.executed, s.log]).toEqual([[], []]);
+  });
+
+  test('one that the functions know to be over is finished first', async () => {
+    const s = new Stage();
+    await s.attach();
+    const problem = new Problem('wrong-run', 'Over.', undefined, { finish: 'stopped' });
+    (await s.next('events')).respond(Response.json(problem, { status: 409 }));
+    await expect.poll(() => s.run.detach).toHaveBeenCalledOnce();
+    expect(s.executed).toMatchObject([{ type: 'finish', state: 'stopped' }]);
   });
 
   test('a run is detached once its end is stored', async () => {

@@ -99,6 +99,14 @@ test('a member tries other hosts before the timeout, however long its escalateAf
   expect(w.advance(11 * SECOND)).toContain('request worker-2 near h2');
 });
 
+test('a failure is excused even if its role has gone meanwhile', () => {
+  const w = app({ ps: {}, worker: JOB }, { gang: {} });
+  form(w);
+  w.end('worker-0', 1);
+  w.apply({ ps: {} }, { gang: {} });
+  expect(asked(w.end('ps-0', 'preempted'))).toEqual(['request ps-0']);
+});
+
 test('a preset waits for its ports, and says so', () => {
   const w = app({ worker: JOB }, { gang: { preset: 'pytorch' } });
   expect(w.grant('worker-0', 'a')).toEqual([]);

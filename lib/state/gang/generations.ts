@@ -49,8 +49,10 @@ export function onMemberEnded(draft: Draft, ending: MemberEnding): void {
   } else if (gang?.failure && ending.taken) {
     // Its peers crash as soon as they miss it, and their reports may well come first.
     update(draft, { failure: undefined, shortLives: undefined, retryAt: undefined });
-    const { name, roll } = draft.must('roles', gang.failure.role);
-    if (roll && !roll.paused) draft.patch('roles', name, { roll: { ...roll, failure: undefined } });
+    const { role } = gang.failure;
+    // The role may have been dropped since.
+    const { roll } = draft.get('roles', role) ?? {};
+    if (roll && !roll.paused) draft.patch('roles', role, { roll: { ...roll, failure: undefined } });
     draft.note('gang', "The gang's failure does not count, as a member was preempted or lost.");
   }
 }
