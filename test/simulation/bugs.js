@@ -42,13 +42,32 @@ export const BUGS = {
   ],
   'spread-not-enforced': ['lib/state/eligibility.ts', 'spec.placement.spread &&', 'false &&'],
   'strict-not-enforced': ['lib/state/eligibility.ts', 'pin !== undefined && pin !== host', 'false'],
+  'keyed-order-skipped': [
+    'lib/state/order.ts',
+    '    act(draft);\n    review',
+    '    if (!terms.once) act(draft);\n    review',
+  ],
+  'returned-host-given-up': [
+    'lib/state/hosts.ts',
+    '(known?.lostAt ?? draft.now + HOST_LOST_AFTER_MS) : undefined',
+    '(known?.lostAt ?? draft.now + HOST_LOST_AFTER_MS) : known?.lostAt',
+  ],
+  'last-host-forgotten': [
+    'lib/state/endings.ts',
+    '{ lastAddress, lastHost: host }',
+    '{ lastAddress }',
+  ],
+  'listed-container-released': [
+    'lib/state/inventory.ts',
+    'markStarted(draft, known, { ports: entry.ports, startedAt: draft.now });',
+    "draft.patch('containers', known.id, { state: 'releasing', ready: undefined, restartAt: undefined, release: { openedIn: draft.version, graceMs: 0 } });",
+  ],
   'start-counted-twice': [
     'lib/state/readiness.ts',
     "if (container.started) return draft.patch('containers', id, details);",
     '',
   ],
   'lost-container-not-released': ['lib/state/hosts.ts', 'releaseEnded(draft, container.id);', ''],
-  'returning-role-not-rolled': ['lib/state/revise.ts', 'unfinished ||', ''],
   'events-dropped-unsent': [
     'lib/sidecar/run-link.ts',
     'const page = await webhooks.events(call, closed);\n    stored();',
@@ -59,4 +78,7 @@ export const BUGS = {
     'this.#run.retainRequests(this.#listed.requests);',
     '',
   ],
+  // The product did have these.
+  'returning-role-not-rolled': ['lib/state/revise.ts', 'unfinished ||', ''],
+  'replaced-run-not-finished': ['lib/state/events.ts', 'refuseIfUnfinished(state, run);', ''],
 };

@@ -12,6 +12,8 @@ export interface Program {
   run: ModelRun;
   host: string;
   launch?: CommandOf<'launch'>;
+  /** Its start failed, so it holds room and runs nothing. */
+  failed?: boolean;
   released?: boolean;
 }
 
@@ -21,6 +23,7 @@ const ENDINGS = [
   { exitCode: 137, cause: 'out-of-memory' },
   { cause: 'preempted' },
   { cause: 'disk-failed' },
+  { cause: 'port-taken' },
 ];
 
 export class Cluster implements Nodes {
@@ -147,12 +150,14 @@ export class Cluster implements Nodes {
 
   #start(program: Program, launch: CommandOf<'launch'>) {
     if (program.released) return;
-    const { time, oracle } = this.world;
+    const { time, weather, attempts } = this.world;
+    program.failed = weather.brings('startFails');
+    if (program.failed) return this.#tell(program, { type: 'start-failed' });
     for (const other of this.programs.values()) {
       if (other.run.ref.app !== program.run.ref.app || other.launch?.instance !== launch.instance)
         continue;
       assert(
-        oracle.lost.has(other.id),
+        attempts.lost.has(other.id),
         `${launch.instance} runs twice: ${other.id} and ${program.id}`,
       );
       time.reach('a lost container overlaps its successor');

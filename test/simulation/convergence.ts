@@ -20,7 +20,13 @@ export async function lookAfter({ time, oracle }: World, user: User, app: string
     const instance = waits
       .find(({ text }) => text.includes('its strict host'))
       ?.text.split(/[: ]/)[0];
-    if (instance) return user.order(app, 'restart', { instance, move: true });
+    if (!instance) continue;
+    const { lastHost } = state.must('instances', instance);
+    const sharing = [...state.rows('instances')].filter(([, { role, container, request }]) => {
+      const hosts = request?.hosts ?? [state.get('containers', container ?? '')?.host];
+      return role === name && hosts.includes(lastHost);
+    });
+    if (sharing.length > 0) return user.order(app, 'restart', { instance, move: true });
   }
 }
 
@@ -47,9 +53,11 @@ export function unsettled({ time, oracle, table, cluster }: World, apps: string[
   return undefined;
 }
 
-export function checkOutcome({ time, oracle, cluster }: World, app: string) {
+export function checkOutcome({ time, oracle, cluster, functions }: World, app: string) {
   const state = oracle.latest(app);
-  checkState(state, state, time.now);
+  for (const warm of [state, ...functions.cached(app)]) {
+    checkState(warm, oracle.since(app, warm.version)[0], time.now);
+  }
   if (!state.exists) return;
   for (const [name, { role, container }] of state.rows('instances')) {
     if (!container) continue;
@@ -67,7 +75,7 @@ export function checkOutcome({ time, oracle, cluster }: World, app: string) {
   assert.equal(started, all.filter((c) => c.started).length, 'starts were miscounted');
   const ended = all.filter((c) => c.endedIn);
   const counted = completed + failed + preempted + lost;
-  // An ending before the launch is counted under none of them.
-  const least = ended.filter((c) => c.started).length;
+  // An ending before the launch is counted under none of them, and nor is a taken port.
+  const least = ended.filter((c) => c.started && c.cause !== 'port-taken').length;
   assert(least <= counted && counted <= ended.length, 'endings were miscounted');
 }

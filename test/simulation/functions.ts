@@ -24,6 +24,7 @@ const routes = createApp({
 
 interface Instance {
   process: Process;
+  cache: Cache;
   store(): Store;
   /** Fails each call that it is serving. */
   calls: Set<() => void>;
@@ -46,6 +47,10 @@ export class Functions {
     report = (error) => error instanceof Problem || world.time.fail(error as Error);
   }
 
+  cached(app: string) {
+    return this.#instances.flatMap((instance) => instance?.cache.get(app)?.state ?? []);
+  }
+
   recycleOne() {
     this.#crash(this.world.time.random.between(0, this.#instances.length - 1));
   }
@@ -65,13 +70,13 @@ export class Functions {
     });
 
   #serve(caller: Process, request, cutOff: () => void, answer: (response: Response) => void) {
-    const { time, oracle } = this.world;
+    const { time, replies } = this.world;
     const slot = time.random.between(0, this.#instances.length - 1);
     const { process, store, calls } = (this.#instances[slot] ??= this.#start(slot));
     const what = `${caller.name} > ${process.name} ${request.method} ${request.url.slice(ORIGIN.length)}`;
     calls.add(cutOff);
     process.after(0, async () => {
-      const checkReply = oracle.expect(request);
+      const checkReply = replies.expect(request);
       // The server does not learn that its caller has given up.
       const { url, method, headers, text: body } = request;
       const response = await routes.fetch(new Request(url, { method, headers, body }), {
@@ -99,7 +104,7 @@ export class Functions {
       Object.assign(new Store({ ...options, defer() {}, report }), { recheckMs: RECHECK_MS });
     // On Node.js one store serves every request. On Workers they share only the cache.
     const shared = time.random.chance(0.5) && open();
-    return { process, store: () => shared || open(), calls: new Set() };
+    return { process, cache, store: () => shared || open(), calls: new Set() };
   }
 
   #crash(slot: number) {

@@ -1,7 +1,7 @@
 // A resource manager and its driver. It passes the drivers' contract, as the real ones do.
 //
 // As on YARN, requests and containers outlive a driver. The newest driver to attach has the run's
-// requests and hears of its events. An older one's launches and releases still take effect.
+// requests and hears of its events. An older one's launches, releases and finishes still take effect.
 import type { Driver, DriverCommand, DriverRun, RunListener } from '../../lib/protocol/driver.ts';
 import { runKey } from '../../lib/protocol/driver.ts';
 import type { CommandOf, EventOf, RmEvent, RunRef } from '../../lib/protocol/rm.ts';
@@ -21,6 +21,8 @@ interface Held {
   grant: Omit<EventOf<'allocated'>, 'type'>;
   launch?: CommandOf<'launch'>;
   started?: boolean;
+  /** The answer to its launch. */
+  start?: RmEvent;
   ready?: EventOf<'ready'>;
   ending?: EventOf<'completed'>;
   stored?: boolean;
@@ -85,7 +87,7 @@ export class ModelRun {
     }
     return {
       execute: (command) => {
-        if (newest() || 'container' in command) this.#execute(command);
+        if (newest() || 'container' in command || command.type === 'finish') this.#execute(command);
       },
       retainRequests: (open) => {
         for (const id of this.waiting.keys())
@@ -142,6 +144,7 @@ export class ModelRun {
     if (type === 'allocated') this.held.set(event.container, { grant } as Held);
     const held = this.held.get(event.container);
     if (event.type === 'started') held.started = true;
+    if (event.type === 'started' || event.type === 'start-failed') held.start = event;
     if (event.type === 'ready') held.ready = event;
     if (event.type === 'completed') {
       held.ending = event;
@@ -191,7 +194,7 @@ export class ModelRun {
       return this.report(held?.ending ?? { type: 'completed', container, cause });
     }
     if (type === 'launch' && held.launch) {
-      return held.started && this.report({ type: 'started', container });
+      return held.start && this.report(held.start);
     }
     if (type === 'launch') held.launch = command;
     this.rm.nodes.execute(this, command);

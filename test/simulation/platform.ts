@@ -11,6 +11,12 @@ class WholeRequest {
     const chunks = body ? [utf8.encode(body as string)] : [];
     Object.assign(this, { url, method, signal, text: body, headers: new Headers(headers) });
     Object.assign(this, { body: { values: () => chunks.splice(0) } });
+    // A body that declares its length is read another way, so half of them do.
+    if (chunks[0]?.length % 2) this.headers.set('content-length', `${chunks[0].length}`);
+    this.arrayBuffer = async () => {
+      this.bodyUsed = true;
+      return chunks.pop().buffer;
+    };
   }
 }
 

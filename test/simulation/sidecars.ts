@@ -16,7 +16,7 @@ export class Sidecars {
   #started = 0;
   /** Of the events that are on time, which keep their order. */
   #lastArrival = 0;
-  replacing = false;
+  #replacing = false;
 
   constructor(private readonly world: World) {
     this.#elect();
@@ -35,10 +35,10 @@ export class Sidecars {
 
   /** A driver reports all at least once while it lives, so what is dropped is found by the next. */
   replaceSoon() {
-    if (this.replacing) return;
-    this.replacing = true;
+    if (this.#replacing) return;
+    this.#replacing = true;
     this.world.time.after(this.world.weather.duration(), () => {
-      this.replacing = false;
+      this.#replacing = false;
       this.kill();
     });
   }
@@ -56,7 +56,8 @@ export class Sidecars {
     const { time, weather } = this.world;
     const process = new Process(time, `sidecar-${++this.#started}`, weather.skew());
     this.#active = process;
-    process.after(time.random.between(0, 5 * SECOND), () =>
+    const awayMs = weather.brings('sidecarStaysAway') ? weather.duration() : 0;
+    process.after(awayMs + time.random.between(0, 5 * SECOND), () =>
       this.#serve(process).catch((error) => {
         if (!(error instanceof Fenced)) return time.fail(error);
         time.reach('a sidecar is fenced');

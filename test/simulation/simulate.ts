@@ -1,6 +1,7 @@
 // One seed: faults and users first, then calm and a deadline to converge, then quiet.
 import assert from 'node:assert/strict';
 import { Random } from '../support/random.ts';
+import { BYSTANDER } from './attempts.ts';
 import { checkOutcome, lookAfter, unsettled } from './convergence.ts';
 import { replacePlatform, restorePlatform } from './platform.ts';
 import { MINUTE, SECOND, Timeline } from './timeline.ts';
@@ -34,7 +35,7 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
 }
 
 async function play(world: World) {
-  const { time, weather, oracle } = world;
+  const { time, weather } = world;
   const { random } = time;
   const apps = ['shop', 'mill'].slice(random.pick([0, 1, 1, 1]));
   const every = (ms: number, call: () => unknown) =>
@@ -48,6 +49,8 @@ async function play(world: World) {
     user.process.after(0, () => user.meddle(apps));
   }
   const operator = new User(world, 'operator');
+  const all = random.chance(0.2) ? [...apps, BYSTANDER] : apps;
+  if (all !== apps) operator.process.after(0, () => operator.leaveAlone(BYSTANDER));
   every(MINUTE, () => operator.call('POST', ''));
   every(SECOND, () => makeTrouble(world));
   await time.run(random.between(10, random.pick([30, 60, 150])) * SECOND);
@@ -55,19 +58,19 @@ async function play(world: World) {
   weather.calm = true;
   time.trace('the faults stop');
   const calmAt = time.now;
-  let [settledSince, writes] = [time.now, oracle.writes];
-  for (
-    let lack;
-    !time.failure && time.now < Math.max(settledSince + QUIET_MS, calmAt + LONGEST_FAULT_MS);
-  ) {
+  let settledAt = calmAt;
+  const end = () => Math.max(settledAt + QUIET_MS, calmAt + LONGEST_FAULT_MS);
+  while (!time.failure && time.now < end()) {
+    const { activity, polls } = world;
     for (const app of apps) void lookAfter(world, operator, app);
     await time.run(10 * SECOND);
-    lack = unsettled(world, apps) ?? (oracle.writes > writes ? 'it goes on writing' : undefined);
-    if (lack) [settledSince, writes] = [time.now, oracle.writes];
-    assert(settledSince - calmAt <= CONVERGENCE_MS, `it does not converge: ${lack}`);
+    const quiet = world.activity === activity && world.polls <= polls + 1;
+    const lack = unsettled(world, all) ?? (quiet ? undefined : 'it is never quiet');
+    if (lack) settledAt = time.now;
+    assert(settledAt - calmAt <= CONVERGENCE_MS, `it does not converge: ${lack}`);
   }
-  for (const app of time.failure ? [] : apps) checkOutcome(world, app);
-  return settledSince - calmAt;
+  for (const app of time.failure ? [] : all) checkOutcome(world, app);
+  return settledAt - calmAt;
 }
 
 function makeTrouble({ weather, cluster, sidecars, functions }: World) {

@@ -34,10 +34,10 @@ export class Timeline {
     return () => void (event.call = undefined);
   }
 
-  /** Until the time is up, something fails or `done` says so. */
-  async run(ms: number, done = () => false) {
+  /** Until the time is up, or something fails. */
+  async run(ms: number) {
     const until = this.now + ms;
-    while (!this.failure && !done() && (this.#queue.at(-1)?.at ?? Infinity) <= until) {
+    while (!this.failure && (this.#queue.at(-1)?.at ?? Infinity) <= until) {
       const event = this.#queue.pop();
       const { at, call, owner } = event;
       if (!call || owner?.dead) continue;
@@ -50,7 +50,7 @@ export class Timeline {
       // Node runs its next tick only once there is no microtask left.
       await new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
     }
-    if (!this.failure && !done()) this.now = until;
+    if (!this.failure) this.now = until;
   }
 
   /** For a check that runs inside the product, which would catch what it throws. */

@@ -53,9 +53,16 @@ function roleOf(random: Random) {
 
 export function specOf(random: Random, broken = false) {
   const web = { ...roleOf(random), ...(broken && random.pick(BREAKAGES)) };
-  const job = random.chance(0.1) && { command: 'work', restart: 'on-failure' };
+  const job = random.chance(0.1) && {
+    command: 'work',
+    restart: random.pick(['on-failure', 'never']),
+  };
   const roles = random.chance(0.5) ? { web: { ...web, ...job } } : { web, db: roleOf(random) };
-  if (random.chance(0.2)) return { roles, gang: { timeout: '15s', restarts: 'unlimited' } };
+  if (random.chance(0.2))
+    return {
+      roles,
+      gang: { timeout: '15s', restarts: 'unlimited', preset: random.pick(['pytorch', undefined]) },
+    };
   if (roles.db)
     Object.assign(web, random.pick([{}, { after: ['db'] }, { env: { DB: '${db.http}' } }]));
   return { roles };
@@ -70,6 +77,11 @@ export class User {
     name: string,
   ) {
     this.process = new Process(world.time, name);
+  }
+
+  async leaveAlone(app: string) {
+    const web = { command: 'serve', instances: 3, failures: { window: '30s', shortLife: '5s' } };
+    await this.call('PUT', app, { roles: { web: { ...web, update: { batch: 1 } } } });
   }
 
   async meddle(apps: string[]) {

@@ -20,11 +20,13 @@ const RATES = {
   eventIsRepeated: 0.1,
   eventIsDropped: 0.03,
   grantIsMisplaced: 0.2,
+  startFails: 0.2,
   containerEnds: 0.2,
   readinessFlips: 0.05,
   hostGoesDown: 0.08,
   rmRestarts: 0.02,
   sidecarIsKilled: 0.03,
+  sidecarStaysAway: 1,
   sidecarBecomesZombie: 0.03,
   functionIsRecycled: 0.1,
 };
@@ -35,14 +37,14 @@ export const LONGEST_FAULT_MS = 90 * SECOND;
 export class Weather {
   calm = false;
   readonly #rates: Record<string, number> = {};
-  readonly #maxSkewMs: number;
+  readonly maxSkewMs: number;
 
   constructor(private readonly random: Random) {
     for (const [fault, most] of Object.entries(RATES)) {
       this.#rates[fault] = random.chance(0.5) ? most * random.next() : 0;
     }
     // A signature allows 5 minutes between two clocks, and a late call takes some of them.
-    this.#maxSkewMs = random.pick([0, 0, SECOND, 10 * SECOND, MINUTE]);
+    this.maxSkewMs = random.pick([0, 0, SECOND, 10 * SECOND, MINUTE]);
   }
 
   brings(fault: keyof typeof RATES) {
@@ -56,7 +58,7 @@ export class Weather {
 
   /** Clocks jump right at the calm: timeouts that are shorter than the skew would fire for ever. */
   skew() {
-    const ms = this.random.between(-this.#maxSkewMs, this.#maxSkewMs);
+    const ms = this.random.between(-this.maxSkewMs, this.maxSkewMs);
     return () => (this.calm ? 0 : ms);
   }
 }

@@ -1,8 +1,10 @@
 import * as limits from '../../lib/state/limits.ts';
+import { Attempts } from './attempts.ts';
 import { Cluster } from './cluster.ts';
 import { MemoryTable } from './dynamo.ts';
 import { Functions } from './functions.ts';
 import { Oracle } from './oracle.ts';
+import { Replies } from './replies.ts';
 import { Sidecars } from './sidecars.ts';
 import { SECOND, type Timeline } from './timeline.ts';
 import { Weather } from './weather.ts';
@@ -10,6 +12,11 @@ import { Weather } from './weather.ts';
 /** All the parts of one seed's run. */
 export class World {
   readonly table = new MemoryTable();
+  readonly replies = new Replies(this);
+  readonly attempts = new Attempts(this);
+  /** Writes but those of liveness, and a sidecar's calls but its polls. */
+  activity = 0;
+  polls = 0;
   readonly weather: Weather;
   readonly oracle: Oracle;
   readonly functions: Functions;

@@ -1,0 +1,63 @@
+// Checks what each commit says of containers against the cluster, and against its own record of
+// hosts, so that the product's word is taken for nothing.
+import assert from 'node:assert/strict';
+import { HOST_LOST_AFTER_MS } from '../../lib/state/limits.ts';
+import type { Container } from '../../lib/state/records.ts';
+import type { Commit } from './oracle.ts';
+import type { World } from './world.ts';
+
+/** An app that nobody gives orders to, and that has no probe or gang. */
+export const BYSTANDER = 'bystander';
+
+export class Attempts {
+  /** The containers that were given up with their host. */
+  readonly lost = new Set<string>();
+  /** By run and host. */
+  readonly #unusableSince = new Map<string, number>();
+  /** By run and instance, if the last container that was launched is known to have started. */
+  readonly #homes = new Map<string, string>();
+
+  constructor(private readonly world: World) {}
+
+  check(commit: Commit) {
+    const { before, after, at, changes } = commit;
+    const run = after.get('app', '')?.run;
+    if (!run || run !== before.get('app', '')?.run) return;
+    for (const [table, key, record] of changes) {
+      if (table === 'containers' && record) this.#checkContainer(commit, record);
+      if (table !== 'hosts' || !record) continue;
+      const place = `${run} ${key}`;
+      if (record.usable) this.#unusableSince.delete(place);
+      else if (!this.#unusableSince.has(place)) this.#unusableSince.set(place, at);
+    }
+  }
+
+  #checkContainer({ app, before, after, at }: Commit, container: Container) {
+    const { cluster, weather, replies } = this.world;
+    const { id, role, instance, host, state } = container;
+    const { run, revision } = after.app;
+    const old = before.get('containers', id);
+    assert(container.endedIn || !old?.endedIn, `${id} has come back`);
+    const empty = !cluster.programs.has(id) || cluster.programs.get(id).failed;
+    assert(state !== 'ended' || empty, `${id} is taken for ended, but is live`);
+    assert(app !== BYSTANDER || !instance || state !== 'releasing', `${id} is stopped for nothing`);
+
+    if (state === 'lost' && !this.lost.has(id)) {
+      const since = this.#unusableSince.get(`${run} ${host}`) ?? Infinity;
+      const due = since + HOST_LOST_AFTER_MS - 2 * weather.maxSkewMs;
+      assert(at >= due, `${id} is given up too soon`);
+      this.lost.add(id);
+    }
+
+    if (role !== 'web') return;
+    const seat = `${run} ${instance}`;
+    const pinned = after.roleSpec(role).placement.policy === 'strict' && !replies.moved.has(app);
+    if (!old && pinned && revision === before.app.revision) {
+      assert.equal(host, this.#homes.get(seat) ?? host, `${id} has left its strict host`);
+    }
+    if (old?.endedIn) return;
+    // One that found a port taken never came to use the host.
+    if (container.started && container.cause !== 'port-taken') this.#homes.set(seat, host);
+    else if (container.launch) this.#homes.delete(seat);
+  }
+}
