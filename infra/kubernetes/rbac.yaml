@@ -1,0 +1,49 @@
+# All the rights that the sidecar needs. The driver's tests run under exactly these.
+# Whoever writes a spec can mount any Secret of the apps' namespace, so the sidecar and its own
+# Secret live in another.
+apiVersion: v1
+kind: Namespace
+metadata: { name: herdwick }
+---
+apiVersion: v1
+kind: Namespace
+metadata: { name: herdwick-apps }
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: sidecar, namespace: herdwick }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: herdwick-sidecar, namespace: herdwick-apps }
+rules:
+  - apiGroups: ['']
+    resources: [pods]
+    verbs: [create, get, list, watch, patch, delete]
+  - apiGroups: ['']
+    resources: [pods/log]
+    verbs: [get]
+  # A launch is a Secret. The sidecar never reads one.
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: herdwick-sidecar, namespace: herdwick-apps }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: herdwick-sidecar }
+subjects: [{ kind: ServiceAccount, name: sidecar, namespace: herdwick }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: herdwick-read-nodes }
+rules:
+  - apiGroups: ['']
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: herdwick-read-nodes }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: herdwick-read-nodes }
+subjects: [{ kind: ServiceAccount, name: sidecar, namespace: herdwick }]
