@@ -1,6 +1,7 @@
 // `npm run cluster`: one subcommand for each kind of cluster.
 import { Command, InvalidArgumentError } from 'commander';
 import { runInForeground } from './foreground.ts';
+import { KubernetesCluster } from './kubernetes/cluster.ts';
 import { YarnCluster } from './yarn/cluster.ts';
 import { DEFAULT_VERSION } from './yarn/hadoop.ts';
 import type { Settings } from './yarn/settings.ts';
@@ -51,6 +52,16 @@ program
   .action(({ dir, servers }: { dir: string; servers: number }) =>
     runInForeground('zookeeper', dir, (own, progress) =>
       ZooKeeperCluster.start(own, { servers }, progress),
+    ),
+  );
+
+program
+  .command('kubernetes')
+  .description('etcd, an API server, a scheduler and three stand-in nodes')
+  .requiredOption('--dir <DIR>', 'holds its files, and `env` once it is ready')
+  .action(({ dir }: { dir: string }) =>
+    runInForeground('kubernetes', dir, (own, progress) =>
+      KubernetesCluster.start(own, {}, progress),
     ),
   );
 

@@ -4,13 +4,13 @@ import { Daemon } from '../daemon.ts';
 import type { Cluster } from '../foreground.ts';
 import type { Progress } from '../maven.ts';
 import { claimSubnet, type Subnet } from '../subnet.ts';
+import { postSweeper } from '../sweeper.ts';
 import { waitFor } from '../wait.ts';
 import { writeConfDir } from './conf-dir.ts';
 import { killContainers, rememberContainers } from './containers.ts';
 import { DEFAULT_VERSION, installHadoop, type Hadoop } from './hadoop.ts';
 import { NODE_PORT, nodeSettings, rmId, sharedSettings, webUrl } from './settings.ts';
 import type { Settings, YarnOptions } from './settings.ts';
-import { postSweeper } from './sweeper.ts';
 
 const DEFAULT_NODES = 3;
 /** The last byte of the first NM's address. RMs count from 1. */
@@ -67,7 +67,10 @@ export class YarnCluster implements Cluster {
     this.#settings = sharedSettings(dir, rmHosts, options);
     this.#rms = rmHosts.map((_, index) => daemon(rmId(index)));
     this.#nodes = this.hosts.map((_, index) => daemon(`nm${index}`));
-    this.#dismissSweeper = postSweeper(this.#nodes.map((node) => node.dir));
+    this.#dismissSweeper = postSweeper(
+      join(import.meta.dirname, 'sweep.ts'),
+      this.#nodes.map((node) => node.dir),
+    );
   }
 
   /** The active RM's, so it changes with a failover. */

@@ -2,6 +2,7 @@
 import { appendFileSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { liveProcesses } from '../../../lib/drivers/local/processes.ts';
+import { unlessGone } from '../gone.ts';
 import { waitFor } from '../wait.ts';
 
 const REMEMBERED = 'earlier-containers';
@@ -56,14 +57,4 @@ function belongsTo(nodeDir: string, pid: number): boolean {
     () => readlinkSync(`/proc/${pid}/fd/2`),
   ];
   return traces.some((trace) => unlessGone(trace)?.includes(`${nodeDir}/`));
-}
-
-function unlessGone<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch (error) {
-    const { code = '' } = error as NodeJS.ErrnoException;
-    if (['ENOENT', 'ENOTDIR', 'ESRCH', 'EACCES', 'EPERM'].includes(code)) return undefined;
-    throw error;
-  }
 }

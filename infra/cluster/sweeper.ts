@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 
 /**
- * Kills the containers of some nodes if this process dies, as the daemons' tethers cannot reach
+ * Runs a script that kills some nodes' containers if this process dies, as no tether reaches
  * them. Until then it is only a shell that waits on a pipe. Gives a function that calls it off.
  */
-export function postSweeper(nodeDirs: string[]): () => Promise<void> {
-  const sweep = [process.execPath, '--import', 'tsx', 'sweep.ts', ...nodeDirs];
+export function postSweeper(script: string, nodeDirs: string[]): () => Promise<void> {
+  const sweep = [process.execPath, '--import', 'tsx', script, ...nodeDirs];
   const child = spawn('/bin/sh', ['-c', 'read _; exec "$@"', 'sh', ...sweep], {
     cwd: import.meta.dirname,
     stdio: ['pipe', 'ignore', 'ignore'],

@@ -1,0 +1,88 @@
+// A container's processes: those in its session, and those that left with `setsid` but still have
+// its HOME.
+import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
+import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { constants } from 'node:os';
+import { liveProcesses } from '../../../../lib/drivers/local/processes.ts';
+import { unlessGone } from '../../gone.ts';
+import { waitFor } from '../../wait.ts';
+
+/** On file, so that the sweeper can read it. */
+const SESSION = 'session';
+
+export interface Launch {
+  argv: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+export const homeOf = (containerDir: string): string => join(containerDir, 'home');
+
+/** Leads a session of its own. Throws in runc's words if the program cannot be run. */
+export function spawnSession({ argv, cwd, env }: Launch, stdio: StdioOptions): ChildProcess {
+  const [name = '', ...args] = argv;
+  const program = findProgram(name, cwd, env.PATH ?? '');
+  const child = spawn(program, args, { argv0: name, cwd, env, stdio, detached: true });
+  child.on('error', () => {});
+  if (child.pid === undefined) throw new Error(`exec ${name}: no such file or directory`);
+  return child;
+}
+
+function findProgram(name: string, cwd: string, path: string): string {
+  const runnable = (file: string): boolean =>
+    existsSync(file) && statSync(file).isFile() && (statSync(file).mode & 0o111) !== 0;
+  const places = name.includes('/') ? [''] : path.split(':');
+  const found = places.map((place) => resolve(cwd, place, name)).find(runnable);
+  if (found) return found;
+  if (!name.includes('/')) throw new Error(`exec: "${name}": executable file not found in $PATH`);
+  if (existsSync(resolve(cwd, name))) throw new Error(`exec: "${name}": permission denied`);
+  throw new Error(`exec: "${name}": stat ${name}: no such file or directory`);
+}
+
+export function recordSession(containerDir: string, leader: number): void {
+  appendFileSync(join(containerDir, SESSION), String(leader));
+}
+
+export function handlesSigterm(pid: number): boolean {
+  const caught = /^SigCgt:\s*(\w+)/m.exec(readProc(pid, 'status'))?.[1] ?? '0';
+  return ((BigInt(`0x${caught}`) >> BigInt(constants.signals.SIGTERM - 1)) & 1n) === 1n;
+}
+
+/** Resolves once they are gone. `dir` is one container's folder, or the folder of all nodes. */
+export async function killContainers(dir: string): Promise<void> {
+  const files = sessionFiles(dir);
+  const sessions = new Set(files.map((file) => readFileSync(file, 'utf8')));
+  const belongs = ({ pid }: { pid: number }): boolean => {
+    const stat = readProc(pid, 'stat');
+    // After the name come the state, the parent, the group and the session.
+    const session = stat.slice(stat.lastIndexOf(')') + 2).split(' ')[3];
+    if (session && sessions.has(session)) return true;
+    return `\0${readProc(pid, 'environ')}`.includes(`\0HOME=${dir}/`);
+  };
+  // More than one round, as a member may fork meanwhile.
+  const round = (): boolean => {
+    const members = liveProcesses().filter(belongs);
+    for (const { pid } of members) unlessGone(() => process.kill(pid, 'SIGKILL'));
+    return members.length === 0;
+  };
+  await waitFor(`the processes of ${dir} to end`, round, { intervalMs: 10 });
+  // From now on a stranger may get a session's number.
+  for (const file of files) rmSync(file, { force: true });
+}
+
+/** They are at `NODE/pods/UID/containers/NAME/session`. The rest is the pods' own to write. */
+function sessionFiles(dir: string): string[] {
+  if (/\/containers\/[^/]+$/.test(dir)) return [join(dir, SESSION)].filter(existsSync);
+  const under = (parent: string, folder = ''): string[] =>
+    (unlessGone(() => readdirSync(join(parent, folder))) ?? []).map((name) =>
+      join(parent, folder, name),
+    );
+  return under(dir)
+    .flatMap((node) => under(node, 'pods'))
+    .flatMap((pod) => under(pod, 'containers'))
+    .flatMap(sessionFiles);
+}
+
+const readProc = (pid: number, file: string): string =>
+  unlessGone(() => readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
