@@ -46,6 +46,10 @@ const Grant = z.object({
   container: id,
   host,
   address: host.optional().describe('Where peers reach the container, if not at its host'),
+  addressPending: z
+    .boolean()
+    .optional()
+    .describe('The grant will come again, with its address and ports. The launch waits for that'),
   memoryMb: count,
   vcores: count,
   request: id.optional(),
@@ -135,6 +139,22 @@ const program = z
   .describe('A string runs in sh -c; a list runs as it is');
 const wantedPorts = z.array(z.union([z.string(), z.object({ name: z.string(), port: z.int() })]));
 
+const Probe = z.object({
+  http: z.string().optional(),
+  port: z.string().optional(),
+  command: program.optional(),
+});
+
+const Outline = z.object({
+  words: z.int().optional().describe('How many the command has, if it is a list'),
+  files: z.boolean().optional(),
+  data: z.boolean().optional(),
+  ready: Probe.optional(),
+  graceMs: count.optional(),
+});
+
+const settings = z.record(z.string(), z.unknown()).optional();
+
 const ShippedFile = z.object({
   path: z.string().describe("In the container's folder. An archive is unpacked into it"),
   from: z.string().optional().describe('A URL. Given if neither text nor base64 is'),
@@ -162,6 +182,8 @@ export const Command = z.discriminatedUnion('type', [
     ports: wantedPorts,
     label: z.string().optional(),
     image: z.string().optional(),
+    outline: Outline.optional().describe('Of the launch, for an RM that must know it beforehand'),
+    kubernetes: z.object({ pod: z.object({ metadata: settings, spec: settings }) }).optional(),
   }),
   z.object({ type: z.literal('cancel'), request: z.string() }),
   z.object({
@@ -176,13 +198,7 @@ export const Command = z.discriminatedUnion('type', [
     secrets: z.record(z.string(), z.string()).optional().describe('Names, by variable'),
     data: z.boolean().optional(),
     graceMs: count.describe("The role's stop.grace"),
-    ready: z
-      .object({
-        http: z.string().optional(),
-        port: z.string().optional(),
-        command: program.optional(),
-      })
-      .optional(),
+    ready: Probe.optional(),
   }),
   z.object({
     type: z.literal('release'),

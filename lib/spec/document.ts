@@ -1,4 +1,4 @@
-import type { FileSpec, GangSpec, Port, RoleSpec, SlowSpec, Spec } from './spec.ts';
+import type { FileSpec, GangSpec, KubernetesSpec, Port, RoleSpec, SlowSpec, Spec } from './spec.ts';
 import { formatDuration, formatMemory } from './units.ts';
 
 /** A spec as a user writes it: durations like `30s`, memory like `256Mi`, defaults optional. */
@@ -11,6 +11,7 @@ export interface SpecDocument {
   env?: Record<string, string>;
   files?: Record<string, FileSpec>;
   image?: string;
+  kubernetes?: KubernetesSpec;
   gang?: Written<GangSpec, 'timeout'>;
   roles: Record<string, RoleDocument>;
 }
@@ -24,6 +25,7 @@ interface RoleDocument {
   ports?: Port[];
   files?: Record<string, FileSpec>;
   image?: string;
+  kubernetes?: KubernetesSpec;
   secrets?: Record<string, string>;
   data?: boolean;
   restart?: RoleSpec['restart'];

@@ -1,6 +1,7 @@
 /** Every key of a spec, with its default. What involves several keys is in `relations.ts`. */
 import { z } from 'zod';
 import { either, isMap, list, named, required, section } from './collections.ts';
+import { kubernetes } from './kubernetes.ts';
 import * as limits from './limits.ts';
 import { PLACEHOLDER } from './placeholder.ts';
 import { files, secretName } from './shipping.ts';
@@ -105,6 +106,7 @@ export const ROLE_FIELDS = {
   ports: list(port, limits.MAX_PORTS).prefault([]),
   files: files.optional(),
   image: image.optional(),
+  kubernetes: kubernetes.optional(),
   secrets: named(variableNameFault, secretName, '{ DB_PASSWORD: shop-db }').optional(),
   data: flag.optional().describe('A folder, HERDWICK_DATA, that outlives the container'),
   restart: choice('always', 'on-failure', 'never').prefault('always'),
@@ -175,6 +177,7 @@ export const AppFields = section({
   env: env.prefault({}).describe("For every role. A role's own env wins, key by key"),
   files: files.optional().describe('For every role, like env'),
   image: image.optional().describe('For every role that names none'),
+  kubernetes: kubernetes.optional().describe('For every role that has none'),
   gang: GangFields.optional(),
   roles: required(
     named(roleNameFault, RoleFields, ROLES_EXAMPLE)

@@ -10,6 +10,7 @@ export interface Spec {
   /** For every role, like `env`. */
   files?: Record<string, FileSpec>;
   image?: string;
+  kubernetes?: KubernetesSpec;
   gang?: GangSpec;
   roles: Record<string, RoleSpec>;
 }
@@ -25,6 +26,7 @@ export interface RoleSpec {
   /** By path in the container's folder. */
   files?: Record<string, FileSpec>;
   image?: string;
+  kubernetes?: KubernetesSpec;
   /** The name of a secret, by the variable that gets its value. */
   secrets?: Record<string, string>;
   data?: boolean;
@@ -60,6 +62,14 @@ export interface FileSpec {
   template?: boolean;
   executable?: boolean;
 }
+
+/** `pod` is part of a pod's manifest, and is laid over the one that the driver makes. */
+export interface KubernetesSpec {
+  pod: { metadata?: Record<string, unknown>; spec?: Record<string, unknown> };
+}
+
+/** The name of the pod's container that runs the role's command. */
+export const MAIN_CONTAINER = 'main';
 
 export interface SlowSpec {
   mode: 'off' | 'observe' | 'act';

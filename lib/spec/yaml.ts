@@ -73,6 +73,7 @@ export function readYaml(text: string, fileName: string): Source {
       });
     }
     if (!isScalar(node)) return null;
+    if (isForPod(path)) return node.value;
     return node.value === null && (isJson || !isForProcess(path)) ? null : typedText(node);
   }
 
@@ -133,6 +134,12 @@ function isForProcess(path: Path): boolean {
   if (inRole.length === 2 && inRole[0] === 'env') return true;
   if (inRole.length === 3 && inRole[0] === 'files' && inRole[2] === 'text') return true;
   return inRole.at(-2) === 'command' && typeof inRole.at(-1) === 'number';
+}
+
+/** We have no schema for a pod, so its values keep the types that they would have for `kubectl`. */
+function isForPod(path: Path): boolean {
+  const [key, inner] = path[0] === 'roles' ? path.slice(2) : path;
+  return key === 'kubernetes' && inner === 'pod';
 }
 
 /** In one pass: the library's own look-up walks the document again for each alias. */

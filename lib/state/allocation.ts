@@ -12,7 +12,7 @@ import { cancel } from './requests.ts';
 
 export function onAllocated(draft: Draft, grant: Grant): void {
   const known = draft.get('containers', grant.container);
-  if (known?.host !== undefined) return;
+  if (known?.host !== undefined) return void takeAddress(draft, known, grant);
   const found = draft.active ? match(draft, grant) : undefined;
   if (known) return onAllocatedAfterEnding(draft, grant, found);
   if (!found) return giveBack(draft, grant, 'no instance is waiting for it');
@@ -33,6 +33,26 @@ export function onAllocated(draft: Draft, grant: Grant): void {
     nameOf(instance),
   );
   launchIfPossible(draft, container);
+}
+
+/** From a repeat of the grant. The review launches whatever was waiting for it. */
+export function takeAddress(draft: Draft, known: Container, grant: Grant): Container {
+  if (!known.addressPending || grant.addressPending || known.endedIn !== undefined) return known;
+  const ports = portsOf(draft, known.role ?? '', grant);
+  return draft.patch('containers', known.id, {
+    addressPending: undefined,
+    address: grant.address,
+    ports,
+  });
+}
+
+/** Ports are kept only with their address, so that no peer is told of them before. */
+function portsOf(draft: Draft, role: string, grant: Grant): Container['ports'] {
+  if (grant.addressPending) return undefined;
+  const fixed = (draft.roleSpec(role)?.ports ?? []).flatMap((port) =>
+    typeof port === 'string' ? [] : [[port.name, port.port] as const],
+  );
+  return { ...Object.fromEntries(fixed), ...grant.ports };
 }
 
 function onAllocatedAfterEnding(draft: Draft, grant: Grant, found: Match | undefined): void {
@@ -58,9 +78,6 @@ export function giveBack(draft: Draft, grant: Grant, because: string): void {
 export function bind(draft: Draft, instance: Instance, grant: Grant): Container {
   const name = nameOf(instance);
   const attempt = (instance.attempt || (draft.get('pastAttempts', instance.role) ?? 0)) + 1;
-  const fixed = (draft.roleSpec(instance.role)?.ports ?? []).flatMap((port) =>
-    typeof port === 'string' ? [] : [[port.name, port.port] as const],
-  );
   draft.patch('instances', name, {
     attempt,
     container: grant.container,
@@ -73,7 +90,8 @@ export function bind(draft: Draft, instance: Instance, grant: Grant): Container 
     attempt,
     placement: outcomeOf(instance, grant.host),
     shape: instance.request?.shape,
-    ports: { ...Object.fromEntries(fixed), ...grant.ports },
+    addressPending: grant.addressPending || undefined,
+    ports: portsOf(draft, instance.role, grant),
   });
 }
 

@@ -4,6 +4,7 @@ import { portVariable } from '../spec/spec.ts';
 import { presetVariables } from './gang/variables.ts';
 import { logVariables } from './log-levels.ts';
 import { nameOf, requestId } from './names.ts';
+import { foresee, probeOf } from './outline.ts';
 import { addressOf } from './peers.ts';
 import type { Answer, Container, Instance, Launch, Request } from './records.ts';
 import type { State } from './state.ts';
@@ -24,7 +25,7 @@ export function requestCommand(
     ports: spec?.ports ?? [],
     // Named hosts were chosen with the label in mind, and YARN refuses a request with both.
     label: hosts.length === 0 ? spec?.placement.label : undefined,
-    image: spec?.image ?? state.spec.image,
+    ...(spec && foresee(state.spec, spec).fields),
   };
 }
 
@@ -71,7 +72,7 @@ export function launchCommand(
     files: shipped.length > 0 ? shipped : undefined,
     ...{ image, secrets, data },
     graceMs,
-    ready: ready && { http: ready.http, port: ready.port, command: ready.command },
+    ready: probeOf(ready),
   };
 }
 

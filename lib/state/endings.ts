@@ -10,6 +10,7 @@ import { MAX_MESSAGE_CHARS } from './limits.ts';
 import { nameOf, roleOnHost } from './names.ts';
 import { addressOf } from './peers.ts';
 import type { Container, Failure, Instance, Tally } from './records.ts';
+import { currentDemand } from './requests.ts';
 import { editionOf } from './roll-view.ts';
 import { scheduleCheck } from './slow/progress.ts';
 import { count } from './tally.ts';
@@ -129,9 +130,14 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
   }
 }
 
-function failRoll(draft: Draft, { role: name = '', launch }: Container, failure: string): void {
+function failRoll(draft: Draft, container: Container, failure: string): void {
+  const { role: name = '', launch, shape } = container;
   const role = draft.must('roles', name);
-  if (!role.roll || launch?.template !== editionOf(role)) return;
+  // A pod can fail before its launch, on an image that cannot be pulled.
+  const updated = launch
+    ? launch.template === editionOf(role)
+    : shape === currentDemand(draft, name)?.shape;
+  if (!role.roll || !updated) return;
   draft.patch('roles', name, { roll: { ...role.roll, failure: role.roll.failure ?? failure } });
 }
 
@@ -204,6 +210,7 @@ function remember(
   short: boolean,
 ): Partial<Instance> {
   const { host = '', launch, ports = {} } = container;
+  if (container.addressPending && !launch) return {};
   const lastAddress = Object.keys(ports).length > 0 ? addressOf(container) : undefined;
   if (!launch || kind === 'start-failed' || kind === 'port-taken' || moving) return { lastAddress };
   // The instance goes back even after an early crash, but its peers are not drawn to that host.

@@ -70,6 +70,8 @@ export const containers = {
   withPort: named<'containers', ByRoleAnd>('containers', 'withPort'),
   /** Allocated under this shape, and not yet launched. */
   shaped: named<'containers', ByRoleAnd>('containers', 'shaped'),
+  /** The same, but with no address yet. */
+  unaddressed: named<'containers', ByRoleAnd>('containers', 'unaddressed'),
   ofTemplate: named<'containers', ByRoleAnd>('containers', 'ofTemplate'),
   /** By edition, and then index. */
   launched: named<'containers', [role: string, 'ready' | 'unready']>('containers', 'launched'),
@@ -192,7 +194,10 @@ function* ofContainer(container: Container): Generator<Membership> {
   for (const port of Object.keys(container.ports ?? {})) {
     yield [containers.withPort(role, port), id];
   }
-  if (!launch) return yield [containers.shaped(role, container.shape ?? ''), id];
+  if (!launch) {
+    const group = container.addressPending ? containers.unaddressed : containers.shaped;
+    return yield [group(role, container.shape ?? ''), id];
+  }
   yield [containers.ofTemplate(role, launch.template), id];
   const place = `${launch.template} ${sortable(indexOf(container.instance ?? ''))}`;
   yield [containers.launched(role, container.ready ? 'ready' : 'unready'), place];

@@ -1,6 +1,6 @@
 // Rebuilding from all that the RM says it has.
 import type { InventoryEntry } from '../protocol/rm.ts';
-import { askAgain, bind, giveBack, onAllocated } from './allocation.ts';
+import { askAgain, bind, giveBack, onAllocated, takeAddress } from './allocation.ts';
 import type { Draft } from './draft.ts';
 import { objectionTo } from './eligibility.ts';
 import { endContainer } from './endings.ts';
@@ -22,7 +22,10 @@ export function onListed(draft: Draft, entry: InventoryEntry, asOf: number): voi
   } else if (!entry.started || known?.endedIn !== undefined) {
     onAllocated(draft, entry);
   } else if (known) {
-    markStarted(draft, known, { ports: entry.ports, startedAt: draft.now });
+    markStarted(draft, takeAddress(draft, known, entry), {
+      ports: entry.ports,
+      startedAt: draft.now,
+    });
   } else {
     adopt(draft, entry);
   }

@@ -12,17 +12,19 @@ export function launchWaiting(draft: Draft, { name }: Role): void {
   const allocated = containers.inState(name, 'allocated');
   if (draft.count(allocated) === 0) return;
   const shape = currentDemand(draft, name)?.shape ?? '';
-  const allCurrent = draft.count(containers.shaped(name, shape)) === draft.count(allocated);
+  const addressed = containers.shaped(name, shape);
+  const current = draft.count(addressed) + draft.count(containers.unaddressed(name, shape));
+  const allCurrent = current === draft.count(allocated);
   if (allCurrent && isHeld(draft, name)) return;
-  for (const container of draft.budgeted(draft.members(allocated))) {
+  for (const container of draft.budgeted(draft.members(allCurrent ? addressed : allocated))) {
     if (container.shape === shape) launchIfPossible(draft, container);
     else release(draft, container, 'the spec changed before it was launched');
   }
 }
 
 export function launchIfPossible(draft: Draft, container: Container): void {
-  const { id, role = '', shape } = container;
-  if (shape !== currentDemand(draft, role)?.shape || isHeld(draft, role)) return;
+  const { id, role = '', shape, addressPending } = container;
+  if (addressPending || shape !== currentDemand(draft, role)?.shape || isHeld(draft, role)) return;
   draft.patch('containers', id, {
     state: 'starting',
     launch: launchOf(draft, role),

@@ -191,6 +191,8 @@ export interface Container extends Partial<Size> {
   /** Missing only while a completion has come and its allocation has not. */
   host?: string;
   address?: string;
+  /** The RM has yet to give its address and ports. */
+  addressPending?: true;
   ports?: Record<string, number>;
   /** A surplus container has none of these five. */
   instance?: string;

@@ -2,6 +2,7 @@ import type { Placement } from '../protocol/api.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import { digest, nameOf, requestId } from './names.ts';
+import { foresee } from './outline.ts';
 import type { Instance, Size } from './records.ts';
 import type { State } from './state.ts';
 
@@ -26,8 +27,8 @@ export function demandOf(state: State, role: string, spec: RoleSpec): Demand | O
     return { obstacle: 'too-large', size: { memoryMb, vcores }, max };
   }
   const { policy, spread, label } = spec.placement;
-  const image = spec.image ?? state.spec.image;
-  const shape = digest([memoryMb, vcores, gpus, spec.ports, policy, spread, label, image]);
+  const launch = foresee(state.spec, spec).digest;
+  const shape = digest([memoryMb, vcores, gpus, spec.ports, policy, spread, label, launch]);
   return { role, spec, priority: state.must('roles', role).priority, memoryMb, vcores, shape };
 }
 

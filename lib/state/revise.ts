@@ -178,7 +178,8 @@ function templateOf(spec: Spec, name: string, role: RoleSpec): string {
   const maps = [{ ...spec.env, ...role.env }, { ...spec.files, ...role.files }, role.secrets ?? {}];
   const given = maps.map((map) => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1)));
   const gang = spec.gang?.roles.includes(name) && [spec.gang.roles, spec.gang.preset];
-  return digest([command, given, resources, ports, ready, placement.label, image, data, gang || 0]);
+  const where = [placement.label, image, role.kubernetes ?? spec.kubernetes];
+  return digest([command, given, resources, ports, ready, ...where, data, gang || 0]);
 }
 
 function fittingsOf({ ports, resources }: RoleSpec): string {

@@ -9,7 +9,7 @@ import { containers, hosts, instances, type Group } from './groups.ts';
 import { nameOf } from './names.ts';
 import { missingPeer } from './peers.ts';
 import type { Role, Size } from './records.ts';
-import { demandOf } from './requests.ts';
+import { currentDemand, demandOf } from './requests.ts';
 import { outdatedCount, rollingAhead } from './roll-view.ts';
 import type { State } from './state.ts';
 import { awaitedRoles, healthDeadline, upCount } from './up.ts';
@@ -143,6 +143,13 @@ function* forGrants(state: State, role: string, spec: RoleSpec): Generator<Wait>
 }
 
 function* toRun(state: State, role: string): Generator<Wait> {
+  const unaddressed = containers.unaddressed(role, currentDemand(state, role)?.shape ?? '');
+  yield* of(
+    state,
+    unaddressed,
+    'starting',
+    'granted, and waiting for the RM to give it an address',
+  );
   const gang = gangHoldsLaunches(state, role);
   if (gang) yield* of(state, containers.inState(role, 'allocated'), 'gang', gang.words, gang);
   const peer = missingPeer(state, role);

@@ -59,8 +59,8 @@ export const BUGS = {
   ],
   'listed-container-released': [
     'lib/state/inventory.ts',
-    'markStarted(draft, known, { ports: entry.ports, startedAt: draft.now });',
-    "draft.patch('containers', known.id, { state: 'releasing', ready: undefined, restartAt: undefined, release: { openedIn: draft.version, graceMs: 0 } });",
+    '} else if (known) {',
+    "} else if (known) { return void draft.patch('containers', known.id, { state: 'releasing', ready: undefined, restartAt: undefined, release: { openedIn: draft.version, graceMs: 0 } });",
   ],
   'start-counted-twice': [
     'lib/state/readiness.ts',

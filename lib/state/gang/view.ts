@@ -1,7 +1,9 @@
 // The gang as status shows it.
 import type { GangStatus } from '../../protocol/api.ts';
 import { GANG_PORT } from '../../spec/spec.ts';
+import { containers } from '../groups.ts';
 import { missingPeer } from '../peers.ts';
+import { currentDemand } from '../requests.ts';
 import type { State } from '../state.ts';
 import {
   countIn,
@@ -57,6 +59,10 @@ export function gangHoldsLaunches(state: State, role: string): GangWait | undefi
 
 function lackOfWhole(state: State): string | undefined {
   for (const role of memberRoles(state)) {
+    const shape = currentDemand(state, role.name)?.shape ?? '';
+    if (state.count(containers.unaddressed(role.name, shape)) > 0) {
+      return `whose role ${role.name} has yet to get its addresses`;
+    }
     if (missingPeer(state, role.name)) return `whose role ${role.name} lacks a peer's address`;
     if (lacksPorts(state, role)) {
       return `whose preset needs the port "${GANG_PORT}", which the RM did not give role ${role.name} with its grants`;
