@@ -67,7 +67,11 @@ export class Cluster implements Nodes {
     const { request, priority, memoryMb, vcores } = asked;
     const ports = Object.fromEntries(asked.ports.map((name) => [name, 1000 + this.#serial]));
     this.programs.set(program.id, program);
-    this.#tell(program, { type: 'allocated', host, request, priority, memoryMb, vcores, ports });
+    const grant = { type: 'allocated', host, request, priority, memoryMb, vcores, ports };
+    const { time, weather } = this.world;
+    if (!weather.brings('addressIsLate')) return this.#tell(program, grant);
+    this.#tell(program, { ...grant, addressPending: true });
+    this.#later(program, time.random.between(1, 3 * SECOND), () => this.#tell(program, grant));
   }
 
   execute(_run: ModelRun, command: CommandOf<'launch' | 'release'>) {
@@ -101,9 +105,8 @@ export class Cluster implements Nodes {
   }
 
   /** Its containers either die with it, or run on out of reach. */
-  loseHost() {
+  loseHost(host = this.world.time.random.pick(HOSTS), forMs?: number) {
     const { time, weather } = this.world;
-    const host = time.random.pick(HOSTS);
     if (this.#down.has(host)) return;
     this.#down.set(host, []);
     this.#tellHosts(`${host} goes down`);
@@ -111,7 +114,7 @@ export class Cluster implements Nodes {
       if (program.host !== host) continue;
       time.after(weather.duration(), () => this.#end(program, { cause: 'host-lost' }));
     }
-    time.after(time.random.pick([weather.duration(), 80 * SECOND]), () => {
+    time.after(forMs ?? time.random.pick([weather.duration(), 80 * SECOND]), () => {
       const waiting = this.#down.get(host);
       this.#down.delete(host);
       this.#tellHosts(`${host} is back`);

@@ -1,5 +1,6 @@
 // Knows every version of every app, from the commits as they land, and checks each.
 import assert from 'node:assert/strict';
+import { outdatedCount } from '../../lib/state/roll-view.ts';
 import { Builder, State } from '../../lib/state/state.ts';
 import { unpack } from '../../lib/store/codec.ts';
 import type { Contents } from '../../lib/store/commits.ts';
@@ -111,6 +112,10 @@ export class Oracle {
     if (version % 4 === 0) checkRecords(after, time.now);
     checkPlacement(before, after);
     checkGeneration(before, after);
+    for (const role of after.active ? after.roles : []) {
+      const stuck = after.roleSpec(role.name) && !role.roll && outdatedCount(after, role) > 0;
+      assert(!stuck, `${role.name} has outdated containers, and no update to replace them`);
+    }
   }
 
   /** Without its marker, no tick or poll would ever find the app. */

@@ -22,9 +22,9 @@ export class Sidecars {
     this.#elect();
   }
 
-  kill() {
+  kill(awayMs?: number) {
     this.#active?.kill();
-    this.#elect();
+    this.#elect(awayMs);
   }
 
   /** It wakes up still thinking that it is the active one. */
@@ -52,11 +52,12 @@ export class Sidecars {
     to.after(this.#lastArrival - time.now, deliver);
   }
 
-  #elect() {
+  #elect(
+    awayMs = this.world.weather.brings('sidecarStaysAway') ? this.world.weather.duration() : 0,
+  ) {
     const { time, weather } = this.world;
     const process = new Process(time, `sidecar-${++this.#started}`, weather.skew());
     this.#active = process;
-    const awayMs = weather.brings('sidecarStaysAway') ? weather.duration() : 0;
     process.after(awayMs + time.random.between(0, 5 * SECOND), () =>
       this.#serve(process).catch((error) => {
         if (!(error instanceof Fenced)) return time.fail(error);

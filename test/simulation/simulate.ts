@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { Random } from '../support/random.ts';
 import { BYSTANDER } from './attempts.ts';
+import { HOSTS } from './cluster.ts';
 import { checkOutcome, lookAfter, unsettled } from './convergence.ts';
 import { replacePlatform, restorePlatform } from './platform.ts';
 import { MINUTE, SECOND, Timeline } from './timeline.ts';
@@ -53,6 +54,7 @@ async function play(world: World) {
   if (all !== apps) operator.process.after(0, () => operator.leaveAlone(BYSTANDER));
   every(MINUTE, () => operator.call('POST', ''));
   every(SECOND, () => makeTrouble(world));
+  every(SECOND, () => weather.brings('siteGoesDark') && goDark(world, operator, apps));
   await time.run(random.between(10, random.pick([30, 60, 150])) * SECOND);
 
   weather.calm = true;
@@ -81,4 +83,11 @@ function makeTrouble({ weather, cluster, sidecars, functions }: World) {
   if (weather.brings('sidecarIsKilled')) sidecars.kill();
   if (weather.brings('sidecarBecomesZombie')) sidecars.makeZombie();
   if (weather.brings('functionIsRecycled')) functions.recycleOne();
+}
+
+/** Every host is cut off, and the sidecar lives just long enough to tell of it. */
+function goDark({ time, cluster, sidecars }: World, operator: User, apps: string[]) {
+  for (const host of HOSTS) cluster.loseHost(host, MINUTE);
+  time.after(SECOND, () => sidecars.kill(MINUTE));
+  operator.process.after(40 * SECOND, () => operator.powerCycle(time.random.pick(apps)));
 }

@@ -1,4 +1,5 @@
 // Users who flex, update, roll back, stop, destroy and create again, all at once.
+import { formatSpec } from '../../lib/spec/schema.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
 import type { Random } from '../support/random.ts';
 import { ORIGIN, TOKEN } from './functions.ts';
@@ -95,6 +96,13 @@ export class User {
     }
   }
 
+  /** What people do when all is lost: off, and on again. */
+  async powerCycle(app: string) {
+    await this.order(app, 'kill');
+    if (this.world.time.random.chance(0.5)) await this.order(app, 'start');
+    else await this.call('DELETE', app);
+  }
+
   /** An order, made safe to repeat. A repeat must not reach another app of the same name. */
   async order(app: string, route: string, body: object = {}) {
     const { time, oracle } = this.world;
@@ -141,7 +149,18 @@ export class User {
       () => this.call('PUT', app, specOf(random)),
       () => this.call('GET', app),
       () => random.chance(0.4) && this.order(app, random.pick(['stop', 'kill'])),
+      () => this.#dither(app, formatSpec(state.spec)),
     ])();
+  }
+
+  /** Changes a role, and then drops it and brings it back with no wait between. */
+  async #dither(app: string, spec) {
+    const { db, web } = spec.roles;
+    if (!db) return;
+    const changed = { ...spec, roles: { web, db: { ...db, command: this.#unique() } } };
+    const without = { roles: { web: { ...web, after: [], env: {} } } };
+    await this.call('PUT', app, changed);
+    await Promise.all([without, changed].map((each) => this.call('PUT', app, each)));
   }
 
   #unique() {
