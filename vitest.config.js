@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 const SERVERS = 'test/**/*.servers.test.ts';
 const FULL = 'test/**/*.full.test.ts';
 const PYTORCH = 'test/**/*.pytorch.test.ts';
+const KUBELET = 'test/**/*.kubelet.test.ts';
 
 const env = {
   AWS_EC2_METADATA_DISABLED: 'true',
@@ -26,10 +27,11 @@ export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      tier('quick', 'test/**/*.test.ts', [SERVERS, FULL, PYTORCH], 60_000),
+      tier('quick', 'test/**/*.test.ts', [SERVERS, FULL, PYTORCH, KUBELET], 60_000),
       tier('servers', SERVERS, [], 180_000),
       tier('full', FULL, [], 900_000),
       tier('pytorch', PYTORCH, [], 900_000),
+      tier('kubelet', KUBELET, [], 300_000),
     ],
   },
 });

@@ -6,12 +6,17 @@ import { postSweeper } from '../sweeper.ts';
 import { Addresses } from './addresses.ts';
 import type { KeyPair } from './authority.ts';
 import { ControlPlane, type ControlPlaneOptions } from './control-plane.ts';
+import { Kubelet } from './kubelet/node.ts';
+import { assertPrivateNetwork } from './kubelet/private-network.ts';
 import { installKubernetes } from './programs.ts';
 import { APPS_NAMESPACE, createSidecarAccount } from './sidecar-account.ts';
 import { StandIn, type NodeOptions } from './stand-in/node.ts';
 
 export interface KubernetesOptions extends ControlPlaneOptions {
+  /** How many stand-ins: 3, or none beside a real kubelet. */
   nodes?: number;
+  /** Adds a node with the real kubelet. This process must be in a private network. */
+  kubelet?: boolean;
   /** The default for every node. */
   inert?: boolean;
 }
@@ -22,6 +27,9 @@ export class KubernetesCluster implements Cluster {
   readonly clientCa: KeyPair;
   readonly kubeconfig: string;
   readonly nodes: StandIn[] = [];
+  readonly kubelet?: Kubelet;
+  /** Pods can reach a server that listens here. */
+  readonly nodeAddress: string;
   sidecarToken = '';
   sidecarKubeconfig = '';
   readonly #callOffSweeper: () => Promise<void>;
@@ -34,6 +42,7 @@ export class KubernetesCluster implements Cluster {
     progress: Progress = {},
   ): Promise<KubernetesCluster> {
     const { signal } = progress;
+    if (options.kubelet) assertPrivateNetwork();
     const bin = await installKubernetes(progress);
     const addresses = new Addresses();
     const plane = new ControlPlane(bin, dir, await addresses.take(), options, signal);
@@ -46,7 +55,9 @@ export class KubernetesCluster implements Cluster {
         cluster.sidecarToken,
         APPS_NAMESPACE,
       );
-      for (let n = 1; n <= (options.nodes ?? 3); n++) await cluster.addNode(`node-${n}`);
+      await cluster.kubelet?.start(bin, signal);
+      const { nodes = options.kubelet ? 0 : 3 } = options;
+      for (let n = 1; n <= nodes; n++) await cluster.addNode(`node-${n}`);
       return cluster;
     } catch (error) {
       await cluster.close();
@@ -64,6 +75,8 @@ export class KubernetesCluster implements Cluster {
     this.clientCa = plane.authority.root;
     this.caFile = this.clientCa.certFile;
     this.kubeconfig = plane.kubeconfig;
+    if (options.kubelet) this.kubelet = new Kubelet(dir, plane);
+    this.nodeAddress = this.kubelet?.address ?? plane.address;
     const sweep = join(import.meta.dirname, 'stand-in/sweep.ts');
     this.#callOffSweeper = postSweeper(sweep, [join(dir, 'nodes')]);
   }
@@ -112,7 +125,7 @@ export class KubernetesCluster implements Cluster {
   /** Leaves no process, but keeps the files. */
   close(): Promise<void> {
     return (this.#closed ??= (async () => {
-      await Promise.all(this.nodes.map((node) => node.close()));
+      await Promise.all([...this.nodes, this.kubelet].map((node) => node?.close()));
       await this.plane.close();
       await this.#callOffSweeper();
       await this.addresses.release();

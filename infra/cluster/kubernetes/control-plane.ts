@@ -34,7 +34,7 @@ export class ControlPlane {
   constructor(
     private readonly bin: string,
     private readonly dir: string,
-    private readonly address: string,
+    readonly address: string,
     private readonly options: ControlPlaneOptions,
     private readonly signal?: AbortSignal,
   ) {
