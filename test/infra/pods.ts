@@ -1,4 +1,9 @@
 // Short ways to make pods and to look at them, for the tests of the Kubernetes test cluster.
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { get } from 'node:https';
+import { createInterface } from 'node:readline';
+import { parse } from 'yaml';
 import { waitFor } from '../../infra/cluster/wait.ts';
 import type { KubernetesCluster } from '../support/kubernetes.ts';
 
@@ -9,7 +14,22 @@ export const stateOf = (pod) => pod.status.containerStatuses?.[0].state ?? {};
 export const conditionOf = (pod, type: string) =>
   pod.status.conditions?.find((condition) => condition.type === type);
 export const isRunning = (pod) => stateOf(pod).running;
+export const isReady = (pod) => conditionOf(pod, 'Ready')?.status === 'True';
 export const hasEnded = (pod) => ['Succeeded', 'Failed'].includes(pod.status.phase);
+
+/** It prints `up`, and `term` at each SIGTERM, which it survives. */
+export const STUBBORN = sh("trap 'echo term' TERM; echo up; sleep 900 & while :; do wait; done");
+
+/** The reply as a stream. */
+export async function openAsAdmin(cluster: KubernetesCluster, path: string) {
+  const { token } = parse(readFileSync(cluster.kubeconfig, 'utf8')).users[0].user;
+  const options = {
+    ca: readFileSync(cluster.caFile),
+    headers: { authorization: `Bearer ${token}` },
+  };
+  const [reply] = await once(get(cluster.url + path, options), 'response');
+  return reply;
+}
 
 let made = 0;
 
@@ -22,7 +42,7 @@ export async function createPod(cluster: KubernetesCluster, container, spec = {}
     image: 'localhost/busybox:1',
     ...each,
   });
-  await cluster.api('POST', PODS, {
+  const created = await cluster.api('POST', PODS, {
     metadata: { name, ...metadata },
     spec: {
       restartPolicy: 'Never',
@@ -47,6 +67,21 @@ export async function createPod(cluster: KubernetesCluster, container, spec = {}
       return waitFor(`${name}: ${check}`, look, { timeoutMs: 120_000 }).catch((error) => {
         throw new Error(`${error.message} Its status: ${JSON.stringify(last?.status)}`);
       });
+    },
+    /** Each version since its creation, up to the first for which `check` holds, or the last. */
+    async history(check = () => false) {
+      const since = `resourceVersion=${created.metadata.resourceVersion}`;
+      const query = `watch=true&fieldSelector=metadata.name%3D${name}&${since}`;
+      const input = await openAsAdmin(cluster, `${PODS}?${query}`);
+      const versions = [];
+      for await (const line of createInterface({ input })) {
+        const { type, object } = JSON.parse(line);
+        if (type === 'ERROR') throw new Error(`The watch of ${name} failed: ${object.message}`);
+        versions.push(object);
+        if (type === 'DELETED' || check(object)) break;
+      }
+      input.destroy();
+      return versions;
     },
     printed: (text: string) =>
       waitFor(`${name} to print ${text}`, async () => (await log().catch(() => '')).includes(text)),

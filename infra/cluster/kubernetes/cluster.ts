@@ -12,13 +12,13 @@ import { installKubernetes } from './programs.ts';
 import { APPS_NAMESPACE, createSidecarAccount } from './sidecar-account.ts';
 import { StandIn, type NodeOptions } from './stand-in/node.ts';
 
-export interface KubernetesOptions extends ControlPlaneOptions {
+/** Those of a node are the defaults for every stand-in. */
+export interface KubernetesOptions
+  extends ControlPlaneOptions, Pick<NodeOptions, 'inert' | 'fixedGrace'> {
   /** How many stand-ins: 3, or none beside a real kubelet. */
   nodes?: number;
   /** Adds a node with the real kubelet. This process must be in a private network. */
   kubelet?: boolean;
-  /** The default for every node. */
-  inert?: boolean;
 }
 
 export class KubernetesCluster implements Cluster {
@@ -108,7 +108,8 @@ export class KubernetesCluster implements Cluster {
     );
     this.nodes.push(node);
     try {
-      await node.start({ inert: this.options.inert, ...options });
+      const { inert, fixedGrace } = this.options;
+      await node.start({ inert, fixedGrace, ...options });
       return node;
     } catch (error) {
       this.nodes.splice(this.nodes.indexOf(node), 1);

@@ -9,6 +9,11 @@ import type { Line, Log } from './log.ts';
 
 export const KUBELET_PORT = 10250;
 
+const EXCUSES: Record<string, string> = {
+  ErrImagePull: "image can't be pulled",
+  ImagePullBackOff: 'trying and failing to pull image',
+};
+
 export async function serveLogs(
   address: string,
   { serving, authority }: ControlPlane,
@@ -27,7 +32,9 @@ export async function serveLogs(
     if (!container) return void response.writeHead(404).end(`pod "${pod}" does not exist\n`);
     if (container.log) return send(container.log, searchParams, response);
     const { waiting } = container.state;
-    const why = waiting ? `is waiting to start: ${waiting.reason}` : 'is terminated';
+    const why = waiting
+      ? `is waiting to start: ${EXCUSES[waiting.reason] ?? waiting.reason}`
+      : 'is terminated';
     response.writeHead(400).end(`container "${name}" in pod "${pod}" ${why}`);
   });
   await once(server.listen(KUBELET_PORT, address), 'listening');

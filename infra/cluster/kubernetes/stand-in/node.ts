@@ -19,6 +19,8 @@ const NEWS_PATIENCE = { timeoutMs: 30_000 };
 export interface NodeOptions extends Description {
   /** Only a Ready Node object, whose pods stay Pending. */
   inert?: boolean;
+  /** A second delete does not shorten the first one's grace. Kubelet 1.34 has that bug. */
+  fixedGrace?: boolean;
 }
 
 export class StandIn {
@@ -28,6 +30,7 @@ export class StandIn {
   readonly #closing = new AbortController();
   #loops: Promise<void>[] = [];
   #server?: Server;
+  #fixedGrace = false;
   #awake = Promise.resolve();
   #wake?: () => void;
 
@@ -39,7 +42,8 @@ export class StandIn {
     private readonly addresses: Addresses,
   ) {}
 
-  async start({ inert, ...description }: NodeOptions): Promise<void> {
+  async start({ inert, fixedGrace = false, ...description }: NodeOptions): Promise<void> {
+    this.#fixedGrace = fixedGrace;
     await register(this.plane.admin, this.name, this.address, description);
     if (this.plane.hasControllers) this.#loops.push(this.#beat());
     if (inert) return;
@@ -81,7 +85,7 @@ export class StandIn {
 
   async close(): Promise<void> {
     this.#closing.abort();
-    for (const worker of this.#workers.values()) worker.abandon();
+    for (const worker of this.#workers.values()) worker.close();
     this.resume();
     this.#server?.close().closeAllConnections();
     await Promise.all([...this.#loops, ...[...this.#workers.values()].map(({ done }) => done)]);
@@ -152,7 +156,11 @@ export class StandIn {
       podIP: pod.spec.hostNetwork ? this.address : await this.addresses.take(),
     };
     if (this.#closing.signal.aborted) return;
-    const worker = new PodWorker(pod, site, () => this.#awake, this.#refusals.shift());
+    const worker = new PodWorker(pod, site, {
+      awake: () => this.#awake,
+      fixedGrace: this.#fixedGrace,
+      refusal: this.#refusals.shift(),
+    });
     this.#workers.set(uid, worker);
     void worker.done.then(() => this.#workers.delete(uid));
   }

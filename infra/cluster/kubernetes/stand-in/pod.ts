@@ -15,7 +15,8 @@ const MISSING_IMAGES = 'missing.invalid/';
 const BACK_OFF_MS = 10_000;
 const PULL_FAILURE_SHOWN_MS = 1000;
 const RETRY_MS = 200;
-const EVICTION_GRACE_SECONDS = 1;
+/** A kubelet allows this much even after a forced delete. */
+const MIN_GRACE_SECONDS = 2;
 const EVICTION_MESSAGE = 'The node was low on resource: memory. ';
 const NEVER_RAN = {
   exitCode: 137,
@@ -23,9 +24,19 @@ const NEVER_RAN = {
   message: 'The container could not be located when the pod was terminated',
 };
 
+const pullFailure = ({ image }: ContainerSpec): string =>
+  `failed to pull and unpack image "${image}": no such host`;
+
 export interface Refusal {
   reason: string;
   message: string;
+}
+
+export interface Terms {
+  /** Resolves when the node is not paused. */
+  awake: () => Promise<void>;
+  fixedGrace: boolean;
+  refusal?: Refusal;
 }
 
 export class PodWorker {
@@ -41,16 +52,15 @@ export class PodWorker {
   #edits = 0;
   #killAt = Infinity;
   #killTimer?: NodeJS.Timeout;
+  #sandboxed = false;
   #over = false;
   #evicted = false;
   #gone = false;
 
-  /** `awake` resolves when the node is not paused. */
   constructor(
     public pod: Pod,
     private readonly site: Site,
-    private readonly awake: () => Promise<void>,
-    private readonly refusal?: Refusal,
+    private readonly terms: Terms,
   ) {
     const { initContainers = [], containers } = pod.spec;
     const reason = initContainers.length > 0 ? 'PodInitializing' : 'ContainerCreating';
@@ -83,16 +93,22 @@ export class PodWorker {
     this.#wakes.emit('wake');
   }
 
-  /** Its object is gone, or its node is closing. */
+  /** Its object is gone. */
   abandon(): void {
     this.#gone = true;
     this.#stop(0);
   }
 
+  /** Its node is closing, so there is no grace. */
+  close(): void {
+    this.abandon();
+    this.#killAfter(0);
+  }
+
   evict(): void {
     if (this.#over) return;
     this.#evicted = true;
-    this.#stop(EVICTION_GRACE_SECONDS);
+    this.#stop(MIN_GRACE_SECONDS);
   }
 
   /** Writes are made in order, and each has the status as it is by then. */
@@ -100,7 +116,7 @@ export class PodWorker {
     if (this.#reportQueued) return;
     this.#reportQueued = true;
     this.#reports = this.#reports.then(async () => {
-      await this.awake();
+      await this.terms.awake();
       this.#reportQueued = false;
       // This kind of patch merges conditions by type, so those that others wrote stay.
       const contentType = 'application/strategic-merge-patch+json';
@@ -116,10 +132,10 @@ export class PodWorker {
   }
 
   async #live(): Promise<void> {
-    if (!this.refusal) await this.#runContainers();
+    if (!this.terms.refusal) await this.#runContainers();
     this.#over = true;
     clearTimeout(this.#killTimer);
-    await this.awake();
+    await this.terms.awake();
     rmSync(emptyDirsOf(this.site), { recursive: true, force: true });
     this.report();
 
@@ -137,6 +153,8 @@ export class PodWorker {
   async #runContainers(): Promise<void> {
     this.report();
     await this.#reports;
+    // As from a kubelet, the first status has no address.
+    this.#sandboxed = true;
     for (const init of this.inits) {
       await this.#run(init);
       if (init.state.terminated?.exitCode !== 0) return;
@@ -146,7 +164,7 @@ export class PodWorker {
 
   async #run(container: Container): Promise<void> {
     const launch = await this.#waitUntilStartable(container);
-    await this.awake();
+    await this.terms.awake();
     if (launch && !this.#stopping) await container.run(launch, this.site.podIP);
     else container.state = { terminated: NEVER_RAN };
   }
@@ -155,7 +173,7 @@ export class PodWorker {
   async #waitUntilStartable(container: Container): Promise<Prepared | undefined> {
     const { spec, dir } = container;
     for (let attempt = 0; !this.#stopping; attempt++) {
-      await this.awake();
+      await this.terms.awake();
       const edits = this.#edits;
       let patience = BACK_OFF_MS;
       if (!spec.image.startsWith(MISSING_IMAGES)) {
@@ -166,11 +184,11 @@ export class PodWorker {
           container.state = { waiting: { reason: 'CreateContainerConfigError', message } };
         }
       } else if (attempt === 0) {
-        const message = `failed to pull and unpack image "${spec.image}": no such host`;
+        const message = pullFailure(spec);
         container.state = { waiting: { reason: 'ErrImagePull', message } };
         patience = PULL_FAILURE_SHOWN_MS;
       } else {
-        const message = `Back-off pulling image "${spec.image}"`;
+        const message = `Back-off pulling image "${spec.image}": ErrImagePull: ${pullFailure(spec)}`;
         container.state = { waiting: { reason: 'ImagePullBackOff', message } };
       }
       this.report();
@@ -183,29 +201,36 @@ export class PodWorker {
     return undefined;
   }
 
-  /** A later call can only bring the SIGKILL forward. */
   #stop(graceSeconds: number): void {
-    const killAt = Date.now() + graceSeconds * 1000;
-    if (!this.#over && killAt < this.#killAt) {
+    if (!this.#stopping) {
       const { shareProcessNamespace, hostPID } = this.pod.spec;
       const isInit = !shareProcessNamespace && !hostPID;
-      if (!this.#stopping) for (const container of this.all) container.terminate({ isInit });
-      this.#killAt = killAt;
-      clearTimeout(this.#killTimer);
-      this.#killTimer = setTimeout(async () => {
-        await this.awake();
-        for (const container of this.all) container.kill();
-      }, graceSeconds * 1000);
+      for (const container of this.all) container.terminate({ isInit });
+    }
+    if (!this.#stopping || !this.terms.fixedGrace) {
+      this.#killAfter(Math.max(graceSeconds, MIN_GRACE_SECONDS));
     }
     this.#wakes.emit('wake');
   }
 
+  /** A later call can only bring the SIGKILL forward. */
+  #killAfter(seconds: number): void {
+    const killAt = Date.now() + seconds * 1000;
+    if (this.#over || killAt >= this.#killAt) return;
+    this.#killAt = killAt;
+    clearTimeout(this.#killTimer);
+    this.#killTimer = setTimeout(async () => {
+      await this.terms.awake();
+      for (const container of this.all) container.kill();
+    }, seconds * 1000);
+  }
+
   #status(): object {
     const startTime = this.#startTime;
-    if (this.refusal) return { phase: 'Failed', startTime, ...this.refusal };
+    if (this.terms.refusal) return { phase: 'Failed', startTime, ...this.terms.refusal };
     const { inits, containers, site } = this;
     const evicted = this.#evicted && this.#over;
-    const standing = { inits, containers, over: this.#over, evicted };
+    const standing = { inits, containers, sandboxed: this.#sandboxed, over: this.#over, evicted };
     const conditions = conditionsOf(standing);
     const message = EVICTION_MESSAGE;
     if (evicted) {
@@ -218,8 +243,10 @@ export class PodWorker {
       startTime,
       hostIP: site.hostIP,
       hostIPs: [{ ip: site.hostIP }],
-      podIP: site.podIP,
-      podIPs: [{ ip: site.podIP }],
+      ...((this.#sandboxed || this.pod.spec.hostNetwork) && {
+        podIP: site.podIP,
+        podIPs: [{ ip: site.podIP }],
+      }),
       conditions: conditions.map((condition) => this.#dated(condition)),
       ...containerStatusesOf(standing),
     };
@@ -235,7 +262,7 @@ export class PodWorker {
 
   /** Repeats a write while the API server is away. */
   async #persist(write: () => Promise<unknown>): Promise<void> {
-    for (await this.awake(); !this.#gone; await this.awake()) {
+    for (await this.terms.awake(); !this.#gone; await this.terms.awake()) {
       try {
         return void (await write());
       } catch (error) {

@@ -12,6 +12,8 @@ export interface Condition {
 export interface Standing {
   inits: Container[];
   containers: Container[];
+  /** It has its address. */
+  sandboxed: boolean;
   /** Nothing runs, and nothing more will. Only then may the phase be a final one. */
   over: boolean;
   evicted: boolean;
@@ -22,11 +24,14 @@ const names = (list: Container[]): string => `[${list.map(({ spec }) => spec.nam
 
 export function phaseOf({ inits, containers, over, evicted }: Standing): string {
   if (over) return !evicted && [...inits, ...containers].every(succeeded) ? 'Succeeded' : 'Failed';
-  return containers.some(({ state }) => state.waiting) ? 'Pending' : 'Running';
+  // The phase lags behind the containers, so a pod that could not start is never Running.
+  const started = ({ state }: Container): boolean =>
+    !state.waiting && state.terminated?.reason !== 'StartError';
+  return containers.every(started) ? 'Running' : 'Pending';
 }
 
 export function conditionsOf(standing: Standing): Condition[] {
-  const { inits, containers, over } = standing;
+  const { inits, containers, sandboxed, over } = standing;
   const phase = phaseOf(standing);
   const condition = (type: string, met: boolean, reason?: string, message?: string): Condition => ({
     type,
@@ -54,7 +59,7 @@ export function conditionsOf(standing: Standing): Condition[] {
     return condition(type, false, 'ContainersNotReady', message);
   };
   return [
-    condition('PodReadyToStartContainers', !over),
+    condition('PodReadyToStartContainers', sandboxed && !over),
     initialized,
     readiness('Ready'),
     readiness('ContainersReady'),
