@@ -23,6 +23,9 @@ export interface DriverFlags {
   secrets?: string;
   hosts: number;
   hostMemory?: number;
+  hostVcores?: number;
+  namespace?: string;
+  defaultImage?: string;
   zookeeper?: string;
   sessionTimeout: number;
 }
@@ -30,16 +33,20 @@ export interface DriverFlags {
 type Placement = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'secretsDir' | 'log'> & {
   /** Where containers run. */
   cwd: string;
+  /** Given if its store is its own, though its secret may not be. */
+  storeId?: string;
 };
 
 /** A sidecar, with the driver that the flags name. */
 export async function startDriver(
   closers: Closers,
   flags: DriverFlags,
-  { cwd, ...options }: Placement,
+  { cwd, storeId = '', ...options }: Placement,
 ): Promise<Sidecar> {
   const dir = join(options.dir, 'driver');
-  const open = (): Promise<Driver> => loadDriver(flags, { dir, cwd, url: options.url });
+  const { url, cluster, secret } = options;
+  const setting = { dir, cwd, url, cluster, owner: secret + storeId };
+  const open = (): Promise<Driver> => loadDriver(flags, setting);
   const zookeeper = zooKeeperOf(flags, options.dir);
   let openDriver: SidecarOptions['openDriver'] = open;
   if (!zookeeper) {
@@ -113,9 +120,18 @@ function asUsage<T>(work: () => T): T {
 
 /** Only the one that is used is loaded. */
 async function loadDriver(
-  { driver, hosts, hostMemory }: DriverFlags,
-  { dir, cwd, url }: { dir: string; cwd: string; url: string },
+  { driver, hosts, hostMemory, hostVcores, namespace, defaultImage }: DriverFlags,
+  { dir, cwd, url, cluster, owner }: Record<'dir' | 'cwd' | 'url' | 'cluster' | 'owner', string>,
 ): Promise<Driver> {
+  if (driver === 'kubernetes') {
+    const { openKubernetesDriver } =
+      await import('../../lib/drivers/kubernetes/kubernetes-driver.ts');
+    const largest = { memoryMb: hostMemory, vcores: hostVcores };
+    const options = { env: process.env, cluster, owner, namespace, defaultImage, largest };
+    return openKubernetesDriver(options).catch((error: Error) => {
+      throw new CliError(error.message, EXIT.error);
+    });
+  }
   if (driver === 'yarn') {
     const { openYarnDriver } = await import('../../lib/drivers/yarn/yarn-driver.ts');
     return asUsage(() => openYarnDriver({ url, env: process.env }));

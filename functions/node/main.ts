@@ -12,6 +12,7 @@ import { connect } from './settings.ts';
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
 const MAX_HOSTS = 1000;
+const MAX_HOST_VCORES = 10_000;
 
 /** Rides out a pause for garbage collection, or ZooKeeper's own election. */
 const DEFAULT_SESSION_MS = 10_000;
@@ -43,7 +44,13 @@ function cluster(text: string): string {
   throw new InvalidArgumentError('Give lower-case letters, digits, _ and -, with a letter first.');
 }
 
-function withDriver(command: Command, drivers: string[]): Command {
+function namespace(text: string): string {
+  if (/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(text)) return text;
+  throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and -.');
+}
+
+function withDriver(command: Command, ...more: string[]): Command {
+  const drivers = ['local', 'yarn', 'kubernetes', ...more];
   return command
     .addOption(
       new Option('--driver <name>', 'what runs the containers').choices(drivers).default('local'),
@@ -59,7 +66,14 @@ function withDriver(command: Command, drivers: string[]): Command {
       nonEmpty,
     )
     .option('--hosts <n>', 'how many hosts the local driver plays', whole(1, MAX_HOSTS), 1)
-    .option('--host-memory <size>', "each host's capacity (default: the machine's memory)", memory)
+    .option(
+      '--host-memory <size>',
+      "a host's capacity (default: this machine's, or the largest Kubernetes node's)",
+      memory,
+    )
+    .option('--host-vcores <n>', 'the same for vcores, on Kubernetes', whole(1, MAX_HOST_VCORES))
+    .option('--namespace <name>', "where pods are made (default: the kubeconfig's)", namespace)
+    .option('--default-image <image>', 'for pods whose spec names no image', nonEmpty)
     .option('--zookeeper <hosts>', 'HOST:PORT,…[/CHROOT], for failover, ranks and groups', nonEmpty)
     .addOption(
       new Option('--session-timeout <duration>', 'how long ZooKeeper waits for a silent sidecar')
@@ -76,13 +90,13 @@ const program = createProgram({
 });
 
 // Each server is loaded only when it is wanted, so that client commands start quickly.
-withDriver(program.command('run <file>'), ['local', 'yarn'])
+withDriver(program.command('run <file>'))
   .description('run an app, with everything in this process, until it ends or Ctrl-C')
   .option(...POLICIES, nonEmpty)
   .option('--json', 'print only the final status, as JSON')
   .action(async (file, options) => (await import('./run.ts')).run(file, options));
 
-withDriver(program.command('serve'), ['local', 'yarn', 'none'])
+withDriver(program.command('serve'), 'none')
   .description('serve the API, on the embedded store unless HERDWICK_TABLE is set')
   .option('--port <port>', 'the port, or 0 for a free one', whole(0, 65535), DEFAULT_PORT)
   .option('--listen <address>', 'the address to listen on', nonEmpty, '127.0.0.1')
@@ -90,7 +104,7 @@ withDriver(program.command('serve'), ['local', 'yarn', 'none'])
   .option('--json', 'print the URL as JSON once it listens')
   .action(async (options) => (await import('./serve.ts')).serve(options));
 
-withDriver(program.command('sidecar'), ['local', 'yarn'])
+withDriver(program.command('sidecar'))
   .description("join a cluster's driver to the API at HERDWICK_URL")
   .option('--cluster <name>', 'the cluster that specs name', cluster, 'default')
   .option(

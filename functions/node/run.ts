@@ -40,10 +40,17 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
         .map(({ name }) => name);
 
     // From here on containers may run, so an interrupt stops them instead of ending the process.
-    const own = { ...flags, zookeeper: flags.zookeeper && ownChroot(flags.zookeeper, dir) };
-    const begun = startDriver(closers, own, { dir, cwd, url, fetch, secret, cluster }).then(
-      async (sidecar) => ({ sidecar, controller: await begin(herdwick, store, spec) }),
-    );
+    const storeId = createHash('sha256').update(`${hostname()}:${dir}`).digest('hex').slice(0, 12);
+    const own = { ...flags, zookeeper: flags.zookeeper && ownChroot(flags.zookeeper, storeId) };
+    const begun = startDriver(closers, own, {
+      dir,
+      cwd,
+      url,
+      fetch,
+      secret,
+      cluster,
+      storeId,
+    }).then(async (sidecar) => ({ sidecar, controller: await begin(herdwick, store, spec) }));
     const end = (how: 'stop' | 'kill'): void => {
       const order = async (name: string): Promise<unknown> => {
         const controller = await herdwick.attach(name);
@@ -87,9 +94,8 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
 }
 
 /** Its store is its own, so it must neither stand by for other sidecars nor sweep their runs. */
-function ownChroot(connect: string, dir: string): string {
-  const id = createHash('sha256').update(`${hostname()}:${dir}`).digest('hex').slice(0, 12);
-  return `${connect.trim().replace(/\/$/, '')}/herdwick-run/${id}`;
+function ownChroot(connect: string, storeId: string): string {
+  return `${connect.trim().replace(/\/$/, '')}/herdwick-run/${storeId}`;
 }
 
 /** Carries on with a run that a killed process left, and otherwise begins one as the file says. */

@@ -14,7 +14,7 @@ const FOR_CURL = /^((https?|all|no)_proxy|(HTTPS|ALL|NO)_PROXY|CURL_CA_BUNDLE)$/
 
 export interface Site {
   /** A word of bash for the folder in which the host's containers share checksummed downloads. */
-  cache: string;
+  cache?: string;
   /** Whether a URL of any other scheme is left to `hadoop fs`. */
   hadoop: boolean;
 }
@@ -33,16 +33,45 @@ export function filesScript(files: ShippedFile[], env: Record<string, string>, s
     'exec 2>/dev/null',
     FILE_TOOLS,
     files.some(({ template }) => template) ? templateTools(env) : '',
-    `hw_cache=${site.cache} hw_file='Could not ship its files'`,
+    `hw_cache=${site.cache ?? ''} hw_file='Could not ship its files'`,
     `hw_try mkdir -m 700 ${WORK_FOLDER} ${INCOMING_FOLDER}`,
     ...[...files].sort((a, b) => rank(a) - rank(b)).map((file) => stepsFor(file, site)),
     `hw_try rm -rf ${INCOMING_FOLDER}`,
   ].join('\n');
 }
 
-function stepsFor(file: ShippedFile, site: Site): string {
+/** The same for any POSIX shell, if every file travels with the spec and is used as it is. */
+export function plainFilesScript(files: ShippedFile[]): string | undefined {
+  const isPlain = ({ from, sha256, unpack, template }: ShippedFile): boolean =>
+    !(from ?? sha256) && !unpack && !template;
+  if (!files.every(isPlain)) return undefined;
+  const steps = files.map((file) =>
+    headed(file, () => {
+      const names = [WORK_FOLDER, ...namesIn(file)];
+      const [folder, path] = [names.slice(0, -1), names].map((each) => quoted(each.join('/')));
+      const marking = file.executable ? ` && chmod +x ${path}` : '';
+      return `mkdir -p ${folder} && printf %s ${encoded(file)} | base64 -d >${path}${marking} || exit`;
+    }),
+  );
+  return [`mkdir ${WORK_FOLDER} || exit`, ...steps].join('\n');
+}
+
+function headed(file: ShippedFile, write: (heading: string) => string): string {
   const heading = headingOf(file);
   try {
+    return write(heading);
+  } catch (error) {
+    throw new Error(`${heading}: ${(error as Error).message}`);
+  }
+}
+
+function encoded({ text, base64 = '' }: ShippedFile): string {
+  const bytes = text === undefined ? Buffer.from(base64, 'base64') : Buffer.from(text);
+  return quoted(bytes.toString('base64'));
+}
+
+function stepsFor(file: ShippedFile, site: Site): string {
+  return headed(file, (heading) => {
     const names = namesIn(file);
     const placing = file.unpack
       ? [`hw_enter ${quoted(...names)}`, 'hw_unpack']
@@ -54,9 +83,7 @@ function stepsFor(file: ShippedFile, site: Site): string {
         ];
     const steps = [`hw_file=${quoted(heading)}`, obtaining(file, site), ...placing];
     return steps.filter(Boolean).join('\n');
-  } catch (error) {
-    throw new Error(`${heading}: ${(error as Error).message}`);
-  }
+  });
 }
 
 function namesIn({ path, unpack }: ShippedFile): string[] {
@@ -68,7 +95,8 @@ function namesIn({ path, unpack }: ShippedFile): string[] {
   return names;
 }
 
-function obtaining({ from, text, base64, sha256 }: ShippedFile, site: Site): string {
+function obtaining(file: ShippedFile, site: Site): string {
+  const { from, text, base64, sha256 } = file;
   if ([from, text, base64].filter((source) => source !== undefined).length !== 1) {
     throw new Error('it must have just one of from, text and base64');
   }
@@ -77,10 +105,7 @@ function obtaining({ from, text, base64, sha256 }: ShippedFile, site: Site): str
   }
   const checked = (source: string): string =>
     sha256 ? `hw_try ${source}\nhw_verify ${sha256}` : `hw_try ${source}`;
-  if (from === undefined) {
-    const bytes = text === undefined ? Buffer.from(base64 ?? '', 'base64') : Buffer.from(text);
-    return checked(`hw_decode ${quoted(bytes.toString('base64'))}`);
-  }
+  if (from === undefined) return checked(`hw_decode ${encoded(file)}`);
   if (!URL.canParse(from)) throw new Error('its from is not a URL');
   const url = new URL(from);
   if (url.protocol === 'file:') {
@@ -88,7 +113,7 @@ function obtaining({ from, text, base64, sha256 }: ShippedFile, site: Site): str
     return checked(`hw_copy ${quoted(pathOf(url))}`);
   }
   const source = remoteSource(url, site);
-  return sha256 ? `hw_cached ${sha256} ${source}` : checked(source);
+  return sha256 && site.cache ? `hw_cached ${sha256} ${source}` : checked(source);
 }
 
 function remoteSource(url: URL, { hadoop }: Site): string {

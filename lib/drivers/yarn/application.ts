@@ -1,12 +1,13 @@
 // One run's YARN application, as the RM's client port sees it.
 import { pause, systemClock } from '../../protocol/clock.ts';
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
+import { sentence } from '../sentence.ts';
 import { pollingMs } from './alarm.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import { KERBEROS_REFUSAL } from './hadoop/errors.ts';
 import type { ResourceManager } from './hadoop/hadoop.ts';
 import type { AppReport, Token } from './hadoop/records.ts';
-import { isRemote, sentence } from './refusals.ts';
+import { isRemote } from './refusals.ts';
 
 const TYPE = 'herdwick';
 const SLOWEST_POLL_MS = 1000;

@@ -2,6 +2,7 @@
 // the NodeManager to it, so it makes no difference which sidecar took the steps before.
 import { retryDelayMs, systemClock } from '../../protocol/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+import { sentence } from '../sentence.ts';
 import { Alarm, sharedPollingMs } from './alarm.ts';
 import type { Saved } from './checkpoint.ts';
 import { Unreachable } from './hadoop/errors.ts';
@@ -12,7 +13,7 @@ import { launchOf, type Setting } from './node/launch.ts';
 import { watchShipping } from './node/preparation.ts';
 import { watchReadiness } from './node/readiness.ts';
 import type { NodeWeb, Whereabouts } from './node/web.ts';
-import { isRemote, sentence } from './refusals.ts';
+import { isRemote } from './refusals.ts';
 
 /** Long enough for an NM to restart. */
 const UNREACHABLE_MS = 30_000;

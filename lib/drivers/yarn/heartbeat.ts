@@ -1,6 +1,8 @@
 // One exchange with the scheduler: what is stored before it, what it sends, and what its reply means.
 import type { RunListener } from '../../protocol/driver.ts';
 import type { CommandOf } from '../../protocol/rm.ts';
+import type { HostNews } from '../host-news.ts';
+import { sentence } from '../sentence.ts';
 import type { AskTable } from './ask-table.ts';
 import type { Blacklist } from './blacklist.ts';
 import type { Checkpoint } from './checkpoint.ts';
@@ -10,9 +12,8 @@ import type { Containers } from './containers.ts';
 import type { Registration } from './hadoop/master.ts';
 import type { Allocation, Container as Granted, NmToken } from './hadoop/records.ts';
 import type { HoldUps } from './hold-ups.ts';
-import type { HostReports } from './host-reports.ts';
 import { NODES_MAX_AGE_MS } from './nodes.ts';
-import { isRemote, sentence } from './refusals.ts';
+import { isRemote } from './refusals.ts';
 import { BAD_ASK, NO_CHANGES, type Session } from './session.ts';
 
 /** One run's view of the cluster. */
@@ -21,7 +22,7 @@ export interface Books {
   asks: AskTable;
   blacklist: Blacklist;
   containers: Containers;
-  hosts: HostReports;
+  hosts: HostNews;
   holdUps: HoldUps;
 }
 
@@ -163,8 +164,8 @@ export class Heartbeat {
     this.books.containers.forgetNodes((node) => nodes.isGone(node));
   }
 
-  #reportHosts({ maximum }: Registration): void {
-    const news = this.books.hosts.news(maximum);
+  #reportHosts({ maximum: { memoryMb, vcores } }: Registration): void {
+    const news = this.books.hosts.news({ memoryMb, vcores });
     if (news) this.listener.report(news);
   }
 

@@ -1,7 +1,7 @@
+import { sentence } from '../sentence.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import { parseNodeId } from './hadoop/ids.ts';
 import type { NodeReport, NodeState } from './hadoop/records.ts';
-import { sentence } from './refusals.ts';
 
 /** The RM tells of nodes that come and go, but not of changed labels. */
 export const NODES_MAX_AGE_MS = 60_000;

@@ -1,6 +1,7 @@
 // Acts as one run's application master, from the submission to the final status.
 import type { DriverCommand, Outlook, Resumption, RunListener } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
+import { sentence } from '../sentence.ts';
 import { Alarm, backOff, pollingMs } from './alarm.ts';
 import { Application, Ended } from './application.ts';
 import { AskTable } from './ask-table.ts';
@@ -10,8 +11,8 @@ import type { Cluster } from './cluster.ts';
 import { Containers } from './containers.ts';
 import { type Books, Heartbeat } from './heartbeat.ts';
 import { HoldUps } from './hold-ups.ts';
-import { HostReports } from './host-reports.ts';
-import { isRemote, sentence } from './refusals.ts';
+import { hostReports } from './host-reports.ts';
+import { isRemote } from './refusals.ts';
 import { HEARTBEAT_MS, Session } from './session.ts';
 
 export class RunMaster {
@@ -36,7 +37,7 @@ export class RunMaster {
     const checkpoint = new Checkpoint(listener, entries);
     this.#alarm = new Alarm(closed);
     this.#application = new Application(cluster.hadoop.rm, checkpoint, ref, queue);
-    const hosts = new HostReports(cluster.nodes, (host) =>
+    const hosts = hostReports(cluster.nodes, (host) =>
       this.books.containers.all.some(({ record }) => record.host === host),
     );
     const containers = new Containers(cluster, checkpoint, {

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { DriverCommand, DriverRun, Outlook, RunListener } from '../../protocol/driver.ts';
 import type { RmEvent, RunRef } from '../../protocol/rm.ts';
+import { sentence } from '../sentence.ts';
 import type { Cluster } from './cluster.ts';
-import { sentence } from './refusals.ts';
 import { RunMaster } from './run-master.ts';
 
 /** Holds the sidecar's calls back until the checkpoint has been read, and a master can take them. */

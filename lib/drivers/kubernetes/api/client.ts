@@ -1,0 +1,150 @@
+// Calls to the API server. The official client would take more memory than the rest of the sidecar.
+import { setMaxListeners } from 'node:events';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { json, text } from 'node:stream/consumers';
+import { pause, systemClock } from '../../../protocol/clock.ts';
+import { Credentials, type Login } from './credentials.ts';
+import { type Access, type Env, pemOf } from './kubeconfig.ts';
+
+/** Well within a service account's share of the API server's default concurrency. */
+export const MAX_CALLS = 32;
+/** The server gives a write up after 34 s. */
+const SILENCE_MS = 40_000;
+const MAX_RETRY_AFTER_MS = 30_000;
+const MAX_MESSAGE_CHARS = 1000;
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+export function withQuery(path: string, query: Record<string, unknown>): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  return `${path}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
+}
+
+/** Each with its newline, if it has one. `readline` would also split at a carriage return. */
+export async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
+  let rest = '';
+  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+    let from = 0;
+    for (let end; (end = chunk.indexOf('\n', from) + 1) > 0; [from, rest] = [end, '']) {
+      yield rest + chunk.slice(from, end);
+    }
+    rest += chunk.slice(from);
+  }
+  if (rest) yield rest;
+}
+
+interface Call {
+  method?: string;
+  body?: string;
+  agent: http.Agent;
+  signal: AbortSignal;
+  silenceMs: number;
+}
+
+export class Client {
+  readonly #closing = new AbortController();
+  readonly closed = this.#closing.signal;
+  readonly #credentials: Credentials;
+  readonly #transport: typeof http | typeof https;
+  readonly #calls: http.Agent;
+  /** Apart, as they last and must not keep calls waiting. */
+  readonly #streams: http.Agent;
+  #throttledUntil = 0;
+
+  constructor(
+    private readonly access: Access,
+    env: Env,
+  ) {
+    const { server, cluster } = access;
+    setMaxListeners(0, this.closed);
+    this.#credentials = new Credentials(access, env, this.closed);
+    this.#transport = server.protocol === 'https:' ? https : http;
+    const options = {
+      keepAlive: true,
+      ca: pemOf(cluster, 'certificate-authority'),
+      rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
+      ...(cluster['tls-server-name'] && { servername: cluster['tls-server-name'] }),
+    };
+    this.#calls = new this.#transport.Agent({ ...options, maxSockets: MAX_CALLS });
+    this.#streams = new this.#transport.Agent({ ...options, maxFreeSockets: 4 });
+  }
+
+  /** Throws an `ApiError` for a refusal. PATCH is a merge patch. */
+  async call<T>(method: string, path: string, body?: object, signal = this.closed): Promise<T> {
+    const call = { method, body: JSON.stringify(body), signal };
+    const response = await this.#send(path, { ...call, agent: this.#calls, silenceMs: SILENCE_MS });
+    return json(response) as Promise<T>;
+  }
+
+  /** The stream fails after this much silence. With 0 it never does. */
+  open(path: string, signal: AbortSignal, silenceMs = SILENCE_MS): Promise<IncomingMessage> {
+    return this.#send(path, { agent: this.#streams, signal, silenceMs });
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#calls.destroy();
+    this.#streams.destroy();
+  }
+
+  async #send(path: string, call: Call, again = true): Promise<IncomingMessage> {
+    const throttledMs = this.#throttledUntil - Date.now();
+    if (throttledMs > 0) await pause(systemClock, throttledMs * (1 + Math.random()), call.signal);
+    const login = await this.#credentials.get();
+    const response = await this.#request(path, call, login);
+    const { statusCode: status = 0, headers } = response;
+    if (status < 300) return response;
+
+    const refusal = new ApiError(status, messageOf(await text(response), status));
+    if (status === 429) {
+      const asked = (Number(headers['retry-after']) || 1) * 1000;
+      this.#throttledUntil = Date.now() + Math.min(asked, MAX_RETRY_AFTER_MS);
+    }
+    if (status !== 401) throw refusal;
+    this.#credentials.refused(login);
+    if (again) return this.#send(path, call, false);
+    throw new ApiError(status, "the sidecar's credentials were refused. Have they expired?");
+  }
+
+  #request(path: string, call: Call, login: Login): Promise<IncomingMessage> {
+    const { method = 'GET', body, agent, signal, silenceMs: timeout } = call;
+    const { server } = this.access;
+    const type = method === 'PATCH' ? 'application/merge-patch+json' : 'application/json';
+    const headers = {
+      ...login.headers,
+      'user-agent': 'herdwick',
+      ...(login.token && { authorization: `Bearer ${login.token}` }),
+      // Without a length, Node sends the body of a DELETE unframed.
+      ...(body && { 'content-type': type, 'content-length': Buffer.byteLength(body) }),
+    };
+    const url = server.origin + server.pathname.replace(/\/$/, '') + path;
+    const options = { method, headers, agent, signal, timeout, cert: login.cert, key: login.key };
+    signal.throwIfAborted();
+    return new Promise((resolve, reject) => {
+      const request = this.#transport.request(url, options, resolve).on('error', reject);
+      request.on('timeout', () => request.destroy(new Error('it gave no answer in time')));
+      request.end(body);
+    });
+  }
+}
+
+function messageOf(body: string, status: number): string {
+  try {
+    return (JSON.parse(body) as { message: string }).message.slice(0, MAX_MESSAGE_CHARS);
+  } catch {
+    // A proxy's page, say.
+    return `it answered with status ${status}`;
+  }
+}

@@ -1,0 +1,170 @@
+// A copy of some objects, kept current by a list and then a watch. It never goes back in time.
+import { pause, retryDelayMs, systemClock } from '../../../protocol/clock.ts';
+import { ApiError, type Client, hasStatus, linesOf, withQuery } from './client.ts';
+import type { Metadata } from './objects.ts';
+
+const PAGE = 500;
+/** The server ends a watch after `watchMs`, so one that is silent for longer has hung. */
+const HUNG_FACTOR = 7 / 6;
+/** A watch that ends sooner with nothing said is not opened again at once. */
+const SHORT_WATCH_MS = 1000;
+
+interface Source<Raw, View> {
+  path: string;
+  selector?: string;
+  watchMs: number;
+  /** Only this much of an object is kept. With nothing, the object is passed over. */
+  view(raw: Raw): View | undefined;
+  changed(view: View, before?: View): void;
+  /** With the last that is known of it. */
+  removed(view: View): void;
+  troubleChanged(): void;
+}
+
+interface Entry<View> {
+  uid: string;
+  version: number;
+  view: View;
+}
+
+interface Page<Raw> {
+  metadata: { resourceVersion: string; continue?: string };
+  items: Raw[];
+}
+
+export class Mirror<Raw extends { metadata: Metadata }, View> {
+  /** Why the copy may be out of date. */
+  trouble?: unknown;
+  readonly #entries = new Map<string, Entry<View>>();
+  /** Everything up to this resourceVersion is in the copy. */
+  #version = 0;
+
+  constructor(
+    private readonly client: Client,
+    private readonly source: Source<Raw, View>,
+  ) {}
+
+  /** Throws if the first list fails. After it, the mirror lasts as long as its client. */
+  async start(): Promise<void> {
+    await this.#relist();
+    void this.#follow();
+  }
+
+  get(name: string): View | undefined {
+    return this.#entries.get(name)?.view;
+  }
+
+  *all(): Generator<View> {
+    for (const { view } of this.#entries.values()) yield view;
+  }
+
+  /** Takes an object that was read directly, unless the watch has got further. */
+  offer(raw: Raw): void {
+    if (Number(raw.metadata.resourceVersion) > this.#version) this.#put(this.#entryOf(raw));
+  }
+
+  /** Makes sure of every object that matches by now. Deletions are left to the watch, which says how they ended. */
+  async catchUp(selector: string, signal: AbortSignal): Promise<void> {
+    await this.#list(selector, (raw) => this.offer(raw), signal);
+  }
+
+  async #follow(): Promise<void> {
+    const { closed } = this.client;
+    for (let [failures, expired] = [0, false]; !closed.aborted;) {
+      const [openedAt, from] = [Date.now(), this.#version];
+      try {
+        if (expired) await this.#relist();
+        expired = false;
+        await this.#watch();
+      } catch (error) {
+        // 504 is a version from the future, as after etcd is restored.
+        const gone = hasStatus(error, 410, 504);
+        if (!closed.aborted && (expired || !gone)) this.#setTrouble(error);
+        expired ||= gone;
+      }
+      const barren = Date.now() - openedAt < SHORT_WATCH_MS && this.#version === from;
+      failures = barren ? failures + 1 : 0;
+      if (barren) await pause(systemClock, retryDelayMs(systemClock, failures), closed);
+    }
+  }
+
+  async #watch(): Promise<void> {
+    const { path, selector, watchMs } = this.source;
+    const url = withQuery(path, {
+      watch: true,
+      labelSelector: selector,
+      resourceVersion: this.#version,
+      allowWatchBookmarks: true,
+      timeoutSeconds: Math.ceil(watchMs / 1000),
+    });
+    const response = await this.client.open(url, this.client.closed, watchMs * HUNG_FACTOR);
+    this.#setTrouble(undefined);
+    for await (const line of linesOf(response)) {
+      const { type, object } = JSON.parse(line) as {
+        type: string;
+        object: Raw & { code: number; message: string };
+      };
+      if (type === 'ERROR') throw new ApiError(object.code, object.message);
+      if (type === 'DELETED') this.#remove(...this.#entryOf(object));
+      else if (type !== 'BOOKMARK') this.#put(this.#entryOf(object));
+      this.#version = Number(object.metadata.resourceVersion);
+    }
+  }
+
+  /** This is how deletions are found that no watch saw. */
+  async #relist(): Promise<void> {
+    const listed = new Map<string, Entry<View> | undefined>();
+    const version = await this.#list(this.source.selector, (raw) =>
+      listed.set(...this.#entryOf(raw)),
+    );
+    const restored = version < this.#version;
+    this.#version = version;
+    for (const [name, known] of this.#entries) {
+      if (restored) known.version = 0;
+      if (!listed.get(name) && known.version <= version) this.#remove(name, known);
+    }
+    for (const each of listed) this.#put(each);
+  }
+
+  async #list(
+    labelSelector: string | undefined,
+    take: (raw: Raw) => void,
+    signal?: AbortSignal,
+  ): Promise<number> {
+    for (let next: string | undefined; ;) {
+      const url = withQuery(this.source.path, { labelSelector, limit: PAGE, continue: next });
+      const { items, metadata } = await this.client.call<Page<Raw>>('GET', url, undefined, signal);
+      items.forEach(take);
+      next = metadata.continue;
+      if (!next) return Number(metadata.resourceVersion);
+    }
+  }
+
+  #entryOf(raw: Raw): [string, Entry<View> | undefined] {
+    const { name, uid, resourceVersion } = raw.metadata;
+    const view = this.source.view(raw);
+    return [name, view && { uid, version: Number(resourceVersion), view }];
+  }
+
+  #put([name, entry]: [string, Entry<View> | undefined]): void {
+    const known = this.#entries.get(name);
+    if (!entry || (known && known.version >= entry.version)) return;
+    if (known && known.uid !== entry.uid) this.#remove(name, known);
+    const before = this.get(name);
+    this.#entries.set(name, entry);
+    this.source.changed(entry.view, before);
+  }
+
+  #remove(name: string, last: Entry<View> | undefined): void {
+    const known = this.#entries.get(name);
+    if (!known || (last && known.version > last.version)) return;
+    this.#entries.delete(name);
+    this.source.removed((last ?? known).view);
+  }
+
+  #setTrouble(trouble: unknown): void {
+    const changed = !this.trouble !== !trouble;
+    this.trouble = trouble;
+    if (changed) this.source.troubleChanged();
+  }
+}

@@ -1,0 +1,61 @@
+// The parts of Kubernetes's objects that the driver reads.
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid: string;
+  resourceVersion: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  /** When its grace ends. */
+  deletionTimestamp?: string;
+  deletionGracePeriodSeconds?: number;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+}
+
+export interface Termination {
+  exitCode: number;
+  reason?: string;
+  message?: string;
+  startedAt?: string | null;
+  finishedAt?: string | null;
+}
+
+export interface ContainerStatus {
+  name: string;
+  state?: {
+    waiting?: { reason?: string; message?: string };
+    running?: { startedAt?: string };
+    terminated?: Termination;
+  };
+}
+
+export interface Pod {
+  metadata: Metadata;
+  spec: { nodeName?: string };
+  status?: {
+    phase?: string;
+    reason?: string;
+    message?: string;
+    podIP?: string;
+    conditions?: Condition[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
+  };
+}
+
+export interface Node {
+  metadata: Metadata;
+  spec?: { unschedulable?: boolean; taints?: { key: string }[] };
+  status?: { conditions?: Condition[]; allocatable?: Record<string, string> };
+}
+
+export function conditionOf({ status }: Pod | Node, type: string): Condition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type);
+}

@@ -1,0 +1,58 @@
+// What all runs share: the connection, and the copies of the nodes and of our pods.
+import { runKey } from '../../protocol/driver.ts';
+import type { RunRef } from '../../protocol/rm.ts';
+import type { Client } from './api/client.ts';
+import { Mirror } from './api/mirror.ts';
+import type { Pod } from './api/objects.ts';
+import { Logs } from './logs.ts';
+import type { Site } from './manifest.ts';
+import { LABEL } from './names.ts';
+import { Nodes, type Size } from './nodes.ts';
+import { type PodView, viewOf } from './pod-view.ts';
+import { Pods } from './pods.ts';
+import type { Timing } from './timing.ts';
+
+interface Reactions {
+  saw(pod: PodView): void;
+  lost(pod: PodView): void;
+  /** A node has changed, or the health of a watch. */
+  stir(): void;
+}
+
+export class Cluster {
+  readonly mirror: Mirror<Pod, PodView>;
+  readonly nodes: Nodes;
+  readonly logs: Logs;
+
+  constructor(
+    readonly client: Client,
+    readonly site: Site,
+    readonly timing: Timing,
+    largest: Partial<Size>,
+    { saw, lost, stir }: Reactions,
+  ) {
+    const { watchMs } = timing;
+    this.mirror = new Mirror(client, {
+      path: `/api/v1/namespaces/${site.namespace}/pods`,
+      selector: `${LABEL.cluster}=${site.labels[LABEL.cluster]}`,
+      ...{ watchMs, view: viewOf, changed: saw, removed: lost, troubleChanged: stir },
+    });
+    this.nodes = new Nodes(client, watchMs, largest, stir);
+    this.logs = new Logs(client, site.namespace, (name) => this.mirror.get(name));
+  }
+
+  get trouble(): unknown {
+    return this.mirror.trouble ?? this.nodes.mirror.trouble;
+  }
+
+  podsIn(ref: RunRef): PodView[] {
+    const key = runKey(ref);
+    return [...this.mirror.all()].filter(
+      ({ terms }) => terms.run === ref.run && runKey(terms) === key,
+    );
+  }
+
+  podsOf(ref: RunRef, closed: AbortSignal): Pods {
+    return new Pods(this.client, this.mirror, this.site, ref, closed);
+  }
+}

@@ -1,0 +1,107 @@
+// How a pod ended, and whose doing that was.
+import type { EventOf } from '../../protocol/rm.ts';
+import { lastWords } from '../ending-rules.ts';
+import { conditionOf, type ContainerStatus, type Pod, type Termination } from './api/objects.ts';
+import { FILES_CONTAINER } from './names.ts';
+import type { PodView } from './pod-view.ts';
+
+export type Ending = Pick<EventOf<'completed'>, 'cause' | 'exitCode' | 'message' | 'at'>;
+
+/** The runtime could not run the command. */
+const NEVER_RAN = ['StartError', 'ContainerCannotRun'];
+/** The kubelet has lost track of the container, as after a reboot. */
+const VANISHED = ['Unknown', 'ContainerStatusUnknown'];
+const NOT_FOUND = /executable file not found|no such file or directory/;
+/** As a shell would give. */
+const NOT_FOUND_CODE = 127;
+
+export const DELETED: Ending = { cause: 'preempted', message: 'Its pod was deleted.' };
+
+export function startOf(container: ContainerStatus | undefined): number | undefined {
+  const { running, terminated } = container?.state ?? {};
+  if (NEVER_RAN.includes(terminated?.reason ?? '')) return undefined;
+  return timeOf((running ?? terminated)?.startedAt);
+}
+
+export function removalOf(pod: Pod): PodView['removal'] {
+  const { deletionTimestamp, deletionGracePeriodSeconds: graceSeconds = 0 } = pod.metadata;
+  if (!deletionTimestamp) return undefined;
+  const byTaint = conditionOf(pod, 'DisruptionTarget')?.reason === 'DeletionByTaintManager';
+  return { graceSeconds, byTaint, ending: disruptionOf(pod) ?? DELETED };
+}
+
+export function endingOf(pod: Pod, main: ContainerStatus | undefined): Ending | undefined {
+  const { phase = '', reason, message, initContainerStatuses = [] } = pod.status ?? {};
+  const end = main?.state?.terminated;
+  if (!end && !['Failed', 'Succeeded'].includes(phase)) return undefined;
+  const known = end && !VANISHED.includes(end.reason ?? '') ? end : undefined;
+  const facts = { exitCode: known?.exitCode, at: timeOf(known?.finishedAt) };
+
+  // Read before the exit code, which is only how the program took the signal.
+  const taken = takenFrom(pod, known);
+  if (taken) return { ...facts, ...taken };
+  if (reason && message) {
+    const words = `${reason}: ${message}`;
+    // Without a disruption, an eviction is for the pod's own excess, such as of disk space.
+    if (startOf(main) !== undefined || reason === 'Evicted') {
+      return { ...facts, exitCode: facts.exitCode || undefined, message: words };
+    }
+    // The scheduler and the kubelet disagreed about room.
+    return { cause: reason.startsWith('OutOf') ? 'preempted' : 'start-failed', message: words };
+  }
+  if (known) return { ...facts, ...ownEnding(known) };
+  for (const { name, state } of initContainerStatuses) {
+    const { terminated } = state ?? {};
+    if (!terminated?.exitCode || VANISHED.includes(terminated.reason ?? '')) continue;
+    return { cause: 'start-failed', message: initFailure(name, terminated) };
+  }
+  return { cause: 'host-lost', message: 'Its node no longer has the container.' };
+}
+
+/** The condition alone says nothing: it is withdrawn if the deletion never comes. */
+function takenFrom(pod: Pod, end: Termination | undefined): Ending | undefined {
+  const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
+  const { reason = '' } = conditionOf(pod, 'DisruptionTarget') ?? {};
+  if (['TerminationByKubelet', 'DeletionByPodGC'].includes(reason)) return disruptionOf(pod);
+  if (!deletionTimestamp) return undefined;
+  const deletedAt = Date.parse(deletionTimestamp) - deletionGracePeriodSeconds * 1000;
+  const endedFirst = (timeOf(end?.finishedAt) ?? Infinity) < deletedAt;
+  return endedFirst ? undefined : (disruptionOf(pod) ?? DELETED);
+}
+
+function disruptionOf(pod: Pod): Ending | undefined {
+  const { status, reason, message = '' } = conditionOf(pod, 'DisruptionTarget') ?? {};
+  if (status !== 'True') return undefined;
+  const cause = reason === 'DeletionByPodGC' ? 'host-lost' : 'preempted';
+  return { cause, message: `${reason}: ${message}` };
+}
+
+function ownEnding(end: Termination): Ending {
+  const { reason = '', exitCode } = end;
+  const message = exitCode === 0 ? undefined : wordsOf(end);
+  if (reason === 'OOMKilled' && exitCode !== 0) return { cause: 'out-of-memory', message };
+  if (!NEVER_RAN.includes(reason)) return { message };
+  const missing = NOT_FOUND.test(message ?? '');
+  return { cause: 'start-failed', message, exitCode: missing ? NOT_FOUND_CODE : exitCode };
+}
+
+function initFailure(name: string, end: Termination): string {
+  const { exitCode, reason = '' } = end;
+  const words = wordsOf(end) ?? reason;
+  if (name !== FILES_CONTAINER)
+    return `Its init container ${name} ended with code ${exitCode}: ${words}`;
+  if (NEVER_RAN.includes(reason) && NOT_FOUND.test(words)) {
+    return `Could not ship its files: its image lacks the shell for that. Give the init container ${name} an image with bash.`;
+  }
+  return words.startsWith('Could not ship') ? words : `Could not ship its files: ${words}`;
+}
+
+function wordsOf({ message = '' }: Termination): string | undefined {
+  return lastWords(Buffer.from(message));
+}
+
+/** What never happened has the time 0, or none. */
+function timeOf(text: string | null | undefined): number | undefined {
+  const time = Date.parse(text ?? '');
+  return time > 0 ? time : undefined;
+}

@@ -1,0 +1,127 @@
+// Runs containers as pods. See docs/kubernetes.md.
+import { LRUCache } from 'lru-cache';
+import { type Driver, type DriverRun, runKey, type RunListener } from '../../protocol/driver.ts';
+import type { LogChunk, LogRequest } from '../../protocol/logs.ts';
+import type { RunRef } from '../../protocol/rm.ts';
+import { sentence } from '../sentence.ts';
+import { Client, hasStatus } from './api/client.ts';
+import { type Env, findAccess } from './api/kubeconfig.ts';
+import { Cluster } from './cluster.ts';
+import { KubernetesRun } from './kubernetes-run.ts';
+import { digest, LABEL, labelValue } from './names.ts';
+import type { Size } from './nodes.ts';
+import type { PodView } from './pod-view.ts';
+import { TIMING, type Timing } from './timing.ts';
+
+const DEFAULT_IMAGE = 'debian:stable-slim';
+
+/** Of runs that are over, to remove a pod whose making was under way at the end. */
+const KEPT_RUNS = 1000;
+
+export interface KubernetesDriverOptions {
+  /** Has `KUBECONFIG`, or a pod's variables. */
+  env: Env;
+  cluster: string;
+  /** The same for all sidecars of one store. Pods get only a digest of it. */
+  owner: string;
+  namespace?: string;
+  defaultImage?: string;
+  /** Of the largest node, if it may be absent. */
+  largest?: Partial<Size>;
+  timing?: Partial<Timing>;
+}
+
+/** Throws if the pods and nodes cannot be listed: until then it cannot know what it inherits. */
+export async function openKubernetesDriver(options: KubernetesDriverOptions): Promise<Driver> {
+  const access = findAccess(options.env);
+  const namespace = options.namespace ?? access.namespace ?? 'default';
+  const driver = new KubernetesDriver(new Client(access, options.env), namespace, options);
+  try {
+    await driver.start();
+    return driver;
+  } catch (error) {
+    await driver.close();
+    const hint = hasStatus(error, 403)
+      ? ' Check --namespace, and give the sidecar the rights in infra/kubernetes/rbac.yaml.'
+      : '';
+    throw new Error(`Cannot use Kubernetes at ${access.server.origin}: ${sentence(error)}${hint}`);
+  }
+}
+
+class KubernetesDriver implements Driver {
+  readonly #cluster: Cluster;
+  readonly #runs = new Map<string, KubernetesRun>();
+  readonly #over = new LRUCache<string, RunListener>({ max: KEPT_RUNS });
+
+  constructor(client: Client, namespace: string, options: KubernetesDriverOptions) {
+    const { cluster, owner, defaultImage = DEFAULT_IMAGE, largest = {}, timing } = options;
+    const labels = {
+      'app.kubernetes.io/managed-by': 'herdwick',
+      [LABEL.cluster]: labelValue(cluster),
+      [LABEL.owner]: digest(owner, cluster),
+    };
+    const site = { namespace, defaultImage, labels };
+    this.#cluster = new Cluster(client, site, { ...TIMING, ...timing }, largest, {
+      saw: (pod) => this.#saw(pod),
+      lost: (pod) => this.#runs.get(runKey(pod.terms))?.lost(pod),
+      stir: () => this.#runs.forEach((run) => run.stir()),
+    });
+  }
+
+  async start(): Promise<void> {
+    await this.#cluster.mirror.start();
+    await this.#cluster.nodes.mirror.start();
+  }
+
+  /** Another deployment's runs are unknown to our functions, and would be swept as leftovers. */
+  inherited(): RunRef[] {
+    const { mirror, site } = this.#cluster;
+    const runs = new Map<string, RunRef>();
+    for (const { owner, terms } of mirror.all()) {
+      const { app, run } = terms;
+      if (owner === site.labels[LABEL.owner]) runs.set(runKey(terms), { app, run });
+    }
+    return [...runs.values()];
+  }
+
+  attach(ref: RunRef, listener: RunListener): DriverRun {
+    const key = runKey(ref);
+    // One that was detached may still be looking after its pods.
+    this.#runs.get(key)?.close();
+    this.#over.delete(key);
+    const run = new KubernetesRun(this.#cluster, ref, listener, () => {
+      run.close();
+      this.#runs.delete(key);
+      this.#over.set(key, DEAF);
+    });
+    this.#runs.set(key, run);
+    return run;
+  }
+
+  readLogs(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
+    return this.#cluster.logs.read(request, signal);
+  }
+
+  async close(): Promise<void> {
+    for (const run of this.#runs.values()) run.close();
+    this.#runs.clear();
+    this.#over.clear();
+    this.#cluster.client.close();
+  }
+
+  #saw(pod: PodView): void {
+    const { app, run } = pod.terms;
+    const key = runKey(pod.terms);
+    const listener = this.#over.get(key);
+    if (listener) this.attach({ app, run }, listener).detach();
+    else this.#runs.get(key)?.saw(pod);
+  }
+}
+
+const DEAF: RunListener = {
+  report() {},
+  warn() {},
+  commit: async () => {},
+  secret: () => '',
+  resume: async () => ({ checkpoint: new Map() }),
+};

@@ -1,0 +1,287 @@
+// Carries out one run's commands. Each pod has a claim, and this file keeps the claims.
+import { setMaxListeners } from 'node:events';
+import { LRUCache } from 'lru-cache';
+import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import type { DriverCommand, DriverRun, Outlook, RunListener } from '../../protocol/driver.ts';
+import type { CommandOf, EventOf, FinalState, RmEvent, RunRef } from '../../protocol/rm.ts';
+import { HostNews } from '../host-news.ts';
+import { avoidedBy } from './affinity.ts';
+import { Claim, type Surroundings } from './claim.ts';
+import type { Cluster } from './cluster.ts';
+import { HoldUps } from './hold-ups.ts';
+import { podName } from './names.ts';
+import { grantOf } from './news.ts';
+import type { PodView } from './pod-view.ts';
+import { Turns } from './turns.ts';
+
+/** For commands that were on their way when the container ended. */
+const KEPT_ENDINGS = 2000;
+
+export class KubernetesRun implements DriverRun {
+  /** By pod name, and by request. */
+  readonly #claims = new Map<string, Claim>();
+  readonly #requests = new Map<string, Claim>();
+  readonly #changed = new Set<Claim>();
+  readonly #restless = new Set<Claim>();
+  readonly #endings = new LRUCache<string, EventOf<'completed'>>({
+    maxSize: KEPT_ENDINGS,
+    sizeCalculation: () => 1,
+  });
+  readonly #closing = new AbortController();
+  readonly #around: Surroundings;
+  readonly #hosts: HostNews;
+  readonly #holdUps: HoldUps;
+  /** What waits for a list of the run's pods. */
+  #afterList: (() => void)[] = [];
+  #listing = false;
+  #blacklist: string[] = [];
+  /** Every open command has come, so a waiting pod that no request names is nobody's. */
+  #caughtUp = false;
+  #finish?: FinalState;
+  #endReported = false;
+  #detached = false;
+  #settling?: NodeJS.Immediate;
+  #reviewing?: NodeJS.Timeout;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly ref: RunRef,
+    listener: RunListener,
+    /** It is detached, and has no pod left. */
+    private readonly emptied: () => void,
+  ) {
+    const { nodes, logs, timing } = cluster;
+    const closed = this.#closing.signal;
+    setMaxListeners(0, closed);
+    const turns = new Turns(closed);
+    const report = (event: RmEvent): void => {
+      if (!closed.aborted && !this.#detached) listener.report(event);
+    };
+    this.#around = {
+      ...{ nodes, logs, timing, closed },
+      listener: { ...listener, report, secret: (name) => listener.secret(name) },
+      pods: cluster.podsOf(ref, closed),
+      avoided: (request, adopted) =>
+        adopted && !this.#caughtUp ? undefined : avoidedBy(request, this.#blacklist),
+      inTurn: (role, create) => turns.take(role, create),
+      changed: (claim) => this.#touch(claim),
+    };
+    this.#holdUps = new HoldUps(this.#around.listener, timing.noteworthyMs);
+    this.#hosts = new HostNews({
+      source: nodes,
+      offered: () => nodes.open.map(({ host }) => host),
+      reportOn: (host) =>
+        nodes.reportOn(host, () => this.#live().some(({ pod }) => pod?.host === host)),
+    });
+    report(this.#hosts.news(nodes.max) ?? { type: 'hosts', hosts: [] });
+    for (const pod of cluster.podsIn(ref)) this.saw(pod);
+    this.stir();
+  }
+
+  execute(command: DriverCommand): void {
+    switch (command.type) {
+      case 'request':
+        return this.#ask(command);
+      case 'cancel':
+        return this.#each([this.#requests.get(command.request)], (claim) => claim.withdraw());
+      case 'blacklist':
+        this.#blacklist = command.hosts.toSorted();
+        return this.#each(this.#restless);
+      case 'launch':
+        return this.#order(command, (claim) => claim.launch(command));
+      case 'release':
+        return this.#order(command, (claim) => claim.release(command.graceMs));
+      case 'finish':
+        this.#finish ??= command.state;
+        this.#each(this.#claims.values());
+        return this.stir();
+    }
+  }
+
+  observe({ allHosts }: Outlook): void {
+    if (allHosts && this.#hosts.watchAll()) this.stir();
+  }
+
+  retainRequests(open: ReadonlySet<string>): void {
+    this.#caughtUp = true;
+    this.#each(this.#claims.values(), (claim) => open.has(claim.requestId) || claim.withdraw());
+  }
+
+  reportInventory(asOf: string): void {
+    this.#whenListed(() => {
+      const containers = this.#live().flatMap(({ pod }) =>
+        pod ? { ...grantOf(pod), started: pod.startedAt !== undefined } : [],
+      );
+      this.#around.listener.report({ type: 'inventory', asOf, containers });
+    });
+  }
+
+  stored(events: readonly RmEvent[]): void {
+    const ended = events.map(
+      (event) => event.type === 'completed' && this.#claims.get(event.container),
+    );
+    this.#each(
+      ended.filter((claim) => claim !== false),
+      (claim) => claim.ending && claim.settle(),
+    );
+  }
+
+  isLive(container: string): boolean {
+    return this.#claims.get(container)?.live ?? false;
+  }
+
+  detach(): void {
+    this.#detached = true;
+    this.#each(this.#claims.values());
+    this.stir();
+  }
+
+  close(): void {
+    this.#closing.abort();
+    clearImmediate(this.#settling);
+    clearTimeout(this.#reviewing);
+  }
+
+  saw(pod: PodView): void {
+    const { name, host, terms } = pod;
+    let claim = this.#claims.get(name);
+    if (host && host !== claim?.pod?.host) this.#hosts.watch(host);
+    if (claim) claim.saw(pod);
+    else {
+      claim = this.#claim(name, terms.request, terms.role);
+      // A container's id is never used twice, so a pod that a replaced sidecar makes late must go.
+      claim.ending = this.#endings.get(name);
+      if (claim.ending) claim.settle();
+      if (this.#caughtUp) claim.withdraw();
+      claim.adopt(pod);
+    }
+    this.#touch(claim);
+  }
+
+  lost(pod: PodView): void {
+    if (pod.host) this.#hosts.watch(pod.host);
+    this.#each([this.#claims.get(pod.name)], (claim) => claim.lost(pod));
+  }
+
+  /** Work is put off to the end of the turn, so that a whole page of commands counts. */
+  stir(): void {
+    if (!this.#closing.signal.aborted) this.#settling ??= setImmediate(() => this.#settle());
+  }
+
+  #ask(command: CommandOf<'request'>): void {
+    const { request, instance, role, hosts } = command;
+    const name = podName(this.ref, instance, request);
+    if (this.#endings.has(name)) return;
+    for (const host of hosts) this.#hosts.watch(host);
+    const claim = this.#claims.get(name) ?? this.#claim(name, request, role);
+    this.#each([claim], () => claim.ask(command));
+  }
+
+  #claim(name: string, request: string, role: string): Claim {
+    const claim = new Claim(name, request, role, this.#around);
+    this.#claims.set(name, claim);
+    this.#requests.set(request, claim);
+    return claim;
+  }
+
+  /** A command for a container that is not live is answered with its ending, as far as we know it. */
+  #order(
+    command: CommandOf<'launch' | 'release'>,
+    act: (claim: Claim) => void,
+    sure = false,
+  ): void {
+    const { type, container } = command;
+    const claim = this.#claims.get(container);
+    if (claim?.live) return this.#each([claim], act);
+    const ending = claim?.ending ?? this.#endings.get(container);
+    // An earlier sidecar may have seen more than this one's watch has yet.
+    if (!ending && !sure) return this.#whenListed(() => this.#order(command, act, true));
+    const cause = type === 'launch' ? 'host-lost' : undefined;
+    const message = 'Kubernetes has no such pod.';
+    this.#around.listener.report(ending ?? { type: 'completed', container, cause, message });
+  }
+
+  #whenListed(then: () => void): void {
+    this.#afterList.push(then);
+    if (!this.#listing) void this.#list();
+  }
+
+  async #list(): Promise<void> {
+    const { pods, closed } = this.#around;
+    this.#listing = true;
+    for (let failures = 0; this.#afterList.length > 0 && !closed.aborted;) {
+      const served = this.#afterList.length;
+      const listed = await pods.catchUp().then(
+        () => true,
+        () => false,
+      );
+      if (listed) for (const then of this.#afterList.splice(0, served)) then();
+      else await pause(systemClock, retryDelayMs(systemClock, ++failures), closed);
+    }
+    this.#listing = false;
+  }
+
+  #each(claims: Iterable<Claim | undefined>, act?: (claim: Claim) => unknown): void {
+    for (const claim of claims) {
+      if (!claim) continue;
+      act?.(claim);
+      this.#touch(claim);
+    }
+  }
+
+  #touch(claim: Claim): void {
+    this.#changed.add(claim);
+    this.stir();
+  }
+
+  #settle(): void {
+    this.#settling = undefined;
+    const { listener, nodes, timing } = this.#around;
+    for (const claim of this.#changed) this.#advance(claim);
+    this.#changed.clear();
+    const news = this.#hosts.news(nodes.max);
+    if (news) listener.report(news);
+
+    const { trouble } = this.cluster;
+    if (this.#restless.size > 0 || trouble) {
+      this.#reviewing ??= setTimeout(() => this.#review(), timing.reviewMs);
+    } else this.#holdUps.update([], undefined);
+
+    const state = this.#endReported ? undefined : this.#finish;
+    if (state && [...this.#claims.values()].every(({ clean }) => clean)) {
+      this.#endReported = true;
+      listener.report({ type: 'rm-ended', state, at: Date.now() });
+    }
+    if (this.#detached && this.#claims.size === 0) this.emptied();
+  }
+
+  #advance(claim: Claim): void {
+    const { name, requestId } = claim;
+    if (this.#claims.get(name) !== claim) return;
+    if (this.#finish || this.#detached) {
+      claim.withdraw();
+      claim.settle();
+      // After `finish`, only those that the functions gave up as lost can be left.
+      if (this.#finish) claim.release();
+      else if (!claim.launched) claim.release(0);
+    }
+    claim.advance();
+    if (claim.restless) this.#restless.add(claim);
+    else this.#restless.delete(claim);
+    if (!claim.forgettable) return;
+    if (claim.ending) this.#endings.set(name, claim.ending);
+    this.#claims.delete(name);
+    this.#requests.delete(requestId);
+  }
+
+  #review(): void {
+    this.#reviewing = undefined;
+    this.#holdUps.update(this.#restless, this.cluster.trouble);
+    this.#each(this.#restless);
+    this.stir();
+  }
+
+  #live(): Claim[] {
+    return [...this.#claims.values()].filter(({ live }) => live);
+  }
+}

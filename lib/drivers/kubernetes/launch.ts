@@ -1,0 +1,73 @@
+// A pod is made before its launch is known. Its command and environment come from a Secret that
+// does not exist yet, so its kubelet sets it up and then holds it until the launch makes one.
+import type { CommandOf } from '../../protocol/rm.ts';
+import { quoted } from '../shell.ts';
+import { filesScript, plainFilesScript } from '../shipping/files.ts';
+import { WORK_FOLDER } from '../shipping/tools.ts';
+import { type ReadSecret, secretVariables } from '../shipping/variables.ts';
+import type { Terms } from './names.ts';
+import { wrapped, WRAPPED_WORDS } from './wrapper.ts';
+
+export const POD_FOLDER = '/herdwick';
+export const DATA_FOLDER = '/herdwick-data';
+
+/** Linux refuses a variable of 128 KiB, and a character has at most 4 bytes. */
+const PART_CHARS = 30_000;
+const PARTS = 20;
+
+const word = (n: number): string => `HERDWICK_WORD_${n}`;
+const part = (n: number): string => `HERDWICK_PART_${n}`;
+
+/** The kubelet fills these in. */
+export function commandOf({ words = WRAPPED_WORDS }: Terms): string[] {
+  return Array.from({ length: words }, (_, n) => `$(${word(n)})`);
+}
+
+/** The script has secrets in it, so it is never an argument. */
+export function filesCommand(): string[] {
+  const parts = Array.from({ length: PARTS }, (_, n) => `$${part(n)}`);
+  return ['$(HERDWICK_SHELL)', '-c', `eval "${parts.join('')}"`];
+}
+
+/** What each of `secretNames` holds. Throws, with the message for its ending, if it cannot start. */
+export function launchSecrets(
+  launch: CommandOf<'launch'>,
+  terms: Terms,
+  secret: ReadSecret,
+): Record<string, string>[] {
+  const { container, command, files = [], data, ready } = launch;
+  const words = terms.words === undefined ? wrapped(command) : [command].flat();
+  const fits =
+    words.length === (terms.words ?? WRAPPED_WORDS) &&
+    (files.length === 0 || terms.files) &&
+    (!data || terms.data) &&
+    (!ready || terms.probed);
+  if (!fits) throw new Error("The launch does not fit its request's outline.");
+
+  const env = {
+    ...launch.env,
+    HERDWICK_CONTAINER: container,
+    ...(data && { HERDWICK_DATA: DATA_FOLDER }),
+    ...secretVariables(launch.secrets, secret),
+  };
+  // It refuses a NUL, which the runtime would refuse too, but with the value in its message.
+  quoted(...words, ...Object.values(env));
+  const main = { ...env, ...Object.fromEntries(words.map((text, n) => [word(n), text])) };
+  return terms.files ? [main, filesVariables(files, env)] : [main];
+}
+
+function filesVariables(
+  files: NonNullable<CommandOf<'launch'>['files']>,
+  env: Record<string, string>,
+): Record<string, string> {
+  // Many small images have no bash.
+  const plain = plainFilesScript(files);
+  // The main container may run as another user than this one.
+  const script = `${plain ?? filesScript(files, env, { hadoop: false })}\nchmod a+rwx ${WORK_FOLDER}`;
+  const parts = script.match(new RegExp(`[^]{1,${PART_CHARS}}`, 'gu')) ?? [];
+  if (parts.length > PARTS) throw new Error('Its files are too large for a pod. Ship them by URL.');
+  return {
+    HERDWICK_SHELL: plain ? '/bin/sh' : 'bash',
+    ...Object.fromEntries(parts.map((text, n) => [part(n), text])),
+  };
+}

@@ -1,0 +1,123 @@
+// Containers' output. Kubernetes drops it with the pod, so the end of it is kept here for a while.
+import { LRUCache } from 'lru-cache';
+import { pause, systemClock } from '../../protocol/clock.ts';
+import { runKey } from '../../protocol/driver.ts';
+import {
+  type LogChunk,
+  type LogRead,
+  type LogRequest,
+  MAX_LOG_BYTES,
+} from '../../protocol/logs.ts';
+import { MAIN_CONTAINER } from '../../spec/spec.ts';
+import { hasNews } from '../log-chunks.ts';
+import { type Client, linesOf, withQuery } from './api/client.ts';
+import { firstFrom, lastOf, type Line, stamped, Tail } from './log-lines.ts';
+import type { PodView } from './pod-view.ts';
+
+const KEPT_BYTES = 64 * 1024;
+const KEPT_CONTAINERS = 256;
+const TAIL_LINES = 2000;
+/** Each is a connection to a kubelet. Beyond these, the output of a deleted pod is not kept. */
+const MAX_FOLLOWS = 100;
+/** A kubelet that is slower does not hold up a deletion. */
+const KEEP_WAIT_MS = 2000;
+const POLL_MS = 1000;
+
+interface Kept {
+  run: string;
+  tail: Tail;
+  /** The pod can now be deleted with nothing lost. */
+  safe: Promise<void>;
+}
+
+export class Logs {
+  readonly #kept = new LRUCache<string, Kept>({ max: KEPT_CONTAINERS });
+  #follows = 0;
+
+  constructor(
+    private readonly client: Client,
+    private readonly namespace: string,
+    private readonly find: (name: string) => PodView | undefined,
+  ) {}
+
+  /** Follows a pod's output to its end. Resolves once the pod may be deleted, and never rejects. */
+  keep(pod: PodView): Promise<void> | undefined {
+    const known = this.#kept.get(pod.name);
+    if (known || pod.startedAt === undefined || this.#follows >= MAX_FOLLOWS) return known?.safe;
+    const tail = new Tail(KEPT_BYTES);
+    const opened = this.#open(pod, { follow: true, tailLines: TAIL_LINES }, this.client.closed);
+    this.#follows++;
+    const followed = opened
+      .then(async (lines) => {
+        for await (const line of lines) tail.add(line);
+      })
+      .catch(() => {})
+      .finally(() => this.#follows--);
+    const safe = pause(
+      systemClock,
+      KEEP_WAIT_MS,
+      this.client.closed,
+      pod.ending ? followed : opened,
+    );
+    this.#kept.set(pod.name, { run: runKey(pod.terms), tail, safe });
+    return safe;
+  }
+
+  async read(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
+    const { reads, waitMs } = request;
+    const until = Date.now() + waitMs;
+    const share = Math.floor(
+      MAX_LOG_BYTES / reads.filter(({ stream }) => stream === 'stdout').length,
+    );
+    for (;;) {
+      const found = await Promise.all(
+        reads.map((read) => this.#chunk(request, read, share, signal)),
+      );
+      const chunks = found.filter((chunk) => chunk !== undefined);
+      const left = until - Date.now();
+      if (chunks.some(hasNews) || left <= 0 || signal.aborted) return chunks;
+      await pause(systemClock, Math.min(left, POLL_MS), signal);
+    }
+  }
+
+  async #chunk(
+    request: LogRequest,
+    { container, stream, offset }: LogRead,
+    share: number,
+    signal: AbortSignal,
+  ): Promise<LogChunk | undefined> {
+    const [pod, kept] = [this.find(container), this.#kept.get(container)];
+    if ((pod ? runKey(pod.terms) : kept?.run) !== runKey(request)) return undefined;
+    const empty = { container, stream, text: '', offset: offset ?? 0 };
+    // Kubernetes merges the two streams.
+    if (stream === 'stderr' || (pod && pod.startedAt === undefined)) return empty;
+
+    const tailBytes = Math.min(request.tailBytes, share);
+    const cut = async (lines: AsyncIterable<Line> | Line[]): Promise<LogChunk> => ({
+      ...empty,
+      ...(await (offset === undefined
+        ? lastOf(lines, tailBytes)
+        : firstFrom(lines, offset, share))),
+    });
+    const query =
+      offset === undefined
+        ? { tailLines: Math.min(tailBytes + 1, TAIL_LINES) }
+        : { sinceTime: new Date(offset / 1000).toISOString().replace(/\.\d+/, '') };
+    const fresh =
+      pod &&
+      (await this.#open(pod, query, signal)
+        .then(cut)
+        .catch(() => {}));
+    return fresh ?? (kept && cut([...kept.tail.lines]));
+  }
+
+  async #open(
+    { name }: PodView,
+    query: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<AsyncIterable<Line>> {
+    const path = `/api/v1/namespaces/${this.namespace}/pods/${name}/log`;
+    const url = withQuery(path, { container: MAIN_CONTAINER, timestamps: true, ...query });
+    return stamped(linesOf(await this.client.open(url, signal, query.follow ? 0 : undefined)));
+  }
+}

@@ -1,0 +1,156 @@
+// The pod for a request.
+import { randomBytes } from 'node:crypto';
+import type { CommandOf, RunRef } from '../../protocol/rm.ts';
+import { MAIN_CONTAINER } from '../../spec/spec.ts';
+import { FIRST_PORT, PORT_COUNT } from '../port-range.ts';
+import {
+  FAILURES_TO_UNREADY,
+  requestPath,
+  SLOWEST_UNREADY_MS,
+  TIMEOUT_MS,
+} from '../probe-rules.ts';
+import { toArgv } from '../shell.ts';
+import { WORK_FOLDER } from '../shipping/tools.ts';
+import { withPlacement } from './affinity.ts';
+import { commandOf, DATA_FOLDER, filesCommand, POD_FOLDER } from './launch.ts';
+import { digest, FILES_CONTAINER, LABEL, labelValue, podName, runLabel } from './names.ts';
+import { secretNames, TERMS, type Terms } from './names.ts';
+import { overlay, type Settings } from './overlay.ts';
+
+type Request = CommandOf<'request'>;
+
+const DATA_ROOT = '/var/lib/herdwick/data';
+const DATA_VOLUME = 'herdwick-data';
+
+export interface Site {
+  namespace: string;
+  defaultImage: string;
+  /** The labels of every pod of this driver. */
+  labels: Record<string, string>;
+}
+
+/** A grace of 0 would remove the pod from the API before its processes are gone. */
+export function graceSeconds(ms: number): number {
+  return Math.max(1, Math.ceil(ms / 1000));
+}
+
+export function manifestOf(ref: RunRef, request: Request, avoided: string[], site: Site): object {
+  const name = podName(ref, request.instance, request.request);
+  const terms = termsFor(name, ref, request, avoided);
+  const { metadata = {}, spec = {} } = request.kubernetes?.pod ?? {};
+  const labels = {
+    ...site.labels,
+    [LABEL.app]: labelValue(ref.app),
+    [LABEL.run]: runLabel(ref),
+    [LABEL.role]: labelValue(request.role),
+    [LABEL.instance]: labelValue(request.instance),
+  };
+  const own = {
+    ...specOf(request, terms, site),
+    // A worker has no use for the API server, unless its spec has chosen an account.
+    automountServiceAccountToken: spec.serviceAccountName ? undefined : false,
+    // So that the command is not process 1, which ignores SIGTERM and must reap orphans.
+    shareProcessNamespace: spec.hostPID ? undefined : true,
+  };
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: overlay(metadata, { name, labels, annotations: { [TERMS]: JSON.stringify(terms) } }),
+    spec: withPlacement(overlay(own, spec), request, avoided),
+  };
+}
+
+function termsFor(name: string, { app, run }: RunRef, asked: Request, avoided: string[]): Terms {
+  const { request, role, instance, memoryMb, vcores } = asked;
+  const { words, files, data, ready } = asked.outline ?? {};
+  return {
+    ...{ app, run, request, role, instance, memoryMb, vcores, words, files, data },
+    ports: portsFor(name, asked.ports),
+    avoids: digest(...avoided),
+    secret: `${name}-${randomBytes(5).toString('hex')}`,
+    probed: ready && true,
+  };
+}
+
+/** A pod has every port to itself. They vary only for the sake of pods with `hostNetwork`. */
+function portsFor(pod: string, wanted: Request['ports']): Record<string, number> {
+  const fixed = new Set(wanted.map((port) => typeof port !== 'string' && port.port));
+  let n = parseInt(digest(pod), 16);
+  const free = (): number => {
+    const port = FIRST_PORT + (n++ % PORT_COUNT);
+    return fixed.has(port) ? free() : port;
+  };
+  return Object.fromEntries(
+    wanted.map((port) => (typeof port === 'string' ? [port, free()] : [port.name, port.port])),
+  );
+}
+
+function specOf(request: Request, terms: Terms, site: Site): Settings {
+  const {
+    memoryMb,
+    vcores,
+    gpus,
+    image = site.defaultImage,
+    outline: { ready, graceMs } = {},
+  } = request;
+  const [mainSecret, filesSecret] = secretNames(terms);
+  const memory = `${memoryMb}Mi`;
+  const resources = { requests: { cpu: String(vcores), memory }, limits: { memory } };
+  const common = { image, terminationMessagePolicy: 'FallbackToLogsOnError' };
+  const folder = { name: 'herdwick', mountPath: POD_FOLDER };
+  const data = {
+    name: DATA_VOLUME,
+    mountPath: DATA_FOLDER,
+    subPath: `${terms.app}/${terms.instance}`,
+  };
+  const hostPath = { path: `${DATA_ROOT}/${site.namespace}`, type: 'DirectoryOrCreate' };
+  const main = {
+    ...common,
+    name: MAIN_CONTAINER,
+    command: commandOf(terms),
+    envFrom: [{ secretRef: { name: mainSecret } }],
+    workingDir: terms.files ? `${POD_FOLDER}/${WORK_FOLDER}` : undefined,
+    resources: gpus ? overlay(resources, { limits: { 'nvidia.com/gpu': gpus } }) : resources,
+    ports: Object.values(terms.ports).map((containerPort) => ({ containerPort })),
+    volumeMounts: [terms.files && folder, terms.data && data].filter(Boolean),
+    readinessProbe: ready && probeOf(ready, terms.ports),
+  };
+  const files = {
+    ...common,
+    name: FILES_CONTAINER,
+    command: filesCommand(),
+    envFrom: [{ secretRef: { name: filesSecret } }],
+    workingDir: POD_FOLDER,
+    resources,
+    volumeMounts: [folder],
+  };
+  return {
+    restartPolicy: 'Never',
+    terminationGracePeriodSeconds: graceMs === undefined ? undefined : graceSeconds(graceMs),
+    // Their variables, such as DB_PORT, would be mistaken for the spec's.
+    enableServiceLinks: false,
+    initContainers: terms.files ? [files] : [],
+    containers: [main],
+    volumes: [
+      terms.files && { name: folder.name, emptyDir: {} },
+      terms.data && { name: DATA_VOLUME, hostPath },
+    ].filter(Boolean),
+  };
+}
+
+function probeOf(
+  { http, port: name = '', command }: NonNullable<CommandOf<'launch'>['ready']>,
+  ports: Record<string, number>,
+): Settings {
+  const port = ports[name];
+  const pace = {
+    periodSeconds: SLOWEST_UNREADY_MS / 1000,
+    timeoutSeconds: TIMEOUT_MS / 1000,
+    failureThreshold: FAILURES_TO_UNREADY,
+  };
+  // The kubelet would fill in `$(NAME)`, and reads `$$` as one dollar.
+  const words = command && toArgv(command).map((word) => word.replaceAll('$', () => '$$'));
+  if (words) return { ...pace, exec: { command: words } };
+  if (http) return { ...pace, httpGet: { path: requestPath(http), port } };
+  return { ...pace, tcpSocket: { port } };
+}

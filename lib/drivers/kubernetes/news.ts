@@ -1,0 +1,50 @@
+// Reports what has changed about one bound pod.
+import type { Grant, RmEvent } from '../../protocol/rm.ts';
+import type { PodView } from './pod-view.ts';
+
+export function grantOf({ name, host = '', address, terms, startedAt }: PodView): Grant {
+  const { request, memoryMb, vcores, ports } = terms;
+  const pending = !address && startedAt === undefined;
+  const grant = { container: name, host, request, memoryMb, vcores, ports };
+  return { ...grant, ...(pending ? { addressPending: true } : { address }) };
+}
+
+export class News {
+  #granted?: 'pending' | 'addressed';
+  #started = false;
+  #ready?: boolean;
+
+  constructor(private readonly report: (event: RmEvent) => void) {}
+
+  /** For a pod that an earlier driver launched: the inventory tells of what still runs. */
+  assumeKnown({ startedAt, ending }: PodView): void {
+    if (startedAt !== undefined && !ending) [this.#granted, this.#started] = ['addressed', true];
+  }
+
+  /** For a launch that comes again. */
+  repeatStart(): void {
+    this.#started = false;
+  }
+
+  tell(pod: PodView): void {
+    const { name: container, startedAt, terms } = pod;
+    const grant = grantOf(pod);
+    if (!this.#granted || (this.#granted === 'pending' && !grant.addressPending)) {
+      this.#granted = grant.addressPending ? 'pending' : 'addressed';
+      this.report({ type: 'allocated', ...grant });
+    }
+    if (startedAt === undefined) {
+      // The functions take a probed container for unready until they hear otherwise.
+      this.#ready = !terms.probed;
+      return;
+    }
+    if (!this.#started) this.report({ type: 'started', container, at: startedAt });
+    this.#started = true;
+    // One that is being evicted leaves the endpoints at once.
+    const ready = (pod.ready || !terms.probed) && !pod.removal;
+    this.#ready ??= terms.probed ? undefined : true;
+    if (ready === this.#ready || pod.ending) return;
+    this.#ready = ready;
+    this.report({ type: 'ready', container, ready });
+  }
+}

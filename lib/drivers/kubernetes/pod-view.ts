@@ -1,0 +1,66 @@
+// What a pod's status means for its container.
+import { MAIN_CONTAINER } from '../../spec/spec.ts';
+import { conditionOf, type Pod } from './api/objects.ts';
+import { type Ending, endingOf, removalOf, startOf } from './endings.ts';
+import { LABEL, NUDGE, type Terms, termsOf } from './names.ts';
+
+/** Any other reason to wait is a fault, though one that the kubelet goes on retrying. */
+const ON_ITS_WAY = ['ContainerCreating', 'PodInitializing'];
+
+export interface PodView {
+  name: string;
+  uid: string;
+  version: string;
+  owner?: string;
+  terms: Terms;
+  /** Once it is bound. */
+  host?: string;
+  address?: string;
+  nudged: boolean;
+  /** Before its start: what it waits for. Nothing while an init container runs. */
+  wait?: { on: 'room' | 'node' | 'launch' | 'fault'; words: string };
+  startedAt?: number;
+  ready: boolean;
+  /** Once it is being deleted: its grace, and its ending if no better is ever known. */
+  removal?: { graceSeconds: number; byTaint: boolean; ending: Ending };
+  ending?: Ending;
+}
+
+export function viewOf(pod: Pod): PodView | undefined {
+  const terms = termsOf(pod);
+  if (!terms) return undefined;
+  const { name, uid, resourceVersion: version, labels, annotations } = pod.metadata;
+  const main = pod.status?.containerStatuses?.find((each) => each.name === MAIN_CONTAINER);
+  const startedAt = startOf(main);
+  return {
+    ...{ name, uid, version, terms, startedAt },
+    owner: labels?.[LABEL.owner],
+    host: pod.spec.nodeName,
+    address: pod.status?.podIP,
+    nudged: annotations?.[NUDGE] !== undefined,
+    wait: startedAt === undefined ? waitOf(pod, terms) : undefined,
+    ready: conditionOf(pod, 'Ready')?.status === 'True',
+    removal: removalOf(pod),
+    ending: endingOf(pod, main),
+  };
+}
+
+function waitOf(pod: Pod, { secret }: Terms): PodView['wait'] {
+  const { nodeName } = pod.spec;
+  if (!nodeName) {
+    const { message = 'no scheduler has looked at it.' } = conditionOf(pod, 'PodScheduled') ?? {};
+    return { on: 'room', words: `Kubernetes has not placed its pod: ${message}` };
+  }
+  const { initContainerStatuses: inits = [], containerStatuses: others = [] } = pod.status ?? {};
+  const main = others.filter(({ name }) => name === MAIN_CONTAINER);
+  for (const { state } of [...inits, ...main]) {
+    const { reason, message = '' } = state?.waiting ?? {};
+    if (!reason || ON_ITS_WAY.includes(reason)) continue;
+    const held = reason === 'CreateContainerConfigError' && message.includes(`secret "${secret}`);
+    const on = held && message.includes('not found') ? 'launch' : 'fault';
+    return { on, words: `${reason} on ${nodeName}: ${message}` };
+  }
+  if (inits.some(({ state }) => state?.running)) return undefined;
+  const words = `${nodeName} is setting its pod up. If that lasts, see: kubectl describe pod -n ${pod.metadata.namespace} ${pod.metadata.name}`;
+  return { on: 'node', words };
+}

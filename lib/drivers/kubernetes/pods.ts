@@ -1,0 +1,97 @@
+// The namespace's pods that are ours, and every call that changes one. Each may be repeated.
+import type { CommandOf, RunRef } from '../../protocol/rm.ts';
+import { type Client, hasStatus } from './api/client.ts';
+import type { Mirror } from './api/mirror.ts';
+import type { Pod } from './api/objects.ts';
+import { manifestOf, type Site } from './manifest.ts';
+import { LABEL, NUDGE, podName, runLabel, secretNames, termsOf } from './names.ts';
+import type { PodView } from './pod-view.ts';
+
+/** One run's, and they end with it. */
+export class Pods {
+  constructor(
+    private readonly client: Client,
+    private readonly mirror: Mirror<Pod, PodView>,
+    private readonly site: Site,
+    private readonly ref: RunRef,
+    private readonly closed: AbortSignal,
+  ) {}
+
+  /** The mirror then has every pod of the run that existed at the call. */
+  catchUp(): Promise<void> {
+    return this.mirror.catchUp(`${LABEL.run}=${runLabel(this.ref)}`, this.closed);
+  }
+
+  async create(request: CommandOf<'request'>, avoided: string[]): Promise<void> {
+    const manifest = manifestOf(this.ref, request, avoided, this.site);
+    // By default a misspelt setting would be dropped with only a warning.
+    const made = await this.#try('POST', 'pods?fieldValidation=Strict', manifest, 409);
+    const name = podName(this.ref, request.instance, request.request);
+    const pod = made ?? (await this.#try('GET', `pods/${name}`, undefined));
+    const ours = pod && termsOf(pod) && this.#isWatched(pod);
+    if (!ours) throw new Error(`there is a pod named ${name} that is not Herdwick's`);
+    this.mirror.offer(pod);
+  }
+
+  /** Does nothing if the pod has changed since this view: it may have been bound. */
+  async withdraw({ name, uid, version: resourceVersion }: PodView): Promise<void> {
+    await this.#try(
+      'DELETE',
+      `pods/${name}`,
+      { preconditions: { uid, resourceVersion } },
+      404,
+      409,
+    );
+  }
+
+  /** With no grace given, the pod's own holds. */
+  async delete({ name, uid }: PodView, gracePeriodSeconds?: number): Promise<void> {
+    const options = { preconditions: { uid }, gracePeriodSeconds };
+    await this.#try('DELETE', `pods/${name}`, options, 404, 409);
+  }
+
+  /** The first launch stands. The pod owns them, so they go with it even if no sidecar runs. */
+  async createSecrets({ name, uid, terms }: PodView, contents: object[]): Promise<void> {
+    const ownerReferences = [{ apiVersion: 'v1', kind: 'Pod', name, uid }];
+    for (const [n, name] of secretNames(terms).entries()) {
+      const metadata = { name, ownerReferences, labels: this.site.labels };
+      await this.#try(
+        'POST',
+        'secrets',
+        { metadata, immutable: true, stringData: contents[n] },
+        409,
+      );
+    }
+  }
+
+  async deleteSecrets({ terms }: PodView): Promise<void> {
+    for (const name of secretNames(terms)) await this.#try('DELETE', `secrets/${name}`, {}, 404);
+  }
+
+  /** A kubelet would otherwise look for the Secrets again only after ten seconds or more. */
+  async nudge({ name, uid }: PodView): Promise<void> {
+    const metadata = { uid, annotations: { [NUDGE]: new Date().toISOString() } };
+    // With another pod in its place, the uid is refused.
+    await this.#try('PATCH', `pods/${name}`, { metadata }, 404, 409, 422);
+  }
+
+  #isWatched({ metadata }: Pod): boolean {
+    return metadata.labels?.[LABEL.cluster] === this.site.labels[LABEL.cluster];
+  }
+
+  /** Gives nothing for the statuses that are expected. */
+  async #try(
+    method: string,
+    path: string,
+    body: object | undefined,
+    ...expected: number[]
+  ): Promise<Pod | undefined> {
+    const url = `/api/v1/namespaces/${this.site.namespace}/${path}`;
+    try {
+      return await this.client.call<Pod>(method, url, body, this.closed);
+    } catch (error) {
+      if (hasStatus(error, ...expected)) return undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,18 @@
+const MINUTE = 60_000;
+
+export const TIMING = {
+  /** How long the server is asked to keep a watch open. */
+  watchMs: MINUTE,
+  /** A kubelet retries for ever. This allows it four pulls of an image. */
+  faultMs: 2 * MINUTE,
+  /** With nothing wrong that the pod shows. A large image takes a good part of this. */
+  setUpMs: 30 * MINUTE,
+  /** As long as the functions wait for a host, and as a pod tolerates an unreachable node. */
+  lostAfterMs: 5 * MINUTE,
+  /** Shorter waits are normal, and each reason costs a commit. */
+  noteworthyMs: 3000,
+  /** How often pods are looked at while any is not simply running. */
+  reviewMs: 1000,
+};
+
+export type Timing = typeof TIMING;

@@ -1,0 +1,27 @@
+// Paces the making of a run's pods.
+import pLimit, { type LimitFunction } from 'p-limit';
+import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { MAX_CALLS } from './api/client.ts';
+
+/** Leaves room for the calls that launch and release. */
+const AT_ONCE = MAX_CALLS / 2;
+
+/** By role: one whose pods are refused, by a quota say, slows down as a whole and holds up no other. */
+export class Turns {
+  readonly #roles = new Map<string, { limit: LimitFunction; failures: number }>();
+
+  constructor(private readonly closed: AbortSignal) {}
+
+  take(name: string, create: () => Promise<unknown>): Promise<void> {
+    const role = this.#roles.get(name) ?? { limit: pLimit(AT_ONCE), failures: 0 };
+    this.#roles.set(name, role);
+    return role.limit(async () => {
+      try {
+        await create();
+        role.failures = 0;
+      } catch {
+        await pause(systemClock, retryDelayMs(systemClock, ++role.failures), this.closed);
+      }
+    });
+  }
+}
