@@ -6,6 +6,7 @@ import { SpecError } from '../../lib/spec/spec-error.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
 import { destroy } from '../../lib/state/lifecycle.ts';
 import { etagOf, revise } from '../../lib/state/revise.ts';
+import { State } from '../../lib/state/state.ts';
 import { rehearse, requireApp } from '../../lib/state/step.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { rmHeardAt } from '../../lib/store/liveness.ts';
@@ -49,7 +50,14 @@ export const specRoutes = [
       const [ifMatch, ifNoneMatch] = ['if-match', 'if-none-match'].map((name) =>
         c.req.header(name)?.split(',').map(strongTag),
       );
-      const step = revise({ spec, ifMatch, ifNoneMatch, run: store.clock.id() });
+      const revision = revise({ spec, ifMatch, ifNoneMatch, run: store.clock.id() });
+      // The same commit may go on to change the spec again, or to destroy the app.
+      let own = State.EMPTY;
+      const step: typeof revision = (draft) => {
+        const outcome = revision(draft);
+        own = draft.build();
+        return outcome;
+      };
       // Read first: once the change is stored, nothing may turn the answer into an error.
       const heardAt = await rmHeardAt(store, spec.cluster);
       const before = query.dryRun ? await store.read(app) : undefined;
@@ -57,10 +65,11 @@ export const specRoutes = [
         ? rehearse(before, step, store.clock.now(), store.options.policies)
         : await store.update(app, step);
 
-      const etag = etagOf(before ?? state);
+      const etag = etagOf(before ?? own);
       if (etag) c.header('ETag', etag);
       if (plan.action === 'create' && !before) c.status(201);
-      return { ...statusOf(state, store.clock.now(), heardAt), plan };
+      const shown = state.exists ? state : own;
+      return { ...statusOf(shown, store.clock.now(), heardAt), plan };
     },
   }),
   route({

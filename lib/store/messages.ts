@@ -18,6 +18,7 @@ export async function awaitSettled(
     // Deadlines pass mostly when no sidecar polls, and then the next tick may be a minute away.
     const overdue = waitMs > 0 && settledIn === undefined && deadline <= store.clock.now();
     if (overdue) ({ state } = await store.update(app, tick));
+    requireApp(state, app);
     return { found: overdue || settledIn !== undefined, againAt: deadline, state };
   });
   return state;

@@ -58,6 +58,14 @@ onEachPlatform((api) => {
     expectProblem(absent, 412, 'spec-changed', /does not exist/);
   });
 
+  test("a PUT's ETag is that of its own spec, even if another shares its commit", async () => {
+    const app = await api.create();
+    const replies = await times(6, (n) =>
+      api.call('PUT', app.path, { ...app.spec, env: { N: n } }),
+    );
+    expect(new Set(replies.map(({ headers }) => headers.get('etag'))).size).toBe(6);
+  });
+
   const rivalSpec = (n) => ({ env: { N: `${n}` }, roles: { web: { command: 'x', instances: 2 } } });
 
   test('If-None-Match lets one rival create the app', async () => {

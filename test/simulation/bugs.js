@@ -81,4 +81,12 @@ export const BUGS = {
   // The product did have these.
   'returning-role-not-rolled': ['lib/state/revise.ts', 'unfinished ||', ''],
   'replaced-run-not-finished': ['lib/state/events.ts', 'refuseIfUnfinished(state, run);', ''],
+  'reply-from-destroyed-app': ['functions/routes/specs.ts', 'state.exists ? state : own', 'state'],
+};
+
+/** The bugs that the product had, and a seed that catches each. */
+export const KEPT_SEEDS = {
+  'returning-role-not-rolled': 584,
+  'replaced-run-not-finished': 21,
+  'reply-from-destroyed-app': 2318,
 };

@@ -1,7 +1,7 @@
 // The command: npm run simulate -- --help
 import { createHash } from 'node:crypto';
 import { InvalidArgumentError, Option, program } from 'commander';
-import { BUGS } from './bugs.js';
+import { BUGS, KEPT_SEEDS } from './bugs.js';
 import { loadSimulator } from './bundle.js';
 
 function whole(text) {
@@ -10,10 +10,11 @@ function whole(text) {
 }
 
 /** Gives the exit code. */
-async function hunt(first, seeds) {
+async function hunt(from, seeds) {
   let caught = 0;
   for (const bug of Object.keys(BUGS)) {
     const simulate = await loadSimulator(bug);
+    const first = from ?? KEPT_SEEDS[bug] ?? 1;
     let [seed, failure] = [first - 1];
     while (!failure && ++seed < first + seeds) ({ failure } = await simulate(seed));
     if (failure) caught++;
@@ -34,7 +35,10 @@ const options = program
   .parse()
   .opts();
 
-if (options.bugs) process.exit(await hunt(options.seed, options.seeds > 1 ? options.seeds : 2000));
+if (options.bugs) {
+  const from = program.getOptionValueSource('seed') === 'cli' ? options.seed : undefined;
+  process.exit(await hunt(from, options.seeds > 1 ? options.seeds : 3000));
+}
 
 const simulate = await loadSimulator(options.bug);
 const print = options.trace ? (line) => process.stdout.write(line) : undefined;

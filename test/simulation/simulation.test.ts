@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { BUGS } from './bugs.js';
+import { BUGS, KEPT_SEEDS } from './bugs.js';
 import { sourceOf } from './bundle.js';
 import { simulate } from './command.ts';
 
@@ -42,6 +42,16 @@ test('a failure prints a command that replays it', async () => {
   const again = await simulate(...args.split(' '));
   expect([code, again.code]).toEqual([1, 1]);
   expect(again.out).toContain(/Seed \d+ fails.*/.exec(out)[0]);
+});
+
+test.each(Object.entries(KEPT_SEEDS))('%s stays mended, at seed %i', async (bug, seed) => {
+  const [mended, planted] = [
+    await simulate('--seed', seed),
+    await simulate('--seed', seed, '--bug', bug),
+  ];
+  expect(mended.code, mended.out).toBe(0);
+  const hint = `The seed takes another course now. Find one: npm run simulate -- --bug ${bug} --seeds 9999`;
+  expect(planted.out, hint).toContain(`Seed ${seed} fails.`);
 });
 
 test.each(Object.entries(BUGS))('the bug %s can still be planted', (bug, [file]) => {
