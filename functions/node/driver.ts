@@ -129,7 +129,7 @@ async function loadDriver(
     const largest = { memoryMb: hostMemory, vcores: hostVcores };
     const options = { env: process.env, cluster, owner, namespace, defaultImage, largest };
     return openKubernetesDriver(options).catch((error: Error) => {
-      throw new CliError(error.message, EXIT.error);
+      throw new CliError(error.message, EXIT.unreachable);
     });
   }
   if (driver === 'yarn') {

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import type { Driver } from '../../lib/protocol/driver.ts';
 import { isAlive } from '../support/processes.ts';
 import { Harness } from './harness.ts';
-import { shippingContract } from './shipping-contract.ts';
+import { shippingContract, type Traits } from './shipping-contract.ts';
 
 const LONG_MS = 600_000;
 const SLEEPER = 'echo $$; exec sleep 600';
@@ -13,7 +13,7 @@ const STUBBORN = `trap '' TERM; ${SLEEPER}`;
  * `cluster` makes a cluster of at least two hosts for one test, and cleans up after it. Each call
  * of the function that it returns opens a driver, as a restarted sidecar would.
  */
-export function driverContract(cluster: () => () => Promise<Driver>): void {
+export function driverContract(cluster: () => () => Promise<Driver>, traits?: Traits): void {
   const attach = async (): Promise<Harness> => new Harness(await cluster()());
   const hostsOf = async (h: Harness): Promise<string[]> =>
     (await h.first('hosts')).hosts.map(({ host }) => host);
@@ -35,7 +35,7 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
       const pid = await h.line(container);
       h.launch(container, SLEEPER);
       await h.grant();
-      expect(h.all('allocated', 'same')).toHaveLength(1);
+      expect(h.all('allocated', 'same').filter((each) => !each.addressPending)).toHaveLength(1);
       expect(await h.output(container)).toBe(`${pid}\n`);
     });
 
@@ -44,7 +44,7 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
       h.request({ hosts: ['nowhere'], relax: false });
       h.request({ label: 'no-such-label' });
       const { request } = await h.grant();
-      expect(h.all('allocated')).toMatchObject([{ request }]);
+      expect(new Set(h.all('allocated').map((each) => each.request))).toEqual(new Set([request]));
     });
 
     test('the blacklist binds all but a request that insists on the host', async () => {
@@ -107,7 +107,7 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
       'the probe %j follows the server',
       async (ready) => {
         const h = await attach();
-        const { container, ports } = await h.grant({ ports: ['http'] });
+        const { container, ports } = await h.grant({ ports: ['http'], outline: { ready } });
         const server = `console.log(process.pid); setInterval(() => {}, 1e6);
           const server = require('http').createServer((q, r) => r.writeHead(q.url === '/healthz' ? 302 : 500).end());
           server.listen(${ports?.http}, process.env.HERDWICK_ADDRESS);
@@ -121,10 +121,11 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
 
     test('only a probe that passes gives `ready`, and a command has the environment', async () => {
       const h = await attach();
-      const { container, ports } = await h.grant({ ports: ['http'] });
+      const ready = { http: '/', port: 'http' };
+      const { container, ports } = await h.grant({ ports: ['http'], outline: { ready } });
       const sick = `require('http').createServer((q, r) => { r.writeHead(503).end(); console.log('asked') })
         .listen(${ports?.http}, process.env.HERDWICK_ADDRESS)`;
-      h.launch(container, [process.execPath, '-e', sick], { ready: { http: '/', port: 'http' } });
+      h.launch(container, [process.execPath, '-e', sick], { ready });
       await h.start(SLEEPER);
       await h.start(SLEEPER, { ready: { command: 'false' } });
       await expect.poll(() => h.output(container)).toContain('asked\nasked');
@@ -183,7 +184,7 @@ export function driverContract(cluster: () => () => Promise<Driver>): void {
     });
   });
 
-  describe('shipping', () => shippingContract(cluster));
+  describe('shipping', () => shippingContract(cluster, traits));
 
   test('a new driver carries on with the same processes', async () => {
     const open = cluster();

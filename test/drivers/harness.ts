@@ -8,6 +8,8 @@ import { portVariable } from '../../lib/spec/spec.ts';
 type Request = Partial<CommandOf<'request'>>;
 type Launch = Partial<CommandOf<'launch'>>;
 
+const LONG_MS = 600_000;
+
 let requests = 0;
 
 /** By container, as the functions would remember it. */
@@ -79,20 +81,34 @@ export class Harness {
     return request;
   }
 
-  grant(fields: Request = {}): Promise<EventOf<'allocated'>> {
-    return this.first('allocated', this.request(fields));
+  /** A request whose outline is that of this launch. */
+  grantFor(command: string | string[], launch: Launch = {}, fields: Request = {}) {
+    const { files, data, ready, graceMs = LONG_MS } = launch;
+    const words = Array.isArray(command) ? command.length : undefined;
+    return this.grant({
+      outline: { words, files: files && true, data, ready, graceMs },
+      ...fields,
+    });
+  }
+
+  /** Waits for its address too. */
+  async grant(fields: Request = {}): Promise<EventOf<'allocated'>> {
+    const request = this.request(fields);
+    const whole = () => this.all('allocated', request).find((each) => !each.addressPending);
+    await expect.poll(whole, { message: 'allocated' }).toBeDefined();
+    return whole()!;
   }
 
   launch(container: string, command: string | string[], fields: Launch = {}): void {
     const { host, address = host, ports = {} } = grants.get(container) ?? {};
     const env = address ? { HERDWICK_ADDRESS: address, ...fields.env } : { ...fields.env };
     for (const [name, port] of Object.entries(ports)) env[portVariable(name)] = String(port);
-    const plain = { instance: 'web-0', ports: Object.keys(ports), graceMs: 600_000 };
+    const plain = { instance: 'web-0', ports: Object.keys(ports), graceMs: LONG_MS };
     this.run.execute({ type: 'launch', container, command, ...plain, ...fields, env });
   }
 
   async start(command: string | string[], launch?: Launch, request?: Request): Promise<string> {
-    const { container } = await this.grant(request);
+    const { container } = await this.grantFor(command, launch, request);
     this.launch(container, command, launch);
     return container;
   }

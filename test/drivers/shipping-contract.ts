@@ -21,7 +21,15 @@ function commandLines(): string {
   return readdirSync('/proc').map(read).join('\n');
 }
 
-export function shippingContract(cluster: () => () => Promise<Driver>): void {
+export interface Traits {
+  /** The containers on a host share what they download by checksum. */
+  sharesDownloads: boolean;
+}
+
+export function shippingContract(
+  cluster: () => () => Promise<Driver>,
+  { sharesDownloads }: Traits = { sharesDownloads: true },
+): void {
   test('files and secrets are there for the command and its probe, and go with them', async () => {
     const h = new Harness(await cluster()());
     const value = `pa'ss $word ${crypto.randomUUID()}`;
@@ -39,15 +47,15 @@ export function shippingContract(cluster: () => () => Promise<Driver>): void {
     ];
     const ready = { command: '[ -n "$DB" ] && [ -e conf/app ]' };
     const launch = { files, env: { A: 'b' }, secrets: { DB: 'db' }, ready };
-    const { container, host } = await h.grant();
-    const twin = await h.grant({ hosts: [host], relax: false });
+    const { container, host } = await h.grantFor(['bin/run'], launch);
+    const twin = await h.grantFor(['bin/run'], launch, { hosts: [host], relax: false });
     for (const id of [container, twin.container]) h.launch(id, ['bin/run'], launch);
     await Promise.all([h.first('ready', container), h.first('ready', twin.container)]);
 
     const folder = await h.line(container);
     const seen = `${'ours '.repeat(5)}zip b ${container} \${A} ${value} ${value}`;
     await expect.poll(() => h.output(container)).toBe(`${folder}\n${seen}\n`);
-    expect(web.requests).toEqual(['/bundle?sig=1']);
+    expect(web.requests).toEqual(Array(sharesDownloads ? 1 : 2).fill('/bundle?sig=1'));
     expect(commandLines() + JSON.stringify([h.events, ...h.checkpoint])).not.toContain(value);
     h.release(container, LONG_MS);
     await expect.poll(() => existsSync(folder)).toBe(false);
@@ -60,7 +68,10 @@ export function shippingContract(cluster: () => () => Promise<Driver>): void {
     const cases = [
       [{ files: [{ path: 'a', from: `${web.url}/b?hush` }] }, /^Could not ship "a" .*\/b: .*404$/],
       [{ files: [{ path: 'a', from: `${web.url}/a`, sha256: sha256('') }] }, /"a" .*sha256 is/],
-      [{ files: [{ path: '.', base64: escaping, unpack: true }] }, /"\.": .*leads out of its folder/],
+      [
+        { files: [{ path: '.', base64: escaping, unpack: true }] },
+        /"\.": .*leads out of its folder/,
+      ],
       [{ files: [{ path: '../stdout', text: 'x' }] }, /not a path inside/],
       [{ secrets: { A: 'none' } }, /^The secret none is missing\.$/],
       [{ secrets: { 'a.b': 'none' } }, /a\.b cannot hold a secret/],
@@ -105,7 +116,7 @@ export function shippingContract(cluster: () => () => Promise<Driver>): void {
     const h = new Harness(await open(), old.ref, old.checkpoint);
     h.launch(container, command, launchOf('kept'));
     expect(await h.inventory()).toMatchObject([{ container, started: false }]);
-    expect(h.all('started')).toEqual([]);
+    expect(h.all('started', container)).toEqual([]);
     kept.finish();
     await Promise.all([h.first('started', container), h.first('ready', container)]);
     expect([await h.line(container), web.requests.length]).toEqual(['first last', 2]);

@@ -29,7 +29,8 @@ export function hasStatus(error: unknown, ...statuses: number[]): boolean {
 
 export function withQuery(path: string, query: Record<string, unknown>): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  return `${path}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
+  const pairs = given.map(([name, value]): [string, string] => [name, String(value)]);
+  return `${path}?${new URLSearchParams(pairs)}`;
 }
 
 /** Each with its newline, if it has one. `readline` would also split at a carriage return. */

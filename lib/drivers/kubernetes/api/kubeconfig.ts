@@ -88,7 +88,7 @@ export function pemOf<K extends string>(
   entry: Located<Partial<Record<NoInfer<K | `${K}-data`>, string>>>,
   key: K,
 ): Buffer | undefined {
-  const [data, path] = [entry[`${key}-data`], entry[key]];
+  const [data, path]: (string | undefined)[] = [entry[`${key}-data`], entry[key]];
   if (data) return Buffer.from(data, 'base64');
   return path ? readFileSync(resolve(entry.dir, path)) : undefined;
 }
