@@ -31,9 +31,9 @@ export function removalOf(pod: Pod): PodView['removal'] {
 }
 
 export function endingOf(pod: Pod, main: ContainerStatus | undefined): Ending | undefined {
-  const { phase = '', reason, message, initContainerStatuses = [] } = pod.status ?? {};
+  const { reason, message, initContainerStatuses = [] } = pod.status ?? {};
   const end = main?.state?.terminated;
-  if (!end && !['Failed', 'Succeeded'].includes(phase)) return undefined;
+  if (!isOver(pod, end)) return undefined;
   const known = end && !VANISHED.includes(end.reason ?? '') ? end : undefined;
   const facts = { exitCode: known?.exitCode, at: timeOf(known?.finishedAt) };
 
@@ -56,6 +56,17 @@ export function endingOf(pod: Pod, main: ContainerStatus | undefined): Ending | 
     return { cause: 'start-failed', message: initFailure(name, terminated) };
   }
   return { cause: 'host-lost', message: 'Its node no longer has the container.' };
+}
+
+/**
+ * A kubelet tells of its own eviction only with the final phase, a moment after the container's end.
+ * That phase never comes while a user's other container runs on.
+ */
+function isOver({ metadata, status = {} }: Pod, end: Termination | undefined): boolean {
+  const { phase = '', containerStatuses = [] } = status;
+  if (['Failed', 'Succeeded'].includes(phase)) return true;
+  const othersRun = containerStatuses.some(({ state }) => !state?.terminated);
+  return end !== undefined && (othersRun || metadata.deletionTimestamp !== undefined);
 }
 
 /** The condition alone says nothing: it is withdrawn if the deletion never comes. */
