@@ -14,7 +14,7 @@ const LogRead = z.object({
   container: z.string(),
   host: z.string().optional(),
   stream: Stream,
-  offset: z.int().optional().describe('Bytes since the stream began. Left out: its last tailBytes'),
+  offset: z.int().optional().describe("0, or an earlier chunk's. Left out: the last tailBytes"),
 });
 export type LogRead = z.infer<typeof LogRead>;
 
