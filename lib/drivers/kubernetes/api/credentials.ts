@@ -1,17 +1,23 @@
 // What the sidecar logs in with. Tokens and certificates are replaced while it runs.
-import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { execFile, type ExecFileException } from 'node:child_process';
 import { resolve } from 'node:path';
+import { createSecureContext } from 'node:tls';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import { lastWords } from '../../ending-rules.ts';
-import { type Access, type Env, pemOf, type User } from './kubeconfig.ts';
+import { type Access, type Env, fileOf, pemOf, type User } from './kubeconfig.ts';
 
 /** A kubelet replaces a token at four fifths of its life, which is at least ten minutes. */
 const REREAD_MS = 60_000;
 const PLUGIN_TIMEOUT_MS = 60_000;
 /** So that none expires on its way to the server. */
 const EXPIRY_MARGIN_MS = 10_000;
+/** A plugin that fails, or gives what is about to expire, is not run again for every call. */
+const REST_MS = 1000;
+/** A shorter argument is no secret, and is part of too many words. */
+const MIN_HIDDEN_CHARS = 4;
+/** Keys, and words as long as only tokens are. */
+const LIKE_A_SECRET = /-----BEGIN [^]*?(-----END .*|$)|[\w.+=-]{40,}/g;
 
 const PLUGIN_EXTENSION = 'client.authentication.k8s.io/exec';
 
@@ -23,12 +29,18 @@ export interface Login {
   staleAt: number;
 }
 
+type Plugin = NonNullable<User['exec']>;
+
+const given = z
+  .string()
+  .nullish()
+  .transform((value) => value || undefined);
 const ExecCredential = z.object({
   status: z
     .object({
-      token: z.string().optional(),
-      clientCertificateData: z.string().optional(),
-      clientKeyData: z.string().optional(),
+      token: given,
+      clientCertificateData: given,
+      clientKeyData: given,
       expirationTimestamp: z.coerce.date().nullish(),
     })
     .refine(({ token, clientKeyData }) => token ?? clientKeyData),
@@ -37,6 +49,7 @@ const ExecCredential = z.object({
 export class Credentials {
   #login?: Login;
   #loading?: Promise<Login>;
+  #failure?: { error: unknown; until: number };
 
   constructor(
     private readonly access: Access,
@@ -46,57 +59,67 @@ export class Credentials {
 
   async get(): Promise<Login> {
     if (this.#login && Date.now() < this.#login.staleAt) return this.#login;
-    this.#loading ??= this.#load().finally(() => (this.#loading = undefined));
-    return (this.#login = await this.#loading);
+    return (this.#loading ??= this.#renew().finally(() => (this.#loading = undefined)));
   }
 
   refused(login: Login): void {
-    login.staleAt = 0;
+    if (login === this.#login) this.#login = undefined;
+  }
+
+  async #renew(): Promise<Login> {
+    if (this.#failure && Date.now() < this.#failure.until) throw this.#failure.error;
+    try {
+      return (this.#login = usable(await this.#load()));
+    } catch (error) {
+      const until = Date.now() + REST_MS;
+      // A file may be half written. What we have will do until the server refuses it.
+      if (this.#login) return Object.assign(this.#login, { staleAt: until });
+      this.#failure = { error, until };
+      throw error;
+    }
   }
 
   async #load(): Promise<Login> {
     const user = this.access.user();
-    const token = user.tokenFile ? readFileSync(resolve(user.dir, user.tokenFile)) : user.token;
     const login: Login = {
-      token: token?.toString().trim(),
+      token: tokenOf(user),
       cert: pemOf(user, 'client-certificate'),
       key: pemOf(user, 'client-key'),
       staleAt: Date.now() + REREAD_MS,
     };
-    const headers = {
-      ...(user.as && { 'impersonate-user': user.as }),
-      ...(user['as-uid'] && { 'impersonate-uid': user['as-uid'] }),
-      ...(user['as-groups'] && { 'impersonate-group': user['as-groups'] }),
-    };
     const plugin = login.token || login.cert ? undefined : user.exec;
-    return { ...(plugin ? await this.#fromPlugin(plugin, user.dir) : login), headers };
+    const found = plugin ? await this.#fromPlugin(plugin, user.dir) : login;
+    return { ...found, headers: impersonationOf(user) };
   }
 
-  async #fromPlugin(plugin: NonNullable<User['exec']>, dir: string): Promise<Login> {
-    const { command, args = [], installHint = '' } = plugin;
-    const options = { env: this.#envOf(plugin), timeout: PLUGIN_TIMEOUT_MS, signal: this.closed };
+  /** Node's own errors would show the arguments and the output, where credentials are. */
+  async #fromPlugin(plugin: Plugin, dir: string): Promise<Login> {
+    const { command, args = [] } = plugin;
     const path = command.includes('/') ? resolve(dir, command) : command;
-    const running = promisify(execFile)(path, args, options);
-    running.child.stdin?.end();
-    // Node's own errors would show the arguments and the output, where credentials are.
-    const { stdout } = await running.catch(({ code, stderr = '' }) => {
-      const why =
-        code === 'ENOENT'
-          ? `is not installed. ${installHint}`
-          : `failed: ${lastWords(Buffer.from(stderr)) ?? code ?? 'it gave no answer in time'}`;
-      throw new Error(`The kubeconfig's plugin ${command} ${why}`);
-    });
+    // Arguments may have been written into the command by mistake.
+    const name = `The kubeconfig's plugin ${command.replace(/\s[^]*/, ' …')}`;
+    const env = this.#envOf(plugin);
+    const limits = { timeout: PLUGIN_TIMEOUT_MS, signal: this.closed };
+    let stdout: string;
+    try {
+      const running = promisify(execFile)(path, args, { env, ...limits, killSignal: 'SIGKILL' });
+      running.child.stdin?.end();
+      ({ stdout } = await running);
+    } catch (error) {
+      throw new Error(`${name} ${failureOf(plugin, error as ExecFileException)}`.trim());
+    }
     try {
       const { status } = ExecCredential.parse(JSON.parse(stdout));
-      const staleAt = (status.expirationTimestamp?.getTime() ?? Infinity) - EXPIRY_MARGIN_MS;
+      const expiry = status.expirationTimestamp?.getTime() ?? Infinity;
+      const staleAt = Math.max(expiry - EXPIRY_MARGIN_MS, Date.now() + REST_MS);
       const { token, clientCertificateData: cert, clientKeyData: key } = status;
-      return { token, cert, key, staleAt };
+      return { token: token?.trim(), cert, key, staleAt };
     } catch {
-      throw new Error(`The kubeconfig's plugin ${command} printed no ExecCredential.`);
+      throw new Error(`${name} printed no ExecCredential with a token or a key.`);
     }
   }
 
-  #envOf({ env = [], apiVersion, provideClusterInfo }: NonNullable<User['exec']>): Env {
+  #envOf({ env = [], apiVersion, provideClusterInfo }: Plugin): Env {
     const { server, cluster } = this.access;
     const about = provideClusterInfo && {
       cluster: {
@@ -114,4 +137,57 @@ export class Credentials {
       KUBERNETES_EXEC_INFO: JSON.stringify(info),
     };
   }
+}
+
+function tokenOf(user: User): string | undefined {
+  if (!user.tokenFile) return user.token?.trim();
+  const token = fileOf(user, 'tokenFile', user.tokenFile).toString().trim();
+  // With no token the server would take us for anonymous, and the fault for missing rights.
+  if (!token) throw new Error('The file that tokenFile names is empty.');
+  return token;
+}
+
+function impersonationOf(user: User): Login['headers'] {
+  const extras = Object.entries(user['as-user-extra'] ?? {});
+  return {
+    ...(user.as && { 'impersonate-user': user.as }),
+    ...(user['as-uid'] && { 'impersonate-uid': user['as-uid'] }),
+    ...(user['as-groups'] && { 'impersonate-group': user['as-groups'] }),
+    ...Object.fromEntries(
+      extras.map(([key, values]) => [`impersonate-extra-${encodeURIComponent(key)}`, values]),
+    ),
+  };
+}
+
+/** Node would find these faults only as it connects, and name no cause that a user knows. */
+function usable(login: Login): Login {
+  const { token = '', cert, key } = login;
+  if (/[^ -~]/.test(token)) throw new Error('The token is not one line of ASCII.');
+  if (!cert !== !key) throw new Error('A client certificate and its key are needed together.');
+  try {
+    if (cert) createSecureContext({ cert, key });
+  } catch (error) {
+    const { reason = 'they are not PEM' } = error as { reason?: string };
+    throw new Error(`The client certificate and its key cannot be used: ${reason}.`);
+  }
+  return login;
+}
+
+function failureOf(plugin: Plugin, error: ExecFileException): string {
+  const { code, signal, killed, stderr = '' } = error;
+  if (code === 'ENOENT') return `is not installed. ${plugin.installHint ?? ''}`;
+  if (typeof code === 'string') return `could not be run (${code}).`;
+  const how = killed ? 'gave no answer in time' : `failed with ${signal ?? `code ${code}`}`;
+  const words = lastWords(Buffer.from(withoutSecrets(stderr, plugin)));
+  return words ? `${how}: ${words}` : `${how}.`;
+}
+
+/** A plugin that complains often repeats what it was given. */
+function withoutSecrets(text: string, { args = [], env = [] }: Plugin): string {
+  return [...args, ...env.map(({ value = '' }) => value)]
+    .flatMap((each) => [each, each.slice(each.indexOf('=') + 1)])
+    .filter(({ length }) => length >= MIN_HIDDEN_CHARS)
+    .toSorted((a, b) => b.length - a.length)
+    .reduce((rest, each) => rest.replaceAll(each, '…'), text)
+    .replace(LIKE_A_SECRET, '…');
 }

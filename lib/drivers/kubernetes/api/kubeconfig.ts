@@ -2,17 +2,21 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { LineCounter, parseDocument } from 'yaml';
+import { parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 
 export type Env = Record<string, string | undefined>;
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+/** What is not like this may be a kubeconfig's own text, as CI systems keep one in a variable. */
+const LIKE_A_PATH = /^[^\n{]{0,200}$/;
 
 /** kubectl writes `null` and `""` for what is not set. */
 const unset = <T extends z.ZodType>(type: T): z.ZodType<z.output<T> | undefined> =>
   z.preprocess((value) => (value === null || value === '' ? undefined : value), type.optional());
-const text = unset(z.coerce.string());
+const word = z.preprocess((value) => (typeof value === 'boolean' ? `${value}` : value), z.string());
+const text = unset(word);
 
 const Cluster = z.object({
   server: text,
@@ -26,10 +30,11 @@ const Cluster = z.object({
 
 const Plugin = z.object({
   command: z.string(),
-  args: unset(z.array(z.coerce.string())),
+  args: unset(z.array(word)),
   env: unset(z.array(z.object({ name: z.string(), value: text }))),
   apiVersion: z.string(),
   installHint: text,
+  interactiveMode: text,
   provideClusterInfo: unset(z.boolean()),
 });
 
@@ -43,6 +48,7 @@ const User = z.object({
   as: text,
   'as-uid': text,
   'as-groups': unset(z.array(z.string())),
+  'as-user-extra': unset(z.record(z.string(), z.array(z.string()))),
   exec: unset(Plugin),
   'auth-provider': unset(z.unknown()),
   password: text,
@@ -75,10 +81,15 @@ export interface Access {
 /** Throws, with what to mend, if there is nothing of use. */
 export function findAccess(env: Env, serviceAccount = SERVICE_ACCOUNT): Access {
   const listed = env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const wanted = listed.length > 0 ? listed : [join(env.HOME ?? homedir(), '.kube', 'config')];
-  const paths = wanted.filter((path) => existsSync(path));
+  const wanted = listed.length > 0 ? listed : [join(env.HOME || homedir(), '.kube', 'config')];
+  const paths = wanted.filter((path) => existsSync(path)).map((path) => resolve(path));
   if (paths.length > 0) return fromFiles(paths);
-  if (listed.length > 0) throw new Error(`KUBECONFIG names no file that exists: ${env.KUBECONFIG}`);
+  if (listed.length > 0) {
+    const shown = !listed.every((path) => LIKE_A_PATH.test(path))
+      ? "it must hold a file's path, and not its text."
+      : env.KUBECONFIG;
+    throw new Error(`KUBECONFIG names no file that exists: ${shown}`);
+  }
   if (env.KUBERNETES_SERVICE_HOST) return inCluster(env, serviceAccount);
   throw new Error(`Set KUBECONFIG: there is no ${wanted[0]}, and this is not a pod.`);
 }
@@ -89,19 +100,39 @@ export function pemOf<K extends string>(
   key: K,
 ): Buffer | undefined {
   const [data, path]: (string | undefined)[] = [entry[`${key}-data`], entry[key]];
-  if (data) return Buffer.from(data, 'base64');
-  return path ? readFileSync(resolve(entry.dir, path)) : undefined;
+  const pem = data ? Buffer.from(data, 'base64') : path ? fileOf(entry, key, path) : undefined;
+  // Node would pass over such an authority in silence, and blame the server.
+  if (!pem || pem.includes('-----BEGIN ')) return pem;
+  const wrong = data ? `${key}-data is not PEM in base64` : `${key} names a file that is not PEM`;
+  throw new Error(`The kubeconfig's ${wrong}.`);
+}
+
+/** The error leaves the path out, as people put the key or the token itself in its place. */
+export function fileOf({ dir }: { dir: string }, key: string, path: string): Buffer {
+  try {
+    return readFileSync(resolve(dir, path));
+  } catch (error) {
+    throw new Error(
+      `The file that ${key} names cannot be read (${codeOf(error)}). A relative path starts at ${dir}.`,
+    );
+  }
+}
+
+function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException).code;
 }
 
 function inCluster(env: Env, dir: string): Access {
   const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = env;
+  const namespace = join(dir, 'namespace');
   if (!existsSync(join(dir, 'token'))) {
     throw new Error("This pod has no service account's token. Set automountServiceAccountToken.");
   }
   return {
     server: new URL(`https://${host.includes(':') ? `[${host}]` : host}:${port}`),
     cluster: { ...Cluster.parse({ 'certificate-authority': 'ca.crt' }), dir },
-    namespace: readFileSync(join(dir, 'namespace'), 'utf8').trim(),
+    // A volume that is projected by hand may lack it.
+    namespace: existsSync(namespace) ? readFileSync(namespace, 'utf8').trim() : undefined,
     user: () => ({ ...User.parse({ tokenFile: 'token' }), dir }),
   };
 }
@@ -113,23 +144,48 @@ function fromFiles(paths: string[]): Access {
   }
   const context = find(paths, 'context', current, Context);
   const cluster = find(paths, 'cluster', context.cluster, Cluster);
+  const server = serverOf(cluster, context.cluster);
+  // kubectl sends no credentials in the clear either.
+  const exposed = server.protocol === 'http:' && !LOOPBACK.test(server.hostname);
+  const user = (): User => {
+    if (!context.user || exposed) return { ...User.parse({}), dir: '' };
+    // Many tools give every cluster's entries the same names.
+    if (find(paths, 'cluster', context.cluster, Cluster).server !== cluster.server) {
+      throw new Error(
+        `The kubeconfig's cluster ${context.cluster} now has another server. Restart the sidecar.`,
+      );
+    }
+    return supported(find(paths, 'user', context.user, User), context.user);
+  };
+  user();
+  return { server, cluster, namespace: context.namespace, user };
+}
+
+function serverOf(cluster: Cluster, name = ''): URL {
+  const refusal = (why: string): Error => new Error(`The kubeconfig's cluster ${name} ${why}`);
   const { server = '' } = cluster;
   const url = server.includes('://') ? server : `https://${server}`;
-  if (!URL.canParse(url) || !/^https?:/.test(url)) {
-    throw new Error(`The kubeconfig's cluster ${context.cluster} needs a server, as an https URL.`);
-  }
+  if (!URL.canParse(url) || !/^https?:/i.test(url))
+    throw refusal('needs a server, as an https URL.');
   if (cluster['proxy-url']) {
-    throw new Error("The kubeconfig's proxy-url is not supported. Point it at `kubectl proxy`.");
+    throw refusal('has a proxy-url, which is not supported. Point its server at `kubectl proxy`.');
   }
-  const user = (): User =>
-    context.user ? find(paths, 'user', context.user, User) : { ...User.parse({}), dir: '' };
-  const { 'auth-provider': provider, password } = user();
-  if (provider || password) {
-    throw new Error(
-      `The kubeconfig's user ${context.user} logs in by ${provider ? 'auth-provider' : 'password'}, which is not supported. Use a token, a certificate or an exec plugin.`,
-    );
+  const authority = cluster['certificate-authority'] ?? cluster['certificate-authority-data'];
+  if (authority && cluster['insecure-skip-tls-verify']) {
+    throw refusal('has both a certificate-authority and insecure-skip-tls-verify. Remove one.');
   }
-  return { server: new URL(url), cluster, namespace: context.namespace, user };
+  return new URL(url);
+}
+
+function supported(user: User, name: string): User {
+  const way =
+    (user['auth-provider'] && 'auth-provider') ||
+    (user.password && 'password') ||
+    (user.exec?.interactiveMode === 'Always' && 'a plugin that needs a terminal');
+  if (!way) return user;
+  throw new Error(
+    `The kubeconfig's user ${name} logs in by ${way}, which is not supported. Use a token, a certificate or an exec plugin that asks nothing.`,
+  );
 }
 
 /** The first file that has the entry wins. */
@@ -143,19 +199,42 @@ function find<T extends object>(
     const entry = read(path)[`${kind}s`]?.find((each) => each.name === name);
     if (!entry) continue;
     const found = checked(shape, entry[kind] ?? {}, `${path}, in the ${kind} ${name}`);
-    return { ...found, dir: dirname(resolve(path)) };
+    return { ...found, dir: dirname(path) };
   }
   throw new Error(`${paths.join(' and ')}: there is no ${kind} named "${name ?? ''}".`);
 }
 
+/** The library's errors and warnings would quote the file, which may hold a token. */
 function read(path: string): z.infer<typeof File> {
-  const lineCounter = new LineCounter();
-  const source = new TextDecoder().decode(readFileSync(path));
-  const document = parseDocument(source, { lineCounter, uniqueKeys: false, merge: true });
+  const options = { uniqueKeys: false, merge: true, logLevel: 'silent' } as const;
+  const document = parseDocument(textOf(path), options);
   const [error] = document.errors;
-  // The library's message would quote the line, which may hold a token.
-  if (error) throw new Error(`${path} is not YAML in UTF-8, at line ${error.linePos?.[0].line}.`);
-  return checked(File, document.toJS() ?? {}, path);
+  if (error) throw new Error(`${path} is not YAML, at line ${error.linePos?.[0].line}.`);
+  visit(document, {
+    Pair: (_, { key }) => (String(key) === 'extension' ? visit.SKIP : undefined),
+    Scalar(_, node) {
+      // No setting is a number, and an account's id must keep its leading zero.
+      if (typeof node.value === 'number') node.value = node.source;
+    },
+  });
+  let value: unknown;
+  try {
+    value = document.toJS();
+  } catch {
+    throw new Error(`${path} is not YAML: an alias (*) or a merge (<<) in it cannot be resolved.`);
+  }
+  return checked(File, value ?? {}, path);
+}
+
+function textOf(path: string): string {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    throw new Error(`The kubeconfig ${path} cannot be read (${codeOf(error)}).`);
+  }
+  if (bytes.includes(0)) throw new Error(`${path} is not in UTF-8. Save it as that.`);
+  return new TextDecoder().decode(bytes);
 }
 
 function checked<T>(shape: z.ZodType<T>, value: unknown, where: string): T {
