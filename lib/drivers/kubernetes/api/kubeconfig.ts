@@ -70,6 +70,8 @@ type Located<T> = T & { dir: string };
 export type Cluster = Located<z.infer<typeof Cluster>>;
 export type User = Located<z.infer<typeof User>>;
 
+type PemKey = 'certificate-authority' | 'client-certificate' | 'client-key';
+
 export interface Access {
   server: URL;
   cluster: Cluster;
@@ -95,11 +97,11 @@ export function findAccess(env: Env, serviceAccount = SERVICE_ACCOUNT): Access {
 }
 
 /** A certificate or a key, which an entry holds or names. */
-export function pemOf<K extends string>(
-  entry: Located<Partial<Record<NoInfer<K | `${K}-data`>, string>>>,
-  key: K,
+export function pemOf(
+  entry: Located<Partial<Record<PemKey | `${PemKey}-data`, string>>>,
+  key: PemKey,
 ): Buffer | undefined {
-  const [data, path]: (string | undefined)[] = [entry[`${key}-data`], entry[key]];
+  const [data, path] = [entry[`${key}-data`], entry[key]];
   const pem = data ? Buffer.from(data, 'base64') : path ? fileOf(entry, key, path) : undefined;
   // Node would pass over such an authority in silence, and blame the server.
   if (!pem || pem.includes('-----BEGIN ')) return pem;
