@@ -4,6 +4,8 @@ import { callers } from './callers.ts';
 import { cold } from './cold.ts';
 import { growth } from './growth.ts';
 import { idle } from './idle.ts';
+import { kubernetes, kubernetesObstacle } from './kubernetes/benchmark.ts';
+import { holds } from './kubernetes/holds.ts';
 import { launch } from './launch.ts';
 import { ranks } from './ranks.ts';
 import { replace } from './replace.ts';
@@ -18,7 +20,9 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 
 const ON_JAVA = { ranks, sidecar, failover: yarnFailover, yarn };
 const AT_SCALE = { webhook, growth, cold, callers, idle, spread };
-const BENCHMARKS = { launch, replace, ...AT_SCALE, slow, ...ON_JAVA, ...YARN_PARTS };
+/** Parts of another, and one that needs root. */
+const ONLY_BY_NAME = { ...YARN_PARTS, holds };
+const BENCHMARKS = { launch, replace, ...AT_SCALE, slow, ...ON_JAVA, kubernetes, ...ONLY_BY_NAME };
 const { values, positionals } = parseArgs({
   options: { json: { type: 'boolean' } },
   allowPositionals: true,
@@ -33,11 +37,17 @@ function judged([what, measured, target]) {
 }
 
 function allThatCanRun() {
-  const names = Object.keys(BENCHMARKS).filter((name) => !(name in YARN_PARTS));
-  const obstacle = yarnObstacle();
-  if (!obstacle) return names;
-  console.error(`Skipped ${Object.keys(ON_JAVA).join(', ')}: each ${obstacle}.`);
-  return names.filter((name) => !(name in ON_JAVA));
+  const skipped = [
+    [Object.keys(ON_JAVA), yarnObstacle()],
+    [['kubernetes'], kubernetesObstacle()],
+  ].flatMap(([names, obstacle]) => {
+    if (!obstacle) return [];
+    console.error(`Skipped ${names.join(', ')}: ${names.length > 1 ? 'each' : 'it'} ${obstacle}.`);
+    return names;
+  });
+  return Object.keys(BENCHMARKS).filter(
+    (name) => !(name in ONLY_BY_NAME || skipped.includes(name)),
+  );
 }
 
 if (positionals.some((name) => !BENCHMARKS[name]))
