@@ -9,6 +9,7 @@ import { effectsOf } from './effects.ts';
 import { checkSize } from './flex.ts';
 import { refusal } from './known.ts';
 import { digest } from './names.ts';
+import { foresee } from './outline.ts';
 import { differences } from './plan.ts';
 import { beginRoll, resumeRolls } from './restart.ts';
 import { outdatedCount } from './roll-view.ts';
@@ -150,7 +151,8 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
     // Applying a file again must not undo a flex, so only a changed count overrides one.
     const before = specified.get(name);
     const flexed = known && before?.instances === role.instances;
-    const refitted = !known || !before || fittingsOf(before) !== fittingsOf(role);
+    const refitted =
+      !known || !old || !before || fittingsOf(old, before) !== fittingsOf(spec, role);
     draft.put('roles', name, {
       sinceAt: draft.now,
       ...known,
@@ -182,6 +184,6 @@ function templateOf(spec: Spec, name: string, role: RoleSpec): string {
   return digest([command, given, resources, ports, ready, ...where, data, gang || 0]);
 }
 
-function fittingsOf({ ports, resources }: RoleSpec): string {
-  return JSON.stringify([ports, resources.gpus ?? 0]);
+function fittingsOf(spec: Spec, role: RoleSpec): string {
+  return JSON.stringify([role.ports, role.resources.gpus ?? 0, foresee(spec, role).digest]);
 }

@@ -5,6 +5,7 @@ import { describeWith } from '../support/prerequisite.ts';
 import { isAlive } from '../support/processes.ts';
 import { Harness } from './harness.ts';
 import { APPS, running, SharedKubernetes, SLEEPER, waitOf } from './kubernetes-cluster.ts';
+import { lineTo } from './kubernetes-line.ts';
 
 const POLITE = `trap 'echo bye; exit 0' TERM; echo $$; while :; do sleep 0.1; done`;
 const withPod = (spec) => ({ kubernetes: { pod: { spec } } });
@@ -58,6 +59,100 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
     expect(await h.first('completed')).toMatchObject({ cause: 'preempted', exitCode: 137 });
   });
 
+  /** Bound to a node that never reports, so that the test writes its status. */
+  async function byHand(h) {
+    const node = await k.cluster.addNode(`inert-${k.cluster.nodes.length}`, { inert: true });
+    onTestFinished(() => k.api('DELETE', `/api/v1/nodes/${node.name}`));
+    const { container } = await h.first(
+      'allocated',
+      h.request({ hosts: [node.name], relax: false }),
+    );
+    const set = (state, { podIP = '10.0.0.1', ...more } = {}) =>
+      k.api('PATCH', `${APPS}/pods/${container}/status`, {
+        status: {
+          podIP,
+          podIPs: [{ ip: podIP }],
+          containerStatuses: [{ name: 'main', state }],
+          ...more,
+        },
+      });
+    return { container, set };
+  }
+  const [startedAt, finishedAt] = ['2026-01-01T00:00:00Z', '2026-01-01T00:01:00Z'];
+  const ended = (exitCode) => ({ terminated: { exitCode, startedAt, finishedAt } });
+  const deleting = (name) =>
+    expect.poll(async () => (await k.pod(name)).metadata.deletionTimestamp).toBeDefined();
+
+  test("an eviction is no success even if the node's clock is behind", async () => {
+    const h = await k.attach();
+    const { container, set } = await byHand(h);
+    await set({ running: { startedAt } }, { phase: 'Running' });
+    await evict(container);
+    await set(ended(0));
+    expect(await h.first('completed')).toMatchObject({ cause: 'preempted', exitCode: 0 });
+  });
+
+  test('a command that has ended is unready at once, and completed with the final phase', async () => {
+    const h = await k.attach();
+    const { set } = await byHand(h);
+    await set(ended(0), { phase: 'Running' });
+    expect([(await h.first('ready')).ready, h.all('completed')]).toEqual([false, []]);
+    await set(ended(0), { phase: 'Succeeded' });
+    expect((await h.first('completed')).cause).toBeUndefined();
+  });
+
+  test('a pod whose address changes is ended, as its launch has the old one', async () => {
+    const h = await k.attach();
+    const { container, set } = await byHand(h);
+    for (const podIP of ['10.0.0.1', '10.0.0.2']) await set({ waiting: {} }, { podIP });
+    await deleting(container);
+    await set(ended(137), { phase: 'Failed' });
+    expect((await h.first('completed')).message).toContain('address has changed');
+  });
+
+  test('a launched pod whose Secret is missing is given up', async () => {
+    const h = await k.attach({ timing: { faultMs: 500 } });
+    const { container, set } = await byHand(h);
+    const { name } = (await k.pod(container)).spec.containers[0].envFrom[0].secretRef;
+    await set({
+      waiting: { reason: 'CreateContainerConfigError', message: `secret "${name}" not found` },
+    });
+    h.launch(container, 'true');
+    await deleting(container);
+    expect(h.all('completed')).toEqual([]);
+    await set({ terminated: { exitCode: 137 } }, { phase: 'Failed' });
+    expect(await h.first('completed')).toMatchObject({
+      cause: 'start-failed',
+      message: expect.stringContaining(name),
+    });
+  });
+
+  test('a pod that starts as it is being given up is kept', async () => {
+    const line = await lineTo(k.cluster);
+    const h = await k.attach({ env: line.env, timing: { faultMs: 100 } });
+    const letGo = line.hold('DELETE pods');
+    const { container, set } = await byHand(h);
+    await set({ waiting: { reason: 'ErrImagePull' } });
+    await expect.poll(() => line.all('DELETE pods')).toHaveLength(1);
+    await set({ running: { startedAt } }, { phase: 'Running' });
+    await h.first('started', container);
+    letGo();
+    await expect.poll(() => line.all('DELETE pods')[0].status).toBe(409);
+    await set(ended(3), { phase: 'Failed' });
+    const { cause, exitCode } = await h.first('completed');
+    expect([cause, exitCode]).toEqual([undefined, 3]);
+  });
+
+  test('a pod whose label is taken off is stopped before it is replaced', async () => {
+    const h = await k.attach();
+    const { container, pid } = await running(h);
+    await k.api('PATCH', `${APPS}/pods/${container}`, {
+      metadata: { labels: { 'herdwick/cluster': null } },
+    });
+    expect((await h.first('completed')).cause).toBe('preempted');
+    expect([isAlive(pid), await k.names()]).toEqual([false, []]);
+  });
+
   test('a disruption that never came excuses no crash', async () => {
     const h = await k.attach();
     const { container, pid } = await running(h);
@@ -88,6 +183,8 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
 
   test.each([
     ['OutOfcpu', 'preempted'],
+    ['Evicted', 'preempted'],
+    ['NodeShutdown', 'preempted'],
     ['UnexpectedAdmissionError', 'start-failed'],
   ])('a pod that its kubelet refuses with %s is %s', async (reason, cause) => {
     const h = await k.attach();

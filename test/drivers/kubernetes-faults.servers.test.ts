@@ -222,6 +222,29 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
     expect(await h.first('allocated', kept)).toMatchObject({ container: name, host: 'node-1' });
   });
 
+  test("a replaced driver leaves its successor's pods alone, unless the functions still answer it", async () => {
+    const open = k.drivers();
+    const [old, h] = [new Harness(await open()), new Harness(await open())];
+    old.run.retainRequests(new Set());
+    h.request(NOWHERE);
+    const { uid } = (await k.onlyPod()).metadata;
+    await expect.poll(() => waitOf(old)).toContain('not placed');
+    expect((await k.onlyPod()).metadata.uid).toBe(uid);
+    await h.driver.close();
+    old.run.observe({});
+    await expect.poll(() => k.names()).toEqual([]);
+  });
+
+  test('a watch that is ahead of the server, as after a restore of etcd, is begun afresh', async () => {
+    const { line, h } = await overLine();
+    await expect.poll(() => line.all('WATCH pods')[0]?.status).toBe(200);
+    line
+      .all('WATCH pods')[0]
+      .reply.end(event('BOOKMARK', { metadata: { resourceVersion: '99999999' } }));
+    await expect.poll(() => line.all('WATCH pods')[1]?.status).toBe(200);
+    expect((await h.first('completed', await h.start('exit 3'))).exitCode).toBe(3);
+  });
+
   test('a waiting pod that somebody deletes is made again', async () => {
     const h = await k.attach();
     h.request(NOWHERE);

@@ -69,3 +69,11 @@ test('a changed pod rolls, and one that fails before its launch pauses the updat
   expect(w.role().update).toBe('paused');
   expect(w.story).toContain('No such runtime.');
 });
+
+test('a pod of the old image, bound as its request was cancelled, is not launched as the new one', () => {
+  const w = app({ web: { image: 'a:1' } });
+  const grant = w.allocation('web-0', 'a');
+  w.apply({ web: { image: 'a:2' } });
+  expect(w.send(grant)).toEqual(['release web-0/1']);
+  expect(w.grant('web-0', 'a')).toEqual(['launch web-0/2']);
+});

@@ -1,101 +1,67 @@
-// One request, its pod, and the container that the pod becomes. Commands and the pod's changes only
-// set fields. `advance` then compares what is wanted with what is, and makes one call at a time.
+// One request and its pod, which is made, and made again, until it is bound and becomes a container.
 import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
-import type { RunListener } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf } from '../../protocol/rm.ts';
 import { sentence } from '../sentence.ts';
-import { hasStatus } from './api/client.ts';
-import { Deadlines } from './deadlines.ts';
-import { DELETED, type Ending } from './endings.ts';
-import { launchSecrets } from './launch.ts';
-import type { Logs } from './logs.ts';
-import { graceSeconds } from './manifest.ts';
+import { Container } from './container.ts';
 import { digest } from './names.ts';
-import { News } from './news.ts';
-import type { Nodes } from './nodes.ts';
 import type { PodView } from './pod-view.ts';
-import type { Pods } from './pods.ts';
-import type { Timing } from './timing.ts';
+import { Done, type Means, type Step } from './steps.ts';
 
-/** A kubelet's cache may not have had the Secret at the first nudge. */
-const NUDGE_AGAIN_MS = [1000, 2000, 4000];
-
-type Step = () => Promise<unknown>;
-
-/** What a claim needs of its run. */
-export interface Surroundings {
-  listener: RunListener;
-  pods: Pods;
-  nodes: Nodes;
-  logs: Logs;
-  timing: Timing;
-  closed: AbortSignal;
+export interface Surroundings extends Means {
   /** Nothing while the blacklist is not yet known. */
   avoided(request: CommandOf<'request'>, adopted: boolean): string[] | undefined;
-  /** Runs a call that makes a pod, when it is that role's turn. It includes the wait after a failure. */
+  /** Makes a pod when it is that role's turn, which includes the wait after a failure. */
   inTurn(role: string, create: Step): Promise<void>;
   changed(claim: Claim): void;
 }
 
 export class Claim {
-  /** The last that was seen of it. */
-  pod?: PodView;
-  ending?: EventOf<'completed'>;
+  container?: Container;
   /** Why the last call failed. */
   trouble?: string;
-  /** When it began to wait for what it waits for now. */
+  /** When it began to wait for a node, or on it. */
   since = Date.now();
+  #waiting?: PodView;
   #request?: CommandOf<'request'>;
   #withdrawn = false;
   #adopted = false;
-  #gone = false;
-  /** Its ending is stored, or nobody is left to store it. */
-  #settled = false;
-  #launched = false;
-  #secrets?: object[];
-  #nudgesAt: number[] = [];
-  #graceSeconds = Infinity;
-  /** The driver's own reason to end it. It is reported once the pod can no longer start. */
-  #verdict?: Ending;
-  /** The calls that have been made for this pod, and need not be made again. */
-  #done = new Set<string>();
+  /** How often its waiting pod went, unasked. */
+  #vanishings = 0;
   #busy = false;
   #failures = 0;
-  readonly #news: News;
-  readonly #deadlines: Deadlines;
+  readonly #done = new Done();
 
   constructor(
     readonly name: string,
     readonly requestId: string,
     readonly role: string,
     private readonly around: Surroundings,
-  ) {
-    this.#news = new News((event) => around.listener.report(event));
-    this.#deadlines = new Deadlines(around.timing, around.nodes);
+  ) {}
+
+  get pod(): PodView | undefined {
+    return this.container?.pod ?? this.#waiting;
   }
 
-  get live(): boolean {
-    return this.pod?.host !== undefined && !this.ending;
+  get live(): Container | undefined {
+    return this.container?.ending ? undefined : this.container;
   }
 
-  get launched(): boolean {
-    return this.#launched || this.pod?.nudged === true || this.pod?.startedAt !== undefined;
-  }
-
-  /** Nothing of it is left to wait for. An ended pod may linger, on a node that is away. */
+  /** Nothing of it is left to wait for. */
   get clean(): boolean {
-    if (this.ending) return this.#done.has('clean up');
-    return !this.pod && !this.#busy && (this.#withdrawn || !this.#request);
+    return this.container?.clean ?? (!this.#waiting && !this.#busy && !this.#wanted);
   }
 
   get forgettable(): boolean {
-    return this.clean && (!this.pod || this.#gone);
+    return this.clean && (this.container?.gone ?? true);
   }
 
   /** The passing of time may change what it should do or say. */
   get restless(): boolean {
-    const { startedAt, removal } = this.pod ?? {};
-    return !this.clean && Boolean(this.trouble || (!this.ending && (!startedAt || removal)));
+    return !this.clean && (this.trouble !== undefined || (this.container?.restless ?? true));
+  }
+
+  get #wanted(): CommandOf<'request'> | undefined {
+    return this.#withdrawn ? undefined : this.#request;
   }
 
   ask(request: CommandOf<'request'>): void {
@@ -107,65 +73,39 @@ export class Claim {
     this.#withdrawn = true;
   }
 
-  adopt(pod: PodView): void {
+  /** With an ending, the pod only has the name of a container that is over. */
+  adopt(pod: PodView, ending?: EventOf<'completed'>): void {
     this.#adopted = true;
-    this.#news.assumeKnown(pod);
+    if (ending) {
+      this.container = new Container(pod, true, this.around);
+      this.container.ending = ending;
+      this.container.settle();
+    }
     this.saw(pod);
   }
 
   saw(pod: PodView): void {
-    if (this.pod?.uid !== pod.uid) this.#done.clear();
-    if (this.pod?.host !== pod.host) this.since = Date.now();
-    [this.pod, this.#gone] = [pod, false];
-    if (!pod.host || this.ending) return;
-    this.#news.tell(pod);
-    if (pod.removal && !pod.ending) void this.around.logs.keep(pod);
-    if (pod.ending) this.#end(this.#verdict ?? pod.ending);
+    if (pod.host && !this.container) {
+      this.container = new Container(pod, this.#adopted, this.around);
+      this.since = Date.now();
+    }
+    this.#waiting = this.container ? undefined : pod;
+    this.container?.saw(pod);
   }
 
   lost(last: PodView): void {
-    if (!last.host && !this.ending) return void (this.pod = undefined);
     this.saw(last);
-    this.#gone = true;
-    this.#end(this.#verdict ?? last.removal?.ending ?? DELETED);
-  }
-
-  launch(command: CommandOf<'launch'>): void {
-    const { pod } = this;
-    if (pod?.startedAt !== undefined) {
-      this.#news.repeatStart();
-      return this.#news.tell(pod);
-    }
-    if (!pod || this.#launched) return;
-    [this.#launched, this.since] = [true, Date.now()];
-    try {
-      this.#secrets = launchSecrets(command, pod.terms, (name) =>
-        this.around.listener.secret(name),
-      );
-    } catch (error) {
-      this.#verdict = { cause: 'start-failed', message: (error as Error).message };
-    }
-  }
-
-  /** With no grace given, the pod's own holds. */
-  release(graceMs = Number.MAX_SAFE_INTEGER): void {
-    this.#graceSeconds = Math.min(this.#graceSeconds, graceSeconds(graceMs));
-  }
-
-  settle(): void {
-    this.#settled = true;
+    if (this.container) return this.container.lost(last);
+    this.#waiting = undefined;
+    if (this.#done.size === 0) this.#vanishings++;
+    this.#done.clear();
   }
 
   advance(): void {
-    const { pod } = this;
-    if (pod?.host && !this.ending) {
-      const lost = this.#deadlines.lossOf(pod);
-      if (lost) this.#end(lost);
-      this.#verdict ??= this.#deadlines.failureOf(pod);
-    }
-    const step = this.#busy || this.around.closed.aborted ? undefined : this.#next();
+    if (this.#busy || this.around.closed.aborted) return;
+    const step = this.container ? this.container.next() : this.#next();
     if (step) void this.#take(step);
-    else if (!this.#busy) this.trouble = undefined;
+    else this.trouble = undefined;
   }
 
   async #take(step: Step): Promise<void> {
@@ -175,41 +115,18 @@ export class Claim {
       this.#failures = 0;
     } catch (error) {
       this.#note(error);
-      await pause(systemClock, retryDelayMs(systemClock, ++this.#failures), this.around.closed);
+      await this.#backOff(++this.#failures);
     }
     this.#busy = false;
     this.around.changed(this);
   }
 
   #next(): Step | undefined {
-    const { pod } = this;
-    const { pods, logs } = this.around;
-    if (!pod) return this.#request && !this.#withdrawn ? () => this.#create() : undefined;
-    if (this.ending)
-      return this.#settled ? this.#once('clean up', () => this.#cleanUp(pod)) : undefined;
-    if (!pod.host) {
-      const unwanted = this.#withdrawn || pod.ending || this.#isMisplaced(pod);
-      if (!unwanted || pod.removal) return undefined;
-      return this.#once(`withdraw ${pod.version}`, () => pods.withdraw(pod));
-    }
-    const verdict = this.#verdict;
-    if (verdict) return () => pods.delete(pod, graceSeconds(0)).then(() => this.#end(verdict));
-    const grace = this.#graceSeconds;
-    if (grace < Infinity) {
-      return this.#once(`delete ${grace}`, async () => {
-        await logs.keep(pod);
-        await pods.delete(pod, grace < graceSeconds(Number.MAX_SAFE_INTEGER) ? grace : undefined);
-      });
-    }
-    if (pod.removal) return undefined;
-    if (this.#secrets) return () => this.#deliver(pod);
-    const due = pod.wait?.on === 'launch' && (this.#nudgesAt[0] ?? Infinity) <= Date.now();
-    return due ? () => pods.nudge(pod).then(() => this.#nudgesAt.shift()) : undefined;
-  }
-
-  /** The watch may take a while to show that a call has had its effect. */
-  #once(key: string, step: Step): Step | undefined {
-    return this.#done.has(key) ? undefined : () => step().then(() => this.#done.add(key));
+    const pod = this.#waiting;
+    if (!pod) return this.#wanted && (() => this.#create());
+    const unwanted = this.#withdrawn || pod.ending || this.#isMisplaced(pod);
+    if (!unwanted || pod.removal) return undefined;
+    return this.#done.once(pod.version, () => this.around.pods.deleteIfUnchanged(pod));
   }
 
   /** A pod's affinity cannot be changed, so a new blacklist takes a new pod. */
@@ -218,49 +135,23 @@ export class Claim {
     return avoided !== undefined && digest(...avoided) !== terms.avoids;
   }
 
-  #create(): Promise<void> {
-    return this.around.inTurn(this.role, async () => {
-      const request = this.#request;
-      if (!request || this.#withdrawn || this.pod) return;
+  async #create(): Promise<void> {
+    const { around } = this;
+    // Whoever deleted it may well do so again.
+    if (this.#vanishings > 0) await this.#backOff(this.#vanishings);
+    await around.inTurn(this.role, async () => {
+      const request = this.#wanted;
+      if (!request || this.pod) return;
       this.#adopted = false;
-      await this.around.pods
-        .create(request, this.around.avoided(request, false) ?? [])
-        .catch((error) => {
-          this.#note(error);
-          throw error;
-        });
+      await around.pods.create(request, around.avoided(request, false) ?? []).catch((error) => {
+        this.#note(error);
+        throw error;
+      });
     });
   }
 
-  async #deliver(pod: PodView): Promise<void> {
-    try {
-      await this.around.pods.createSecrets(pod, this.#secrets ?? []);
-      await this.around.pods.nudge(pod);
-      this.#nudgesAt = NUDGE_AGAIN_MS.map((ms) => Date.now() + ms);
-    } catch (error) {
-      if (!hasStatus(error, 400, 413, 422)) throw error;
-      const message = `Kubernetes refused its launch: ${sentence(error)}`;
-      this.#verdict = { cause: 'start-failed', message };
-    }
-    this.#secrets = undefined;
-  }
-
-  async #cleanUp(pod: PodView): Promise<void> {
-    const { pods, logs } = this.around;
-    // An earlier driver may have made them, and died before its nudge.
-    if (this.launched || this.#adopted) await pods.deleteSecrets(pod);
-    if (this.#gone || pod.removal) return;
-    await logs.keep(pod);
-    await pods.delete(pod);
-  }
-
-  #end(ending: Ending): void {
-    if (this.ending) return;
-    const down = ending.cause === 'preempted' && this.around.nodes.isDown(this.pod?.host ?? '');
-    this.#secrets = undefined;
-    this.ending = { type: 'completed', container: this.name, ...ending };
-    if (down) this.ending.cause = 'host-lost';
-    this.around.listener.report(this.ending);
+  #backOff(times: number): Promise<void> {
+    return pause(systemClock, retryDelayMs(systemClock, times), this.around.closed);
   }
 
   #note(error: unknown): void {

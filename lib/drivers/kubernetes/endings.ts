@@ -11,6 +11,8 @@ export type Ending = Pick<EventOf<'completed'>, 'cause' | 'exitCode' | 'message'
 const NEVER_RAN = ['StartError', 'ContainerCannotRun'];
 /** The kubelet has lost track of the container, as after a reboot. */
 const VANISHED = ['Unknown', 'ContainerStatusUnknown'];
+/** A kubelet's refusals of a pod that came before the scheduler knew better. */
+const NO_ROOM = /^(OutOf.*|Evicted|NodeShutdown)$/;
 const NOT_FOUND = /executable file not found|no such file or directory/;
 /** As a shell would give. */
 const NOT_FOUND_CODE = 127;
@@ -43,11 +45,11 @@ export function endingOf(pod: Pod, main: ContainerStatus | undefined): Ending | 
   if (reason && message) {
     const words = `${reason}: ${message}`;
     // Without a disruption, an eviction is for the pod's own excess, such as of disk space.
-    if (startOf(main) !== undefined || reason === 'Evicted') {
+    if (startOf(main) !== undefined) {
       return { ...facts, exitCode: facts.exitCode || undefined, message: words };
     }
-    // The scheduler and the kubelet disagreed about room.
-    return { cause: reason.startsWith('OutOf') ? 'preempted' : 'start-failed', message: words };
+    const turnedAway = NO_ROOM.test(reason) && !initContainerStatuses.some(startOf);
+    return { cause: turnedAway ? 'preempted' : 'start-failed', message: words };
   }
   if (known) return { ...facts, ...ownEnding(known) };
   for (const { name, state } of initContainerStatuses) {

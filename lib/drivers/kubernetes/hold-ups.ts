@@ -9,7 +9,7 @@ export class HoldUps {
   #warned = false;
 
   constructor(
-    private readonly listener: RunListener,
+    private readonly listener: Pick<RunListener, 'report' | 'warn'>,
     private readonly noteworthyMs: number,
   ) {}
 
@@ -24,8 +24,8 @@ export class HoldUps {
     this.#warned = reason !== undefined;
 
     const roles = new Map<string, string>();
-    for (const { role, since, pod, trouble, ending } of claims) {
-      const wait = ending || pod?.wait?.on === 'launch' ? undefined : pod?.wait?.words;
+    for (const { role, since, pod, trouble, container } of claims) {
+      const wait = container?.ending || pod?.wait?.on === 'launch' ? undefined : pod?.wait?.words;
       const words = trouble ?? wait;
       if (words && lasts(since) && !roles.has(role)) roles.set(role, words);
     }

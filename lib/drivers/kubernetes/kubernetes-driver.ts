@@ -41,17 +41,27 @@ export async function openKubernetesDriver(options: KubernetesDriverOptions): Pr
     return driver;
   } catch (error) {
     await driver.close();
-    const hint = hasStatus(error, 403)
-      ? ' Check --namespace, and give the sidecar the rights in infra/kubernetes/rbac.yaml.'
-      : '';
-    throw new Error(`Cannot use Kubernetes at ${access.server.origin}: ${sentence(error)}${hint}`);
+
+    throw new Error(
+      `Cannot use Kubernetes at ${access.server.origin}: ${sentence(error)}${hintOn(error)}`,
+    );
   }
+}
+
+function hintOn(error: unknown): string {
+  if (hasStatus(error, 403)) {
+    return ' Check --namespace, and give the sidecar the rights in infra/kubernetes/rbac.yaml.';
+  }
+  const untrusted = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)|CERT_SIGNATURE/.test(
+    (error as NodeJS.ErrnoException).code ?? '',
+  );
+  return untrusted ? " Check the kubeconfig's certificate-authority." : '';
 }
 
 class KubernetesDriver implements Driver {
   readonly #cluster: Cluster;
   readonly #runs = new Map<string, KubernetesRun>();
-  readonly #over = new LRUCache<string, RunListener>({ max: KEPT_RUNS });
+  readonly #over = new LRUCache<string, true>({ max: KEPT_RUNS });
 
   constructor(client: Client, namespace: string, options: KubernetesDriverOptions) {
     const { cluster, owner, defaultImage = DEFAULT_IMAGE, largest = {}, timing } = options;
@@ -92,7 +102,7 @@ class KubernetesDriver implements Driver {
     const run = new KubernetesRun(this.#cluster, ref, listener, () => {
       run.close();
       this.#runs.delete(key);
-      this.#over.set(key, DEAF);
+      this.#over.set(key, true);
     });
     this.#runs.set(key, run);
     return run;
@@ -112,8 +122,7 @@ class KubernetesDriver implements Driver {
   #saw(pod: PodView): void {
     const { app, run } = pod.terms;
     const key = runKey(pod.terms);
-    const listener = this.#over.get(key);
-    if (listener) this.attach({ app, run }, listener).detach();
+    if (this.#over.has(key)) this.attach({ app, run }, DEAF).detach();
     else this.#runs.get(key)?.saw(pod);
   }
 }

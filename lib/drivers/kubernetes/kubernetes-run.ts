@@ -8,6 +8,7 @@ import { HostNews } from '../host-news.ts';
 import { avoidedBy } from './affinity.ts';
 import { Claim, type Surroundings } from './claim.ts';
 import type { Cluster } from './cluster.ts';
+import type { Container } from './container.ts';
 import { HoldUps } from './hold-ups.ts';
 import { podName } from './names.ts';
 import { grantOf } from './news.ts';
@@ -23,6 +24,8 @@ export class KubernetesRun implements DriverRun {
   readonly #requests = new Map<string, Claim>();
   readonly #changed = new Set<Claim>();
   readonly #restless = new Set<Claim>();
+  /** Pods that nobody asked us for. They may be a successor's, until the functions answer us again. */
+  readonly #strays = new Set<Claim>();
   readonly #endings = new LRUCache<string, EventOf<'completed'>>({
     maxSize: KEPT_ENDINGS,
     sizeCalculation: () => 1,
@@ -59,19 +62,23 @@ export class KubernetesRun implements DriverRun {
     };
     this.#around = {
       ...{ nodes, logs, timing, closed },
-      listener: { ...listener, report, secret: (name) => listener.secret(name) },
+      listener: { report, secret: (name) => listener.secret(name) },
+      isBlind: () => cluster.trouble !== undefined,
       pods: cluster.podsOf(ref, closed),
       avoided: (request, adopted) =>
         adopted && !this.#caughtUp ? undefined : avoidedBy(request, this.#blacklist),
       inTurn: (role, create) => turns.take(role, create),
       changed: (claim) => this.#touch(claim),
     };
-    this.#holdUps = new HoldUps(this.#around.listener, timing.noteworthyMs);
+    this.#holdUps = new HoldUps(
+      { report, warn: (text) => listener.warn(text) },
+      timing.noteworthyMs,
+    );
     this.#hosts = new HostNews({
       source: nodes,
       offered: () => nodes.open.map(({ host }) => host),
       reportOn: (host) =>
-        nodes.reportOn(host, () => this.#live().some(({ pod }) => pod?.host === host)),
+        nodes.reportOn(host, () => this.#live().some(({ pod }) => pod.host === host)),
     });
     report(this.#hosts.news(nodes.max) ?? { type: 'hosts', hosts: [] });
     for (const pod of cluster.podsIn(ref)) this.saw(pod);
@@ -88,9 +95,9 @@ export class KubernetesRun implements DriverRun {
         this.#blacklist = command.hosts.toSorted();
         return this.#each(this.#restless);
       case 'launch':
-        return this.#order(command, (claim) => claim.launch(command));
+        return this.#order(command, (container) => container.launch(command));
       case 'release':
-        return this.#order(command, (claim) => claim.release(command.graceMs));
+        return this.#order(command, (container) => container.release(command.graceMs));
       case 'finish':
         this.#finish ??= command.state;
         this.#each(this.#claims.values());
@@ -100,6 +107,8 @@ export class KubernetesRun implements DriverRun {
 
   observe({ allHosts }: Outlook): void {
     if (allHosts && this.#hosts.watchAll()) this.stir();
+    this.#each(this.#strays, (claim) => claim.withdraw());
+    this.#strays.clear();
   }
 
   retainRequests(open: ReadonlySet<string>): void {
@@ -109,9 +118,10 @@ export class KubernetesRun implements DriverRun {
 
   reportInventory(asOf: string): void {
     this.#whenListed(() => {
-      const containers = this.#live().flatMap(({ pod }) =>
-        pod ? { ...grantOf(pod), started: pod.startedAt !== undefined } : [],
-      );
+      const containers = this.#live().map(({ pod }) => ({
+        ...grantOf(pod),
+        started: pod.startedAt !== undefined,
+      }));
       this.#around.listener.report({ type: 'inventory', asOf, containers });
     });
   }
@@ -122,12 +132,12 @@ export class KubernetesRun implements DriverRun {
     );
     this.#each(
       ended.filter((claim) => claim !== false),
-      (claim) => claim.ending && claim.settle(),
+      (claim) => claim.container?.ending && claim.container.settle(),
     );
   }
 
   isLive(container: string): boolean {
-    return this.#claims.get(container)?.live ?? false;
+    return this.#claims.get(container)?.live !== undefined;
   }
 
   detach(): void {
@@ -149,11 +159,8 @@ export class KubernetesRun implements DriverRun {
     if (claim) claim.saw(pod);
     else {
       claim = this.#claim(name, terms.request, terms.role);
-      // A container's id is never used twice, so a pod that a replaced sidecar makes late must go.
-      claim.ending = this.#endings.get(name);
-      if (claim.ending) claim.settle();
-      if (this.#caughtUp) claim.withdraw();
-      claim.adopt(pod);
+      if (this.#caughtUp) this.#strays.add(claim);
+      claim.adopt(pod, this.#endings.get(name));
     }
     this.#touch(claim);
   }
@@ -174,6 +181,7 @@ export class KubernetesRun implements DriverRun {
     if (this.#endings.has(name)) return;
     for (const host of hosts) this.#hosts.watch(host);
     const claim = this.#claims.get(name) ?? this.#claim(name, request, role);
+    this.#strays.delete(claim);
     this.#each([claim], () => claim.ask(command));
   }
 
@@ -187,13 +195,14 @@ export class KubernetesRun implements DriverRun {
   /** A command for a container that is not live is answered with its ending, as far as we know it. */
   #order(
     command: CommandOf<'launch' | 'release'>,
-    act: (claim: Claim) => void,
+    act: (container: Container) => void,
     sure = false,
   ): void {
     const { type, container } = command;
     const claim = this.#claims.get(container);
-    if (claim?.live) return this.#each([claim], act);
-    const ending = claim?.ending ?? this.#endings.get(container);
+    const live = claim?.live;
+    if (live) return this.#each([claim], () => act(live));
+    const ending = claim?.container?.ending ?? this.#endings.get(container);
     // An earlier sidecar may have seen more than this one's watch has yet.
     if (!ending && !sure) return this.#whenListed(() => this.#order(command, act, true));
     const cause = type === 'launch' ? 'host-lost' : undefined;
@@ -256,22 +265,23 @@ export class KubernetesRun implements DriverRun {
   }
 
   #advance(claim: Claim): void {
-    const { name, requestId } = claim;
+    const { name, requestId, container } = claim;
     if (this.#claims.get(name) !== claim) return;
     if (this.#finish || this.#detached) {
       claim.withdraw();
-      claim.settle();
+      container?.settle();
       // After `finish`, only those that the functions gave up as lost can be left.
-      if (this.#finish) claim.release();
-      else if (!claim.launched) claim.release(0);
+      if (this.#finish) container?.release();
+      else if (!container?.launched) container?.release(0);
     }
     claim.advance();
     if (claim.restless) this.#restless.add(claim);
     else this.#restless.delete(claim);
     if (!claim.forgettable) return;
-    if (claim.ending) this.#endings.set(name, claim.ending);
+    if (container?.ending) this.#endings.set(name, container.ending);
     this.#claims.delete(name);
     this.#requests.delete(requestId);
+    this.#strays.delete(claim);
   }
 
   #review(): void {
@@ -281,7 +291,7 @@ export class KubernetesRun implements DriverRun {
     this.stir();
   }
 
-  #live(): Claim[] {
-    return [...this.#claims.values()].filter(({ live }) => live);
+  #live(): Container[] {
+    return [...this.#claims.values()].flatMap(({ live }) => live ?? []);
   }
 }

@@ -21,6 +21,8 @@ const TAIL_LINES = 2000;
 const MAX_FOLLOWS = 100;
 /** A kubelet that is slower does not hold up a deletion. */
 const KEEP_WAIT_MS = 2000;
+/** So that a kubelet that hangs does not hold one of those for good. */
+const FOLLOW_SILENCE_MS = 600_000;
 const POLL_MS = 1000;
 
 interface Kept {
@@ -118,6 +120,8 @@ export class Logs {
   ): Promise<AsyncIterable<Line>> {
     const path = `/api/v1/namespaces/${this.namespace}/pods/${name}/log`;
     const url = withQuery(path, { container: MAIN_CONTAINER, timestamps: true, ...query });
-    return stamped(linesOf(await this.client.open(url, signal, query.follow ? 0 : undefined)));
+    return stamped(
+      linesOf(await this.client.open(url, signal, query.follow ? FOLLOW_SILENCE_MS : undefined)),
+    );
   }
 }

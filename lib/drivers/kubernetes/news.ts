@@ -41,7 +41,7 @@ export class News {
     if (!this.#started) this.report({ type: 'started', container, at: startedAt });
     this.#started = true;
     // One that is being evicted leaves the endpoints at once.
-    const ready = (pod.ready || !terms.probed) && !pod.removal;
+    const ready = (pod.ready || !terms.probed) && !pod.removal && !pod.stopped;
     this.#ready ??= terms.probed ? undefined : true;
     if (ready === this.#ready || pod.ending) return;
     this.#ready = ready;

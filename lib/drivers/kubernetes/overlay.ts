@@ -9,6 +9,8 @@ export function overlay(ours: Settings, theirs: Settings): Settings {
   const merged = new Map(Object.entries(ours));
   for (const [key, value] of Object.entries(theirs)) {
     const own = merged.get(key);
+    // The pod cannot do without what we put in a list.
+    if (value === null && Array.isArray(own)) continue;
     if (value === null) merged.delete(key);
     else if (isMap(own) && isMap(value)) merged.set(key, overlay(own, value));
     else if (Array.isArray(own) && Array.isArray(value)) merged.set(key, join(key, own, value));

@@ -18,9 +18,12 @@ export interface PodView {
   address?: string;
   nudged: boolean;
   /** Before its start: what it waits for. Nothing while an init container runs. */
-  wait?: { on: 'room' | 'node' | 'launch' | 'fault'; words: string };
+  wait?: { on: 'room' | 'node' | 'launch' | 'secret' | 'fault'; words: string };
   startedAt?: number;
+  /** By its probe. */
   ready: boolean;
+  /** The command has ended, though the pod may not have. */
+  stopped: boolean;
   /** Once it is being deleted: its grace, and its ending if no better is ever known. */
   removal?: { graceSeconds: number; byTaint: boolean; ending: Ending };
   ending?: Ending;
@@ -40,6 +43,7 @@ export function viewOf(pod: Pod): PodView | undefined {
     nudged: annotations?.[NUDGE] !== undefined,
     wait: startedAt === undefined ? waitOf(pod, terms) : undefined,
     ready: conditionOf(pod, 'Ready')?.status === 'True',
+    stopped: main?.state?.terminated !== undefined,
     removal: removalOf(pod),
     ending: endingOf(pod, main),
   };
@@ -57,7 +61,8 @@ function waitOf(pod: Pod, { secret }: Terms): PodView['wait'] {
     const { reason, message = '' } = state?.waiting ?? {};
     if (!reason || ON_ITS_WAY.includes(reason)) continue;
     const held = reason === 'CreateContainerConfigError' && message.includes(`secret "${secret}`);
-    const on = held && message.includes('not found') ? 'launch' : 'fault';
+    const lacking = pod.metadata.annotations?.[NUDGE] ? 'secret' : 'launch';
+    const on = held && message.includes('not found') ? lacking : 'fault';
     return { on, words: `${reason} on ${nodeName}: ${message}` };
   }
   if (inits.some(({ state }) => state?.running)) return undefined;

@@ -31,23 +31,25 @@ export class Pods {
     const ours = pod && termsOf(pod) && this.#isWatched(pod);
     if (!ours) throw new Error(`there is a pod named ${name} that is not Herdwick's`);
     this.mirror.offer(pod);
+    if (this.mirror.get(name)) return;
+    // It has been deleted already, or the watch waits for a version that a restored etcd never had.
+    this.mirror.doubt();
+    throw new Error(`the pod ${name} was made, but the watch does not show it`);
   }
 
-  /** Does nothing if the pod has changed since this view: it may have been bound. */
-  async withdraw({ name, uid, version: resourceVersion }: PodView): Promise<void> {
-    await this.#try(
-      'DELETE',
-      `pods/${name}`,
-      { preconditions: { uid, resourceVersion } },
-      404,
-      409,
-    );
-  }
-
-  /** With no grace given, the pod's own holds. */
-  async delete({ name, uid }: PodView, gracePeriodSeconds?: number): Promise<void> {
-    const options = { preconditions: { uid }, gracePeriodSeconds };
+  /** Does nothing if the pod has changed since this view: it may have been bound, or started. */
+  async deleteIfUnchanged(
+    { name, uid, version }: PodView,
+    gracePeriodSeconds?: number,
+  ): Promise<void> {
+    const options = { preconditions: { uid, resourceVersion: version }, gracePeriodSeconds };
     await this.#try('DELETE', `pods/${name}`, options, 404, 409);
+  }
+
+  /** With no grace given, the pod's own holds. Says whether the pod was there. */
+  async delete({ name, uid }: PodView, gracePeriodSeconds?: number): Promise<boolean> {
+    const options = { preconditions: { uid }, gracePeriodSeconds };
+    return (await this.#try('DELETE', `pods/${name}`, options, 404, 409)) !== undefined;
   }
 
   /** The first launch stands. The pod owns them, so they go with it even if no sidecar runs. */

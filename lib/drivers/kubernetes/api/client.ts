@@ -89,7 +89,7 @@ export class Client {
     return json(response) as Promise<T>;
   }
 
-  /** The stream fails after this much silence. With 0 it never does. */
+  /** The stream fails after this much silence. */
   open(path: string, signal: AbortSignal, silenceMs = SILENCE_MS): Promise<IncomingMessage> {
     return this.#send(path, { agent: this.#streams, signal, silenceMs });
   }

@@ -1,4 +1,5 @@
 // A copy of some objects, kept current by a list and then a watch. It never goes back in time.
+import type { IncomingMessage } from 'node:http';
 import { pause, retryDelayMs, systemClock } from '../../../protocol/clock.ts';
 import { ApiError, type Client, hasStatus, linesOf, withQuery } from './client.ts';
 import type { Metadata } from './objects.ts';
@@ -38,6 +39,8 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
   readonly #entries = new Map<string, Entry<View>>();
   /** Everything up to this resourceVersion is in the copy. */
   #version = 0;
+  #expired = false;
+  #watching?: IncomingMessage;
 
   constructor(
     private readonly client: Client,
@@ -63,6 +66,12 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
     if (Number(raw.metadata.resourceVersion) > this.#version) this.#put(this.#entryOf(raw));
   }
 
+  /** Has all listed again. */
+  doubt(): void {
+    this.#expired = true;
+    this.#watching?.destroy(new ApiError(410, 'the watch is in doubt'));
+  }
+
   /** Makes sure of every object that matches by now. Deletions are left to the watch, which says how they ended. */
   async catchUp(selector: string, signal: AbortSignal): Promise<void> {
     await this.#list(selector, (raw) => this.offer(raw), signal);
@@ -70,17 +79,15 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
 
   async #follow(): Promise<void> {
     const { closed } = this.client;
-    for (let [failures, expired] = [0, false]; !closed.aborted;) {
+    for (let failures = 0; !closed.aborted;) {
       const [openedAt, from] = [Date.now(), this.#version];
       try {
-        if (expired) await this.#relist();
-        expired = false;
+        if (this.#expired) await this.#relist();
+        this.#expired = false;
         await this.#watch();
       } catch (error) {
-        // 504 is a version from the future, as after etcd is restored.
-        const gone = hasStatus(error, 410, 504);
-        if (!closed.aborted && (expired || !gone)) this.#setTrouble(error);
-        expired ||= gone;
+        if (hasStatus(error, 410)) this.#expired = true;
+        else if (!closed.aborted) this.#setTrouble(error);
       }
       const barren = Date.now() - openedAt < SHORT_WATCH_MS && this.#version === from;
       failures = barren ? failures + 1 : 0;
@@ -98,6 +105,7 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
       timeoutSeconds: Math.ceil(watchMs / 1000),
     });
     const response = await this.client.open(url, this.client.closed, watchMs * HUNG_FACTOR);
+    this.#watching = response;
     this.#setTrouble(undefined);
     for await (const line of linesOf(response)) {
       const { type, object } = JSON.parse(line) as {

@@ -1,0 +1,173 @@
+// A bound pod, from its grant until nothing is left of it.
+import type { CommandOf, EventOf } from '../../protocol/rm.ts';
+import { sentence } from '../sentence.ts';
+import { hasStatus } from './api/client.ts';
+import { Deadlines } from './deadlines.ts';
+import { DELETED, type Ending } from './endings.ts';
+import { launchSecrets } from './launch.ts';
+import { graceSeconds } from './manifest.ts';
+import { News } from './news.ts';
+import type { PodView } from './pod-view.ts';
+import { Done, type Means, type Step } from './steps.ts';
+
+/** A kubelet's cache may not have had the Secret at the first nudge. */
+const NUDGE_AGAIN_MS = [1000, 2000, 4000];
+const AT_ONCE = graceSeconds(0);
+const MOVED: Ending = { cause: 'preempted', message: "Its pod's address has changed." };
+
+export class Container {
+  ending?: EventOf<'completed'>;
+  /** The watch no longer shows it. */
+  gone = false;
+  /** Its ending is stored, or nobody is left to store it. */
+  #settled = false;
+  #launched = false;
+  #secrets?: object[];
+  #nudgesAt: number[] = [];
+  #address?: string;
+  /** With `Infinity`, the pod's own holds. */
+  #graceSeconds?: number;
+  /** The driver's own reason to end it, which stands for whatever ending follows. */
+  #verdict?: Ending;
+  /** Becomes the verdict, unless the pod has got on after all. */
+  #overdue?: Ending;
+  readonly #done = new Done();
+  readonly #news: News;
+  readonly #deadlines: Deadlines;
+
+  constructor(
+    /** The last that was seen of it. */
+    public pod: PodView,
+    private readonly adopted: boolean,
+    private readonly means: Means,
+  ) {
+    this.#news = new News((event) => means.listener.report(event));
+    this.#deadlines = new Deadlines(means);
+    if (adopted) this.#news.assumeKnown(pod);
+  }
+
+  get launched(): boolean {
+    return this.#launched || this.pod.nudged || this.pod.startedAt !== undefined;
+  }
+
+  /** An ended pod may still linger, on a node that is away. */
+  get clean(): boolean {
+    return this.#done.has('clean up');
+  }
+
+  get restless(): boolean {
+    return !this.ending && (this.pod.startedAt === undefined || this.pod.removal !== undefined);
+  }
+
+  saw(pod: PodView): void {
+    const before = this.pod;
+    if (before.uid !== pod.uid) {
+      // A container's id is never used twice, so a pod that a replaced sidecar makes late must go.
+      this.#end(DELETED);
+      this.#done.clear();
+    }
+    [this.pod, this.gone] = [pod, false];
+    if (this.ending) return;
+    this.#news.tell(pod);
+    // A launch has the address in it, and so have those of its peers.
+    if (pod.address && pod.address !== (this.#address ??= pod.address)) this.#verdict ??= MOVED;
+    if (!pod.removal) this.#overdue = undefined;
+    else if (!pod.ending) void this.means.logs.keep(pod);
+    // The order in which we saw the two is surer than two machines' clocks.
+    const taken = before.ending ? undefined : before.removal?.ending;
+    if (pod.ending) this.#end({ ...pod.ending, ...taken });
+  }
+
+  lost(last: PodView): void {
+    this.saw(last);
+    this.gone = true;
+    if (last.removal) this.#end(last.removal.ending);
+  }
+
+  launch(command: CommandOf<'launch'>): void {
+    if (this.pod.startedAt !== undefined) {
+      this.#news.repeatStart();
+      return this.#news.tell(this.pod);
+    }
+    if (this.#launched) return;
+    this.#launched = true;
+    try {
+      this.#secrets = launchSecrets(command, this.pod.terms, this.means.listener.secret);
+    } catch (error) {
+      this.#verdict = { cause: 'start-failed', message: (error as Error).message };
+    }
+  }
+
+  release(graceMs = Infinity): void {
+    this.#graceSeconds = Math.min(this.#graceSeconds ?? Infinity, graceSeconds(graceMs));
+  }
+
+  settle(): void {
+    this.#settled = true;
+  }
+
+  next(): Step | undefined {
+    const { pod } = this;
+    const { pods } = this.means;
+    const loss = !this.ending && this.#deadlines.lossOf(pod);
+    if (loss) this.#end(loss);
+    if (this.ending)
+      return this.#settled ? this.#done.once('clean up', () => this.#cleanUp()) : undefined;
+    if (this.gone) return () => this.#makeSureItIsGone();
+    const grace = this.#verdict ? AT_ONCE : this.#graceSeconds;
+    if (grace !== undefined) return this.#done.once(`delete ${grace}`, () => this.#delete(grace));
+    if (pod.removal) return undefined;
+
+    const overdue = this.#deadlines.failureOf(pod);
+    if (overdue) {
+      this.#overdue = overdue;
+      return this.#done.once(`give up ${pod.version}`, () => pods.deleteIfUnchanged(pod, AT_ONCE));
+    }
+    if (this.#secrets) return () => this.#deliver();
+    const due = pod.wait?.on === 'secret' && (this.#nudgesAt[0] ?? Infinity) <= Date.now();
+    return due ? () => pods.nudge(pod).then(() => this.#nudgesAt.shift()) : undefined;
+  }
+
+  async #deliver(): Promise<void> {
+    try {
+      await this.means.pods.createSecrets(this.pod, this.#secrets ?? []);
+      await this.means.pods.nudge(this.pod);
+      this.#nudgesAt = NUDGE_AGAIN_MS.map((ms) => Date.now() + ms);
+    } catch (error) {
+      if (!hasStatus(error, 400, 413, 422)) throw error;
+      const message = `Kubernetes refused its launch: ${sentence(error)}`;
+      this.#verdict = { cause: 'start-failed', message };
+    }
+    this.#secrets = undefined;
+  }
+
+  async #delete(grace = Infinity): Promise<void> {
+    const { pod } = this;
+    await this.means.logs.keep(pod);
+    await this.means.pods.delete(pod, grace < Infinity ? grace : undefined);
+  }
+
+  /** A pod also leaves the watch when its label is taken off, and it then runs on. */
+  async #makeSureItIsGone(): Promise<void> {
+    const found = await this.means.pods.delete(this.pod);
+    if (found) throw new Error(`the pod ${this.pod.name} has lost its label, and is being deleted`);
+    this.#end(DELETED);
+  }
+
+  async #cleanUp(): Promise<void> {
+    // An earlier driver may have made them, and died before its nudge.
+    if (this.launched || this.adopted) await this.means.pods.deleteSecrets(this.pod);
+    if (!this.pod.removal) await this.#delete();
+  }
+
+  #end(seen: Ending): void {
+    if (this.ending) return;
+    const { name: container, host = '' } = this.pod;
+    this.#secrets = undefined;
+    this.ending = { type: 'completed', container, ...(this.#verdict ?? this.#overdue ?? seen) };
+    if (this.ending.cause === 'preempted' && this.means.nodes.isDown(host)) {
+      this.ending.cause = 'host-lost';
+    }
+    this.means.listener.report(this.ending);
+  }
+}

@@ -1,0 +1,27 @@
+// Claims and containers are driven alike: commands and changes to the pod only set fields, and
+// `next` then compares what is wanted with what is, and names the one call to make.
+import type { RunListener } from '../../protocol/driver.ts';
+import type { Logs } from './logs.ts';
+import type { Nodes } from './nodes.ts';
+import type { Pods } from './pods.ts';
+import type { Timing } from './timing.ts';
+
+export type Step = () => Promise<unknown>;
+
+export interface Means {
+  listener: Pick<RunListener, 'report' | 'secret'>;
+  pods: Pods;
+  nodes: Nodes;
+  logs: Logs;
+  timing: Timing;
+  closed: AbortSignal;
+  /** A watch is down, so views may be old. */
+  isBlind(): boolean;
+}
+
+/** The calls that need not be made again. The watch may take a while to show their effect. */
+export class Done extends Set<string> {
+  once(key: string, step: Step): Step | undefined {
+    return this.has(key) ? undefined : () => step().then(() => this.add(key));
+  }
+}
