@@ -84,9 +84,10 @@ export const BUGS = {
   'reply-from-destroyed-app': ['functions/routes/specs.ts', 'state.exists ? state : own', 'state'],
 };
 
-/** The bugs that the product had, and a seed that catches each. */
+/** A seed that catches each bug that the product had, or that takes long to meet. */
 export const KEPT_SEEDS = {
   'returning-role-not-rolled': 584,
   'replaced-run-not-finished': 21,
   'reply-from-destroyed-app': 2318,
+  'marker-deleted-early': 999,
 };
