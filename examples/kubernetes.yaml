@@ -28,10 +28,8 @@ kubernetes:
       labels: { team: games }
     spec:
       securityContext: { runAsNonRoot: true, runAsUser: 65534 }
-      # `resources.vcores` is whole CPUs. A pod is given the most that any container asks for, so
-      # the one that ships the files asks for less too.
+      # `resources.vcores` is whole CPUs.
       containers: [{ resources: { requests: { cpu: 50m } } }]
-      initContainers: [{ name: herdwick-files, resources: { requests: { cpu: 50m } } }]
 
 roles:
   ping: &player

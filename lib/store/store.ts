@@ -1,5 +1,6 @@
 import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { Problem } from '../protocol/problem.ts';
+import { needsRm } from '../state/commands.ts';
 import type { Draft } from '../state/draft.ts';
 import type { Policy } from '../state/slow/policy.ts';
 import type { State } from '../state/state.ts';
@@ -213,7 +214,8 @@ export class Store {
     const timer = state.get('markers', 'timer');
     if (timer && timer.writtenIn >= since) this.bells.ring('timer', timer.dueAt);
     const calling = state.get('markers', 'commands');
-    if (calling) this.bells.ring(`cluster ${calling.cluster}`);
+    // A poll that waits has seen the commands that were open before, and each look costs it reads.
+    if (calling && needsRm(state, String(since - 1))) this.bells.ring(`cluster ${calling.cluster}`);
   }
 
   #keepUp(app: string, committed: Confirmed): void {

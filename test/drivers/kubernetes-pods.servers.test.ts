@@ -86,6 +86,18 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
     expect(JSON.stringify([metadata, spec])).not.toContain('hunter2');
   });
 
+  test('the container for files asks what the main one does, and is there only for files', async () => {
+    const h = await k.attach();
+    const containers = [{ resources: { requests: { cpu: '50m' } } }];
+    const initContainers = [{ name: 'herdwick-files', image: 'tools' }];
+    const kubernetes = { pod: { spec: { containers, initContainers } } };
+    const initOf = async (files) =>
+      (await k.pod((await h.grant({ kubernetes, outline: { files } })).container)).spec
+        .initContainers;
+    expect(await initOf(true)).toMatchObject([{ ...initContainers[0], ...containers[0] }]);
+    expect(await initOf(false)).toBeUndefined();
+  });
+
   test('the longest and oddest names make a pod', async () => {
     const name = `a_${'b'.repeat(60)}-`;
     const h = new Harness(await k.drivers({ cluster: name })(), { app: name, run: 'run-1' });

@@ -84,7 +84,10 @@ export const BUGS = {
   'reply-from-destroyed-app': ['functions/routes/specs.ts', 'state.exists ? state : own', 'state'],
 };
 
-/** A seed that catches each bug that the product had, or that takes long to meet. */
+/**
+ * A seed that caught each bug that the product had, or that takes long to meet. A change to the
+ * product may send a seed on another course, so `--bugs` begins here and goes on if it must.
+ */
 export const KEPT_SEEDS = {
   'returning-role-not-rolled': 584,
   'replaced-run-not-finished': 21,

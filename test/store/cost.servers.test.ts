@@ -1,5 +1,6 @@
 // What each operation asks of DynamoDB, counted in calls.
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { commandsAfter } from '../../lib/state/commands.ts';
 import { readHistory } from '../../lib/store/history.ts';
 import { nextEpoch } from '../../lib/store/liveness.ts';
 import { poll } from '../../lib/store/poll.ts';
@@ -69,6 +70,21 @@ test('an epoch costs an idle poll one read, however long it holds', async () => 
   const calls = await store.wire.during(() => poll(store, { cluster, epoch, waitMs: 5_000 }));
   expect(calls.filter(({ pk }) => pk === 'commands#default#0').length).toBeGreaterThan(4);
   expect(calls.filter(({ pk }) => pk === 'epoch')).toHaveLength(1);
+});
+
+test('a commit wakes the polls only if it has a new command for them', async () => {
+  const store = newWorld().store();
+  const { state } = await create(store, 'shop', { instances: 2 });
+  const ring = vi.spyOn(store.bells, 'ring');
+  await post(
+    store,
+    'shop',
+    [{ type: 'waiting', reason: 'full' }],
+    commandsAfter(state, undefined).cursor,
+  );
+  expect(ring).not.toHaveBeenCalledWith(`cluster ${cluster}`);
+  await resize(store, 'shop', 3);
+  expect(ring).toHaveBeenCalledWith(`cluster ${cluster}`);
 });
 
 test('a cache that is far behind loads the snapshot, not all the commits since', async () => {

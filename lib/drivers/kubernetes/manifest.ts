@@ -56,8 +56,21 @@ export function manifestOf(ref: RunRef, request: Request, avoided: string[], sit
     apiVersion: 'v1',
     kind: 'Pod',
     metadata: overlay(metadata, { name, labels, annotations: { [TERMS]: JSON.stringify(terms) } }),
-    spec: withPlacement(overlay(own, spec), request, avoided),
+    spec: withPlacement(withFilesFitted(overlay(own, spec), terms), request, avoided),
   };
+}
+
+/** A pod gets the most that any container asks for, so the one for files asks what `main` does. */
+function withFilesFitted(spec: Settings, { files }: Terms): Settings {
+  const { containers, initContainers } = spec;
+  if (!Array.isArray(containers) || !Array.isArray(initContainers)) return spec;
+  const { resources } = containers[0] as Settings;
+  const fitted = initContainers.flatMap((each: Settings | null) => {
+    if (each?.name !== FILES_CONTAINER) return [each];
+    // The app's `kubernetes.pod` may name it for the sake of another role.
+    return files ? [overlay({ resources }, each)] : [];
+  });
+  return { ...spec, initContainers: fitted };
 }
 
 function termsFor(name: string, { app, run }: RunRef, asked: Request, avoided: string[]): Terms {
@@ -121,7 +134,6 @@ function specOf(request: Request, terms: Terms, site: Site): Settings {
     command: filesCommand(),
     envFrom: [{ secretRef: { name: filesSecret } }],
     workingDir: POD_FOLDER,
-    resources,
     volumeMounts: [folder],
   };
   return {
