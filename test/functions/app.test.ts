@@ -72,5 +72,5 @@ test('a caller that hangs up half-way through its body is no bug', async () => {
 test('the functions do not start without their secrets', async () => {
   expect(() => appWith({ token: ' ' })).toThrow(/HERDWICK_TOKEN/);
   const reply = worker.fetch(new Request('http://127.0.0.1/healthz'), { HERDWICK_TOKEN: TOKEN });
-  await expect(reply).rejects.toThrow(/needs HERDWICK_WEBHOOK_SECRET/);
+  await expect(reply).rejects.toThrow(/need HERDWICK_WEBHOOK_SECRET/);
 });
