@@ -39,7 +39,11 @@ export function* listInstances(state: State, filter: Filter): Keyed<InstanceView
 export function* listRequests(state: State, filter: Filter): Keyed<RequestView> {
   for (const [key, instance] of walk(state, instances.requested, filter)) {
     if (!instance.request) continue;
-    const { type, ports, gpus, ...command } = requestCommand(state, instance, instance.request);
+    const { type, ports, gpus, image, outline, kubernetes, ...command } = requestCommand(
+      state,
+      instance,
+      instance.request,
+    );
     const { placement, askedAt, escalateAt } = instance.request;
     yield [key, { ...command, placement, askedAt, escalateAt }];
   }
