@@ -100,10 +100,11 @@ export class World {
 /** Starts a server for the enclosing suite. Each test makes its own world on it. */
 export function worlds(start = startDynalite) {
   let server, client;
+  // The first start of moto installs it.
   beforeAll(async () => {
     server = await start();
     client = server.client ?? clientFor(server.endpoint);
-  });
+  }, 600_000);
   afterAll(async () => {
     client?.destroy();
     await server?.close();
