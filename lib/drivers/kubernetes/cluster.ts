@@ -1,5 +1,4 @@
 // What all runs share: the connection, and the copies of the nodes and of our pods.
-import { runKey } from '../../protocol/driver.ts';
 import type { RunRef } from '../../protocol/rm.ts';
 import type { Client } from './api/client.ts';
 import { Mirror } from './api/mirror.ts';
@@ -45,11 +44,8 @@ export class Cluster {
     return this.mirror.trouble ?? this.nodes.mirror.trouble;
   }
 
-  podsIn(ref: RunRef): PodView[] {
-    const key = runKey(ref);
-    return [...this.mirror.all()].filter(
-      ({ terms }) => terms.run === ref.run && runKey(terms) === key,
-    );
+  viewsOf({ app, run }: RunRef): PodView[] {
+    return [...this.mirror.all()].filter(({ terms }) => terms.run === run && terms.app === app);
   }
 
   podsOf(ref: RunRef, closed: AbortSignal): Pods {

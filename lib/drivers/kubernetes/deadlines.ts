@@ -1,7 +1,6 @@
 // When the driver gives up on a bound pod that Kubernetes would wait on for ever.
 import { formatDuration } from '../../spec/units.ts';
 import type { Ending } from './endings.ts';
-
 import type { PodView } from './pod-view.ts';
 import type { Means } from './steps.ts';
 

@@ -27,6 +27,7 @@ export class KubernetesRun implements DriverRun {
   /** Pods that nobody asked us for. They may be a successor's, until the functions answer us again. */
   readonly #strays = new Set<Claim>();
   readonly #endings = new LRUCache<string, EventOf<'completed'>>({
+    // With `max`, every run would set all that room aside at once.
     maxSize: KEPT_ENDINGS,
     sizeCalculation: () => 1,
   });
@@ -81,7 +82,7 @@ export class KubernetesRun implements DriverRun {
         nodes.reportOn(host, () => this.#live().some(({ pod }) => pod.host === host)),
     });
     report(this.#hosts.news(nodes.max) ?? { type: 'hosts', hosts: [] });
-    for (const pod of cluster.podsIn(ref)) this.saw(pod);
+    for (const pod of cluster.viewsOf(ref)) this.saw(pod);
     this.stir();
   }
 
@@ -127,13 +128,12 @@ export class KubernetesRun implements DriverRun {
   }
 
   stored(events: readonly RmEvent[]): void {
-    const ended = events.map(
-      (event) => event.type === 'completed' && this.#claims.get(event.container),
-    );
-    this.#each(
-      ended.filter((claim) => claim !== false),
-      (claim) => claim.container?.ending && claim.container.settle(),
-    );
+    for (const event of events) {
+      const claim = event.type === 'completed' ? this.#claims.get(event.container) : undefined;
+      if (!claim?.container?.ending) continue;
+      claim.container.settle();
+      this.#touch(claim);
+    }
   }
 
   isLive(container: string): boolean {

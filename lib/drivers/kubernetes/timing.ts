@@ -1,3 +1,5 @@
+import { NOTEWORTHY_MS } from '../wait-rules.ts';
+
 const MINUTE = 60_000;
 
 export const TIMING = {
@@ -9,8 +11,7 @@ export const TIMING = {
   setUpMs: 30 * MINUTE,
   /** As long as the functions wait for a host, and as a pod tolerates an unreachable node. */
   lostAfterMs: 5 * MINUTE,
-  /** Shorter waits are normal, and each reason costs a commit. */
-  noteworthyMs: 3000,
+  noteworthyMs: NOTEWORTHY_MS,
   /** How often pods are looked at while any is not simply running. */
   reviewMs: 1000,
 };

@@ -1,9 +1,8 @@
 import type { RunListener } from '../../protocol/driver.ts';
+import { NOTEWORTHY_MS } from '../wait-rules.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import type { Resource } from './hadoop/records.ts';
 
-/** Shorter waits are normal, and each reason costs a commit. */
-const NOTEWORTHY_MS = 3000;
 const QUEUE_RECHECK_MS = 15_000;
 
 interface Prospects {
