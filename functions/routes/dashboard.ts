@@ -1,6 +1,5 @@
 // The dashboard's files, which hold no data and so are open, and the views that it reads.
 import { z } from 'zod';
-import type { Contact } from '../../lib/protocol/contact.ts';
 import {
   AppOverview,
   HostPage,
@@ -10,7 +9,7 @@ import {
 } from '../../lib/protocol/overview.ts';
 import { hostPage, instanceDetail } from '../../lib/state/views/hosts.ts';
 import { overviewOf } from '../../lib/state/views/overview.ts';
-import { readContact } from '../../lib/store/liveness.ts';
+import { contactReader } from '../../lib/store/liveness.ts';
 import { readTimeline, TIMELINE_CURSOR } from '../../lib/store/timeline.ts';
 import { appsAfter } from '../../lib/store/wake-ups.ts';
 import { limit, route, wholeNumber, type Route } from '../route.ts';
@@ -64,12 +63,10 @@ export const dashboardRoutes: Route[] = [
     reply: z.object({ apps: z.array(AppOverview), next: z.string().optional() }),
     async handle({ store, caller, query }) {
       const apps: AppOverview[] = [];
-      const contacts = new Map<string, Contact>();
+      const contactOf = contactReader(store);
       for await (const state of appsAfter(store, query.after, caller.sees)) {
-        const { cluster } = state.app;
         if (apps.length === query.limit) return { apps, next: apps.at(-1)?.name };
-        const contact = contacts.get(cluster) ?? (await readContact(store, cluster));
-        contacts.set(cluster, contact);
+        const contact = await contactOf(state.app.cluster);
         apps.push(overviewOf(state, store.clock.now(), contact));
       }
       return { apps };

@@ -30,7 +30,7 @@ import { listRanks } from '../../lib/state/views/registry.ts';
 import { runsOf } from '../../lib/state/views/runs.ts';
 import { statusOf, summaryOf } from '../../lib/state/views/status.ts';
 import { readHistory } from '../../lib/store/history.ts';
-import { readContact } from '../../lib/store/liveness.ts';
+import { contactReader, readContact } from '../../lib/store/liveness.ts';
 import type { Store } from '../../lib/store/store.ts';
 import { appsAfter } from '../../lib/store/wake-ups.ts';
 import { limit, route, waitMs, wholeNumber, type Route } from '../route.ts';
@@ -92,9 +92,11 @@ export const viewRoutes = [
     reply: z.object({ apps: z.array(AppSummary), next }),
     async handle({ store, caller, query }) {
       const apps: AppSummary[] = [];
+      const contactOf = contactReader(store);
       for await (const state of appsAfter(store, query.after, caller.sees)) {
         if (apps.length === query.limit) return { apps, next: apps.at(-1)?.name };
-        apps.push(summaryOf(state));
+        const contact = await contactOf(state.app.cluster);
+        apps.push(summaryOf(state, store.clock.now(), contact));
       }
       return { apps };
     },

@@ -191,6 +191,7 @@ export const AppSummary = Status.pick({
   run: true,
   state: true,
   degraded: true,
+  stale: true,
   startedAt: true,
 }).extend({ desired: z.int(), ready: z.int() });
 export type AppSummary = z.infer<typeof AppSummary>;

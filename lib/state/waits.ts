@@ -131,6 +131,23 @@ function holdUp(
 
 const NOT_TAKEN = 'asked for, but no sidecar has confirmed taking the request yet';
 
+/** Status must cost the same however many requests are open. */
+const MAX_UNTAKEN_LOOKS = 1000;
+
+/**
+ * Whether a sidecar has yet to take one of the role's placed requests, or of its others. If there are
+ * too many of other kinds to tell, it says yes, which blames nobody.
+ */
+function hasUntaken(state: State, role: string, placed: boolean, takenIn: number): boolean {
+  let looks = 0;
+  for (const { role: its, request } of state.members(instances.commands(), { reverse: true })) {
+    if (!request || request.openedIn <= takenIn) break;
+    if (its === role && (request.placement === 'placed') === placed) return true;
+    if (++looks === MAX_UNTAKEN_LOOKS) return true;
+  }
+  return false;
+}
+
 function* forGrants(state: State, role: string, spec: RoleSpec, takenIn: number): Generator<Wait> {
   const { policy, label } = spec.placement;
   const placed = state.first(instances.placed(role))?.request;
@@ -143,7 +160,8 @@ function* forGrants(state: State, role: string, spec: RoleSpec, takenIn: number)
         : `It takes another host after ${formatDuration(escalationDelay(state, role, spec))}`;
     const several = state.count(instances.placed(role)) > 1;
     const where = several ? `its chosen host, the first on ${host}` : host;
-    const untaken = placed.openedIn > takenIn ? ` It is ${NOT_TAKEN}.` : '';
+    const some = several && hasUntaken(state, role, true, takenIn) ? ` Some are ${NOT_TAKEN}.` : '';
+    const untaken = placed.openedIn > takenIn ? ` It is ${NOT_TAKEN}.` : some;
     const words = `${several ? 'each ' : ''}waiting for a container on ${where}${down}.${untaken} ${then}`;
     yield* of(state, instances.placed(role), 'placed', words, { until: placed.escalateAt });
   }
@@ -162,10 +180,12 @@ function* forGrants(state: State, role: string, spec: RoleSpec, takenIn: number)
     ? `, away from ${unplaced.leaving}. Restarting it by name without --move sends it back`
     : '';
   const apart = spec.placement.spread && open.relax ? ', apart from the rest of its role' : '';
-  const words =
-    open.openedIn > takenIn
-      ? `a container of ${needs}${where} is ${NOT_TAKEN}${away}`
-      : `waiting for the RM to find room for ${needs}${where}${apart}${away}`;
+  const forRoom = `waiting for the RM to find room for ${needs}${where}${apart}${away}`;
+  let words = forRoom;
+  if (open.openedIn > takenIn) words = `a container of ${needs}${where} is ${NOT_TAKEN}${away}`;
+  else if (state.count(instances.unplaced(role)) > 1 && hasUntaken(state, role, false, takenIn)) {
+    words = `some are ${forRoom}. Others are ${NOT_TAKEN}`;
+  }
   yield* of(state, instances.unplaced(role), 'capacity', words);
 }
 

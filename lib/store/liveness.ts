@@ -31,6 +31,15 @@ export async function readContact(store: Store, cluster: string): Promise<Contac
   return contactOf(await store.table.get<Heard>(rmKey(cluster)));
 }
 
+/** For one list of apps. It reads each cluster's contact once. */
+export function contactReader(store: Store): (cluster: string) => Promise<Contact> {
+  const read = new Map<string, Contact>();
+  return async (cluster) => {
+    if (!read.has(cluster)) read.set(cluster, await readContact(store, cluster));
+    return read.get(cluster)!;
+  };
+}
+
 /** By cluster, and when ticks last ran. */
 export async function readLiveness(
   store: Store,

@@ -49,7 +49,7 @@ describe('status', () => {
   test('puts problems first', () => {
     const waiting = instance(1, { state: 'waiting', host: null, lastHost: 'host-2', ports: {} });
     expect(renderStatus(troubled, [instance(0), waiting], plain)).toEqual([
-      'shop  running (degraded)  up 1m05s, revision 1, cluster default',
+      'shop  running (degraded, stale)  up 1m05s, revision 1, cluster default',
       '',
       '! The sidecar is silent.',
       '* web: web-1 backs off for 4s',

@@ -1,6 +1,7 @@
 // What status, `doctor` and the metrics say when the sidecar or its RM is away, or a clock steps.
 import { expect, test } from 'vitest';
 import { judgeHealth } from '../../lib/cli/doctor/health.ts';
+import { stateWord } from '../../lib/cli/render/look.ts';
 import { conditionOf, isSteady } from '../../lib/protocol/condition.ts';
 import { HOUR } from '../store/clock.ts';
 import { worlds } from '../store/world.ts';
@@ -12,6 +13,7 @@ import { scrape } from './scrape.ts';
 const newWorld = worlds();
 const cluster = 'default';
 const DAY = 24 * HOUR;
+const PAINT = { green: (text) => `green ${text}`, yellow: (text) => `yellow ${text}` };
 
 /** An app of one instance that runs, and a sidecar that has just called. */
 async function running(role = {}) {
@@ -29,7 +31,9 @@ async function running(role = {}) {
   const colours = async () => {
     const health = await ok(one.admin('GET', '/v1/health'));
     const shown = await status();
+    const [listed] = (await ok(one.admin('GET', '/v1/apps'))).apps;
     return {
+      words: [shown, listed].map((app) => stateWord(app, PAINT)),
       settled: shown.settled,
       steady: isSteady(shown),
       condition: conditionOf(shown),
@@ -40,8 +44,23 @@ async function running(role = {}) {
   return { world, one, tell, poll, status, colours, container };
 }
 
-const GREEN = { settled: true, steady: true, condition: 'running', doctor: 'ok', metric: 1 };
-const RED = { settled: false, steady: false, condition: 'stale', doctor: 'failed', metric: 0 };
+const both = (word) => [word, word];
+const GREEN = {
+  words: both('green running'),
+  settled: true,
+  steady: true,
+  condition: 'running',
+  doctor: 'ok',
+  metric: 1,
+};
+const RED = {
+  words: both('yellow running (stale)'),
+  settled: false,
+  steady: false,
+  condition: 'stale',
+  doctor: 'failed',
+  metric: 0,
+};
 
 test('a silent sidecar shows everywhere within a minute, although nothing waits', async () => {
   const { world, poll, status, colours } = await running();
@@ -117,4 +136,10 @@ test('a request is put down to the RM only once a sidecar has taken it', async (
 
   await ok(one.admin('POST', '/v1/apps/shop/flex', { roles: { web: 3 } }));
   expect((await poll({ seen })).apps).toHaveLength(1);
+  expect(await why()).toMatch(/^web-1 and 1 more: some are waiting .* Others .* no sidecar has/);
+
+  world.clock.advance(5_000);
+  await poll({ seen: { shop: (await tell([])).cursor } });
+  await world.settle();
+  expect(await why()).toMatch(/^web-1 and 1 more: waiting for the RM to find room for [^.]*\.$/);
 });

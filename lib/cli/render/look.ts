@@ -27,8 +27,13 @@ export function lookOf(stream: NodeJS.WriteStream): Look {
 }
 
 /** An app's state in one word. */
-export function stateWord(app: { state: RunState; degraded: boolean }, colours: Colours): string {
-  if (app.state === 'running' && app.degraded) return colours.yellow('running (degraded)');
+export function stateWord(
+  app: { state: RunState; degraded: boolean; stale?: string },
+  colours: Colours,
+): string {
+  const flaws = [app.state === 'running' && app.degraded && 'degraded', app.stale && 'stale'];
+  if (flaws.some(Boolean))
+    return colours.yellow(`${app.state} (${flaws.filter(Boolean).join(', ')})`);
   if (app.state === 'running' || app.state === 'succeeded') return colours.green(app.state);
   if (app.state === 'pending' || app.state === 'stopping') return colours.yellow(app.state);
   return app.state === 'failed' ? colours.red(app.state) : app.state;

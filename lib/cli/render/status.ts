@@ -41,7 +41,9 @@ export function renderRoles(status: Status, { colours }: Look): string[] {
   const readiness = ({ ready, succeeded, desired }: RoleStatus): string => {
     const text = `${ready}/${desired}`;
     if (isFinal(status.state)) return text;
-    return ready + succeeded >= desired ? colours.green(text) : colours.yellow(text);
+    return ready + succeeded >= desired && !status.stale
+      ? colours.green(text)
+      : colours.yellow(text);
   };
   return table(
     roles,

@@ -12,7 +12,7 @@ export function overviewOf(state: State, now: number, contact: Contact): AppOver
     ({ level }) => level !== 'note' || condition !== 'running',
   );
   return {
-    ...summaryOf(state),
+    ...summaryOf(state, now, contact),
     condition,
     succeeded: Object.values(status.roles).reduce((sum, role) => sum + role.succeeded, 0),
     reason: first?.text.split('\n', 1)[0],

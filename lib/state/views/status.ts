@@ -22,7 +22,7 @@ export function statusOf(state: State, now: number, contact?: Contact): Status {
   const { name, cluster, run, revision, diagnostics, startedAt, endedAt } = app;
   const takenIn = contact ? (app.takenIn ?? 0) : Infinity;
   const roles = records.map((role) => [role.name, roleStatus(state, role, now, takenIn)] as const);
-  const stale = contact && endedAt === undefined ? doubtAbout(cluster, contact, now) : undefined;
+  const stale = contact && doubtOf(state, now, contact);
   const rmHeardAt = contact?.rmHeardAt ?? null;
 
   const exact = (role: Role): boolean =>
@@ -66,7 +66,7 @@ export function progressOf(state: State): number {
   return complete ? 100 : Math.floor((1000 * held) / desired) / 10;
 }
 
-export function summaryOf(state: State): AppSummary {
+export function summaryOf(state: State, now: number, contact: Contact): AppSummary {
   const { name, cluster, run, startedAt } = state.app;
   let [desired, ready] = [0, 0];
   for (const role of state.roles) {
@@ -74,7 +74,12 @@ export function summaryOf(state: State): AppSummary {
     ready += state.count(containers.ready(role.name));
   }
   const degraded = isDegraded(state);
-  return { name, cluster, run, state: state.app.state, degraded, startedAt, desired, ready };
+  const stale = doubtOf(state, now, contact);
+  return { name, cluster, run, state: state.app.state, degraded, stale, startedAt, desired, ready };
+}
+
+function doubtOf({ app }: State, now: number, contact: Contact): string | undefined {
+  return app.endedAt === undefined ? doubtAbout(app.cluster, contact, now) : undefined;
 }
 
 function isDegraded(state: State): boolean {
