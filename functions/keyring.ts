@@ -1,5 +1,6 @@
 // The webhook secrets. A root secret is one of HERDWICK_WEBHOOK_SECRET, and is good for every
 // cluster. A cluster's own is derived from a root and a stored salt, so the table alone gives none.
+import { encodeBase64Url } from 'hono/utils/encode';
 import type { NewSecret, SecretView } from '../lib/protocol/access.ts';
 import { Problem } from '../lib/protocol/problem.ts';
 import { CLUSTER_HEADER, Signer, splitSecrets } from '../lib/protocol/signing.ts';
@@ -66,12 +67,22 @@ export class Keyring {
     throw new Problem('unauthorized', `The webhook secret ${secretId} has been retired.`);
   }
 
-  async create(store: Store, cluster: string): Promise<NewSecret> {
+  /** 256 bits, in base64url, that only a holder of the current root secret can work out from `purpose`. */
+  async digest(purpose: string): Promise<string> {
+    const derived = new TextEncoder().encode(await this.#roots[0]!.derive(purpose));
+    return encodeBase64Url(await crypto.subtle.digest('SHA-256', derived)).replace('=', '');
+  }
+
+  /** A repeat with the same Idempotency-Key gets the secret that the first call made. */
+  async create(store: Store, cluster: string, once?: string): Promise<NewSecret> {
     const [root, salt] = [this.#roots[0]!, store.clock.id()];
-    const secret = await derive(root, { cluster, salt });
-    const id = await new Signer(secret).id();
-    const made = { id, cluster, salt, root: await root.id(), createdAt: store.clock.now() };
+    const id = await new Signer(await derive(root, { cluster, salt })).id();
+    const key = once && (await this.digest(`secret ${cluster} ${once}`));
+    const made = { id, cluster, salt, root: await root.id(), createdAt: store.clock.now(), key };
+    let earlier: Own | undefined;
     await changeRoster(store, 'secrets', (all) => {
+      earlier = key ? all.find((each) => each.key === key) : undefined;
+      if (earlier) return all;
       const others = all.filter((each) => each.id !== id);
       const peers = others.filter((each) => each.cluster === cluster);
       if (peers.length < MAX_PER_CLUSTER && others.length < MAX_SECRETS) return [...others, made];
@@ -79,13 +90,14 @@ export class Keyring {
       throw new Problem('wrong-state', `There can be at most ${limits}. Retire one.`);
     });
     await awaitSpread(store);
-    return { id, cluster, secret };
+    const own = earlier ?? made;
+    return { id: own.id, cluster, secret: await derive(root, own) };
   }
 
   /** The roots, and then the others, oldest first. It loads every app. */
   async list(store: Store): Promise<SecretView[]> {
     const roots = await this.#rootIds();
-    const own = (await readRoster(store, 'secrets')).map(({ salt: _, ...view }) => ({
+    const own = (await readRoster(store, 'secrets')).map(({ salt: _, key: __, ...view }) => ({
       ...view,
       accepted: roots.includes(view.root),
     }));

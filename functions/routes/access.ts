@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { NewToken, Scope, TokenCall, TokenView } from '../../lib/protocol/access.ts';
+import { idempotencyKey } from '../idempotency.ts';
 import { route } from '../route.ts';
 import { createToken, listTokens, revokeToken } from '../tokens.ts';
 
@@ -26,9 +27,11 @@ export const accessRoutes = [
     method: 'post',
     path: '/v1/tokens',
     summary: 'Make a named token. Only this reply shows it',
+    headers: { 'Idempotency-Key': 'A repeat gets the same token, until that is revoked' },
     body: TokenCall,
     reply: NewToken,
-    handle: ({ store, body }) => createToken(store, body),
+    handle: ({ c, store, caller, body }) =>
+      createToken(store, body, caller.keyring!, idempotencyKey(c)),
     logged: (_, { name }) => ({ tokenName: name }),
   }),
   route({

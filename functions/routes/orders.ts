@@ -2,7 +2,6 @@ import type { Context } from 'hono';
 import { sha256 } from 'hono/utils/crypto';
 import { z } from 'zod';
 import { FlexCall, Receipt, RestartCall, RollbackCall } from '../../lib/protocol/api.ts';
-import { Problem } from '../../lib/protocol/problem.ts';
 import { specJsonSchema } from '../../lib/spec/schema.ts';
 import type { Draft } from '../../lib/state/draft.ts';
 import { flex } from '../../lib/state/flex.ts';
@@ -13,22 +12,17 @@ import { restart } from '../../lib/state/restart.ts';
 import { rollBack } from '../../lib/state/rollback.ts';
 import { withOwnVersion, type Step } from '../../lib/state/step.ts';
 import { isMap } from '../body.ts';
+import { idempotencyKey } from '../idempotency.ts';
 import { schemaOf } from '../openapi.ts';
 import { route, type Route } from '../route.ts';
 import { onBehalfOf } from '../scope.ts';
 import { specOf } from './specs.ts';
 
-const MAX_KEY_CHARS = 255;
-
 const Nothing = z.strictObject({});
 
 async function idempotencyOf(c: Context, request: unknown): Promise<Idempotency | undefined> {
-  const key = c.req.header('idempotency-key');
+  const key = idempotencyKey(c);
   if (key === undefined) return undefined;
-  // An empty one is most likely an unset variable, whose sender counts on repeats being safe.
-  if (key === '' || key.length > MAX_KEY_CHARS) {
-    throw new Problem('bad-request', `An Idempotency-Key has 1 to ${MAX_KEY_CHARS} characters.`);
-  }
   return { key, fingerprint: (await sha256(JSON.stringify(request, inKeyOrder))) ?? '' };
 }
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { NewSecret, SecretCall, SecretView } from '../../lib/protocol/access.ts';
+import { idempotencyKey } from '../idempotency.ts';
 import { route } from '../route.ts';
 
 export const webhookSecretRoutes = [
@@ -17,9 +18,11 @@ export const webhookSecretRoutes = [
     method: 'post',
     path: '/v1/webhook-secrets',
     summary: "Make a secret that is good for one cluster's apps. Only this reply shows it",
+    headers: { 'Idempotency-Key': 'A repeat gets the same secret, until that is retired' },
     body: SecretCall,
     reply: NewSecret,
-    handle: ({ store, caller, body }) => caller.keyring!.create(store, body.cluster),
+    handle: ({ c, store, caller, body }) =>
+      caller.keyring!.create(store, body.cluster, idempotencyKey(c)),
     logged: (_, { id, cluster }) => ({ secretId: id, cluster }),
   }),
   route({

@@ -172,7 +172,8 @@ export class Client {
   }
 
   async create<Body>(path: string, body: object, options: CallOptions): Promise<Body> {
-    return (await this.#send<Body>(options, { method: 'POST', path, body })).body;
+    const headers = { 'idempotency-key': crypto.randomUUID() };
+    return (await this.#send<Body>(options, { method: 'POST', path, headers, body })).body;
   }
 
   async remove(path: string, query: Call['query'], options: CallOptions): Promise<void> {

@@ -13,8 +13,17 @@ import { Outage, type Key } from './table.ts';
 const SHARE_MS = 10;
 
 export interface Rosters {
-  tokens: TokenView & { sha256: string };
-  secrets: { id: string; cluster: string; salt: string; root: string; createdAt: number };
+  /** Those of 0.1.0 have no `salt`. */
+  tokens: TokenView & { sha256: string; salt?: string };
+  /** `key` is a digest of the Idempotency-Key that it was made with. */
+  secrets: {
+    id: string;
+    cluster: string;
+    salt: string;
+    root: string;
+    createdAt: number;
+    key?: string;
+  };
 }
 
 type Name = keyof Rosters;
