@@ -107,7 +107,7 @@ export const rmRoutes = [
       );
       // The same commit may have gone on to start another run, whose commands are not this caller's.
       admit(state, call);
-      await noteRm(store, state.app.cluster);
+      await noteRm(store, state.app.cluster, { epoch: call.epoch });
       const rejected = [...malformed, ...result].sort((a, b) => a.index - b.index);
       const commit = nameOfCommit(confirmed);
       if (call.commit && !(await descendsFrom(store.table, app, confirmed, call.commit))) {

@@ -20,6 +20,8 @@ export class Draft extends Builder {
     base: State,
     readonly now: number,
     readonly policies: readonly Policy[] = POLICIES,
+    /** The end of the last outage of the cluster's sidecar. The store gives it if `hasLapse`. */
+    readonly blindUntil?: number,
   ) {
     super(base, base.version + 1);
   }

@@ -36,6 +36,8 @@ export interface App {
   state: RunState;
   startedIn: number;
   startedAt: number;
+  /** Where an outage has made `startTimeout` begin again: from when it counts. */
+  awaitedAt?: number;
   endedAt?: number;
   diagnostics: string;
   /** Instances after this name still carry the last run's attempts. Nothing happens meanwhile. */

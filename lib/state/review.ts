@@ -4,6 +4,7 @@ import type { Draft } from './draft.ts';
 import { steerGang } from './gang/generations.ts';
 import { loseContainers } from './hosts.ts';
 import { launchWaiting } from './launch.ts';
+import { forgiveOutage } from './outages.ts';
 import { stopExpecting } from './peers.ts';
 import { place } from './placement.ts';
 import { replaceHanging } from './readiness.ts';
@@ -28,6 +29,8 @@ export function review(draft: Draft): void {
 
 function moveOn(draft: Draft): void {
   if (!draft.exists || !resetInstances(draft)) return;
+  // Before anything that acts on a time limit.
+  forgiveOutage(draft);
   if (draft.active) haltFailedRolls(draft);
   for (const role of draft.roles) resize(draft, role);
   if (draft.app.endedAt === undefined) loseContainers(draft);

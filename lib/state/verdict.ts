@@ -51,6 +51,12 @@ interface Deadline {
   explain(): string;
 }
 
+/** When `startTimeout` will fail the app. A role that an update adds later is not part of the start. */
+export function startDeadline({ app, spec }: State, role: Role): number | undefined {
+  if (!spec.startTimeout || role.cameUp || role.sinceAt !== app.startedAt) return undefined;
+  return (app.awaitedAt ?? app.startedAt) + spec.startTimeout;
+}
+
 /** The times at which the run ends, unless something changes first. */
 export function* deadlinesOf(state: State): Generator<Deadline> {
   const { startedAt } = state.app;
@@ -71,12 +77,12 @@ export function* deadlinesOf(state: State): Generator<Deadline> {
       const ready = state.count(containers.ready(role.name));
       return [`${ready} of ${role.desired} are ready.`, ...waits.map((w) => w.text)].join(' ');
     };
-    // A role that an update adds later is not part of the start.
-    if (startTimeout && !role.cameUp && role.sinceAt === startedAt) {
+    const startBy = startDeadline(state, role);
+    if (startTimeout && startBy !== undefined) {
       const limit = formatDuration(startTimeout);
       const explain = (): string =>
         `Role ${role.name} was not ready within the startTimeout of ${limit}: ${shortfall()}`;
-      yield { at: startedAt + startTimeout, outcome: 'failed', explain };
+      yield { at: startBy, outcome: 'failed', explain };
     }
     const health = state.roleSpec(role.name)?.health;
     const at = healthDeadline(state, role);

@@ -99,7 +99,7 @@ function withKills(state: State, diagnostics: string): string {
 }
 
 /** Containers that were on their way out before the stop keep their own grace. */
-function longestGraceGiven(state: State): number {
+export function longestGraceGiven(state: State): number {
   let longest = 0;
   for (const container of state.members(containers.inGrace())) {
     longest = Math.max(longest, stopTimeOf(container));

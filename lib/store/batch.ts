@@ -29,8 +29,9 @@ export function decideBatch<E extends Entry>(
   now: number,
   entries: E[],
   policies?: readonly Policy[],
+  blindUntil?: number,
 ): Batch<E> {
-  const draft = new Draft(state, now, policies);
+  const draft = new Draft(state, now, policies, blindUntil);
   const decided = Array.from(draft.budgeted(entries), (entry): [E, Verdict] => [
     entry,
     verdictOn(draft, entry.step),
@@ -43,7 +44,7 @@ export function decideBatch<E extends Entry>(
   if (data.length <= ITEM_DATA_BYTES) return { decided, draft, data };
   // The last step broke the budget. The others go ahead, and then it is tried by itself.
   const others = entries.slice(0, decided.length - 1);
-  if (others.length > 0) return decideBatch(state, now, others, policies);
+  if (others.length > 0) return decideBatch(state, now, others, policies, blindUntil);
   const error = new Problem('too-large', 'The change is too large to be stored.');
   return { decided: decided.map(([entry]) => [entry, { error }]), draft: new Draft(state, now) };
 }

@@ -41,6 +41,9 @@ export const ROSTER_REREAD_MS = 1_000;
 export const RM_NOTE_EVERY_MS = 15_000;
 export const TICK_NOTE_EVERY_MS = 60_000;
 
+/** An outage that lasts is taken to last this much longer, or a short time limit would be renewed without rest. */
+export const OUTAGE_AHEAD_MS = 5_000;
+
 /** A function instance presses the doorbell at most this often, and polls stay alert for twice as long. */
 export const DOORBELL_EVERY_MS = 10_000;
 

@@ -1,8 +1,8 @@
 // When each cluster's sidecar, and the platform's timer, were last heard, and whether that sidecar
 // could then reach its RM.
-import { type Contact, isRecent } from '../protocol/contact.ts';
+import { type Contact, isHeard, isRecent } from '../protocol/contact.ts';
 import { NO_ITEM, where } from './conditions.ts';
-import { RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from './limits.ts';
+import { OUTAGE_AHEAD_MS, RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from './limits.ts';
 import type { Store } from './store.ts';
 import type { Key } from './table.ts';
 
@@ -14,13 +14,43 @@ export interface Heard {
   at: number;
   /** It is empty while the sidecar reaches its RM. */
   fault?: string;
+  /** Of the sidecar that was heard. */
+  epoch?: number;
+  /** From when that sidecar has been heard with no silence and no fault. */
+  since?: number;
 }
+
+type Word = Pick<Heard, 'fault' | 'epoch'>;
 
 const rmKey = (cluster: string): Key => ({ pk: LIVENESS, sk: RM_PREFIX + cluster });
 
 /** `fault` is empty if the caller reaches its RM. A call that cannot tell leaves it out. */
-export function noteRm(store: Store, cluster: string, fault?: string): Promise<void> {
-  return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, fault?.slice(0, MAX_FAULT_CHARS));
+export function noteRm(store: Store, cluster: string, { fault, epoch }: Word = {}): Promise<void> {
+  const word = { fault: fault?.slice(0, MAX_FAULT_CHARS), epoch };
+  return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, word);
+}
+
+/**
+ * When the cluster was last out of sight, which is a little ahead while it still is. An instance that
+ * serves the sidecar's calls knows without a read. A cluster that has never had a sidecar has had no
+ * outage, so that `startTimeout` still ends an app that names the wrong one.
+ */
+export async function lastOutage(store: Store, cluster: string): Promise<number | undefined> {
+  const { table, clock, cache } = store;
+  const key = rmKey(cluster);
+  const known = cache.heard.get(key.sk);
+  if (known?.since !== undefined && goesOn(known, clock.now())) return known.since;
+  const stored = await table.get<Heard>(key);
+  if (!stored) return undefined;
+  // What this instance has just been told may still be on its way to the table.
+  const told = known && known.at > stored.at ? known : {};
+  return goesOn(stored, clock.now(), told) ? stored.since : clock.now() + OUTAGE_AHEAD_MS;
+}
+
+/** Whether the contact that was last noted is still unbroken. A change of sidecar breaks it. */
+function goesOn(last: Heard, now: number, { fault, epoch }: Word = {}): boolean {
+  const same = (epoch ?? last.epoch) === (last.epoch ?? epoch);
+  return same && !fault && !last.fault && isHeard(contactOf(last), now);
 }
 
 export function noteTick(store: Store): Promise<void> {
@@ -62,14 +92,20 @@ function contactOf(heard: Heard | undefined): Contact {
  * Writes once in `everyMs`, however many function instances there are, and at once if the fault has
  * changed. A time from a clock that was ahead is replaced too. It never fails a call.
  */
-async function note(store: Store, key: Key, everyMs: number, fault?: string): Promise<void> {
+async function note(store: Store, key: Key, everyMs: number, word: Word = {}): Promise<void> {
+  const { fault, epoch } = word;
   const { table, clock, cache, options } = store;
   const at = clock.now();
   const stands = (last?: Heard): boolean =>
     !!last && isRecent(last.at, at, everyMs) && (fault ?? last.fault ?? '') === (last.fault ?? '');
   const known = cache.heard.get(key.sk);
   if (stands(known)) return;
-  cache.heard.set(key.sk, { at, fault: fault ?? known?.fault });
+  cache.heard.set(key.sk, {
+    at,
+    fault: fault ?? known?.fault,
+    epoch: epoch ?? known?.epoch,
+    since: known && goesOn(known, at, word) ? known.since : undefined,
+  });
   try {
     // A read is a fifth of the price of a write whose condition fails.
     const last = await table.get<Heard>(key);
@@ -77,9 +113,10 @@ async function note(store: Store, key: Key, everyMs: number, fault?: string): Pr
     if (last && stands(last)) return void cache.heard.set(key.sk, last);
     const unchanged = last ? where('at', '=', last.at) : NO_ITEM;
     const news = fault !== undefined && fault !== (last?.fault ?? '');
+    const since = last && goesOn(last, at, word) ? Math.min(last.since ?? 0, at) : at;
     const stored = await table.update<Heard>(
       key,
-      { set: { at, ...(fault !== undefined && { fault }) } },
+      { set: { at, since, ...(fault !== undefined && { fault }), ...(epoch && { epoch }) } },
       news ? undefined : unchanged,
     );
     if (stored) cache.heard.set(key.sk, stored);

@@ -17,7 +17,7 @@ export async function poll(store: Store, call: PollCall, signal?: AbortSignal): 
   if (epoch && beat !== undefined && lacksBeat(item, epoch, beat))
     return { apps: [], wentBack: true };
   // Beside the first look, so that a store that hangs costs one timeout fewer.
-  const noted = noteRm(store, cluster, call.rmFault ?? '');
+  const noted = noteRm(store, cluster, { epoch, fault: call.rmFault ?? '' });
   const waiting = { waitMs: all ? 0 : waitMs, recheckMs: store.recheckMs, signal };
   const mayHaveNews = listenAtDoor(store);
   const topics = [`cluster ${cluster}`, 'timer'];

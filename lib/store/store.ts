@@ -1,6 +1,7 @@
 import { Problem } from '../protocol/problem.ts';
 import { needsRm } from '../state/commands.ts';
 import type { Draft } from '../state/draft.ts';
+import { hasLapse } from '../state/outages.ts';
 import type { Policy } from '../state/slow/policy.ts';
 import type { State } from '../state/state.ts';
 import { tick, type Step } from '../state/step.ts';
@@ -18,6 +19,7 @@ import {
   type UpkeepPolicy,
 } from './limits.ts';
 import { nameOfCommit, WentBack } from './lineage.ts';
+import { lastOutage } from './liveness.ts';
 import { isAmong, markersOf } from './markers.ts';
 import { Outage, type Key, type Table } from './table.ts';
 import { DEFAULT_UPKEEP, needsUpkeep, upkeep } from './upkeep.ts';
@@ -190,7 +192,14 @@ export class Store {
       const trusted = cached && !stale && this.clock.now() <= cached.checkedAt + CACHE_TRUST_MS;
       const base = trusted ? cached : await this.#refresh(app);
       const { policies, exclusive } = this.options;
-      const { decided, draft, data } = decideBatch(base.state, this.clock.now(), waiters, policies);
+      const { state } = base;
+      let now = this.clock.now();
+      let blindUntil: number | undefined;
+      if (hasLapse(state, now)) {
+        blindUntil = await lastOutage(this, state.app.cluster);
+        now = this.clock.now();
+      }
+      const { decided, draft, data } = decideBatch(state, now, waiters, policies, blindUntil);
       waiters = waiters.slice(0, decided.length);
 
       let latest = base;

@@ -1,8 +1,9 @@
 // What status, `doctor` and the metrics say when the sidecar or its RM is away, or a clock steps.
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { judgeHealth } from '../../lib/cli/doctor/health.ts';
 import { stateWord } from '../../lib/cli/render/look.ts';
 import { conditionOf, isSteady } from '../../lib/protocol/condition.ts';
+import { tick } from '../../lib/state/step.ts';
 import { HOUR } from '../store/clock.ts';
 import { worlds } from '../store/world.ts';
 import { SECRET } from '../support/bin.ts';
@@ -142,4 +143,62 @@ test('a request is put down to the RM only once a sidecar has taken it', async (
   await poll({ seen: { shop: (await tell([])).cursor } });
   await world.settle();
   expect(await why()).toMatch(/^web-1 and 1 more: waiting for the RM to find room for [^.]*\.$/);
+});
+
+/** An app whose only instance has just gone, and that `health` fails after 30 s of that. */
+async function unhealthy() {
+  const app = await running({ health: { minPercent: 100, for: '30s', after: '1s' } });
+  const { world, tell, poll, container } = app;
+  world.clock.advance(20_000);
+  await tell([{ type: 'completed', container, cause: 'preempted' }], { epoch: 1 });
+  /** Polls every 10 s, and gives the app's state then. */
+  const pollFor = async (ms: number, more = {}) => {
+    for (let left = ms; left > 0; left -= 10_000) {
+      world.clock.advance(10_000);
+      await poll(more);
+    }
+    return (await app.status()).state;
+  };
+  return { ...app, pollFor };
+}
+
+test('a time limit runs out while the sidecar is in touch, at no further read', async () => {
+  const { world, one, pollFor } = await unhealthy();
+  expect(await pollFor(20_000, { epoch: 1 })).toBe('running');
+  const get = vi.spyOn(one.store.table, 'get');
+  world.clock.advance(10_000);
+  await one.store.update('shop', tick);
+  expect(get.mock.calls.filter(([{ pk }]) => pk === 'liveness')).toEqual([]);
+  expect((await one.store.read('shop')).app.state).toBe('failed');
+});
+
+test.each([
+  ['another instance ticks', ({ world }) => ok(functionsOn(world).admin('POST', '/v1/ticks'))],
+  [
+    'it polls a cold instance',
+    ({ world }) => functionsOn(world).signing(SECRET)('poll', { cluster }),
+  ],
+  ['its first poll finds it due', () => {}],
+])('a time limit waits for a sidecar that is away, though %s', async (_, meanwhile) => {
+  const app = await unhealthy();
+  app.world.clock.advance(HOUR);
+  await meanwhile(app);
+  await app.poll();
+  expect(await app.pollFor(20_000)).toBe('running');
+  expect(await app.pollFor(20_000)).toBe('failed');
+});
+
+test('a time limit waits for a sidecar that has lost its RM', async () => {
+  const { pollFor } = await unhealthy();
+  expect(await pollFor(300_000, { rmFault: 'No answer.' })).toBe('running');
+  expect(await pollFor(30_000)).toBe('running');
+  expect(await pollFor(20_000)).toBe('failed');
+});
+
+test('a time limit begins again for a new sidecar, even after a short gap', async () => {
+  const { world, poll, pollFor } = await unhealthy();
+  world.clock.advance(35_000);
+  await poll({ epoch: 2 });
+  expect(await pollFor(20_000, { epoch: 2 })).toBe('running');
+  expect(await pollFor(20_000, { epoch: 2 })).toBe('failed');
 });

@@ -88,6 +88,7 @@ export const BUGS = {
     'if (needsRoll && !known)',
   ],
   'replaced-run-not-finished': ['lib/state/events.ts', 'refuseIfUnfinished(state, run);', ''],
+  'outage-counts': ['lib/state/review.ts', 'forgiveOutage(draft);', ''],
   'reply-from-destroyed-app': ['functions/routes/specs.ts', 'state.exists &&', ''],
   'reply-from-next-app': [
     'functions/routes/specs.ts',

@@ -99,6 +99,11 @@ export class Functions {
       time.guard(() => oracle.checkLoaded(app, confirmed.state));
       offer(app, confirmed);
     };
+    const note = cache.heard.set.bind(cache.heard);
+    cache.heard.set = (key, heard) => {
+      if (key.startsWith('rm#')) this.world.promises.heardAt.add(heard.at);
+      return note(key, heard);
+    };
     const wire = storeWire(this.world, process, () => process.dead || this.#crash(slot));
     const options = { table: new Table(wire), cache, clock: process, upkeep: this.#upkeep };
     const open = () =>

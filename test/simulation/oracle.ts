@@ -57,6 +57,8 @@ export interface Commit extends Contents {
 }
 
 export class Oracle {
+  /** When the store first had word of a sidecar. */
+  firstHeardAt = Infinity;
   /** By app, the state at each version. */
   #versions = new Map<string, State[]>();
   /** The id of the commit that made each state. */
@@ -95,6 +97,7 @@ export class Oracle {
     time.trace(`${item ? 'put' : 'delete'} ${pk} ${sk}`);
     this.world.setbacks.writtenAt = time.now;
     if (pk !== 'liveness') this.world.activity++;
+    else if (sk.startsWith('rm#')) this.firstHeardAt = Math.min(this.firstHeardAt, time.now);
     const [kind, app] = pk.split('#');
     if (kind === 'log' && item) return this.#landed(app, Number(sk), item);
     if (kind === 'log') time.reach('a commit is trimmed');

@@ -9,7 +9,12 @@ import type { World } from './world.ts';
 
 const containersOf = (state: State) => [...state.rows('containers')].map(([, each]) => each);
 
+/** What history says when a time limit is held against an app. None of them is under 5 s here. */
+const BLAME = /within the update.timeout|at its timeout|ready.restartAfter|gave none in/;
+
 export class Promises {
+  /** When the functions have heard from a sidecar. */
+  readonly heardAt = new Set<number>();
   /** By app and instance, the host on which it last ran with data. */
   readonly #dataHosts = new Map<string, string>();
   /** By run and instance, the paused update that had not reached it when its container ended. */
@@ -22,6 +27,7 @@ export class Promises {
     // A store that has gone back cannot know where the data was, or which update had paused.
     if (this.world.setbacks.happened) return;
     if (!before.exists || !after.exists || before.app.run !== after.app.run) return;
+    this.#checkBlame(commit);
     const changed = changes.flatMap(([table, key, record]) =>
       table === 'containers' && record?.instance ? [[before.get(table, key), record]] : [],
     );
@@ -33,6 +39,18 @@ export class Promises {
       if (now.release && !old?.release) this.#released(commit, now);
     }
     if (after.version % 4 === 0) this.#checkSettled(commit);
+  }
+
+  /** No time limit runs out while status calls the sidecar silent, or just after. */
+  #checkBlame({ at, reasons }: Commit) {
+    const { time, weather, oracle } = this.world;
+    if (reasons.some(({ kind }) => kind === 'outage'))
+      time.reach('a time limit outlasts an outage');
+    const blame = reasons.find(({ text }) => BLAME.test(text));
+    const then = at - 5000;
+    if (!blame || weather.maxSkewMs > 0 || then <= oracle.firstHeardAt) return;
+    const heard = [...this.heardAt].some((each) => each <= then && each > then - 50_000);
+    assert(heard, `with no sidecar to see or act: ${blame.text}`);
   }
 
   #ended(

@@ -26,6 +26,7 @@ test('two hundred seeds hold every invariant, and reach the rare branches', asyn
     'a spread instance asks for any host',
     "a stalled writer's version is taken",
     'a stray commit lands',
+    'a time limit outlasts an outage',
     'an ending comes before its grant',
     'an instance comes back on the revision that worked',
     'an instance leaves its data',

@@ -17,6 +17,7 @@ import { kill, start, stop } from '../../lib/state/lifecycle.ts';
 import { nameMarkers } from '../../lib/state/markers.ts';
 import { send } from '../../lib/state/messages.ts';
 import { order, type Idempotency, type Terms } from '../../lib/state/order.ts';
+import { hasLapse } from '../../lib/state/outages.ts';
 import type { Reason } from '../../lib/state/records.ts';
 import { restart } from '../../lib/state/restart.ts';
 import { revise } from '../../lib/state/revise.ts';
@@ -58,6 +59,8 @@ export class World {
   readonly commands: Command[] = [];
   rejected: EventsReply['rejected'] = [];
   policies = POLICIES;
+  /** When the sidecar's last outage ended, as the store would give it. */
+  blindUntil = (): number | undefined => undefined;
   #replayed = State.EMPTY;
   readonly #grants = new Map<string, number>();
   readonly #latest = new Map<string, CommandOf<'request'>>();
@@ -67,7 +70,8 @@ export class World {
 
   /** Drives a step as the store does. */
   commit<T>(step: Step<T>): T {
-    const draft = new Draft(this.state, this.now, this.policies);
+    const blindUntil = hasLapse(this.state, this.now) ? this.blindUntil() : undefined;
+    const draft = new Draft(this.state, this.now, this.policies, blindUntil);
     const outcome = decide(draft, step);
     nameMarkers(draft);
     if (draft.changed) {
