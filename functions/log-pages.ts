@@ -13,9 +13,9 @@ export const MAX_HOLD_MS = 2_000;
 const MAX_SKIPPED_ATTEMPTS = 5;
 
 /** Offsets go on to the sidecar, whose whole poll would fail on one that is no safe integer. */
-export const LOG_CURSOR = /^\w+(~[\w-]+(\.\d{1,15}){3})*$/;
+export const LOG_CURSOR = /^\w+(~[\w-]+\.\d{1,15}(\.\d{0,15}){2})*$/;
 
-/** The run, and then `~instance.attempt.stdout.stderr` for each instance. */
+/** The run, and then `~instance.attempt.stdout.stderr` for each instance. An empty offset is the tail. */
 function formatCursor(run: string, positions: LogPosition[]): string {
   const parts = positions.map((p) => [p.instance, p.attempt, p.stdout, p.stderr].join('.'));
   return [run, ...parts].join('~');
@@ -25,9 +25,16 @@ function parseCursor(run: string, cursor: string): LogPosition[] {
   const [ofRun, ...parts] = cursor.split('~');
   return (ofRun === run ? parts : []).map((part) => {
     const [instance = '', attempt, stdout, stderr] = part.split('.');
-    return { instance, attempt: Number(attempt), stdout: Number(stdout), stderr: Number(stderr) };
+    return {
+      instance,
+      attempt: Number(attempt),
+      stdout: offsetIn(stdout),
+      stderr: offsetIn(stderr),
+    };
   });
 }
+
+const offsetIn = (text?: string): number | undefined => (text ? Number(text) : undefined);
 
 type Unread = NonNullable<LogPage['unread']>;
 
@@ -82,10 +89,11 @@ async function readOnce(
   const logs: LogEntry[] = [];
   const unread: Unread = [];
   const next = sources.map(({ instance, attempt, container, from, superseded }): LogPosition => {
-    const position = { instance, attempt, stdout: 0, stderr: 0, ...from };
+    const position: LogPosition = { instance, attempt, stdout: 0, stderr: 0, ...from };
     const own = chunks.filter((chunk) => chunk.container === container);
-    for (const { stream, text, offset, skipped } of own) {
-      position[stream] = offset;
+    for (const { stream, text, offset, skipped, fault } of own) {
+      // A tail that could not be read has no offset to go on from.
+      position[stream] = fault && !text && offset === 0 ? from?.[stream] : offset;
       if (text || skipped) logs.push({ instance, attempt, container, stream, text, skipped });
     }
     const reason = own.find(({ fault }) => fault)?.fault;

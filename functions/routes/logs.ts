@@ -15,7 +15,9 @@ export const logRoute = route({
     role: z.string().optional(),
     container: z.string().optional(),
     after: z.string().regex(LOG_CURSOR, 'is not a cursor of logs').optional(),
-    tailBytes: wholeNumber.default(MAX_LOG_BYTES / 6).describe('Of each stream, without `after`'),
+    tailBytes: wholeNumber
+      .default(MAX_LOG_BYTES / 6)
+      .describe('Of each stream that has not been read yet'),
     waitMs: waitMs(MAX_HOLD_MS),
   }),
   reply: LogPage,

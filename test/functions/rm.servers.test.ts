@@ -204,6 +204,20 @@ onEachPlatform((api, platform) => {
     expect(page).toMatchObject({ texts: ['2: two'], unread });
   });
 
+  test('a follower whose first read fails still begins with the tail', async () => {
+    const app = await api.create();
+    const [first] = await app.bringUp();
+    const silent = { [first]: new Error('Its node is silent.') };
+    let { next } = await readLogs(app, 'tailBytes=3', silent);
+    ({ next } = await readLogs(app, `tailBytes=3&after=${next}`, silent));
+    const page = await readLogs(app, `tailBytes=3&after=${next}`, { [first]: 'one two' });
+    expect(page.texts).toEqual(['1: two']);
+    const more = await readLogs(app, `tailBytes=3&after=${page.next}`, {
+      [first]: 'one two three',
+    });
+    expect(more.texts).toEqual(['1:  three']);
+  });
+
   test('logs give the tail, and then follow an instance across attempts', async () => {
     const app = await api.create();
     const [first] = await app.bringUp();

@@ -8,8 +8,11 @@ import type { Container, Instance } from '../records.ts';
 import type { State } from '../state.ts';
 import { attemptsOf, walk } from './lists.ts';
 
+/** A stream has none while its tail has yet to be read. */
+type Offsets = Partial<Record<Stream, number>>;
+
 /** How far a reader has got with one instance. */
-export interface LogPosition extends Record<Stream, number> {
+export interface LogPosition extends Offsets {
   instance: string;
   attempt: number;
 }
@@ -20,7 +23,7 @@ interface Source {
   container: string;
   host?: string;
   /** Nothing for a reader that has just come, who gets the tail. */
-  from?: Record<Stream, number>;
+  from?: Offsets;
   /** A later attempt has been launched, which is read once this one is drained. */
   superseded: boolean;
 }
@@ -49,7 +52,7 @@ export function logSources(
     if (!container) return [];
 
     const { id, host, attempt = 0 } = container;
-    const { stdout = 0, stderr = 0 } = position?.attempt === attempt ? position : {};
+    const { stdout, stderr } = position?.attempt === attempt ? position : { stdout: 0, stderr: 0 };
     const from = positions && { stdout, stderr };
     return [
       { instance, attempt, container: id, host, from, superseded: container !== launched[0] },
