@@ -5,7 +5,7 @@ import { describe } from './webhooks.ts';
 
 /** The rest after a check that has passed, and after one that has failed. */
 const REST_MS = 5000;
-const RETRY_MS = 2000;
+export const RETRY_MS = 2000;
 
 /** With no check passed for this long, the RM is lost. A quick restart or failover of it takes less. */
 export const RM_LOST_MS = 20_000;
@@ -49,7 +49,7 @@ export async function watchRm({ clock, closing, check, changed }: Surroundings):
   }
 }
 
-function shortened(error: unknown): string {
+export function shortened(error: unknown): string {
   const text = describe(error).replace(/\s+/g, ' ');
   return text.length > MAX_FAULT_CHARS ? `${text.slice(0, MAX_FAULT_CHARS - 1)}…` : text;
 }

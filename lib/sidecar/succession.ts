@@ -14,6 +14,7 @@ import { Loop, type LoopOptions } from './loop.ts';
 import { Outage } from './outage.ts';
 import { Publisher } from './publisher.ts';
 import { Relief } from './relief.ts';
+import { RETRY_MS, shortened } from './rm-watch.ts';
 import { type RunWorkers, tryAgain } from './run-workers.ts';
 import { describe } from './webhooks.ts';
 import type { Bearer } from './worker-tokens.ts';
@@ -147,7 +148,7 @@ export class Succession {
   }
 
   async #serve(epoch: number, inOffice: () => void): Promise<void> {
-    const { zookeeper, url, openDriver, ...options } = this.options;
+    const { zookeeper, url, ...options } = this.options;
     const opening = new AbortController();
     const giveUp = (): void => opening.abort();
     this.#closing.signal.addEventListener('abort', giveUp);
@@ -164,7 +165,7 @@ export class Succession {
       auth: this.#access.auth,
     });
     try {
-      const driver = await openDriver(opening.signal);
+      const driver = await this.#open(epoch, ailment, opening.signal);
       if (opening.signal.aborted) return await driver.close();
       const loop = (this.#loop = new Loop({
         ...options,
@@ -187,6 +188,34 @@ export class Succession {
       await ailment.close();
       await publisher.close();
       await office.release();
+    }
+  }
+
+  /**
+   * A driver whose settings passed at the start fails to open because its RM is away. The sidecar then
+   * stays in office, as one that has lost the RM does, until that is back or a standby brings relief.
+   */
+  async #open(epoch: number, ailment: Ailment, signal: AbortSignal): Promise<Driver> {
+    const { openDriver, tryRm, webhooks, cluster, clock, log } = this.options;
+    for (let told: string | undefined; ; signal.throwIfAborted()) {
+      try {
+        const driver = await openDriver(signal);
+        if (told) log('The RM answers again.');
+        ailment.rmChanged(false);
+        return driver;
+      } catch (error) {
+        if (!tryRm || signal.aborted) throw error;
+        const rmFault = shortened(error);
+        if (rmFault !== told) log(`The RM is out of reach. ${(told = rmFault)}`);
+        ailment.rmChanged(true);
+        await webhooks.poll({ cluster, epoch, rmFault }, signal).then(
+          () => ailment.functionsAnswered(),
+          (refusal: unknown) => {
+            if (isProblem(refusal, 'stale-epoch')) throw new Fenced(cluster);
+          },
+        );
+        await pause(clock, RETRY_MS, signal);
+      }
     }
   }
 

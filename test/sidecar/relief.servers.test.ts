@@ -45,10 +45,14 @@ async function addSidecar(fleet: Fleet, name: string) {
   const each = { rm, functions, log: [], hiddenFault: false };
   const checkRm = () => (each.hiddenFault ? Promise.reject(new Error('Hidden.')) : reach());
   const sidecar = await startSidecar({
-    openDriver: async () => ({
-      attach: () => IDLE_RUN,
-      ...{ checkRm, inherited: () => [], unattached: async () => [], async close() {} },
-    }),
+    // As on Kubernetes, where a driver has to list the pods before it can say what it inherits.
+    openDriver: async () => {
+      await reach().catch(() => Promise.reject(new Error('Cannot list.')));
+      return {
+        attach: () => IDLE_RUN,
+        ...{ checkRm, inherited: () => [], unattached: async () => [], async close() {} },
+      };
+    },
     tryRm: reach,
     ...{ cluster: 'default', url: `http://${functions.address}`, secret: SECRET, clock },
     ...{ dir: `${box.dir}/${name}`, fetch: briefFetch, log: (line) => each.log.push(line) },
@@ -61,7 +65,7 @@ async function addSidecar(fleet: Fleet, name: string) {
     await sidecar.done;
   });
   await says(each, /now active|Standing by/);
-  return each;
+  return Object.assign(each, { close: sidecar.close });
 }
 
 const says = ({ log }, words: RegExp) => expect.poll(() => log.join('\n')).toMatch(words);
@@ -108,6 +112,29 @@ describeWith(ZOOKEEPER, 'an active sidecar that cannot work', () => {
     // The standby's next decision is due by then, and leaves no trace if it is right.
     await sleep((1.2 * RECOVERY_MS) / SPEED);
     expect(termsOf(a, b)).toEqual(['1', '']);
+  });
+
+  it('stays if it is elected while the RM is away, and then goes on or gives way', async () => {
+    const fleet = await Fleet.open(shared);
+    const [a, b] = [await addSidecar(fleet, 'a'), await addSidecar(fleet, 'b')];
+    const { client } = fleet.server;
+    await client.apply({ name: 'app', roles: { web: { command: 'true', instances: 0 } } });
+    const stale = async () => (await client.status('app')).stale;
+    b.rm.cut();
+    await a.close();
+    await says(b, /The RM is out of reach. Cannot list/);
+    await expect.poll(stale).toContain('Cannot list');
+    b.rm.mend();
+    await says(b, /answers again[^]*now active/);
+    await expect.poll(() => fleet.get('_sidecars/ailing')).toBeUndefined();
+    await expect.poll(stale).toBeUndefined();
+
+    const [c, d] = [await addSidecar(fleet, 'c'), await addSidecar(fleet, 'd')];
+    c.rm.cut();
+    await b.close();
+    await says(d, /this one takes over[^]*now active/);
+    await says(c, /Cannot list[^]*(stands|Standing) by/);
+    expect(termsOf(b, c, d)).toEqual(['2', '', '4']);
   });
 
   it('stops taking turns over a fault that no standby can see', async () => {
