@@ -45,3 +45,56 @@ test.each([
 ])('it is awaited for ever if %s', async (_, options) => {
   expect(await looks(options)).toBeUndefined();
 });
+
+/** Holders that are launched and never heard, on an NM whose web port is silent. A kill brings the next. */
+function unheardHolders({ optional = true, nodeAnswers = false }) {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const yarn = { attempt: 1 };
+  const silence = () => Promise.reject(new Error('No answer.'));
+  const rm = {
+    getApplicationAttemptReport: async () => ({ state: 'live', container: 'c', diagnostics: '' }),
+    getContainers: async () => [{ id: 'c', node: 'a:1', host: 'a', httpAddress: 'a:2' }],
+    signalToContainer: async () => void yarn.attempt++,
+  };
+  const hadoop = { rm, checkNode: nodeAnswers ? async () => {} : silence };
+  const search = new Search({
+    cluster: { hadoop, web: { diagnostics: silence } },
+    checkpoint: new Checkpoint({ commit: async () => {} }, new Map()),
+    terms: { optional },
+  } as never);
+  /** Looks once a second, and says whether the search was given up. */
+  const givesUpIn = async (seconds: number) => {
+    while (seconds-- > 0) {
+      vi.advanceTimersByTime(1000);
+      const report = { attempt: yarn.attempt, diagnostics: '' };
+      const error = await search.step(report as never).catch((found) => found);
+      if (error instanceof Stillborn) return true;
+      expect(error.message).toContain("Waiting for this run's holder");
+    }
+    return false;
+  };
+  return { yarn, givesUpIn };
+}
+
+test.each([true, false])(
+  'an NM out of reach uses up nothing, if optional is %s',
+  async (optional) => {
+    const { yarn, givesUpIn } = unheardHolders({ optional });
+    expect(await givesUpIn(600)).toBe(false);
+    expect(yarn.attempt).toBeGreaterThan(10);
+    expect(await unheardHolders({ optional, nodeAnswers: true }).givesUpIn(200)).toBe(true);
+  },
+);
+
+test('holders that expire while the RM is out of reach are no tries', async () => {
+  const { yarn, givesUpIn } = unheardHolders({ optional: false, nodeAnswers: true });
+  await givesUpIn(1);
+  vi.advanceTimersByTime(3_600_000);
+  yarn.attempt += 6;
+  expect(await givesUpIn(1)).toBe(false);
+  // Nor is the next one replaced for a silence that we could not have heard it break.
+  vi.advanceTimersByTime(3_600_000);
+  await givesUpIn(20);
+  expect(yarn.attempt).toBe(7);
+});

@@ -109,7 +109,7 @@ export interface AttemptReport {
   container?: string;
 }
 
-export type ContainerReport = Pick<Container, 'id' | 'host' | 'httpAddress'>;
+export type ContainerReport = Pick<Container, 'id' | 'node' | 'host' | 'httpAddress'>;
 
 /** The NodeManager pastes `command` and `environment` into a shell script unescaped. */
 export interface Launch {

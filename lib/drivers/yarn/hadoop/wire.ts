@@ -174,6 +174,7 @@ export function readLiveContainers(reports: WireContainerReport[]): Yarn.Contain
     .filter(({ state }) => CONTAINER_STATES[state - 1] !== 'complete')
     .map(({ id, node, httpAddress }) => ({
       id: formatContainerId(id),
+      node: formatNodeId(node),
       host: node.host,
       // Only here does it come as a URL.
       httpAddress: httpAddress.replace(/^https?:\/\//, ''),

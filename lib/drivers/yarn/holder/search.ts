@@ -52,11 +52,16 @@ export class Search {
   spent = 0;
   #spentAt = -Infinity;
   #signalledAt = -Infinity;
-  #first?: number;
-  #current = { number: 0, launchedAt: Infinity };
+  #failures = 0;
+  /** It is `excused` once we have been cut off from it, and its end then counts as no try. */
+  #current = { number: 0, launchedAt: Infinity, excused: true };
+  /** At the last look, its NM answered on no port. */
+  #cutOff = false;
   /** What was wrong with the one before. */
   #letDown?: string;
-  #waited = { ms: 0, until: performance.now() };
+  #waitedMs = 0;
+  /** When the RM last answered all that a look asked. */
+  #lookedAt = performance.now();
 
   constructor(private readonly around: Surroundings) {}
 
@@ -67,17 +72,18 @@ export class Search {
   /** One look for the current attempt's token. Throws `Vacancy` or `Stillborn` if there is none. */
   async step(report: AppReport): Promise<Seat> {
     const began = performance.now();
+    const gapMs = began - this.#lookedAt;
+    if (gapMs > MAX_GAP_MS) Object.assign(this.#current, { launchedAt: Infinity, excused: true });
+    this.#cutOff = false;
     try {
       return await this.#look(report);
     } catch (error) {
-      if (!(error instanceof Vacancy) || !this.#dispensable) throw error;
-      const { ms, until } = this.#waited;
-      const moreMs = Math.min(began - until, MAX_GAP_MS) + performance.now() - began;
-      this.#waited = {
-        ms: AM_LIMIT.test(report.diagnostics) ? 0 : ms + moreMs,
-        until: performance.now(),
-      };
-      if (this.#waited.ms < OPTIONAL.waitMs) throw error;
+      if (!(error instanceof Vacancy)) throw error;
+      this.#lookedAt = performance.now();
+      if (!this.#dispensable) throw error;
+      this.#waitedMs += Math.min(gapMs, MAX_GAP_MS) + this.#lookedAt - began;
+      if (this.#cutOff || AM_LIMIT.test(report.diagnostics)) this.#waitedMs = 0;
+      if (this.#waitedMs < OPTIONAL.waitMs) throw error;
       throw new Stillborn(
         `YARN gave no usable holder in ${OPTIONAL.waitMs / 1000} s. ${error.cause ?? ''}`.trim(),
       );
@@ -112,15 +118,17 @@ export class Search {
 
   async #moveTo(number: number): Promise<void> {
     const { id, terms } = this.around;
-    const failures = number - (this.#first ??= number);
-    if (failures > 0 && number - 1 > this.spent) {
+    const { number: last, excused } = this.#current;
+    const failures = this.#failures + (excused ? 0 : number - last);
+    if (last > 0 && number - 1 > this.spent) {
       const { diagnostics } = await this.#rm.getApplicationAttemptReport(id, number - 1);
       this.#letDown = `The last one failed: ${failureIn(diagnostics)}`;
     }
     if (failures >= (terms.optional ? OPTIONAL.tries : MAX_STILLBORN) && !this.#established) {
       throw new Stillborn(`YARN gave no usable holder in ${failures} tries. ${this.#letDown}`);
     }
-    this.#current = { number, launchedAt: Infinity };
+    this.#failures = failures;
+    this.#current = { number, launchedAt: Infinity, excused: false };
   }
 
   async #read(container: string): Promise<Token> {
@@ -135,15 +143,26 @@ export class Search {
       if (token) return token;
     } catch (error) {
       trouble = `The holder on ${place?.host} ${sentence(error)}`;
+      const { cause } = error as Error;
       // The fault is in our login or our trust, and another holder would fare no better.
-      if ((error as Error).cause instanceof Unreachable) current.launchedAt = Infinity;
+      if (cause instanceof Unreachable) current.launchedAt = Infinity;
       // With no cause, the words are the holder's own, and it will say no others.
-      else if (!(error as Error).cause && this.#dispensable) this.giveUp(current.number, trouble);
+      else if (!cause && this.#dispensable) this.giveUp(current.number, trouble);
+      // It is still replaced in time, as the next may be on a node that we reach.
+      if (cause && place && !(await this.#reaches(place))) this.#cutOff = current.excused = true;
     }
     if (performance.now() - current.launchedAt >= SILENT_MS) {
       this.giveUp(current.number, trouble ?? 'The last one never passed its token out.');
     }
     throw this.#vacancy(trouble);
+  }
+
+  /** Tells a broken link from a closed web port. With the first, a run with no holder would do no better. */
+  #reaches({ node }: ContainerReport): Promise<boolean> {
+    return this.around.cluster.hadoop.checkNode(node).then(
+      () => true,
+      () => false,
+    );
   }
 
   async #words({ id, host, httpAddress }: ContainerReport): Promise<string> {
