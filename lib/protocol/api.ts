@@ -144,7 +144,7 @@ export const Status = z.object({
   caveat: z
     .string()
     .optional()
-    .describe('What the RM cannot do for this live run, such as give it a holder'),
+    .describe('What the RM cannot do for this live run, such as give it a holder or see a node'),
   startedAt: z.number(),
   endedAt: z.number().optional(),
   rmHeardAt: z.number().nullable().describe("When the cluster's RM last called, to 15 s"),

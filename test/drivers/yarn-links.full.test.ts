@@ -76,6 +76,19 @@ describeWith(YARN, 'NodeManagers that aggregate their logs', () => {
     expect(h.all('completed')).toHaveLength(1);
   });
 
+  test('a ready container on one that is out of reach stays ready, and a caveat says so', async () => {
+    const [host] = shared.yarn.hosts;
+    const link = await cuttable(host);
+    const h = new Harness(await shared.drivers()());
+    await h.first('ready', await h.start(SLEEPER, { ready: { command: 'true' } }, on(host)));
+    const caveat = () => h.all('caveat').at(-1)?.text;
+    link.cut();
+    await expect.poll(caveat, { timeout: 60_000 }).toContain(`NodeManager at ${host}, so it does`);
+    link.mend();
+    await expect.poll(caveat, { timeout: 30_000 }).toBeUndefined();
+    expect([...h.all('ready'), ...h.all('completed')]).toMatchObject([{ ready: true }]);
+  });
+
   test('a reader is told how to get the logs of an application that has ended', async () => {
     const h = new Harness(await shared.drivers()());
     const container = await h.start('echo done');

@@ -76,7 +76,7 @@ function judgeCaveats({ caveats }: Health): Finding[] {
   if (!first) return [];
   const others =
     more.length > 0 ? ` See also the status of ${named(more.map(({ app }) => app))}.` : '';
-  const fix = 'Mend the cause, then stop the app and start it again.';
+  const fix = 'Mend the cause. A run that lacks a holder gets one once it is stopped and started.';
   return [warning('apps', `${first.app}: ${first.text}${others}`, fix)];
 }
 

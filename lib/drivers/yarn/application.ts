@@ -5,6 +5,7 @@ import type { Resumption, RunListener } from '../../protocol/driver.ts';
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
 import { sentence } from '../sentence.ts';
 import { pollingMs } from './alarm.ts';
+import type { Caveats } from './caveats.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
 import { rmTokenIn } from './hadoop/login/login.ts';
@@ -40,7 +41,8 @@ export class Application {
     private readonly checkpoint: Checkpoint,
     private readonly run: RunRef,
     private readonly wants: Omit<Resumption, 'checkpoint'>,
-    private readonly listener: Pick<RunListener, 'report' | 'warn'>,
+    private readonly listener: Pick<RunListener, 'warn'>,
+    private readonly caveats: Caveats,
     private readonly closed: AbortSignal,
   ) {
     // A store that has gone back may have lost the first report.
@@ -127,9 +129,7 @@ export class Application {
 
   #tellOfNoHolder(): void {
     const reason = this.checkpoint.get('no-holder');
-    if (!reason) return;
-    const text = `This run has no holder, so YARN ends it if no sidecar serves it for the AM expiry. ${reason}`;
-    this.listener.report({ type: 'caveat', text });
+    if (reason) this.caveats.noHolder(reason);
   }
 
   /** For an application that is about to be made. Nothing if it is to have no holder. */

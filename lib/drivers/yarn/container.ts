@@ -18,6 +18,9 @@ import { StartWatch } from './start-watch.ts';
 /** Long enough for an NM to restart. */
 const UNREACHABLE_MS = 30_000;
 
+/** With the wait for the first call that fails, this is still under a minute. */
+const UNSEEN_MS = 20_000;
+
 /** After a SIGKILL that has had no effect, the RM is asked to take the container back. */
 const OVERDUE_MS = 10_000;
 const REPEAT_MS = 2000;
@@ -63,6 +66,8 @@ export class Container {
   #token?: Token;
   #listed = true;
   #unvouchedSince?: number;
+  /** Since when its NM has not told of its verdict or, after a takeover, whether it runs. */
+  #unheardSince?: number;
   #launch?: CommandOf<'launch'>;
   #launchedAt?: number;
   #refusal?: Error & { className: string };
@@ -108,6 +113,11 @@ export class Container {
    */
   get suspect(): boolean {
     return performance.now() - (this.#unvouchedSince ?? Infinity) >= SUSPECT_MS;
+  }
+
+  /** It may be ready or not, whatever was last reported. */
+  get unseen(): boolean {
+    return !this.dying && performance.now() - (this.#unheardSince ?? Infinity) >= UNSEEN_MS;
   }
 
   /** Once its record is stored: before that a successor would not know what had been started. */
@@ -165,14 +175,17 @@ export class Container {
   async #tend(): Promise<void> {
     for (let failures = 0; !this.#ending && !this.around.closed.aborted;) {
       const looked = this.#looked;
+      const unsure = this.phase === 'unsure';
       let waitMs: number;
       try {
         waitMs = await this.#step();
+        if (unsure) this.#heard(true);
         failures = 0;
         this.trouble = this.#unvouchedSince = undefined;
       } catch (error) {
         waitMs = retryDelayMs(systemClock, ++failures);
         this.trouble = sentence(error);
+        if (unsure) this.#heard(false);
         const unvouched = !this.#listed && this.around.hasNode(this.record.host);
         this.#unvouchedSince = unvouched ? (this.#unvouchedSince ?? performance.now()) : undefined;
       }
@@ -292,9 +305,17 @@ export class Container {
     this.#preparing = false;
     if (this.#launch) this.#reportStarted();
     if (!adopted && !this.#launch?.ready) return;
-    this.#stopWatching = watchReadiness(web, this.at, adopted, (verdict) =>
-      report({ type: 'ready', container: this.id, ...verdict }),
+    this.#stopWatching = watchReadiness(
+      web,
+      this.at,
+      adopted,
+      (verdict) => report({ type: 'ready', container: this.id, ...verdict }),
+      (answered) => this.#heard(answered),
     );
+  }
+
+  #heard(answered: boolean): void {
+    this.#unheardSince = answered ? undefined : (this.#unheardSince ?? performance.now());
   }
 
   #reportStarted(): void {

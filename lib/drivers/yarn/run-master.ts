@@ -6,6 +6,7 @@ import { Alarm, backOff, pollingMs } from './alarm.ts';
 import { Application, Ended } from './application.ts';
 import { AskTable } from './ask-table.ts';
 import { Blacklist } from './blacklist.ts';
+import { Caveats } from './caveats.ts';
 import { Checkpoint } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
 import { Containers } from './containers.ts';
@@ -25,6 +26,7 @@ export class RunMaster {
   readonly books: Books;
   readonly tokens?: RunTokens;
   readonly #application: Application;
+  readonly #caveats: Caveats;
   readonly #alarm: Alarm;
   #session?: Session;
   #progress = 0;
@@ -45,7 +47,8 @@ export class RunMaster {
   ) {
     const checkpoint = new Checkpoint(listener, entries);
     this.#alarm = new Alarm(closed);
-    this.#application = new Application(cluster, checkpoint, ref, wants, listener, closed);
+    const caveats = (this.#caveats = new Caveats(listener));
+    this.#application = new Application(cluster, checkpoint, ref, wants, listener, caveats, closed);
     const hosts = hostReports(cluster.nodes, (host) =>
       this.books.containers.all.some(({ record }) => record.host === host),
     );
@@ -168,6 +171,7 @@ export class RunMaster {
       }
       if (await heartbeat.beat(admission)) this.#stirredAt = performance.now();
       this.#failures = 0;
+      this.#caveats.survey(books.containers.all);
       // No inventory may leave out a container that still runs, or its instance would run twice.
       const whole = performance.now() - books.containers.unrecordedAt >= killTimeMs(cluster);
       for (const asOf of whole ? this.#inventories.splice(0) : []) {
@@ -231,6 +235,7 @@ export class RunMaster {
       this.#session = undefined;
       return undefined;
     }
+    this.#caveats.survey(containers.all);
     const vacantSince = holder?.vacantSince ?? Infinity;
     if (performance.now() - vacantSince >= VACANCY_MS && !this.#orphaned) {
       this.#orphaned = true;

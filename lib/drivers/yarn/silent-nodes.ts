@@ -11,6 +11,11 @@ const KNOCK_MS = 2000;
 /** Of the hosts, in the words for status. */
 const MAX_NAMED = 3;
 
+export function someOf(nodes: Set<string>): string {
+  const more = nodes.size > MAX_NAMED ? ` and ${nodes.size - MAX_NAMED} more` : '';
+  return [...nodes].sort().slice(0, MAX_NAMED).join(', ') + more;
+}
+
 export class SilentNodes {
   readonly #silent = new Set<string>();
   readonly #closing = new AbortController();
@@ -28,11 +33,9 @@ export class SilentNodes {
 
   /** Why a request may have to wait, if any node is silent. */
   get words(): string | undefined {
-    const all = [...this.#silent].sort();
-    if (all.length === 0) return undefined;
-    const more = all.length > MAX_NAMED ? ` and ${all.length - MAX_NAMED} more` : '';
+    if (this.#silent.size === 0) return undefined;
     return (
-      `The sidecar cannot reach the NodeManager at ${all.slice(0, MAX_NAMED).join(', ')}${more}, ` +
+      `The sidecar cannot reach the NodeManager at ${someOf(this.#silent)}, ` +
       'and asks for no container there until it can.'
     );
   }

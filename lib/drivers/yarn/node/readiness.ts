@@ -31,12 +31,14 @@ export interface Verdict {
  * Calls `changed` with each new verdict or reason until the returned function is called. For an
  * adopted container nobody knows what was last reported, so its first verdict counts as a change
  * either way. Nor is it known to have a probe, so the watch ends if it turns out to have none.
+ * `heard` is called at each answer of the NM, and with `false` each time that there is none.
  */
 export function watchReadiness(
   web: NodeWeb,
   at: Whereabouts,
   adopted: boolean,
   changed: (verdict: Verdict) => void,
+  heard: (answered: boolean) => void = () => {},
 ): () => void {
   const began = performance.now();
   const watch = new AbortController();
@@ -53,6 +55,7 @@ export function watchReadiness(
   const look = async (): Promise<Verdict | undefined> => {
     const lines = await web.text(at, VERDICTS_FILE, LAST_LINES, watch.signal);
     heardAt = performance.now();
+    heard(true);
     // With no stdout either, the script has yet to start, and may still turn out to probe.
     if (lines === undefined && !last && (await web.files(at, watch.signal)).has('stdout')) misses++;
     const [, word, reason] = LAST_VERDICT.exec(lines ?? '') ?? [];
@@ -60,6 +63,7 @@ export function watchReadiness(
   };
   // Silence from the NM says nothing about the program, so one that was ready stays so.
   const afterSilence = (): Verdict | undefined => {
+    heard(false);
     if (last?.ready !== false || performance.now() - heardAt < UNSEEN_AFTER_MS) return undefined;
     const reason = `The sidecar cannot read its verdict from the NodeManager at ${at.httpAddress}`;
     return { ready: false, reason, unseen: true };
