@@ -158,7 +158,7 @@ describeWith(KUBELET, 'the Kubernetes driver on the real kubelet', () => {
   test.each(IMAGES)("on %s, a stop reaches a shell's child and waits for it", async (image) => {
     const h = await shared.attach();
     // It takes its time, so that a container which ended with its shell would cut it short.
-    const text = `trap 'echo stopping; sleep 2; echo saved; exit' TERM; echo up; sleep 600 & wait`;
+    const text = `trap 'echo stopping; sleep 2; echo saved; exit' TERM; (echo up; exec sleep 600) & wait`;
     const container = await start(h, image, 'sh server; true', {
       files: [{ path: 'server', text }],
     });
@@ -204,7 +204,7 @@ describeWith(KUBELET, 'the Kubernetes driver on the real kubelet', () => {
 
   test('an eviction is a preemption, however the program takes it', async () => {
     const h = await shared.attach();
-    const command = `trap 'echo leaving; exit 1' TERM; echo up; sleep 600 & wait`;
+    const command = `trap 'echo leaving; exit 1' TERM; (echo up; exec sleep 600) & wait`;
     const name = await start(h, BUSYBOX, command);
     await h.line(name);
     const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } };

@@ -331,7 +331,7 @@ describeWith(NAMESPACES, "process 1, as under YARN's Docker runtime", () => {
     const traps = ['TERM', 'QUIT', 'INT', 'USR1'].map(
       (name) => `trap 'echo ${name}; exit 22' ${name}`,
     );
-    const command = `${traps.join('; ')}; echo up; sleep 600 & wait`;
+    const command = `${traps.join('; ')}; (echo up; exec sleep 600) & wait`;
     const under = [pathOf('unshare'), ...UNSHARE, pathOf('setsid')];
     const c = start(command, { stopSignal, under, graceMs: 200, ready: { command: 'true' } });
     await expect.poll(() => c.file('stdout') + c.file('readiness')).toBe('up\nunready\nready\n');

@@ -252,7 +252,7 @@ export function podCases(cluster: () => KubernetesCluster) {
     }
 
     test('a pod that heeds SIGTERM goes at once, with its own exit code', async () => {
-      const pod = await create(sh("trap 'exit 0' TERM; echo up; sleep 900 & wait"));
+      const pod = await create(sh("trap 'exit 0' TERM; (echo up; exec sleep 900) & wait"));
       const ended = await ending(pod, () => pod.remove(900));
       expect(ended).toMatchObject({ phase: 'Succeeded', exitCode: 0 });
     });
@@ -309,7 +309,7 @@ export function podCases(cluster: () => KubernetesCluster) {
     });
 
     test('can be followed until the container ends', async () => {
-      const pod = await create(sh("trap 'echo bye; exit' TERM; echo up; sleep 900 & wait"));
+      const pod = await create(sh("trap 'echo bye; exit' TERM; (echo up; exec sleep 900) & wait"));
       await pod.until(isRunning);
       const input = await openAsAdmin(cluster(), `${pod.path}/log?follow=true`);
       const lines = [];

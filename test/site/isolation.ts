@@ -21,8 +21,8 @@ const PATH = `${process.env.PATH}:/usr/sbin:/sbin`;
 export const NAMESPACES: Prerequisite[] = [
   { name: 'root, to make namespaces', probe: [...UNSHARE, ...AS_INIT, 'true'] },
   {
-    name: 'iproute2 and nftables',
-    probe: ['env', `PATH=${PATH}`, 'sh', '-c', 'ip -V && nft --version'],
+    name: 'iproute2, nftables and curl',
+    probe: ['env', `PATH=${PATH}`, 'sh', '-c', 'ip -V && nft --version && curl -V'],
   },
 ];
 

@@ -72,6 +72,7 @@ export class Run {
     const { form, plant } = this.options;
     const isSound = () => violationsIn(this.journal.entries).length === 0;
     await this.#converge();
+    await this.#workers.callSidecar();
     if (plant) return this.#loseCommits();
     for (const [index, round] of form.rounds.entries()) {
       if (!isSound()) return;

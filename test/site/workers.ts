@@ -1,11 +1,19 @@
 // Watches the process tables of the nodes, and journals each program's start and end.
+import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
 import { ifVisible, liveProcesses, signalProcess } from '../../lib/drivers/local/processes.ts';
 import type { Journal, Worker } from './journal.ts';
 import { networkOf } from './network.ts';
 import type { Site } from './site.ts';
 
 const PROGRAMS = ['etcd', 'worker.sh'];
+
+/** Empty for a process that has ended. */
+function environmentOf(pid: number): Record<string, string> {
+  const variables = ifVisible(() => readFileSync(`/proc/${pid}/environ`, 'utf8')) ?? '';
+  return Object.fromEntries(variables.split('\0').map((each) => each.split('=')));
+}
 
 export class Workers {
   readonly #living = new Map<string, Worker>();
@@ -49,6 +57,16 @@ export class Workers {
     signalProcess(worker.pid, 'SIGKILL');
   }
 
+  /** Calls the sidecar as each worker would: from its host, with the address and token it was given. */
+  async callSidecar(): Promise<void> {
+    for (const { pid, host } of this.living) {
+      const { HERDWICK_SIDECAR: url, HERDWICK_WORKER_TOKEN: token } = environmentOf(pid);
+      const curl = ['curl', '-fsS', '-m', '30', '--oauth2-bearer', token, `${url}/v1/messages`];
+      const [program, ...args] = this.site.network.hosts.get(host).command(curl);
+      await promisify(execFile)(program, args);
+    }
+  }
+
   /** It follows the scan, so that a node's loss is known before anything that came of it. */
   #lookAtNodes(): void {
     const [before, now] = [this.#givenUp, this.site.nodesGivenUp()];
@@ -61,8 +79,7 @@ export class Workers {
 
   /** Nothing for a process that has ended meanwhile. */
   #describe({ pid, start }): Worker | undefined {
-    const variables = ifVisible(() => readFileSync(`/proc/${pid}/environ`, 'utf8')) ?? '';
-    const env = Object.fromEntries(variables.split('\0').map((each) => each.split('=')));
+    const env = environmentOf(pid);
     const network = networkOf(pid);
     const host = [...this.site.network.hosts.values()].find((each) => each.network === network);
     if (!host || !env.HERDWICK_INSTANCE) return undefined;
