@@ -96,7 +96,7 @@ export class Keyring {
 
   /** The roots, and then the others, oldest first. It loads every app. */
   async list(store: Store): Promise<SecretView[]> {
-    const roots = await this.#rootIds();
+    const roots = await this.rootIds();
     const own = (await readRoster(store, 'secrets')).map(({ salt: _, key: __, ...view }) => ({
       ...view,
       accepted: roots.includes(view.root),
@@ -114,7 +114,7 @@ export class Keyring {
   }
 
   async retire(store: Store, id: string, { force }: { force: boolean }): Promise<void> {
-    if ((await this.#rootIds()).includes(id)) {
+    if ((await this.rootIds()).includes(id)) {
       const detail =
         "That is a root secret. Take it out of the functions' HERDWICK_WEBHOOK_SECRET.";
       throw new Problem('wrong-state', detail);
@@ -128,13 +128,14 @@ export class Keyring {
     await changeRoster(store, 'secrets', (entries) => entries.filter((each) => each.id !== id));
   }
 
-  #rootIds(): Promise<string[]> {
+  /** The ids of the root secrets, which give none of them away. */
+  rootIds(): Promise<string[]> {
     return Promise.all(this.#roots.map((root) => root.id()));
   }
 
   async #signerOf(own: Own): Promise<Signer | undefined> {
     if (!this.#derived.has(own)) {
-      const root = this.#roots[(await this.#rootIds()).indexOf(own.root)];
+      const root = this.#roots[(await this.rootIds()).indexOf(own.root)];
       if (root) this.#derived.set(own, new Signer(await derive(root, own)));
     }
     return this.#derived.get(own);

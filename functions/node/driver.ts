@@ -125,7 +125,8 @@ async function rmHostsOf({ driver }: DriverFlags): Promise<string[]> {
 /** The store's names. New runs are marked with the first, and all count as ours, so a list can grow. */
 export function storesAt(list: string): string[] {
   if (parseUrls(list)) return splitUrls(list).map(storeAt);
-  const detail = 'HERDWICK_URL must be http:// or https:// URLs with no user or password.';
+  const detail =
+    'HERDWICK_URL must be http:// or https:// URLs with no user or password, and commas between them.';
   throw new CliError(detail, EXIT.usage);
 }
 

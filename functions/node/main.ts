@@ -1,7 +1,9 @@
 #!/usr/bin/env node
+import { isIPv6 } from 'node:net';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { nonEmpty } from '../../lib/cli/arguments.ts';
 import { createProgram, runProgram } from '../../lib/cli/program.ts';
+import { parseAddress } from '../../lib/sidecar/address.ts';
 import { NAME } from '../../lib/spec/spec.ts';
 import { parseDuration, parseMemory } from '../../lib/spec/units.ts';
 import { DEFAULT_SESSION_MS } from '../../lib/zookeeper/session/timeout.ts';
@@ -49,6 +51,26 @@ function namespace(text: string): string {
   throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and -.');
 }
 
+/** Containers keep it for life, so a mistake here would take a restart of each to mend. */
+function workersUrl(text: string): string {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError('Give a URL such as http://sidecars.example.com:7421.');
+}
+
+function workersAddress(text: string): string {
+  try {
+    parseAddress(text);
+    return text;
+  } catch {
+    throw new InvalidArgumentError('Give HOST or HOST:PORT, such as 127.0.0.1:7421.');
+  }
+}
+
+function apiHost(text: string): string {
+  if (!nonEmpty(text).includes(':') || isIPv6(text)) return text;
+  throw new InvalidArgumentError('Give a host alone, such as 0.0.0.0, and its port as --port.');
+}
+
 function withDriver(command: Command, ...more: string[]): Command {
   const drivers = ['local', 'yarn', 'kubernetes', ...more];
   return command
@@ -82,7 +104,7 @@ function withDriver(command: Command, ...more: string[]): Command {
       '--no-yarn-holder',
       'give none (default: `serve` and `sidecar` give one to runs with a service)',
     )
-    .option('--advertise <url>', 'the URL at which workers reach the sidecar', nonEmpty)
+    .option('--advertise <url>', 'the URL at which workers reach the sidecar', workersUrl)
     .option('--zookeeper <hosts>', 'HOST:PORT,…[/CHROOT], for failover, ranks and groups', nonEmpty)
     .addOption(
       new Option('--session-timeout <duration>', 'how long ZooKeeper waits for a silent sidecar')
@@ -111,7 +133,7 @@ addDashboard(program);
 // Each server is loaded only when it is wanted, so that client commands start quickly.
 withDriver(program.command('run <file>'))
   .description('run an app, with everything in this process, until it ends or Ctrl-C')
-  .option(...SIDECAR_LISTEN, nonEmpty)
+  .option(...SIDECAR_LISTEN, workersAddress)
   .option(...POLICIES, nonEmpty)
   .option('--json', 'print only the final status, as JSON')
   .action(async (file, options) => (await import('./run.ts')).run(file, options));
@@ -121,8 +143,8 @@ withDriver(program.command('serve'), 'none')
     'serve the API, on the embedded store unless HERDWICK_STORE or HERDWICK_TABLE is set',
   )
   .option('--port <port>', 'the port, or 0 for a free one', whole(0, 65535), DEFAULT_PORT)
-  .option('--listen <address>', 'the address of the API', nonEmpty, '127.0.0.1')
-  .option(...SIDECAR_LISTEN, nonEmpty)
+  .option('--listen <address>', 'the address of the API', apiHost, '127.0.0.1')
+  .option(...SIDECAR_LISTEN, workersAddress)
   .option(...POLICIES, nonEmpty)
   .option('--json', 'print the URL as JSON once it listens')
   .action(async (options) => (await import('./serve.ts')).serve({ ...LASTING, ...options }));
@@ -130,7 +152,7 @@ withDriver(program.command('serve'), 'none')
 withDriver(program.command('sidecar'))
   .description("join a cluster's driver to the API at HERDWICK_URL")
   .option('--cluster <name>', 'the cluster that specs name', cluster, 'default')
-  .option('--listen <address>', FOR_WORKERS, nonEmpty)
+  .option('--listen <address>', FOR_WORKERS, workersAddress)
   .action(async (options) => (await import('./sidecar.ts')).sidecar({ ...LASTING, ...options }));
 
 const STORE_FOLDER = [

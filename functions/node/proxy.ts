@@ -5,15 +5,17 @@ import { CliError, EXIT } from '../../lib/cli/exit.ts';
 import { ProxyFault } from '../../lib/client/unreachable.ts';
 import type { Fetch } from '../../lib/protocol/servers.ts';
 
+const FORM =
+  'HTTPS_PROXY must look like http://USER:PASSWORD@HOST:PORT. ' +
+  'In a password, write @ / ? # % as %40 %2F %3F %23 %25.';
+
 /** Nothing if no proxy is set, or none of the servers is at an https:// URL. */
 export function fetchByProxy(urls: string): Fetch | undefined {
   const given = (process.env.https_proxy || process.env.HTTPS_PROXY)?.trim();
   if (!given || !/\bhttps:/i.test(urls)) return undefined;
   const httpsProxy = given.includes('://') ? given : `http://${given}`;
   // The message does not quote it, as it may hold a password.
-  if (!/^https?:/i.test(httpsProxy) || !URL.canParse(httpsProxy)) {
-    throw new CliError('HTTPS_PROXY must look like http://USER:PASSWORD@HOST:PORT.', EXIT.usage);
-  }
+  if (!isProxyUrl(httpsProxy)) throw new CliError(FORM, EXIT.usage);
   let dispatcher: EnvHttpProxyAgent | undefined;
   return async (request) => {
     // It is loaded only here, so that other commands start quickly.
@@ -27,6 +29,17 @@ export function fetchByProxy(urls: string): Fetch | undefined {
     });
     return response as unknown as Response;
   };
+}
+
+/** The library decodes the login at each call, where a bare `%` would pass for the server's fault. */
+function isProxyUrl(text: string): boolean {
+  try {
+    const { protocol, username, password } = new URL(text);
+    decodeURIComponent(`${username}:${password}`);
+    return /^https?:$/.test(protocol);
+  } catch {
+    return false;
+  }
 }
 
 /** The library's words for a proxy's fault would be taken for the server's. */

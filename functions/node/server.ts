@@ -1,4 +1,5 @@
 // The functions on Node: a store, the routes on a socket, and a timer for the ticks.
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import { isIPv6, type AddressInfo } from 'node:net';
@@ -98,7 +99,9 @@ async function openEmbedded(closers: Closers, dir: string): Promise<Backend> {
   const backend = await openEmbeddedStore(dir, { log: tell });
   closers.add(() => backend.close());
   closers.add(await serveReads(storeFolder(dir), backend));
-  return withParcelsInMemory(backend);
+  // No other process can have it, so one that is the same is this server by another address.
+  const identity = `an embedded store (${randomBytes(4).toString('hex')})`;
+  return { ...withParcelsInMemory(backend), identity: () => identity };
 }
 
 function report(error: unknown, requestId?: string): void {

@@ -39,6 +39,8 @@ export const watchRoutes: Route[] = [
         apps: census.apps.length,
         ailingApps: ailingApps(census),
         caveats,
+        storeIdentity: await call.store.table.identity(),
+        rootSecretIds: await call.caller.keyring?.rootIds(),
       };
     },
   }),

@@ -123,6 +123,22 @@ tests:
             exp_annotations:
               summary: The store takes no writes, so nothing is replaced. Run herdwick doctor, and check its disk.
 
+  - name: a database that is left without its standby
+    interval: 1m
+    input_series:
+      - series: herdwick_store_at_risk
+        values: 0 1+0x15
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: HerdwickStoreAtRisk
+        exp_alerts: []
+      - eval_time: 16m
+        alertname: HerdwickStoreAtRisk
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: PostgreSQL could lose acknowledged changes. Run `herdwick doctor`.
+
   - name: apps that are not monitored
     interval: 1m
     input_series:

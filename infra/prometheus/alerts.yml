@@ -46,6 +46,14 @@ groups:
         annotations:
           summary: The store takes no writes, so nothing is replaced. Run herdwick doctor, and check its disk.
 
+      # After a promotion all works, so nothing else recalls that the standby has yet to be made again.
+      - alert: HerdwickStoreAtRisk
+        expr: herdwick_store_at_risk == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: PostgreSQL could lose acknowledged changes. Run `herdwick doctor`.
+
       - alert: HerdwickAppUnreadable
         expr: herdwick_app_readable == 0
         for: 3m

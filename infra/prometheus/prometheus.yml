@@ -9,7 +9,7 @@ scrape_configs:
     honor_labels: true
     authorization:
       credentials_file: herdwick.token
-    # Every function instance gives the same figures, so scrape one address. For one that is not
-    # on this machine, add `scheme: https`.
+    # Every function instance gives the same figures, so one address is enough for Workers or Lambda.
+    # List each server of your own, or a lost one goes unnoticed. Behind TLS, add `scheme: https`.
     static_configs:
       - targets: ['127.0.0.1:7420']

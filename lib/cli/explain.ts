@@ -28,14 +28,20 @@ const HINTS: Partial<Record<ProblemKind, string>> = {
 /** The runtime throws these at mistakes in our own code, where a stack is what a report needs. */
 const BUGS = [TypeError, RangeError, ReferenceError, SyntaxError];
 
+/** Whether the server has refused a token only because its time is up. */
+export const isExpiry = (message: string): boolean => /^The token \S+ expired/.test(message);
+
+export const RENEW_TOKEN = 'Have a new one made with `herdwick token create`.';
+
 /** What to print for an error, and the code to exit with. */
 export function explain(error: unknown): CliError {
   if (error instanceof CliError) return error;
   if (error instanceof Problem) {
     // The server's own advice is about a header, which the user of a command never writes.
     if (error.kind === 'unauthorized') {
-      const message =
-        "The server refused the token. Set HERDWICK_TOKEN to the server's token, or to a named one that has not been revoked.";
+      const message = isExpiry(error.message)
+        ? `${error.message} ${RENEW_TOKEN}`
+        : "The server refused the token. Set HERDWICK_TOKEN to the server's token, or to a named one that has not been revoked.";
       return new CliError(message, EXIT_OF[error.kind]);
     }
     const fields = (error.errors ?? [])

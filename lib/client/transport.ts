@@ -187,7 +187,8 @@ function parseJson(text: string): unknown {
 function checkUrls(list: string): string[] {
   const urls = parseUrls(list);
   if (!urls) {
-    const detail = "The server's URL must look like http://host:7420, with no user or password.";
+    const detail =
+      "The server's URL must look like http://host:7420, with no user or password. Put commas between several.";
     throw new Problem('bad-request', detail);
   }
   return urls;

@@ -31,6 +31,11 @@ export const Health = z.object({
   unreadableApps: z.array(z.string()),
   writeFault: z.string().optional().describe('Why the store takes no writes, such as a full disk'),
   storeRisk: z.string().optional().describe('How the store could lose what it has acknowledged'),
+  storeIdentity: z.string().optional().describe('The same on all servers that share a store'),
+  rootSecretIds: z
+    .array(z.string())
+    .optional()
+    .describe("Of the server's HERDWICK_WEBHOOK_SECRET. Only its own token is told"),
   omittedApps: z.int().describe('How many are past the limit for one request'),
 });
 export type Health = z.infer<typeof Health>;

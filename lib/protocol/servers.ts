@@ -16,12 +16,19 @@ const HEAD_START_MS = 500;
 const SILENCE_MS = 2_000;
 
 /** A comma divides only before a scheme, so a URL with one in its path is still one URL. */
-export const splitUrls = (list: string): string[] => list.trim().split(/\s*,\s*(?=\w+:\/\/)/);
+export const splitUrls = (list: string): string[] =>
+  list
+    .trim()
+    .replace(/\s*,$/, '')
+    .split(/\s*,\s*(?=\w+:\/\/)/);
+
+/** A list with another divider, or with a scheme left out, would pass for one URL with a long path. */
+const MISDIVIDED = /[\s;]\w+:\/\/|\/,/;
 
 /** Each server with no slash at its end, or nothing if one is not a plain http:// or https:// URL. */
 export function parseUrls(list: string): string[] | undefined {
   const urls = splitUrls(String(list)).map((text) => {
-    const url = URL.canParse(text) ? new URL(text) : undefined;
+    const url = URL.canParse(text) && !MISDIVIDED.test(text) ? new URL(text) : undefined;
     const plain = url && /^https?:$/.test(url.protocol) && !url.username && !url.password;
     return plain ? url.origin + url.pathname.replace(/\/+$/, '') : '';
   });

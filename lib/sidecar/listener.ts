@@ -9,6 +9,7 @@ import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { z } from 'zod';
+import { parseAddress } from './address.ts';
 import { addressTowards, isLoopback, LOOPBACK } from './route.ts';
 import { describe } from './webhooks.ts';
 
@@ -211,16 +212,6 @@ async function shut(server: Server): Promise<void> {
   const closed = new Promise((resolve) => server.close(resolve));
   server.closeAllConnections();
   await closed;
-}
-
-function parseAddress(text: string): { host: string; port?: number } {
-  if (isIPv6(text)) return { host: text };
-  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([\w.-]+))(?::(\d{1,5}))?$/.exec(text) ?? [];
-  const host = bracketed ?? plain;
-  if (!host || /^\d+$/.test(host) || Number(port) > 65535) {
-    throw new Error(`Cannot listen on "${text}": give HOST or HOST:PORT, such as 127.0.0.1:7421.`);
-  }
-  return { host, port: port === undefined ? undefined : Number(port) };
 }
 
 async function remember(file: string, record: Remembered): Promise<void> {

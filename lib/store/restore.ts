@@ -105,7 +105,7 @@ async function unfinished(table: WholeTable): Promise<Progress | undefined> {
     if (progress) return progress;
     throw new Problem(
       'wrong-state',
-      'The store is not empty, and a restore never overwrites. Use a new table or data folder.',
+      'The store is not empty, and a restore never overwrites. Use a new table, database or data folder.',
     );
   }
   return undefined;

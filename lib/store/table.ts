@@ -63,6 +63,8 @@ export interface Backend {
   checkWritable?(): Soon<void>;
   /** How the server's settings could lose an acknowledged write, if an operator chooses them. */
   risk?(): Soon<string | undefined>;
+  /** Words that are the same on all servers that share this store. They hold no secret. */
+  identity?(): Soon<string>;
 }
 
 /** A call to the back end failed, which says nothing against the items that it was for. */
@@ -136,6 +138,11 @@ export class Table {
   /** How the back end could lose what it has acknowledged, if it knows of a way. */
   async risk(): Promise<string | undefined> {
     return this.backend.risk?.();
+  }
+
+  /** Which store this is, if the back end can tell. `doctor` compares it between servers. */
+  async identity(): Promise<string | undefined> {
+    return this.backend.identity?.();
   }
 
   /** A partition's items in order of `sk`. A page is read only when the last has been used. */

@@ -11,7 +11,7 @@ test('--expires takes a duration, a date or a time with its zone, and nothing va
   }
 });
 
-test('the list and `doctor` tell of a token that has expired', async () => {
+test('the list, `doctor` and any command tell of a token that has expired', async () => {
   await box.serve(['--driver', 'none']);
   const scope = ['--access', 'read', '--apps', '*'];
   const { token, expiresAt } = await json('token', 'create', 'ci', ...scope, '--expires', '3s');
@@ -19,4 +19,17 @@ test('the list and `doctor` tell of a token that has expired', async () => {
   expect((await box.herdwick('token', 'list')).stdout).toMatch(/EXPIRES\n.*\(expired\)/);
   const { code, stdout } = await box.start(['doctor'], { HERDWICK_TOKEN: token }).ended;
   expect([code === 0, stdout]).toEqual([false, expect.stringContaining('ci expired at')]);
+  expect(await box.start(['list'], { HERDWICK_TOKEN: token }).ended).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining('ci expired at'),
+  });
+  const again = await box.herdwick(
+    'token',
+    'create',
+    'ci',
+    ...scope,
+    '--expires',
+    '2999-06-15T12:00:00Z',
+  );
+  expect(again.stderr).toContain('It expires on 2999-06-1');
 });

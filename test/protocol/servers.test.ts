@@ -54,6 +54,10 @@ test('a list is divided at commas before a scheme', () => {
     'http://a:1',
     'https://b/x,y',
   ]);
+  expect(parseUrls('http://a:1/,http://b:2/, ')).toEqual(['http://a:1', 'http://b:2']);
+  for (const list of ['http://a/ http://b/', 'http://a/;http://b/', 'http://a/,b:2', ',']) {
+    expect(parseUrls(list), list).toBeUndefined();
+  }
   for (const list of ['http://a:1,b:2', 'http://a,ftp://b', 'http://a,http://me:x@b', '']) {
     expect(parseUrls(list), list).toBeUndefined();
   }

@@ -35,6 +35,8 @@ const statementsFor = (table: string) =>
     delete: `delete from ${table} where (pk, sk) in (select * from unnest($1::bytea[], $2::bytea[]))`,
     settings: `select current_setting('synchronous_standby_names') as standbys,
       current_setting('fsync') as fsync`,
+    whereabouts: `select current_database() as database, relnamespace::regnamespace::text as schema
+      from pg_class where oid = ${pg.escapeLiteral(table)}::regclass`,
   }) as const;
 
 type Statements = ReturnType<typeof statementsFor>;
@@ -140,6 +142,17 @@ export class PostgresBackend implements WholeBackend {
       if (row?.fsync !== 'on') return `${server} has fsync off, so a power cut can damage it`;
       if (row.standbys.trim()) return undefined;
       return `replication of ${server} is not synchronous, so a failover can lose acknowledged changes`;
+    });
+  }
+
+  /** The timeline tells a promoted standby from an old primary that has gone on without it. */
+  async identity(): Promise<string> {
+    return this.#finder.call(async (primary) => {
+      const [row] = await primary.query<{ database: string; schema: string }>(
+        this.#sql('whereabouts'),
+      );
+      const { system, timeline } = primary.standing;
+      return `PostgreSQL (system ${system}, timeline ${timeline}, database ${row?.database}, schema ${row?.schema})`;
     });
   }
 

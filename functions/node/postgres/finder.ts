@@ -68,7 +68,7 @@ export class Finder {
 
   #noPrimary(): Outage {
     const faults = this.#faults.join(', and ') || 'no host answered in time';
-    return new Outage(`PostgreSQL has no primary: ${faults}`);
+    return new Outage(`PostgreSQL has no usable primary: ${faults}`);
   }
 
   /** It never rejects. */

@@ -71,7 +71,7 @@ const WORDS: Record<string, string> = {
   '28P01': 'refuses the password',
   '3D000': 'has no such database',
   '3F000': 'denies the user a schema',
-  '42501': 'denies the user a right',
+  '42501': 'denies the user a right, such as to create or use the table',
   '42703': "has a table that is not Herdwick's",
   '53100': 'has a full disk',
   '53300': 'has too many connections',
@@ -83,6 +83,12 @@ const WORDS: Record<string, string> = {
 export function faultOf({ name }: Host, error: unknown): string {
   if (error instanceof Outage) return `${name} did not answer in time`;
   const { code, message } = error as NodeJS.ErrnoException;
+  if (code === '28000' && /no encryption|SSL off/.test(message)) {
+    return `${name} does not admit the user without TLS, which sslmode turns on (${code})`;
+  }
+  if (code && /CERT|UNABLE_TO_VERIFY/.test(code)) {
+    return `${name} has a certificate that cannot be verified (${code})`;
+  }
   if (code) return `${name} ${WORDS[code] ?? 'failed'} (${code})`;
   if (/password must be/.test(message)) return `${name} wants a password`;
   if (/does not support SSL/.test(message)) return `${name} does not offer TLS`;

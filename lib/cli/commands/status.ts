@@ -33,6 +33,9 @@ export function addList(program: Command, connect: Connect): void {
         colours,
       ),
     );
+    // Two apps of a cluster may have been given different ages for the same silence.
+    const doubts = new Map(apps.flatMap(({ cluster, stale }) => (stale ? [[cluster, stale]] : [])));
+    for (const doubt of doubts.values()) tell(printable(doubt));
   });
 }
 

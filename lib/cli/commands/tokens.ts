@@ -39,6 +39,8 @@ export function addToken(program: Command, connect: Connect): void {
       if (options.json) return printJson(made);
       print([made.token]);
       tell(`Give it to ${name} as HERDWICK_TOKEN. It cannot be shown again.`);
+      // Whoever took `6m` for six months finds out now.
+      if (expiresAt) tell(`It expires on ${day(expiresAt)} at ${clock(expiresAt)}.`);
     });
 
   clientCommand(token, 'list', 'list the named tokens').action(async (options: CommonOptions) => {

@@ -3,6 +3,7 @@ import { Scope } from '../../protocol/access.ts';
 import { Health } from '../../protocol/health.ts';
 import { parseUrls } from '../../protocol/servers.ts';
 import { CliError, EXIT } from '../exit.ts';
+import { judgeAgreement } from './agreement.ts';
 import { ask, type Located } from './ask.ts';
 import { healthFault, urlFault } from './faults.ts';
 import { CHECKS, failed, ok, warning, type Finding } from './finding.ts';
@@ -27,35 +28,46 @@ export async function examine(examination: Examination): Promise<Finding[]> {
     located = examination.locate();
   } catch (error) {
     if (!(error instanceof CliError)) throw error;
-    return inOrder([
-      error.exitCode === EXIT.usage
-        ? failed('token', 'There is no token.', error.message)
-        : failed('url', 'No server was found.', error.message),
-    ]);
+    return inOrder([settingFault(error)]);
   }
   const urls = parseUrls(located.url) ?? [located.url];
+  const healths = new Map<string, Health>();
   const reports = await Promise.all(
     urls.map(async (url) => {
       const found: Finding[] = [];
-      for await (const finding of findings({ ...located, url }, examination)) found.push(finding);
+      const keep = (health: Health): void => void healths.set(url, health);
+      for await (const each of findings({ ...located, url }, examination, keep)) found.push(each);
       return inOrder(found);
     }),
   );
   // Servers share a store, so the first of those that get furthest speaks for all.
   const main = reports.toSorted((a, b) => skippedIn(a) - skippedIn(b))[0]!;
   const ofServers = reports.flatMap((report, index) =>
-    report === main ? report[0]! : ofAnother(urls[index]!, report),
+    report === main ? report[0]! : ofAnother(urls[index]!, report, main),
   );
-  return [...ofServers, ...main.slice(1)];
+  const served = urls.flatMap((url) =>
+    healths.has(url) ? { url, health: healths.get(url)! } : [],
+  );
+  return [...ofServers, ...inOrder([...main, ...judgeAgreement(served)]).slice(1)];
+}
+
+/** For a setting of this command's own that keeps it from making any call. */
+function settingFault({ exitCode, message }: CliError): Finding {
+  if (exitCode !== EXIT.usage) return failed('url', 'No server was found.', message);
+  return message.includes('HERDWICK_TOKEN')
+    ? failed('token', 'There is no token.', message)
+    : failed('url', 'No call was made, as a setting is not valid.', message);
 }
 
 const skippedIn = (report: Finding[]): number =>
   report.filter(({ result }) => result === 'skipped').length;
 
 /** Clients pass over a server that does not work, so it is only a warning. */
-function ofAnother(url: string, report: Finding[]): Finding {
+function ofAnother(url: string, report: Finding[], main: Finding[]): Finding {
   const fault = skippedIn(report) > 0 && report.find(({ result }) => result === 'failed');
-  if (fault) return warning('url', `${url} is of no use. ${fault.detail}`, fault.fix ?? '');
+  // A fault that all have is the token's or the store's, and is told once, as that.
+  if (fault && !main.some(({ detail }) => detail === fault.detail))
+    return warning('url', `${url} is of no use. ${fault.detail}`, fault.fix ?? '');
   return report.find(({ check, result }) => check === 'version' && result !== 'ok') ?? report[0]!;
 }
 
@@ -72,6 +84,7 @@ function inOrder(found: Finding[]): Finding[] {
 async function* findings(
   { url, secret: token, fetch }: Located,
   { version, timeoutMs }: Examination,
+  onHealth: (health: Health) => void,
 ): AsyncGenerator<Finding> {
   // With no token, since this may be anyone's server.
   const described = await ask({ url, timeoutMs, fetch }, '/openapi.json');
@@ -96,5 +109,6 @@ async function* findings(
   const answer = await ask({ url, token, timeoutMs, fetch }, '/v1/health');
   const health = Health.safeParse(answer.body).data;
   if (!health) return yield healthFault(url, answer);
+  onHealth(health);
   yield* judgeHealth(health, Date.now());
 }

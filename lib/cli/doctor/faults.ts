@@ -1,5 +1,6 @@
 // Why a call failed, and what to do about it.
 import { Unreachable } from '../../client/unreachable.ts';
+import { isExpiry, RENEW_TOKEN } from '../explain.ts';
 import type { Answer } from './ask.ts';
 import { failed, type Finding } from './finding.ts';
 
@@ -32,11 +33,19 @@ const STORE_FIXES: Fixes = [
     "Start the standby, or mend its link. If it has been promoted, stop this primary. To go on with no standby, empty the primary's synchronous_standby_names.",
   ],
   [
-    /PostgreSQL.*(password|the user|no such database|TLS|CERT|SIGNATURE|not Herdwick's)/,
+    /PostgreSQL.*without TLS/,
+    "Add sslmode=require to the server's HERDWICK_STORE, or admit the server in pg_hba.conf.",
+  ],
+  [
+    /PostgreSQL.*has a certificate/,
+    "In the server's HERDWICK_STORE, give its authority as sslrootcert, and host names that it covers.",
+  ],
+  [
+    /PostgreSQL.*(password|the user|no such database|TLS|not Herdwick's)/,
     "Check the server's HERDWICK_STORE against pg_hba.conf, and that its user owns the database.",
   ],
   [
-    /PostgreSQL has no primary/,
+    /PostgreSQL has no usable primary/,
     "Start the primary, or promote its standby. The server's HERDWICK_STORE must list both.",
   ],
   [/PostgreSQL/, "Read PostgreSQL's log, and check the link to it from the server."],
@@ -116,9 +125,7 @@ export function healthFault(url: string, answer: Answer): Finding {
     const fix = 'Have the proxy in front of the server pass on the Authorization header.';
     return failed('token', 'The token was sent, but did not arrive.', fix);
   }
-  if (/^The token \S+ expired/.test(message)) {
-    return failed('token', message, 'Have a new one made with `herdwick token create`.');
-  }
+  if (isExpiry(message)) return failed('token', message, RENEW_TOKEN);
   if (kind !== 'unavailable' && kind !== 'internal') {
     const detail = status ? 'The server does not know it, or it has been revoked.' : message;
     return failed('token', detail, "Set HERDWICK_TOKEN to one of this server's tokens.");

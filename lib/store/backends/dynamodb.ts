@@ -50,6 +50,10 @@ export class DynamoDbBackend implements Backend {
     private readonly clock: Clock = systemClock,
   ) {}
 
+  identity(): string {
+    return `the DynamoDB table ${this.name}`;
+  }
+
   async get(key: Key): Promise<Item | undefined> {
     const input = { TableName: this.name, Key: marshal(key), ConsistentRead: true };
     const { Item } = await this.#call((o) => this.client.send(new GetItemCommand(input), o));

@@ -58,6 +58,7 @@ describeWith([{ name: 'openssl', probe: ['openssl', 'version'] }], 'HTTPS_PROXY'
       ['doctor', { HTTPS_PROXY: `me:wrong-cret@${at}` }, 1, /HTTP\s+407.*Correct HTTPS_PROXY/s],
       ['list', { https_proxy: `http://me:cret@${unused}` }, 5, /the proxy at .* cannot be reached/],
       ['list', { HTTPS_PROXY: 'ftp://me:cret@host' }, 2, /HTTPS_PROXY must look like/],
+      ['doctor', { HTTPS_PROXY: `me:s%xcret@${at}` }, 1, /failed +url .*HTTPS_PROXY must look/s],
       ['list', { HERDWICK_URL: plain, HTTP_PROXY: `http://${unused}` }, 0, /app/],
     ];
     for (const [command, env, code, words] of cases) {

@@ -83,6 +83,9 @@ describe('herdwick serve', () => {
 
   it.each([
     [['--listen', ''], {}, 'Give a value'],
+    [['--listen', '127.0.0.1:7420'], {}, 'its port as --port'],
+    [['--sidecar-listen', '7421'], {}, 'Give HOST or HOST:PORT'],
+    [['--advertise', 'localhost:7421'], {}, 'Give a URL'],
     [['--data', ''], {}, 'Give a value'],
     [[], { HERDWICK_WEBHOOK_SECRET: 'short' }, 'must be whsec_'],
   ])('refuses %j with %j as bad usage', async (args, env, message) => {

@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { Client } from '../../../lib/client/client.ts';
+import { newWebhookSecret } from '../../../lib/protocol/signing.ts';
+import { expectFault, faults } from '../../cli/doctor.ts';
 import { TOKEN } from '../../support/bin.ts';
 import { awsEnv, startDynalite } from '../../support/dynamo.ts';
 import { resize, SPEC } from './move.ts';
@@ -15,7 +17,7 @@ async function twoServers() {
   const serve = (data) => box.serve(['--driver', 'none', '--data', data], env);
   const [first, second] = await Promise.all([serve('first'), serve('second')]);
   const url = (box.env.HERDWICK_URL = `${first.url}, ${second.url}`);
-  return { first, second, client: new Client({ url, token: TOKEN }) };
+  return { first, second, env, client: new Client({ url, token: TOKEN }) };
 }
 
 const desired = async ({ client }) => (await client.status('app')).roles.web.desired;
@@ -80,4 +82,28 @@ test('an order acts once, though a server takes it and never replies, or wakes u
   first.child.kill('SIGTERM');
   await first.ended;
   expect(await desired(second)).toBe(7);
+});
+
+test('doctor fails for a server that has a store or a webhook secret of its own', async () => {
+  const { first, second, env } = await twoServers();
+  const [alone, stranger] = await Promise.all([
+    box.serve(['--driver', 'none', '--data', 'alone']),
+    box.serve(['--driver', 'none', '--data', 'stranger'], {
+      ...env,
+      HERDWICK_WEBHOOK_SECRET: newWebhookSecret(),
+    }),
+  ]);
+  const HERDWICK_URL = [first, second, alone, stranger].map(({ url }) => url).join();
+  const found = await faults({ HERDWICK_URL });
+  expect(found.filter((line) => line.startsWith('failed'))).toEqual([
+    expect.stringMatching(
+      `do not share a store: .* table shared, and ${alone.url} has an embedded`,
+    ),
+    expect.stringContaining(`${stranger.url} have different webhook secrets`),
+  ]);
+  // The token is at fault, and neither server.
+  await expectFault(/^failed token/, {
+    HERDWICK_URL: `${first.url},${second.url}`,
+    HERDWICK_TOKEN: 'wrong',
+  });
 });

@@ -22,6 +22,10 @@ describeWith([POSTGRES], 'serve on PostgreSQL', () => {
     await server.client.apply(SPEC);
     await resize(server, 2);
     const [processes, findings] = [living(), [await storeFinding()]];
+    const headers = { authorization: `Bearer ${box.env.HERDWICK_TOKEN}` };
+    const identity = async () =>
+      (await (await fetch(`${server.url}/v1/health`, { headers })).json()).storeIdentity;
+    const before = await identity();
     await primary.kill();
     findings.push(await storeFinding());
     await standby.promote();
@@ -34,7 +38,8 @@ describeWith([POSTGRES], 'serve on PostgreSQL', () => {
       { result: 'failed', detail: expect.stringMatching(/refuses connections.*is a standby/) },
       { result: 'warning', detail: expect.stringMatching(/not synchronous/) },
     ]);
-    const headers = { authorization: `Bearer ${box.env.HERDWICK_TOKEN}` };
+    expect(before).toMatch(/^PostgreSQL \(system \d+, timeline 1, database \w+, schema public\)$/);
+    expect(await identity()).toBe(before.replace('timeline 1', 'timeline 2'));
     const metrics = await (await fetch(`${server.url}/metrics`, { headers })).text();
     expect(metrics).toContain('herdwick_store_at_risk 1');
 
