@@ -6,6 +6,8 @@ import { APPS, SharedKubernetes, SLEEPER } from './kubernetes-cluster.ts';
 import { lineTo } from './kubernetes-line.ts';
 
 const QUOTA = `${APPS}/resourcequotas/counts`;
+/** The pods of every try fit the one node. */
+const SMALL = { vcores: 0.1 };
 
 describeWith(KUBERNETES, 'Kubernetes', () => {
   const k = new SharedKubernetes({ nodes: 1 });
@@ -33,24 +35,30 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
     const line = await lineTo(k.cluster);
     const h = await k.attach({ env: line.env });
     const refused = (kind) => line.all(kind).some(({ status }) => status === 409);
-    async function untilRefused(kind, act) {
-      await contending(async () => {
-        for (let tries = 0; tries < 50 && !refused(kind); tries++) {
+    /** What `prepare` needs is made with no rivals, who could have it refused for ever. */
+    async function untilRefused(kind, act, prepare = () => {}) {
+      for (let tries = 0; tries < 50 && !refused(kind); tries++) {
+        const prepared = await prepare();
+        await contending(async () => {
           const before = line.all(kind).length;
-          await act();
+          act(prepared);
           await expect.poll(() => line.all(kind)[before]?.status).toBeDefined();
-        }
-      });
+        });
+      }
       expect(refused(kind)).toBe(true);
     }
 
     const requests = [];
-    await untilRefused('POST pods', () => requests.push(h.request()));
+    await untilRefused('POST pods', () => requests.push(h.request(SMALL)));
     for (const request of requests) await h.first('allocated', request);
     expect(JSON.stringify(h.all('waiting'))).not.toContain('not found');
 
     const containers = [];
-    await untilRefused('POST secrets', async () => containers.push(await h.start(SLEEPER)));
+    const launch = ({ container }) => {
+      containers.push(container);
+      h.launch(container, SLEEPER);
+    };
+    await untilRefused('POST secrets', launch, () => h.grantFor(SLEEPER, {}, SMALL));
     for (const container of containers) await h.first('started', container);
     expect(h.all('completed')).toEqual([]);
   });
