@@ -1,8 +1,9 @@
 // Pods that Karpenter would add a node for, on the real scheduler. The tests add the nodes themselves.
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { KUBERNETES } from '../support/kubernetes.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { APPS, isProvisionable, SharedKubernetes, waitOf } from './kubernetes-cluster.ts';
+import { lineTo } from './kubernetes-line.ts';
 
 const kind = (type) => ({
   'karpenter.sh/nodepool': 'default',
@@ -29,6 +30,73 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
     await expect.poll(provisionable).toEqual([true]);
     await add('new', kind('large'));
     expect(await hostOf(h, request)).toBe('new');
+  });
+
+  /** Gives the cluster Karpenter's API, and none of its nodes. */
+  async function installKarpenter() {
+    const definitions = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
+    const name = 'nodepools.karpenter.sh';
+    const schema = { openAPIV3Schema: { type: 'object' } };
+    const status = () =>
+      k.api('GET', '/apis/karpenter.sh').then(
+        () => 200,
+        (error) => error.status,
+      );
+    await k.api('POST', definitions, {
+      metadata: { name },
+      spec: {
+        group: 'karpenter.sh',
+        scope: 'Cluster',
+        names: { kind: 'NodePool', plural: 'nodepools' },
+        versions: [{ name: 'v1', served: true, storage: true, schema }],
+      },
+    });
+    onTestFinished(async () => {
+      await k.api('DELETE', `${definitions}/${name}`);
+      await expect.poll(status).toBe(404);
+    });
+    await expect.poll(status).toBe(200);
+  }
+
+  test('a pool at zero grows for a pod that finds no room off the blacklist', async () => {
+    await add('system', {});
+    await installKarpenter();
+    const h = await k.attach();
+    h.run.execute({ type: 'blacklist', hosts: ['system'] });
+    const request = h.request();
+    await expect.poll(provisionable).toEqual([true]);
+    await add('new', kind('small'));
+    expect(await hostOf(h, request)).toBe('new');
+  });
+
+  test('an instance that has given up on its last host gets a new node', async () => {
+    await k.addNodeForTest('full', { capacity: { cpu: '500m' }, inert: true });
+    await installKarpenter();
+    const h = await k.attach();
+    const request = h.request({ hosts: ['full'], relax: true });
+    await expect.poll(provisionable).toEqual([true]);
+    await add('new', kind('small'));
+    expect(await hostOf(h, request)).toBe('new');
+  });
+
+  test('a failed look for Karpenter is repeated, and then one answer serves every pod', async () => {
+    await k.addNodeForTest('full', { capacity: { cpu: '500m' }, inert: true });
+    await installKarpenter();
+    const line = await lineTo(k.cluster);
+    const looks = () => line.all('GET karpenter');
+    line.before = (call) => call === looks()[0] && call.reply.writeHead(503).end();
+    const h = await k.attach({ env: line.env });
+    for (let n = 0; n < 3; n++) h.request({ hosts: ['full'], relax: true });
+    await expect.poll(provisionable).toEqual([true, true, true]);
+    expect(looks()).toHaveLength(2);
+  });
+
+  test('with no Karpenter, a preferred host is taken', async () => {
+    for (const name of ['one', 'two', 'three']) await add(name, {});
+    const h = await k.attach();
+    for (let n = 0; n < 3; n++) {
+      expect(await hostOf(h, h.request({ hosts: ['two'], relax: true }))).toBe('two');
+    }
   });
 
   test('fractions of a core fit a node that has less than one to give', async () => {

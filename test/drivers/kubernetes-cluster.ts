@@ -91,10 +91,14 @@ export const waitOf = (h: Harness, role = 'web') => h.all('waiting').at(-1)?.rol
 
 /** Karpenter's rules for the pods that it adds nodes for, as its provisioner's source has them. */
 export function isProvisionable({ spec, status }) {
-  const { nodeSelectorTerms = [] } =
-    spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? {};
+  const {
+    requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms = [] } = {},
+    preferredDuringSchedulingIgnoredDuringExecution: preferred = [],
+  } = spec.affinity?.nodeAffinity ?? {};
+  // Its later versions check only the required terms.
+  const terms = [...nodeSelectorTerms, ...preferred.map(({ preference }) => preference)];
   const namesNodes = ({ matchFields, matchExpressions = [] }) =>
     matchFields || matchExpressions.some(({ key }) => key === 'kubernetes.io/hostname');
   const failed = status.conditions?.some(({ reason }) => reason === 'Unschedulable') ?? false;
-  return failed && !nodeSelectorTerms.some(namesNodes);
+  return failed && !terms.some(namesNodes);
 }

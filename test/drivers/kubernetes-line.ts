@@ -24,7 +24,7 @@ export async function lineTo(cluster: KubernetesCluster) {
     const { method, headers } = incoming;
     const { pathname, searchParams: query, href } = new URL(incoming.url, cluster.url);
     const verb = query.has('watch') ? 'WATCH' : method;
-    const kind = `${verb} ${/log$|pods(?!.*log$)|secrets|services|nodes/.exec(pathname)}`;
+    const kind = `${verb} ${/log$|pods(?!.*log$)|secrets|services|nodes|karpenter/.exec(pathname)}`;
     const call: Call = { kind, query, reply, at: Date.now() };
     line.calls.push(call);
     await line.before(call);

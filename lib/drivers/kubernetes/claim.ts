@@ -4,6 +4,7 @@ import type { CommandOf, EventOf } from '../../protocol/rm.ts';
 import { sentence } from '../sentence.ts';
 import type { Apartness } from './apartness.ts';
 import { Container } from './container.ts';
+import type { Karpenter } from './karpenter.ts';
 import { digest } from './names.ts';
 import type { Kind } from './nodes.ts';
 import type { Settings } from './overlay.ts';
@@ -19,6 +20,7 @@ export interface Surroundings extends Means {
   service: RunService;
   takenPorts: TakenPorts;
   apartness: Apartness;
+  karpenter: Karpenter;
   /** The reference to a new pod's owner, if it can have one. */
   owner(): Promise<Settings | undefined>;
   /** Nothing while the blacklist is not yet known. */
@@ -170,12 +172,12 @@ export class Claim {
    * that finds no room by name is made again by kind, and after a while by name once more.
    */
   #needsOtherTerms({ terms: { avoids, byKind }, unschedulable }: PodView): boolean {
-    const { nodes, timing } = this.around;
+    const { karpenter, timing } = this.around;
     const now = performance.now();
     if (byKind) {
       if (now - (this.#crowded ??= { avoids, at: now }).at < timing.byKindMs) return false;
     } else {
-      if (!unschedulable || avoids === NO_HOSTS || !nodes.hasKarpenter) return false;
+      if (!unschedulable || avoids === NO_HOSTS || !karpenter.seen) return false;
       this.#crowded = { avoids, at: now };
     }
     return true;
@@ -207,10 +209,12 @@ export class Claim {
     const named =
       asked !== undefined && wantsStableName(asked) && (await around.service.isAvailable());
     const owner = asked && (await around.owner());
+    // Older versions of Karpenter pass over a pod that so much as prefers a node by name.
+    const unhinted = asked?.relax && asked.hosts.length > 0 && (await around.karpenter.find());
     // The request may have been withdrawn during those waits.
     if (!asked || !this.#wanted || this.pod) return;
     this.#adopted = false;
-    const request = around.takenPorts.amend(asked);
+    const request = around.takenPorts.amend(unhinted ? { ...asked, hosts: [] } : asked);
     const avoided = around.avoided(request, false) ?? [];
     const [kinds, shares] = [this.#kindsOf(avoided), around.apartness.needsExemption(request)];
     await around.pods.create(this.name, { request, avoided, kinds, shares, owner, named });

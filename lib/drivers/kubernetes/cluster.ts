@@ -4,6 +4,7 @@ import type { Client } from './api/client.ts';
 import { Mirror } from './api/mirror.ts';
 import type { Pod } from './api/objects.ts';
 import { PodOwner } from './drains.ts';
+import { Karpenter } from './karpenter.ts';
 import { Logs } from './logs.ts';
 import type { Site } from './manifest.ts';
 import { LABEL } from './names.ts';
@@ -24,6 +25,7 @@ interface Reactions {
 export class Cluster {
   readonly mirror: Mirror<Pod, PodView>;
   readonly nodes: Nodes;
+  readonly karpenter: Karpenter;
   readonly logs: Logs;
   readonly owner: PodOwner;
   readonly services: Services;
@@ -43,6 +45,7 @@ export class Cluster {
       ...{ watchMs, view: viewOf, changed: saw, removed: lost, troubleChanged: stir },
     });
     this.nodes = new Nodes(client, watchMs, largest, stir);
+    this.karpenter = new Karpenter(client, this.nodes);
     this.owner = new PodOwner(client, site.namespace);
     this.logs = new Logs(client, site.namespace, (name) => this.mirror.get(name));
     this.services = new Services(client, site, (run) => this.viewsOf(run));

@@ -85,6 +85,7 @@ export class KubernetesRun implements DriverRun {
       service: new RunService(services, ref, timing.serviceMs, closed, warn),
       takenPorts: new TakenPorts(),
       apartness,
+      karpenter: cluster.karpenter,
       owner: () => cluster.owner.reference(warn),
       avoided: (request, adopted) =>
         adopted && !this.#caughtUp
