@@ -1,7 +1,10 @@
 // What a request's pod looks like, where the real scheduler puts it, and its output.
+import { createHash } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
+import { MAX_TEMPLATES_BYTES } from '../../lib/spec/limits.ts';
 import { KUBERNETES } from '../support/kubernetes.ts';
 import { describeWith } from '../support/prerequisite.ts';
+import { addressList } from './address-list.ts';
 import { Harness } from './harness.ts';
 import { running, SharedKubernetes, SLEEPER, waitOf } from './kubernetes-cluster.ts';
 
@@ -221,6 +224,15 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
       { path: 'run', text: `#!/bin/sh\nwc -c <"it's/-a b"`, executable: true },
     ];
     expect(await h.line(await h.start(['./run'], { files }))).toBe('120000');
+  });
+
+  test('a template of the largest size that a spec allows arrives whole', async () => {
+    const h = await k.attach();
+    const list = addressList(MAX_TEMPLATES_BYTES - 100);
+    const files = [{ path: 'peers', text: `é'\${WHO}\n${list}`, template: true }];
+    const container = await h.start('sha256sum <peers', { files, env: { WHO: 'me' } });
+    const sum = createHash('sha256').update(`é'me\n${list}`).digest('hex');
+    expect(await h.line(container)).toBe(`${sum}  -`);
   });
 
   test('a follower gets each line once, however much there is', async () => {

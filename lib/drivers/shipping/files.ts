@@ -17,6 +17,8 @@ export interface Site {
   cache?: string;
   /** Whether a URL of any other scheme is left to `hadoop fs`. */
   hadoop: boolean;
+  /** Whether texts are written out, and not in base64, so that the script compresses well. */
+  legible?: boolean;
 }
 
 /**
@@ -111,6 +113,7 @@ function obtaining(file: ShippedFile, site: Site): string {
   }
   const checked = (source: string): string =>
     sha256 ? `hw_try ${source}\nhw_verify ${sha256}` : `hw_try ${source}`;
+  if (site.legible && text?.includes('\0') === false) return checked(`hw_write ${quoted(text)}`);
   if (from === undefined) return checked(`hw_decode ${encoded(file)}`);
   if (!URL.canParse(from)) throw new Error('its from is not a URL');
   const url = new URL(from);

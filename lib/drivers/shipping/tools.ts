@@ -38,6 +38,7 @@ hw_try() { hw_said=$("$@" 2>&1); hw_judge $?; }`;
  */
 const SOURCES = `
 hw_decode() { printf %s "$1" | base64 -d >${FILE}; }
+hw_write() { printf %s "$1" >${FILE}; }
 hw_copy() { cat -- "$1" >${FILE}; }
 hw_hadoop() {
   set -o pipefail
