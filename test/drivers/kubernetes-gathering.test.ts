@@ -28,6 +28,23 @@ test('news is held only while more is expected, and for one wait at most', () =>
 });
 
 test.each([
+  ['pods go on being made', 6, (gathering) => gathering.expectMore()],
+  ['no more are made', 1, () => {}],
+  ['one has started', 1, (gathering) => (gathering.expectMore(), gathering.report(started('b')))],
+])('when %s, a grant with no address is held for %i waits', (_, waits, meanwhile) => {
+  const { gathering, passed, timers } = gather();
+  const grant = { type: 'allocated', container: 'a', addressPending: true };
+  gathering.expectMore();
+  gathering.report(grant);
+  for (let n = 0; n < waits; n++) {
+    expect(passed).toEqual([]);
+    meanwhile(gathering);
+    [...timers].at(-1)();
+  }
+  expect(passed[0]).toBe(grant);
+});
+
+test.each([
   { type: 'completed', container: 'a' },
   { type: 'ready', container: 'a', ready: false },
   { type: 'inventory', asOf: 'cursor', containers: [] },

@@ -5,6 +5,8 @@ import type { RmEvent } from '../../protocol/rm.ts';
 
 /** Small beside the second or more that a kubelet takes to set a pod up. */
 const GATHER_MS = 250;
+/** A pod with no address cannot be launched, so its grant is held for up to this many waits. */
+const IDLE_WAITS = 6;
 
 /**
  * Anything else, such as an ending or an eviction, goes at once and takes these along. A probe's
@@ -15,18 +17,24 @@ function canWait(event: RmEvent): boolean {
   return ['allocated', 'started', 'hosts'].includes(event.type);
 }
 
+const leadsToNothing = (event: RmEvent): boolean =>
+  event.type === 'allocated' && event.addressPending === true;
+
 export class Gathering {
   readonly #held: RmEvent[] = [];
   #cancel?: () => void;
+  /** More was expected again during the present wait. */
+  #stillBusy = false;
 
   constructor(
     private readonly clock: Clock,
     private readonly pass: (event: RmEvent) => void,
   ) {}
 
-  /** Does not prolong a wait that has begun. */
+  /** Prolongs a wait that has begun only for grants that have no address yet. */
   expectMore(): void {
-    this.#cancel ??= this.clock.after(GATHER_MS, () => this.flush());
+    if (this.#cancel) this.#stillBusy = true;
+    else this.#wait(1);
   }
 
   report(event: RmEvent): void {
@@ -38,5 +46,14 @@ export class Gathering {
     this.#cancel?.();
     this.#cancel = undefined;
     for (const event of this.#held.splice(0)) this.pass(event);
+  }
+
+  #wait(nth: number): void {
+    this.#stillBusy = false;
+    this.#cancel = this.clock.after(GATHER_MS, () => {
+      const again = this.#stillBusy && nth < IDLE_WAITS && this.#held.every(leadsToNothing);
+      if (again) this.#wait(nth + 1);
+      else this.flush();
+    });
   }
 }

@@ -71,7 +71,7 @@ export function kubernetes() {
     return {
       details: { rounds: roundCount(), pods, nodes, load: loadavg()[0], ...sides, sidecarRssMib },
       figures: [
-        [`0 to ${pods} pods bound, against a StatefulSet`, ratio('boundMs'), 1.25],
+        [`0 to ${pods} pods bound, against a StatefulSet`, ratio('boundMs'), 1.1],
         ['Pod deleted to replacement created, against a StatefulSet', ratio('replacedMs'), 2],
       ],
     };
