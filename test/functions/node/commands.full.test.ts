@@ -53,5 +53,6 @@ describe('the client commands, on a real server', () => {
     const { code, stderr } = await box.herdwick('wait', 'app', '--timeout', '1s');
     expect(code).toBe(6);
     expect(stderr).toContain("larger than the RM's maximum of 1024 MiB");
+    expect(stderr).toContain('--host-memory');
   });
 });
