@@ -135,6 +135,24 @@ test('a commit wakes the polls only if it has a new command for them', async () 
   expect(ring).toHaveBeenCalledWith(`cluster ${cluster}`);
 });
 
+test('a change that finds its cache behind costs one more write and three more reads', async () => {
+  const callsForEach = async (instances) => {
+    const world = newWorld();
+    const stores = range(instances).map(() => world.store());
+    await create(stores[0]);
+    for (const store of stores) await enter(store, 'warm');
+    await world.settle();
+    const before = stores.map(({ wire }) => wire.calls.length);
+    for (let n = 0; n < 20; n++) await enter(stores[n % instances], `entry-${n}`);
+    await world.settle();
+    const calls = stores.flatMap(({ wire }, n) => wire.calls.slice(before[n]));
+    const writes = calls.filter(isWrite).length;
+    return { writes: writes / 20, reads: (calls.length - writes) / 20 };
+  };
+  expect(await callsForEach(1)).toEqual({ writes: 1, reads: 2 });
+  expect(await callsForEach(4)).toEqual({ writes: 2, reads: 5 });
+});
+
 test('a cache that is far behind loads the snapshot, not all the commits since', async () => {
   const world = newWorld();
   const [behind, writer] = [world.store(), world.store()];
