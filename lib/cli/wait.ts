@@ -7,7 +7,7 @@ import { outageTeller, patiently } from './outage.ts';
 import { print, printJson, tell } from './output.ts';
 import { isTerminal, lookOf } from './render/look.ts';
 import { renderProblems } from './render/problems.ts';
-import { renderCounts, renderReasons } from './render/progress.ts';
+import { newsIn, renderCounts, renderReasons } from './render/progress.ts';
 import { clip, linesOf, printable } from './render/text.ts';
 
 /** `gone` is for `stop` and `kill`, which have done their job however the run ended. */
@@ -123,7 +123,7 @@ function progressInLines(): Progress {
   let shown: string[] = [];
   const show = (lines: string[]): void => {
     recovered();
-    lines.filter((line) => !shown.includes(line)).forEach(tell);
+    newsIn(lines, shown).forEach(tell);
     shown = lines;
   };
   return { show, onOutage };

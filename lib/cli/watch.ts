@@ -7,7 +7,7 @@ import { outageTeller, patiently } from './outage.ts';
 import { print, printJson, tell } from './output.ts';
 import { renderEntry } from './render/history.ts';
 import { isTerminal, lookOf } from './render/look.ts';
-import { renderCounts, renderReasons } from './render/progress.ts';
+import { newsIn, renderCounts, renderReasons } from './render/progress.ts';
 import { RECENT_ENTRIES, renderScreen, type Scene } from './render/screen.ts';
 import { renderStatus } from './render/status.ts';
 
@@ -61,7 +61,7 @@ async function watchInLines(
     print(update.history.flatMap((entry) => renderEntry(entry, look)));
     const lines = [renderCounts(status), ...renderReasons(status, look.now)];
     if (isFinal(status.state)) print(renderStatus(status, [], look));
-    else print(lines.filter((line) => !shown.includes(line)));
+    else print(newsIn(lines, shown));
     shown = lines;
   }
   return status;

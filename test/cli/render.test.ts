@@ -6,10 +6,11 @@ import { renderEntry } from '../../lib/cli/render/history.ts';
 import { LogLines } from '../../lib/cli/render/log-lines.ts';
 import { type Look, lookOf } from '../../lib/cli/render/look.ts';
 import { renderProblems } from '../../lib/cli/render/problems.ts';
-import { renderReasons } from '../../lib/cli/render/progress.ts';
+import { newsIn, renderReasons } from '../../lib/cli/render/progress.ts';
 import { renderScreen } from '../../lib/cli/render/screen.ts';
 import { renderStatus } from '../../lib/cli/render/status.ts';
 import { printable } from '../../lib/cli/render/text.ts';
+import { doubtAbout } from '../../lib/protocol/contact.ts';
 import type { LogEntry } from '../../lib/protocol/api.ts';
 import { entry, instance, NOW, role, status } from './views.ts';
 
@@ -93,6 +94,17 @@ describe('status', () => {
     vi.stubEnv('TERM', 'xterm').stubEnv('CI', 'true').stubEnv('NO_COLOR', noColour);
     expect(lookOf({ isTTY } as NodeJS.WriteStream).colours.isColorSupported).toBe(expected);
   });
+});
+
+test('a log of progress tells of a silent sidecar once, however long it lasts', () => {
+  const after = (ms: number, rmFault?: string) => {
+    const stale = doubtAbout('default', { rmHeardAt: NOW - ms, rmFault }, NOW);
+    return renderReasons(status({ stale, rmHeardAt: NOW - ms }), NOW);
+  };
+  expect(newsIn(after(60_000), after(0))).toEqual([expect.stringContaining('for 60 seconds')]);
+  expect(newsIn(after(62_000), after(60_000))).toEqual([]);
+  expect(newsIn(after(600_000), after(62_000))).toEqual([]);
+  expect(newsIn(after(0, 'Refused.'), after(600_000))).toEqual([expect.stringMatching(/Refused/)]);
 });
 
 describe("others' text", () => {

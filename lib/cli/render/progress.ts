@@ -30,3 +30,10 @@ export function renderReasons(status: Status, now: number): string[] {
     linesOf(text || '').map((line) => `  ${line}`),
   );
 }
+
+/** For output that cannot be redrawn. A sidecar's silence is no news for having lasted longer. */
+export function newsIn(lines: string[], shown: string[]): string[] {
+  const gist = (line: string): string => line.replace(/(?<=not been heard from) for \d+ \w+/, '');
+  const known = new Set(shown.map(gist));
+  return lines.filter((line) => !known.has(gist(line)));
+}
