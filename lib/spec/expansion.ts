@@ -1,6 +1,7 @@
 /** The limits on what a role's references expand to. Lengths are added up, and no text is made. */
 import {
   MAX_INVOCATION_BYTES,
+  MAX_REFERENCES,
   MAX_TEMPLATES_BYTES,
   MAX_VARIABLE_BYTES,
   MAX_WORD_BYTES,
@@ -126,13 +127,28 @@ export function* checkExpansion(spec: Roles): Generator<SpecIssue> {
   const reported = new Set<string>();
   for (const role of Object.keys(spec.roles)) {
     const launchable = launchableOf(spec, role);
-    const overflow = overflowOf(launchable, shortest);
+    const excess = excessOf(launchable);
+    const overflow = excess ?? overflowOf(launchable, shortest);
     const path = overflow && pathOf(spec, role, overflow);
     if (!path || reported.has(path.join('\n'))) continue;
     reported.add(path.join('\n'));
-    const remedy = launchable.overflow ? 'Name it fewer times.' : remedyFor(overflow);
+    const shorten = launchable.overflow ? 'Name it fewer times.' : remedyFor(overflow);
+    const remedy = excess ? "Refer to a whole role's list, as in ${db.sql}." : shorten;
     yield { path, message: `${overflow.words}. ${remedy}` };
   }
+}
+
+/** The text with which the role has too many different references. */
+function excessOf({ texts }: Launchable): Overflow | undefined {
+  const seen = new Set<string>();
+  for (const text of texts) {
+    for (const written of text.mentions.keys()) {
+      if (seen.add(written).size <= MAX_REFERENCES) continue;
+      const words = `with ${nameIn(text)}, a role has over ${MAX_REFERENCES} different references, which is the limit`;
+      return { text, words };
+    }
+  }
+  return undefined;
 }
 
 function pathOf(spec: Roles, role: string, { text: { kind, name } }: Overflow): Path {

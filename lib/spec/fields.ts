@@ -48,7 +48,16 @@ const foreignName = word(/^[^\p{Cc}\p{Surrogate}]+$/u, 255, 'be a name on one li
   pattern: undefined,
 });
 
-const env = named(variableNameFault, text, '{ NAME: value }');
+const env = z.preprocess(
+  (input, context) => {
+    const count = isMap(input) ? Object.keys(input).length : 0;
+    if (count <= limits.MAX_VARIABLES) return input;
+    context.addIssue(
+      `has ${count} variables, and at most ${limits.MAX_VARIABLES} are allowed. Put the rest in a file.`,
+    );
+  },
+  named(variableNameFault, text, '{ NAME: value }').meta({ maxProperties: limits.MAX_VARIABLES }),
+);
 
 const NO_PROGRAM = 'is empty. Name the program to run.';
 const UNWRITTEN = `is still the placeholder that \`herdwick convert\` wrote. Replace ${PLACEHOLDER} with what starts one instance.`;

@@ -26,6 +26,12 @@ export const MAX_PORTS = 32;
 /** Of the app, and of each role. A driver writes or fetches each one for every container. */
 export const MAX_FILES = 256;
 
+/** Of the app, and of each role. Every role has the app's, so they count up to `MAX_ROLES` times. */
+export const MAX_VARIABLES = 1000;
+
+/** The different ones in a role's launch. Each is looked up for each of its containers. */
+export const MAX_REFERENCES = 1000;
+
 /** File systems take 255 bytes for a name, and macOS 1,024 for a path with the folder's own. */
 export const MAX_PATH_PART_BYTES = 255;
 export const MAX_PATH_BYTES = 512;

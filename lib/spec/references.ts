@@ -76,7 +76,7 @@ export function referencesOf(spec: Roles, role: string): Reference[] {
   return [...found.values()];
 }
 
-interface Expanded {
+export interface Expanded {
   command: string | string[];
   env: Record<string, string>;
   /** For each variable that names itself, the text around the places of its inherited value. */

@@ -1,6 +1,6 @@
 import type { CommandOf } from '../protocol/rm.ts';
 import { hasOwnDataVolume } from '../spec/kubernetes.ts';
-import { expandRole, type Reference, roleNamed } from '../spec/references.ts';
+import { roleNamed } from '../spec/references.ts';
 import { portVariable, type RoleSpec, type Spec } from '../spec/spec.ts';
 import { revisionFor } from './fallback.ts';
 import { presetVariables } from './gang/variables.ts';
@@ -9,6 +9,7 @@ import { nameOf, requestId } from './names.ts';
 import { foresee, probeOf } from './outline.ts';
 import type { Answer, Container, Instance, Launch, Request } from './records.ts';
 import { addressOf } from './references/addresses.ts';
+import type { Expander } from './references/expander.ts';
 import type { State } from './state.ts';
 import { templateIn } from './template.ts';
 
@@ -48,14 +49,11 @@ export function launchCommand(
   state: State,
   container: Container,
   { revision, template, graceMs, handout = '', dataHost }: Launch,
-  lookUp: (reference: Reference, tick: number) => string,
+  expand: Expander,
 ): CommandOf<'launch'> {
   const instance = state.must('instances', container.instance ?? '');
   const spec = state.must('specs', String(revision));
-  const { tick = Infinity } = state.get('handouts', handout) ?? {};
-  const { command, env, extend, files } = expandRole(spec, instance.role, (each) =>
-    lookUp(each, tick),
-  );
+  const { command, env, extend, files } = expand(revision, instance.role, handout);
   const role = spec.roles[instance.role];
   const { ports = [], ready, image = spec.image, secrets, data } = role ?? {};
   const shipped = Object.entries(files).map(([path, file]) => ({ path, ...file }));

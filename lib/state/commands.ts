@@ -1,12 +1,11 @@
 // Open commands are derived from the state. There is no outbox that could disagree with it.
 import type { Command, EventsReply } from '../protocol/rm.ts';
-import type { Reference } from '../spec/references.ts';
 import { launchCommand, messageCommand, requestCommand } from './command-bodies.ts';
 import { coveredBy, formatCursor, parseCursor, type Cursor } from './cursor.ts';
 import { answers, cancels, commandOrder, containers, instances } from './groups.ts';
 import { PAGE_CHARS, PAGE_COMMANDS } from './limits.ts';
 import { sortable } from './names.ts';
-import { addressesIn } from './references/handouts.ts';
+import { expanderFor } from './references/expander.ts';
 import type { State } from './state.ts';
 
 type Ordered = [order: string, command: () => Command];
@@ -84,12 +83,7 @@ function* openCommands(state: State, cursor: Cursor): Generator<Ordered> {
 function sourcesOf(state: State, cursor: Cursor): Iterator<Ordered>[] {
   const pastBase = sortable(cursor.base + 1);
   const after = cursor.after ?? pastBase;
-  const addresses = new Map<string, string>();
-  const lookUp = (reference: Reference, tick: number): string => {
-    const key = JSON.stringify([reference, tick]);
-    if (!addresses.has(key)) addresses.set(key, addressesIn(state, reference, tick).join(','));
-    return addresses.get(key) ?? '';
-  };
+  const expand = expanderFor(state);
 
   function* ofInstances(): Generator<Ordered> {
     for (const [order, name] of state.entries(instances.commands(), { after })) {
@@ -112,7 +106,7 @@ function sourcesOf(state: State, cursor: Cursor): Iterator<Ordered>[] {
             delayMs: release.delayMs,
           }),
         ];
-      else if (launch) yield [String(order), () => launchCommand(state, container, launch, lookUp)];
+      else if (launch) yield [String(order), () => launchCommand(state, container, launch, expand)];
     }
   }
   function* ofAnswers(): Generator<Ordered> {

@@ -68,6 +68,11 @@ export class State {
     return [...this.contents.bytes.values()].reduce((sum, bytes) => sum + bytes, 0);
   }
 
+  /** The same object until writes are taken back. It is a key for what is worked out from the state. */
+  get lineOfWrites(): object {
+    return this.contents;
+  }
+
   get exists(): boolean {
     return this.size('app') > 0;
   }

@@ -67,6 +67,22 @@ export const OVERSIZED = {
     422,
     'the variable BIG',
   ],
+  'thousands of variables that every role inherits': [
+    spec(() => ({
+      env: Object.fromEntries(numbered(7500, (n) => [`V${n.toString(36)}`, ''])),
+      roles: roles(100, () => ({ command: 'x' })),
+    })),
+    422,
+    'has 7500 variables',
+  ],
+  'thousands of different references that every role inherits': [
+    spec(() => ({
+      env: { BIG: numbered(6000, (n) => `\${d-${n}.p}`).join('') },
+      roles: { d: { ...d, instances: 6000 }, ...roles(99, () => ({ command: 'x' })) },
+    })),
+    422,
+    'the variable BIG, a role has over 1000 different references',
+  ],
   'deep files that every role inherits': [
     spec(() => ({
       files: Object.fromEntries(numbered(200, (n) => [`${n}${'/a'.repeat(250)}`, { text: '' }])),

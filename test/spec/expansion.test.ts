@@ -38,6 +38,20 @@ test('what the shortest addresses would fit is taken', () => {
   expect(parse({ env: { A: list(32) }, files }).roles.web.env.A).toBe(list(32));
 });
 
+test('a role may have 1,000 different references, in all of its texts together', () => {
+  const each = Array.from({ length: 1000 }, (_, n) => `\${d-${n}.p}`).join();
+  expect(parse({ env: { A: each, B: each } }).roles.web.env.B).toBe(each);
+  expect(() => parse({ command: 'x ${d.p}' }, { env: { A: each } })).toThrow(
+    /^roles.web.command: with the command, a role has over 1000 different references/,
+  );
+});
+
+test('the app and a role may each have 1,000 variables', () => {
+  const env = (length) => Object.fromEntries(Array.from({ length }, (_, n) => [`V${n}`, '']));
+  expect(parse({ env: env(1000) }, { env: env(1000) }).env).toEqual(env(1000));
+  expect(() => parse({ env: env(1001) })).toThrow(/^roles.web.env: has 1001 variables[^\n]*$/);
+});
+
 test.runIf(process.platform === 'linux')('Linux starts a program at the limits', () => {
   const env = { ['N'.repeat(255)]: 'x'.repeat(MAX_VARIABLE_BYTES) };
   const command = 'exit 7 #'.padEnd(MAX_WORD_BYTES, 'x');

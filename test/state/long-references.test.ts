@@ -4,6 +4,10 @@ import { expect, test } from 'vitest';
 import { conditionOf } from '../../lib/protocol/condition.ts';
 import { MAX_VARIABLE_BYTES } from '../../lib/spec/limits.ts';
 import { revise } from '../../lib/state/revise.ts';
+import { commandsAfter } from '../../lib/state/commands.ts';
+import { Draft } from '../../lib/state/draft.ts';
+import { trackAddress } from '../../lib/state/references/addresses.ts';
+import { knownExtentOf } from '../../lib/state/references/lengths.ts';
 import { crash, grant, launched, running, settle } from './stage.ts';
 import { app, HOUR, MINUTE, specOf } from './world.ts';
 
@@ -124,4 +128,30 @@ test('a variable is launched if, and only if, it is within the limit', () => {
     }),
     { seed: 1, numRuns: 20 },
   );
+});
+
+test('a step that is taken back leaves no count of addresses behind', () => {
+  const w = running(shop());
+  const draft = new Draft(w.state, w.now);
+  const count = () => knownExtentOf(draft, { role: 'web', port: 'http' }, false).count;
+  const refused = () => {
+    trackAddress(draft, { role: 'web', index: 0 }, () =>
+      draft.patch('instances', 'web-0', { wanted: false }),
+    );
+    throw new Error(`It had ${count()}.`);
+  };
+  expect(() => draft.atomically(refused)).toThrow('It had 2.');
+  expect(count()).toBe(3);
+});
+
+test('launches in one page each get the addresses of their own time', () => {
+  const w = running({ ...shop(), proxy: { env: { PEERS: '${web.http}' }, instances: 0 } });
+  w.flex({ proxy: 1 });
+  grant(w, 'proxy-0');
+  w.flex({ web: 2, proxy: 2 });
+  grant(w, 'proxy-1');
+  const lists = commandsAfter(w.state, undefined).commands.flatMap((command) =>
+    command.type === 'launch' ? command.env.PEERS.split(',').length : [],
+  );
+  expect(lists).toEqual([3, 2]);
 });

@@ -59,13 +59,14 @@ export function isHandedOut(
   });
 }
 
-const notes = new WeakMap<State, Map<string, Map<string, Extent>>>();
+/** By `State.lineOfWrites`, so that nothing is kept from writes that were taken back. */
+const notes = new WeakMap<object, Map<string, Map<string, Extent>>>();
 
 /** A place for what has been worked out from a role's addresses. It is emptied when one changes. */
 export function notesOnAddresses(state: State, role: string): Map<string, Extent> {
-  const byRole = notes.get(state) ?? new Map<string, Map<string, Extent>>();
+  const byRole = notes.get(state.lineOfWrites) ?? new Map<string, Map<string, Extent>>();
   const ofRole = byRole.get(role) ?? new Map<string, Extent>();
-  notes.set(state, byRole.set(role, ofRole));
+  notes.set(state.lineOfWrites, byRole.set(role, ofRole));
   return ofRole;
 }
 
@@ -83,7 +84,7 @@ export function trackAddress<T>(
   const instance = draft.get('instances', name);
   const after = presentAddress(draft, instance);
   const same = listed(before) === listed(after);
-  if (!same || before?.address !== after?.address) notes.get(draft)?.delete(role);
+  if (!same || before?.address !== after?.address) notes.get(draft.lineOfWrites)?.delete(role);
   if (same) return result;
 
   // An address that no container holds needs no record, so most apps write nothing here.

@@ -6,6 +6,7 @@ import { digest, nameOf } from '../names.ts';
 import type { Container, Handout, PastAddress } from '../records.ts';
 import type { State } from '../state.ts';
 import { addressAt, isHandedOut, referredAs } from './addresses.ts';
+import { knownExtentOf } from './lengths.ts';
 
 const textOf = (reference: Reference): string => `${peerOf(reference)}.${reference.port}`;
 
@@ -22,7 +23,7 @@ export function handOut(draft: Draft, role: string, references: Reference[]): st
   }
   const sizes = references
     .filter(({ index }) => index === undefined)
-    .map((list) => [textOf(list), addressesIn(draft, list, tick).length]);
+    .map((list) => [textOf(list), knownExtentOf(draft, list, false).count]);
   draft.put('handouts', key, { role, references: texts, tick, sizes: Object.fromEntries(sizes) });
   return key;
 }

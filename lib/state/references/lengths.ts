@@ -55,7 +55,12 @@ function extentOf(state: State, reference: Reference, own: boolean): Extent {
   return { count: known.count + unknown, bytes: known.bytes + unknown * SHORTEST_ADDRESS_BYTES };
 }
 
-function knownExtentOf(state: State, { role, index, port }: Reference, own: boolean): Extent {
+/** Of the present addresses. */
+export function knownExtentOf(
+  state: State,
+  { role, index, port }: Reference,
+  own: boolean,
+): Extent {
   const sum = (peers: Iterable<Instance | undefined>): Extent => {
     const extent = { count: 0, bytes: 0 };
     for (const peer of peers) {
@@ -65,10 +70,15 @@ function knownExtentOf(state: State, { role, index, port }: Reference, own: bool
     }
     return extent;
   };
-  if (index !== undefined) return sum([state.get('instances', nameOf({ role, index }))]);
-  // One commit may launch a thousand containers, which must not each walk the list.
-  const [notes, key] = [notesOnAddresses(state, role), `${port} ${own}`];
-  const extent = notes.get(key) ?? sum(state.members(instances.wanted(role)));
+  // One commit may launch a thousand containers, which must not each look at every peer.
+  const [notes, key] = [notesOnAddresses(state, role), `${index} ${port} ${own}`];
+  const extent =
+    notes.get(key) ??
+    sum(
+      index === undefined
+        ? state.members(instances.wanted(role))
+        : [state.get('instances', nameOf({ role, index }))],
+    );
   notes.set(key, extent);
   return extent;
 }
