@@ -1,5 +1,5 @@
 // Failovers and outages of PostgreSQL, each on a primary and a standby of its own.
-import { chownSync, statSync } from 'node:fs';
+import { chownSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CONNECTIONS } from '../../functions/node/postgres/primary.ts';
@@ -108,6 +108,37 @@ describeWith([POSTGRES, { name: 'openssl', probe: ['openssl', 'version'] }], 'Po
     const put = () => world.backend.put(row('forked')).catch((error) => error.what);
     await expect.poll(put).toMatch(/replaced by a promotion/);
     expect(await holdsRow(primary, 'forked')).toBe(false);
+  });
+
+  test('a copy that was started as a primary beside the first gets no write', async () => {
+    const { primary, standby, url } = await ownPair();
+    await primary.set('synchronous_standby_names', '');
+    await standby.kill();
+    rmSync(join(standby.data, 'standby.signal'));
+    await standby.start();
+    const backend = postgresAt(url);
+    const get = () => backend.get(row('split')).catch((error) => error.what);
+    await expect.poll(get).toMatch(/are both primaries/);
+    // One server that is listed twice is no rival of itself.
+    await soon(() => postgresAt(storeUrl(primary, primary)).put(row('once')));
+  });
+
+  test('a database of its own on the other host does not stand in for the primary', async () => {
+    const { primary, standby, url } = await ownPair();
+    await primary.set('synchronous_standby_names', '');
+    const backend = postgresAt(url);
+    await soon(() => backend.put(row('before')));
+    await standby.kill();
+    rmSync(standby.data, { recursive: true });
+    await standby.create();
+    const fresh = postgresAt(url);
+    const faultOf = (each) => () => each.get(row('before')).catch((error) => error.what);
+    await expect.poll(faultOf(fresh)).toMatch(/are both primaries/);
+
+    await primary.kill();
+    await expect.poll(faultOf(backend)).toMatch(/is no copy of/);
+    await primary.start();
+    expect(await soon(() => backend.get(row('before')))).toEqual(row('before'));
   });
 
   test('sslmode means what it does to libpq', async () => {

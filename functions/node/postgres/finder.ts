@@ -19,6 +19,8 @@ const SEARCH_EVERY_MS = 200;
 /** Of a call's time. The rest lets the call say which hosts were silent. */
 const PROBE_SHARE = 0.75;
 
+type Found = [Host, Standing];
+
 export class Finder {
   #primary?: Primary;
   #searching?: Promise<void>;
@@ -26,7 +28,7 @@ export class Finder {
   /** Why the last search found no primary. */
   #faults: string[] = [];
   /** The latest that has been used. An earlier timeline of the same system is a deposed primary. */
-  #latest?: Standing;
+  #latest?: Found;
   readonly #closed = new AbortController();
 
   constructor(
@@ -85,7 +87,7 @@ export class Finder {
     const primary = this.#primary;
     if (!found) return this.#use(undefined);
     const [host, standing] = found;
-    this.#latest = standing;
+    this.#latest = found;
     if (primary?.host === host && primary.standing.life === standing.life) {
       primary.standing = standing;
       if (!standing.stalled) primary.dropOverdue();
@@ -96,18 +98,17 @@ export class Finder {
   }
 
   /** Of those that say that they are the primary, the one that was promoted last. */
-  async #askAll(): Promise<[Host, Standing] | undefined> {
+  async #askAll(): Promise<Found | undefined> {
     const enough = new AbortController();
     setMaxListeners(0, enough.signal);
     const stop = (): void => enough.abort();
     this.#closed.signal.addEventListener('abort', stop);
     let grace: NodeJS.Timeout | undefined;
-    const ask = async (host: Host): Promise<[Host, Standing] | string> => {
+    const ask = async (host: Host): Promise<Found | string> => {
       const standing = await probe(host, PROBE_SHARE * this.timeoutMs, enough.signal);
       if (standing.standby) return `${host.name} is a standby`;
-      if (standing.system === this.#latest?.system && standing.timeline < this.#latest.timeline) {
-        return `${host.name} has been replaced by a promotion`;
-      }
+      const objection = this.#latest && objectionTo([host, standing], this.#latest);
+      if (objection) return objection;
       if (!standing.stalled) grace ??= setTimeout(stop, GRACE_MS);
       return [host, standing];
     };
@@ -117,12 +118,32 @@ export class Finder {
     clearTimeout(grace);
     this.#closed.signal.removeEventListener('abort', stop);
     const primaries = answers.filter((answer) => typeof answer !== 'string');
-    this.#faults = primaries.length > 0 ? [] : (answers as string[]);
-    return primaries.sort(([, a], [, b]) => b.timeline - a.timeline)[0];
+    const [best, ...others] = primaries.sort(([, a], [, b]) => b.timeline - a.timeline);
+    this.#faults = best ? [] : (answers as string[]);
+    const rival = best && others.find(([, other]) => areRivals(best[1], other));
+    if (!rival) return best;
+    this.#faults = [
+      `${best[0].name} and ${rival[0].name} are both primaries, and neither has replaced the other`,
+    ];
+    return undefined;
   }
 
   #use(primary: Primary | undefined): void {
     this.#primary?.close();
     this.#primary = primary;
   }
+}
+
+/** Why a primary cannot have what the latest one acknowledged. An upgrade makes a new system in place. */
+function objectionTo([host, standing]: Found, [lastHost, last]: Found): string | undefined {
+  if (standing.system !== last.system) {
+    return host === lastHost ? undefined : `${host.name} is no copy of ${lastHost.name}`;
+  }
+  if (standing.timeline >= last.timeline) return undefined;
+  return `${host.name} has been replaced by a promotion`;
+}
+
+/** Each would take writes that the other never gets. Two names for one server have the same life. */
+function areRivals(a: Standing, b: Standing): boolean {
+  return a.life !== b.life && (a.system !== b.system || a.timeline === b.timeline);
 }
