@@ -1,10 +1,13 @@
 // The webhook secrets. A root secret is one of HERDWICK_WEBHOOK_SECRET, and is good for every
 // cluster. A cluster's own is derived from a root and a stored salt, so the table alone gives none.
 import { encodeBase64Url } from 'hono/utils/encode';
+import { z } from 'zod';
 import type { NewSecret, SecretView } from '../lib/protocol/access.ts';
 import { Problem } from '../lib/protocol/problem.ts';
-import { CLUSTER_HEADER, Signer, splitSecrets } from '../lib/protocol/signing.ts';
+import { EpochCall } from '../lib/protocol/rm.ts';
+import { CLUSTER_HEADER, Signer, SKEWED, splitSecrets } from '../lib/protocol/signing.ts';
 import { secretsOfSidecars } from '../lib/store/epochs.ts';
+import { noteSkew } from '../lib/store/liveness.ts';
 import { awaitSpread, changeRoster, readRoster, searchRoster } from '../lib/store/rosters.ts';
 import type { Rosters } from '../lib/store/rosters.ts';
 import type { Store } from '../lib/store/store.ts';
@@ -16,6 +19,8 @@ const MAX_SECRETS = 1000;
 
 /** Of the runs and sidecars that a refusal names. */
 const MAX_NAMED = 10;
+
+const OfCluster = z.object({ cluster: EpochCall.shape.cluster });
 
 type Own = Rosters['secrets'];
 
@@ -36,9 +41,27 @@ export class Keyring {
     this.#roots = splitSecrets(rootSecrets).map((secret) => new Signer(secret));
   }
 
-  /** A root secret takes no read of the store. */
+  /** A good signature also tells whether the sidecar's clock agrees with ours. */
   async verify(store: Store, headers: Headers, body: Uint8Array): Promise<Signatory> {
     const now = store.clock.now();
+    try {
+      const signatory = await this.#signatoryOf(store, headers, body, now);
+      store.cache.clockWatch.confirm(now);
+      return signatory;
+    } catch (error) {
+      const cluster = (error as Error).message === SKEWED && signedCluster(headers, body);
+      if (cluster) await noteSkew(store, cluster);
+      throw error;
+    }
+  }
+
+  /** A root secret takes no read of the store. */
+  async #signatoryOf(
+    store: Store,
+    headers: Headers,
+    body: Uint8Array,
+    now: number,
+  ): Promise<Signatory> {
     const cluster = headers.get(CLUSTER_HEADER) ?? undefined;
     for (const root of this.#roots) {
       if (await root.signed(headers, body, now))
@@ -139,6 +162,16 @@ export class Keyring {
       if (root) this.#derived.set(own, new Signer(await derive(root, own)));
     }
     return this.#derived.get(own);
+  }
+}
+
+/** The header is not signed, and a cluster's own secret is good only for the one that it names. */
+function signedCluster(headers: Headers, body: Uint8Array): string | undefined {
+  try {
+    const { cluster } = OfCluster.parse(JSON.parse(new TextDecoder().decode(body)));
+    return cluster === (headers.get(CLUSTER_HEADER) ?? cluster) ? cluster : undefined;
+  } catch {
+    return undefined;
   }
 }
 

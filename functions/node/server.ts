@@ -10,6 +10,7 @@ import { isRecent } from '../../lib/protocol/contact.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
 import { withParcelsInMemory } from '../../lib/store/backends/parcels-in-memory.ts';
+import { systemClock } from '../../lib/store/clock.ts';
 import { listenAtDoor } from '../../lib/store/doorbell.ts';
 import { Store } from '../../lib/store/store.ts';
 import { Table, type Backend } from '../../lib/store/table.ts';
@@ -80,6 +81,7 @@ async function openStore(closers: Closers, options: ServerOptions): Promise<Stor
   const store: Store = new Store({
     table: new Table(backend),
     exclusive: !shared,
+    clock: { ...systemClock, monotonic: () => performance.now() },
     policies,
     defer(work) {
       background.add(work);

@@ -67,14 +67,14 @@ async function outcomeOf(
   goal: Goal,
   timeout: number | undefined,
 ): Promise<{ status: Status; reached: boolean; paused?: true }> {
-  const endsAt = Date.now() + (timeout ?? Infinity);
+  const endsAt = performance.now() + (timeout ?? Infinity);
   const controller = await attach({ timeoutMs: timeout });
   const progress = isTerminal(process.stderr) ? progressInPlace() : progressInLines();
   const seen: { status?: Status; last?: boolean } = {};
   let failure: WaitError | undefined;
   try {
     await controller[goal === 'ready' ? 'ready' : 'ended']({
-      timeoutMs: Math.max(0, endsAt - Date.now()),
+      timeoutMs: Math.max(0, Math.ceil(endsAt - performance.now())),
       onOutage: progress.onOutage,
       onStatus(status, waiting) {
         Object.assign(seen, { status, last: !waiting });

@@ -29,11 +29,11 @@ export function checkVersion(name: string, version: number | undefined): void {
 export async function* looks(run: Run, options: CallOptions): AsyncGenerator<Look> {
   for (;;) {
     const look = await run.look(options);
-    const lookedAt = Date.now();
+    const lookedAt = performance.now();
     yield look;
     if (look.ending) return;
     await run.client.history(run.app, { after: look.version, waitMs: HOLD_MS, limit: 1 }, options);
-    await pause(lookedAt + FLOOR_MS - Date.now(), options.signal);
+    await pause(lookedAt + FLOOR_MS - performance.now(), options.signal);
   }
 }
 

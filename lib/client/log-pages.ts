@@ -43,7 +43,7 @@ export async function* followLogs(
   // Always learnt before a read, so that the last read comes after the last output.
   let ended = false;
   for (let next = query; ;) {
-    const askedAt = Date.now();
+    const askedAt = performance.now();
     const [page, { state }] = await run.own(run.client.logs(run.app, next, options), options);
     yield page;
     const quiet = page.logs.length === 0;
@@ -51,6 +51,6 @@ export async function* followLogs(
     ended = isFinal(state);
     next = { ...query, after: page.next, waitMs: ended ? 0 : HOLD_MS };
     const floorMs = quiet && !ended ? QUIET_FLOOR_MS : FLOOR_MS;
-    await pause(askedAt + floorMs - Date.now(), options.signal);
+    await pause(askedAt + floorMs - performance.now(), options.signal);
   }
 }

@@ -83,8 +83,8 @@ export class Transport {
         // One that was never there is more likely a wrong URL.
         if (!mayHaveArrived && !this.#everAnswered) throw error;
 
-        failedAt ??= Date.now();
-        const awayMs = Date.now() - failedAt;
+        failedAt ??= performance.now();
+        const awayMs = Math.round(performance.now() - failedAt);
         if (!mayHaveArrived || error.kind === 'no-answer' || awayMs >= retryMs) {
           if (mayHaveArrived && error.kind === 'unavailable' && call.method !== 'GET') {
             error.message += ' The change may or may not have been made.';

@@ -19,6 +19,14 @@ export const systemClock: Clock = {
   },
 };
 
+/** Clocks that are this close count as agreeing. It is what a signature allows between two. */
+const AGREEING_MS = 5 * 60_000;
+
+/** Whether a time that should have passed was written by a clock that has since been put back. */
+export function isAhead(at: number, now: number): boolean {
+  return at > now + AGREEING_MS;
+}
+
 const FIRST_RETRY_MS = 100;
 
 /** Bounds how long a container stays dead after the functions come back. */

@@ -6,6 +6,8 @@ export interface Contact {
   rmHeardAt: number | null;
   /** Why that sidecar could not reach the RM, in its own words. */
   rmFault?: string;
+  /** When a sidecar of the cluster was last refused, as its clock was far from the functions'. */
+  rmSkewedAt?: number;
 }
 
 /** The time is stored every 15 s at most, and a poll holds for 25 s. The rest is for slow calls. */
@@ -21,6 +23,11 @@ export function isHeard(contact: Contact | undefined, now: number): boolean {
   return isRecent(contact?.rmHeardAt ?? null, now, RM_SILENCE_MS);
 }
 
+/** Whether a sidecar that is not heard does call, and is refused for its clock. */
+export function isSkewed({ rmSkewedAt }: Contact, now: number): boolean {
+  return isRecent(rmSkewedAt ?? null, now, RM_SILENCE_MS);
+}
+
 /** Says why a cluster that has had a sidecar may not be as the store has it, if it may not. */
 export function doubtAbout(cluster: string, contact: Contact, now: number): string | undefined {
   const { rmHeardAt, rmFault } = contact;
@@ -28,6 +35,8 @@ export function doubtAbout(cluster: string, contact: Contact, now: number): stri
   const sidecar = `The sidecar of cluster "${cluster}"`;
   const so = 'What is shown may be out of date.';
   if (!isHeard(contact, now)) {
+    if (isSkewed(contact, now))
+      return `${sidecar} is refused, as its clock is over 5 minutes from the server's. ${so} Set both by NTP.`;
     const when = rmHeardAt > now ? 'since the clock was put back' : `for ${spell(now - rmHeardAt)}`;
     return `${sidecar} has not been heard from ${when}. ${so} Is it running?`;
   }

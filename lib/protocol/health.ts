@@ -7,6 +7,7 @@ const ClusterHealth = z.object({
   liveApps: z.int().describe('Those whose run has not ended'),
   rmHeardAt: z.number().nullable().describe("When the cluster's RM last called, to 15 s"),
   rmFault: z.string().optional().describe('Why its sidecar could not reach the RM at that call'),
+  rmSkewedAt: z.number().optional().describe('When a sidecar was last refused for its clock'),
 });
 export type ClusterHealth = z.infer<typeof ClusterHealth>;
 

@@ -9,6 +9,16 @@ interface Logged {
   json: string;
 }
 
+/** What the store knows, besides the time, of how far the times in a state can be trusted. */
+export interface TimeFacts {
+  /** The end of the last outage of the cluster's sidecar. The store gives it if `hasLapse`. */
+  blindUntil?: number;
+  /** A sidecar's clock agrees with ours. Without that, a time far ahead may be the right one. */
+  confirmed?: boolean;
+  /** The dates that our clock skipped in its last step forward. */
+  leap?: { from: number; to: number };
+}
+
 /** A commit in the making. Decisions read their own writes from it, and touch nothing else. */
 export class Draft extends Builder {
   readonly reasons: Reason[] = [];
@@ -20,8 +30,7 @@ export class Draft extends Builder {
     base: State,
     readonly now: number,
     readonly policies: readonly Policy[] = POLICIES,
-    /** The end of the last outage of the cluster's sidecar. The store gives it if `hasLapse`. */
-    readonly blindUntil?: number,
+    readonly facts: TimeFacts = {},
   ) {
     super(base, base.version + 1);
   }

@@ -29,8 +29,10 @@ export function hasLapse(state: State, now: number): boolean {
 
 /** Gives each limit that has run out its whole time again, if an outage fell within that time. */
 export function forgiveOutage(draft: Draft): void {
-  const { blindUntil: from, now } = draft;
-  if (from === undefined) return;
+  const { facts, now } = draft;
+  // Nothing could be done in the time that the clock skipped either.
+  const from = Math.max(facts.blindUntil ?? -Infinity, facts.leap?.to ?? -Infinity);
+  if (from === -Infinity) return;
   const { writes } = draft;
   for (const { dueAt, spanMs, renew } of lapsesOf(draft, now, () => draft.full)) {
     if (from + spanMs > dueAt) renew(draft, from + spanMs, from);

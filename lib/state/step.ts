@@ -1,4 +1,5 @@
 import { Problem } from '../protocol/problem.ts';
+import { followClock } from './clock-steps.ts';
 import { Draft } from './draft.ts';
 import { review } from './review.ts';
 import type { Policy } from './slow/policy.ts';
@@ -19,6 +20,7 @@ export const tick: Step<void> = () => ({ result: undefined });
 /** Adds a step, and all that follows from it, to the draft; or throws and adds nothing. */
 export function decide<T>(draft: Draft, step: Step<T>): Outcome<T> {
   return draft.atomically(() => {
+    followClock(draft);
     const outcome = step(draft);
     review(draft);
     return outcome;

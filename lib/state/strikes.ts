@@ -1,5 +1,6 @@
 // A role's failures on each host, and whether they show that the host is to blame. Failures alone do
 // not: a broken role fails everywhere, and a bad instance wherever it is put.
+import { isAhead } from '../protocol/clock.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import { containers, instances, strikes } from './groups.ts';
@@ -20,7 +21,7 @@ export function chargeHost(draft: Draft, spec: RoleSpec, strike: Strike, evidenc
   if (perHost === 'unlimited') return;
   const earlier = strikesOn(draft, role, host);
   const times = [...(earlier?.times ?? []), draft.now]
-    .filter((time) => time > draft.now - window)
+    .filter((time) => time > draft.now - window && !isAhead(time, draft.now))
     .slice(-(perHost + 1));
   const old = earlier?.times.some((time) => time > draft.now - window) ? earlier : undefined;
   const exceeded = exceededUntil(spec, times);

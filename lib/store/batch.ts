@@ -1,6 +1,6 @@
 // Group commit: the steps that wait for one app are decided together, as one commit.
 import { Problem } from '../protocol/problem.ts';
-import { Draft } from '../state/draft.ts';
+import { Draft, type TimeFacts } from '../state/draft.ts';
 import { nameMarkers } from '../state/markers.ts';
 import type { Policy } from '../state/slow/policy.ts';
 import type { State } from '../state/state.ts';
@@ -29,9 +29,9 @@ export function decideBatch<E extends Entry>(
   now: number,
   entries: E[],
   policies?: readonly Policy[],
-  blindUntil?: number,
+  facts?: TimeFacts,
 ): Batch<E> {
-  const draft = new Draft(state, now, policies, blindUntil);
+  const draft = new Draft(state, now, policies, facts);
   const decided = Array.from(draft.budgeted(entries), (entry): [E, Verdict] => [
     entry,
     verdictOn(draft, entry.step),
@@ -44,7 +44,7 @@ export function decideBatch<E extends Entry>(
   if (data.length <= ITEM_DATA_BYTES) return { decided, draft, data };
   // The last step broke the budget. The others go ahead, and then it is tried by itself.
   const others = entries.slice(0, decided.length - 1);
-  if (others.length > 0) return decideBatch(state, now, others, policies, blindUntil);
+  if (others.length > 0) return decideBatch(state, now, others, policies, facts);
   const error = new Problem('too-large', 'The change is too large to be stored.');
   return { decided: decided.map(([entry]) => [entry, { error }]), draft: new Draft(state, now) };
 }

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { isRecent } from '../protocol/contact.ts';
+import { ClockWatch } from './clock-watch.ts';
 import type { Confirmed } from './commits.ts';
 import { CACHE_BYTES } from './limits.ts';
 import type { Heard } from './liveness.ts';
@@ -11,7 +12,7 @@ const DESTROYED_APPS = 50;
 
 /**
  * What a warm function remembers. It holds data and never a promise, so Workers' requests may share
- * it, and losing any of it at any time costs only reads.
+ * it, and losing any of it at any time costs only reads, and what is known of the clock's last step.
  */
 export class Cache {
   readonly #states: LRUCache<string, Confirmed>;
@@ -28,6 +29,7 @@ export class Cache {
   readonly heard = new LRUCache<string, Heard>({ max: 1000 });
   /** By name, as `rosters.ts` last read them. */
   readonly rosters = new Map<string, { version: number; entries: unknown[]; readAt: number }>();
+  readonly clockWatch = new ClockWatch();
 
   constructor(maxBytes = CACHE_BYTES) {
     this.#states = new LRUCache({

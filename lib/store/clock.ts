@@ -1,6 +1,8 @@
 /** Time and chance, passed in so that tests can run days in a moment and replay a failure. */
 export interface Clock {
   now(): number;
+  /** A time that never steps. A platform that freezes its functions has none that can be trusted. */
+  monotonic?(): number;
   /** Returns early, without an error, if the signal aborts. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
   random(): number;

@@ -19,6 +19,9 @@ export const LOADS_AT_ONCE = 6;
 /** A tick that failed is due again after this. */
 export const TICK_RETRY_MS = 5_000;
 
+/** How often a function instance reads all timers, for those that a clock wrote while it was ahead. */
+export const TIMER_SWEEP_MS = 2 * 60_000;
+
 /** A cache that was current this recently is decided on without a read. A wrong guess costs a put. */
 export const CACHE_TRUST_MS = 60_000;
 

@@ -18,6 +18,8 @@ export interface Heard {
   epoch?: number;
   /** From when that sidecar has been heard with no silence and no fault. */
   since?: number;
+  /** When a sidecar of the cluster was last refused for its clock. */
+  skewedAt?: number;
 }
 
 type Word = Pick<Heard, 'fault' | 'epoch'>;
@@ -53,6 +55,24 @@ function goesOn(last: Heard, now: number, { fault, epoch }: Word = {}): boolean 
   return same && !fault && !last.fault && isHeard(contactOf(last), now);
 }
 
+/**
+ * Notes that a signed call was refused for its time. Anyone can replay an old call, so this only
+ * explains the silence of a cluster that is known, and writes at most once in 15 s. It never fails.
+ */
+export async function noteSkew(store: Store, cluster: string): Promise<void> {
+  const { table, clock, cache, options } = store;
+  const [key, skewedAt] = [rmKey(cluster), clock.now()];
+  if (!cache.claim(`skew ${cluster}`, skewedAt, RM_NOTE_EVERY_MS)) return;
+  try {
+    const last = await table.get<Heard>(key);
+    const isFresh = (at: number | null = null): boolean => isRecent(at, skewedAt, RM_NOTE_EVERY_MS);
+    if (!last || isFresh(last.at) || isFresh(last.skewedAt)) return;
+    await table.update(key, { set: { skewedAt } }, where('at', '=', last.at));
+  } catch (error) {
+    options.report(error);
+  }
+}
+
 export function noteTick(store: Store): Promise<void> {
   return note(store, { pk: LIVENESS, sk: 'ticks' }, TICK_NOTE_EVERY_MS);
 }
@@ -85,7 +105,11 @@ export async function readLiveness(
 }
 
 function contactOf(heard: Heard | undefined): Contact {
-  return { rmHeardAt: heard?.at ?? null, rmFault: heard?.fault || undefined };
+  return {
+    rmHeardAt: heard?.at ?? null,
+    rmFault: heard?.fault || undefined,
+    rmSkewedAt: heard?.skewedAt,
+  };
 }
 
 /**

@@ -8,6 +8,7 @@ import { tick, type Step } from '../state/step.ts';
 import { decideBatch, type Entry, type Verdict } from './batch.ts';
 import { Bells } from './bells.ts';
 import { Cache } from './cache.ts';
+import type { Look } from './clock-watch.ts';
 import { jitter, systemClock, type Clock } from './clock.ts';
 import { append, catchUp, type Confirmed, type Proposal } from './commits.ts';
 import { isUrgent, pressDoorbell } from './doorbell.ts';
@@ -78,6 +79,8 @@ export class Store {
     this.table = options.table;
     this.bells = new Bells(this.clock);
     this.recheckMs = options.exclusive ? 30_000 : 1_000;
+    // A step is found by comparing two looks, so the first is taken at once.
+    this.cache.clockWatch.look(this.clock);
   }
 
   /** The latest state. It writes nothing. */
@@ -192,14 +195,11 @@ export class Store {
       const trusted = cached && !stale && this.clock.now() <= cached.checkedAt + CACHE_TRUST_MS;
       const base = trusted ? cached : await this.#refresh(app);
       const { policies, exclusive } = this.options;
-      const { state } = base;
-      let now = this.clock.now();
-      let blindUntil: number | undefined;
-      if (hasLapse(state, now)) {
-        blindUntil = await lastOutage(this, state.app.cluster);
-        now = this.clock.now();
-      }
-      const { decided, draft, data } = decideBatch(state, now, waiters, policies, blindUntil);
+      const look = this.cache.clockWatch.look(this.clock);
+      const { now, ...facts } = hasLapse(base.state, look.now)
+        ? await this.#lookWithOutage(base.state.app.cluster)
+        : look;
+      const { decided, draft, data } = decideBatch(base.state, now, waiters, policies, facts);
       waiters = waiters.slice(0, decided.length);
 
       let latest = base;
@@ -292,5 +292,10 @@ export class Store {
     const chore = `upkeep ${app} ${committed.head.version}`;
     if (!this.cache.claim(chore, this.clock.now(), UPKEEP_RETRY_MS)) return;
     defer(upkeep(this.table, this.clock, app, committed, policy).catch(report));
+  }
+
+  async #lookWithOutage(cluster: string): Promise<Look> {
+    const blindUntil = await lastOutage(this, cluster);
+    return { ...this.cache.clockWatch.look(this.clock), blindUntil };
   }
 }

@@ -29,8 +29,8 @@ export interface Written {
   sends: number;
 }
 
-export interface Page {
-  items: Item[];
+export interface Page<T = Item> {
+  items: T[];
   /** The `sk` after which the partition may go on. */
   next?: string;
 }
@@ -143,6 +143,12 @@ export class Table {
   /** Which store this is, if the back end can tell. `doctor` compares it between servers. */
   async identity(): Promise<string | undefined> {
     return this.backend.identity?.();
+  }
+
+  /** The first items of a partition, in one call. `next` is the `after` of the rest, if there may be any. */
+  async page<T extends Key>(pk: string, after: string, limit?: number): Promise<Page<Stored<T>>> {
+    const { items, next } = await this.backend.page(pk, after, limit);
+    return { items: items.map((item) => checked<T>(item)), next };
   }
 
   /** A partition's items in order of `sk`. A page is read only when the last has been used. */

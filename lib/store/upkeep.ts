@@ -1,3 +1,4 @@
+import { isAhead } from '../protocol/clock.ts';
 import { COMMIT_RETENTION_MS } from '../state/limits.ts';
 import type { State } from '../state/state.ts';
 import type { Clock } from './clock.ts';
@@ -41,9 +42,7 @@ export async function upkeep(
   const note = (error: unknown): unknown => failures.push(error);
   await deleteOlderSnapshots(table, app, head).catch(note);
   await deleteLeftoverListings(table, app, state).catch(note);
-  await trim(table, app, state, head, policy.keptCommits, clock.now() - policy.retentionMs).catch(
-    note,
-  );
+  await trim(table, app, state, head, policy, clock.now()).catch(note);
   if (failures.length > 0) throw failures[0];
 }
 
@@ -53,8 +52,8 @@ async function trim(
   app: string,
   state: State,
   head: Head,
-  keptCommits: number,
-  cutOff: number,
+  { keptCommits, retentionMs }: UpkeepPolicy,
+  now: number,
 ): Promise<void> {
   const highest = Math.min(head.version, state.version - (state.exists ? keptCommits : 0));
   const old: SizedKey[] = [];
@@ -66,7 +65,9 @@ async function trim(
   // From zero, not from the floor: that finds strays, and whatever a dead trim left.
   for await (const commit of commitsAfter(table, app, 0, TRIM_PAGE)) {
     const version = versionOf(commit);
-    if (version > head.floor && (version > highest || commit.at > cutOff)) break;
+    // One that is dated ahead would hold up the trim of all that follow, for the whole of the step.
+    const young = commit.at > now - retentionMs && !isAhead(commit.at, now);
+    if (version > head.floor && (version > highest || young)) break;
     const { pk, sk, data } = commit;
     if (old.push({ pk, sk, units: writeUnits(data) }) === TRIM_PAGE) await deleteOld();
   }

@@ -1,10 +1,12 @@
 // Reading markers: which apps have a timer due, which need their RM, and which exist.
 import type { TickReply } from '../protocol/api.ts';
+import { isAhead } from '../protocol/clock.ts';
 import { isRecent } from '../protocol/contact.ts';
 import type { PollCall, RunRef } from '../protocol/rm.ts';
+import { renewTimer } from '../state/clock-steps.ts';
 import { needsRm } from '../state/commands.ts';
 import type { State } from '../state/state.ts';
-import { tick } from '../state/step.ts';
+import { type Step, tick } from '../state/step.ts';
 import { type Claim, newlyTaken, noteTaken } from '../state/taken.ts';
 import {
   LOADS_AT_ONCE,
@@ -12,11 +14,12 @@ import {
   NOTE_TAKEN_AFTER_MS,
   TICK_RETRY_MS,
   TICK_DEADLINE_MS,
+  TIMER_SWEEP_MS,
 } from './limits.ts';
 import { noteTick } from './liveness.ts';
 import { isNamed, partitions, pastApp, type MarkerItem } from './markers.ts';
 import type { Store } from './store.ts';
-import { Outage, type Key } from './table.ts';
+import { Outage, type Key, type Page } from './table.ts';
 
 /** Under 4 KB, which is one read unit, however many timers lie in the future. */
 const TIMER_PAGE = 10;
@@ -24,38 +27,60 @@ const TIMER_PAGE = 10;
 /** Of runs in a poll's reply, and of markers in one read of a list. */
 const PAGE = 200;
 
-/** Reviews every app that has a timer due. It reads no other app. */
+/** Reviews every app that has a timer due, or dated by a clock that was ahead. It reads no other app. */
 export async function runTicks(store: Store): Promise<TickReply> {
-  const { clock, table } = store;
+  const { clock, table, cache } = store;
   const deadline = clock.now() + TICK_DEADLINE_MS;
   let apps = 0;
   let nextDue = Infinity;
   const later = (time = Infinity): void => void (nextDue = Math.min(nextDue, time));
 
+  const wake = async (marker: MarkerItem, step: Step<void>): Promise<void> => {
+    try {
+      const state = await store.read(marker.app);
+      if (!isNamed(state, marker)) return later(await clearAway(store, marker, state));
+      const after = await store.update(marker.app, step);
+      later(after.state.get('markers', 'timer')?.dueAt);
+      apps += 1;
+    } catch (error) {
+      // One app's trouble holds up no other. Its marker stays, so it is tried again.
+      store.options.report(error);
+      later(clock.now() + TICK_RETRY_MS);
+    }
+  };
+
   const tickShard = async (pk: string): Promise<void> => {
+    let limit: number | undefined = TIMER_PAGE;
     // Always from the oldest: a marker may be written with a time that has passed already.
-    for await (const marker of table.query<MarkerItem>(pk, { pageSize: TIMER_PAGE })) {
-      const now = clock.now();
-      if ((marker.dueAt ?? 0) > now || now > deadline) return later(marker.dueAt);
-      try {
-        const state = await store.read(marker.app);
-        if (!isNamed(state, marker)) {
-          later(await clearAway(store, marker, state));
-          continue;
+    for (let after: string | undefined = ''; after !== undefined;) {
+      const { items, next }: Page<MarkerItem> = await table.page(pk, after, limit);
+      let pastTheDue = false;
+      for (const marker of items) {
+        const { now, confirmed } = cache.clockWatch.look(clock);
+        if (now > deadline) return later(marker.dueAt);
+        if ((marker.dueAt ?? 0) <= now) await wake(marker, tick);
+        else if (confirmed && isAhead(marker.at, now)) await wake(marker, renewTimer);
+        else {
+          later(marker.dueAt);
+          pastTheDue = true;
         }
-        const after = await store.update(marker.app, tick);
-        later(after.state.get('markers', 'timer')?.dueAt);
-        apps += 1;
-      } catch (error) {
-        // One app's trouble holds up no other. Its marker stays, so it is tried again.
-        store.options.report(error);
-        later(clock.now() + TICK_RETRY_MS);
       }
+      if (pastTheDue && limit) {
+        if (items.length < limit || !claimSweep(store, pk)) return;
+        limit = undefined;
+      }
+      after = next;
     }
   };
   await Promise.all(partitions.timer().map(tickShard));
   await noteTick(store);
   return { apps, nextDue: nextDue === Infinity ? undefined : nextDue };
+}
+
+/** A marker that was written ahead may lie behind any number of others, so now and then all are read. */
+function claimSweep({ cache, clock }: Store, pk: string): boolean {
+  const { now, confirmed = false } = cache.clockWatch.look(clock);
+  return confirmed && cache.claim(`sweep ${pk}`, now, TIMER_SWEEP_MS);
 }
 
 /** Deletes a marker that the state does not name, or says when to come back to it. */

@@ -20,7 +20,7 @@ export class Attempts {
   constructor(private readonly world: World) {}
 
   check(commit: Commit) {
-    const { before, after, at, changes } = commit;
+    const { before, after, changes } = commit;
     const run = after.get('app', '')?.run;
     if (!run || run !== before.get('app', '')?.run) return;
     for (const [table, key, record] of changes) {
@@ -28,12 +28,19 @@ export class Attempts {
       if (table !== 'hosts' || !record) continue;
       const place = `${run} ${key}`;
       if (record.usable) this.#unusableSince.delete(place);
-      else if (!this.#unusableSince.has(place)) this.#unusableSince.set(place, at);
+      else if (!this.#unusableSince.has(place))
+        this.#unusableSince.set(place, this.#timeOf(commit));
     }
   }
 
-  #checkContainer({ app, before, after, at }: Commit, container: Container) {
-    const { cluster, weather, replies, setbacks } = this.world;
+  /** When it was decided, with no step of its writer's date. */
+  #timeOf({ at }: Commit) {
+    return this.world.clocks.unstepped(at);
+  }
+
+  #checkContainer(commit: Commit, container: Container) {
+    const { app, before, after } = commit;
+    const { cluster, weather, replies, setbacks, clocks } = this.world;
     const { id, role, instance, host, state } = container;
     const { run, revision } = after.app;
     const old = before.get('containers', id);
@@ -46,7 +53,8 @@ export class Attempts {
     if (state === 'lost' && !this.lost.has(id)) {
       const since = this.#unusableSince.get(`${run} ${host}`) ?? Infinity;
       const due = since + HOST_LOST_AFTER_MS - 2 * weather.maxSkewMs;
-      assert(at >= due || setbacks.happened, `${id} is given up too soon`);
+      const excused = setbacks.happened || clocks.unseen;
+      assert(this.#timeOf(commit) >= due || excused, `${id} is given up too soon`);
       this.lost.add(id);
     }
 

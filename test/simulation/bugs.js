@@ -81,7 +81,10 @@ export const BUGS = {
   'lost-parent-unchecked': ['lib/store/commits.ts', 'ours && !exclusive', 'false'],
   'lost-commit-unnoticed': ['functions/routes/rm.ts', 'call.commit && !(await', 'false && !(await'],
   'lost-run-not-awaited': ['lib/sidecar/loop.ts', 'this.#lost.obstacleTo(app) ??', ''],
+  'silence-unnoticed': ['lib/protocol/contact.ts', 'if (!isHeard(contact, now))', 'if (false)'],
   // The product did have these.
+  'timer-left-ahead': ['lib/state/clock-steps.ts', 'if (confirmed) {', 'if (false) {'],
+  'marker-left-ahead': ['lib/store/wake-ups.ts', 'confirmed && isAhead', 'false && isAhead'],
   'returning-role-not-rolled': [
     'lib/state/revise.ts',
     'if (needsRoll)',

@@ -4,6 +4,7 @@ import { formatSpec } from '../../lib/spec/schema.ts';
 import { editionOf } from '../../lib/state/template.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { checkState } from '../state/invariants.ts';
+import { MINUTE } from './timeline.ts';
 import { FITTING_SIZE, isBroken, MAX_SIZE, specOf, type User } from './users.ts';
 import type { World } from './world.ts';
 
@@ -43,13 +44,34 @@ export async function lookAfter({ time, oracle }: World, user: User, app: string
   }
 }
 
+function contactOf({ table }: World) {
+  const heard = table.get({ pk: 'liveness', sk: 'rm#default' });
+  return { rmHeardAt: heard?.at ?? null, rmFault: heard?.fault || undefined };
+}
+
+/** A minute after any function last had a call from a sidecar, no live app is shown as up to date. */
+export function checkStale(world: World, apps: string[]) {
+  const { time, oracle, functions, weather, clocks } = world;
+  const contact = contactOf(world);
+  const leewayMs = weather.maxSkewMs + (clocks.enabled ? MINUTE : 0);
+  if (functions.silenceMs < MINUTE + leewayMs || contact.rmHeardAt === null) return;
+  for (const state of apps.map((app) => oracle.latest(app))) {
+    if (!state.exists || state.app.endedAt) continue;
+    time.reach('a sidecar is silent for a minute');
+    const { stale, settled } = statusOf(state, time.now, contact);
+    assert(stale && !settled, `${state.app.name} is green with no sidecar`);
+  }
+}
+
 /** What is not yet as it should be, if anything. */
-export function unsettled({ time, oracle, table, cluster, setbacks }: World, apps: string[]) {
+export function unsettled(world: World, apps: string[]) {
+  const { time, oracle, table, cluster, setbacks } = world;
   const owned = new Set(setbacks.named);
   for (const app of apps) {
     const state = oracle.latest(app);
     if (!state.exists) continue;
-    const status = statusOf(state, time.now);
+    const status = statusOf(state, time.now, contactOf(world));
+    if (status.stale) return `${app} is stale: ${status.stale}`;
     if (state.active ? !status.settled : !state.app.rmEnded) {
       return `${app} is ${status.state}: ${Object.values(status.roles).map(({ why }) => why)}`;
     }

@@ -35,6 +35,9 @@ export class Functions {
   readonly #instances: (Instance | undefined)[];
   readonly #upkeep;
   #started = 0;
+  /** The calls of sidecars that are being served, and when there last was one. */
+  readonly #signed = new Set<() => void>();
+  #signedAt = 0;
 
   constructor(private readonly world: World) {
     const { random } = world.time;
@@ -50,6 +53,11 @@ export class Functions {
 
   cached(app: string) {
     return this.#instances.flatMap((instance) => instance?.cache.get(app)?.state ?? []);
+  }
+
+  /** For how long no function has had a call from a sidecar. */
+  get silenceMs() {
+    return this.#signed.size > 0 ? 0 : this.world.time.now - this.#signedAt;
   }
 
   recycleOne() {
@@ -76,6 +84,7 @@ export class Functions {
     const { process, store, calls } = (this.#instances[slot] ??= this.#start(slot));
     const what = `${caller.name} > ${process.name} ${request.method} ${request.url.slice(ORIGIN.length)}`;
     calls.add(cutOff);
+    if (caller.name.startsWith('sidecar')) this.#signed.add(cutOff);
     process.after(0, async () => {
       const checkReply = replies.expect(request);
       // The server does not learn that its caller has given up.
@@ -86,13 +95,19 @@ export class Functions {
       time.trace(`${what} ${body ?? ''} = ${response.status} ${response.body}`);
       time.guard(() => checkReply(response));
       calls.delete(cutOff);
+      this.#ended(cutOff);
       answer(response);
     });
   }
 
   #start(slot: number): Instance {
-    const { time, weather, oracle } = this.world;
-    const process = new Process(time, `function-${++this.#started}`, weather.skew());
+    const { time, weather, oracle, clocks } = this.world;
+    const process = new Process(
+      time,
+      `function-${++this.#started}`,
+      weather.skew(),
+      clocks.on(`functions ${slot}`),
+    );
     const cache = new Cache();
     const offer = cache.offer.bind(cache);
     cache.offer = (app, confirmed) => {
@@ -117,6 +132,13 @@ export class Functions {
     const instance = this.#instances[slot];
     this.#instances[slot] = undefined;
     instance?.process.kill();
-    for (const cutOff of instance?.calls ?? []) cutOff();
+    for (const cutOff of instance?.calls ?? []) {
+      this.#ended(cutOff);
+      cutOff();
+    }
+  }
+
+  #ended(call: () => void) {
+    if (this.#signed.delete(call)) this.#signedAt = this.world.time.now;
   }
 }

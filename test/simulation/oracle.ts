@@ -14,6 +14,7 @@ const RARE_REASONS = {
   unknown: 'an ending comes before its grant',
   'went-back': 'a run is rebuilt after the store went back',
   adopted: 'a container is adopted',
+  clock: 'timers start again after a step of the clock',
   overdue: 'a stop is overdue',
   blacklist: 'the blacklist changes',
   rollback: 'a spec is rolled back',

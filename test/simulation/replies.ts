@@ -1,5 +1,6 @@
 // Holds what callers are told against what was stored: nothing acknowledged is lost or applied twice.
 import assert from 'node:assert/strict';
+import { SKEWED } from '../../lib/protocol/signing.ts';
 import { parseCursor } from '../../lib/state/cursor.ts';
 import type { State } from '../../lib/state/state.ts';
 import type { Commit } from './oracle.ts';
@@ -46,6 +47,9 @@ export class Replies {
     if (area === 'rm') this.world[name === 'poll' ? 'polls' : 'activity']++;
 
     return ({ status, body }) => {
+      if (this.world.clocks.enabled && status === 401 && body.includes(SKEWED)) {
+        return time.reach('a sidecar is refused for its clock');
+      }
       assert(![400, 401, 500].includes(status), `${method} ${url} gives ${body}`);
       const reply = JSON.parse(body);
       if (reply?.detail?.startsWith('It is not known')) time.reach('a commit meets the floor');

@@ -56,8 +56,13 @@ export class Sidecars {
   #elect(
     awayMs = this.world.weather.brings('sidecarStaysAway') ? this.world.weather.duration() : 0,
   ) {
-    const { time, weather } = this.world;
-    const process = new Process(time, `sidecar-${++this.#started}`, weather.skew());
+    const { time, weather, clocks } = this.world;
+    const process = new Process(
+      time,
+      `sidecar-${++this.#started}`,
+      weather.skew(),
+      clocks.on('sidecars'),
+    );
     this.#active = process;
     process.after(awayMs + time.random.between(0, 5 * SECOND), () =>
       this.#serve(process).catch((error) => {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { Random } from '../support/random.ts';
 import { BYSTANDER } from './attempts.ts';
 import { HOSTS } from './cluster.ts';
-import { checkOutcome, lookAfter, unsettled } from './convergence.ts';
+import { checkOutcome, checkStale, lookAfter, unsettled } from './convergence.ts';
 import { replacePlatform, restorePlatform } from './platform.ts';
 import { MINUTE, SECOND, Timeline } from './timeline.ts';
 import { User } from './users.ts';
@@ -28,7 +28,7 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
   const fail = (error: Error) => time.fail(error);
   process.on('unhandledRejection', fail);
   replacePlatform(time);
-  const convergedInMs = await play(new World(time)).catch(fail);
+  const convergedInMs = await play(new World(time, seed)).catch(fail);
   restorePlatform();
   process.off('unhandledRejection', fail);
   const { hash, reached, failure } = time;
@@ -55,6 +55,7 @@ async function play(world: World) {
   every(MINUTE, () => operator.call('POST', ''));
   world.setbacks.tick();
   every(SECOND, () => world.setbacks.tick());
+  every(5 * SECOND, () => checkStale(world, all));
   every(SECOND, () => makeTrouble(world));
   every(SECOND, () => weather.brings('siteGoesDark') && goDark(world, operator, apps));
   await time.run(random.between(10, random.pick([30, 60, 150])) * SECOND);

@@ -9,6 +9,8 @@ test('two hundred seeds hold every invariant, and reach the rare branches', asyn
   const { code, out } = await simulate('--seeds', 200);
   expect(code, out).toBe(0);
   for (const branch of [
+    'a clock steps back',
+    'a clock steps forward',
     'a commit lands in a log that has lost its parent',
     'a commit meets the floor',
     'a container is adopted',
@@ -32,6 +34,7 @@ test('two hundred seeds hold every invariant, and reach the rare branches', asyn
     'an instance leaves its data',
     'an inventory lacks a container',
     'commands take several pages',
+    'timers start again after a step of the clock',
   ]) {
     expect(out).toContain(branch);
   }

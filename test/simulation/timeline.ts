@@ -100,9 +100,11 @@ export class Process {
     readonly time: Timeline,
     readonly name: string,
     private readonly skewMs = () => 0,
+    private readonly stepMs = () => 0,
   ) {}
 
-  now = () => this.time.now + this.skewMs();
+  monotonic = () => this.time.now + this.skewMs();
+  now = () => this.monotonic() + this.stepMs();
   random = () => this.time.random.next();
   id = () => [0, 1].map(() => Math.floor(this.random() * 2 ** 32).toString(36)).join('');
   after = (ms: number, call: () => void) => this.time.after(ms, call, this);

@@ -1,6 +1,7 @@
 import { MemoryBackend } from '../../lib/store/backends/memory.ts';
 import * as limits from '../../lib/state/limits.ts';
 import { Attempts } from './attempts.ts';
+import { ClockSteps } from './clock-steps.ts';
 import { Cluster } from './cluster.ts';
 import { Functions } from './functions.ts';
 import { Oracle } from './oracle.ts';
@@ -22,12 +23,16 @@ export class World {
   activity = 0;
   polls = 0;
   readonly weather: Weather;
+  readonly clocks: ClockSteps;
   readonly oracle: Oracle;
   readonly functions: Functions;
   readonly cluster: Cluster;
   readonly sidecars: Sidecars;
 
-  constructor(readonly time: Timeline) {
+  constructor(
+    readonly time: Timeline,
+    seed: number,
+  ) {
     const { random } = time;
     // So that an app of a few instances meets, in minutes, what one of thousands does in a day.
     // bundle.js makes the limits variables.
@@ -39,6 +44,7 @@ export class World {
       COMMIT_RETENTION_MS: 30 * SECOND,
     });
     this.weather = new Weather(random);
+    this.clocks = new ClockSteps(this, seed);
     this.oracle = new Oracle(this);
     this.functions = new Functions(this);
     this.cluster = new Cluster(this);

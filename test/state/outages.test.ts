@@ -1,7 +1,7 @@
-// Time limits that run out while no sidecar can see or act.
-import { expect, test } from 'vitest';
+// Time limits that run out while no sidecar can see or act, and timers under a clock that steps.
+import { describe, expect, test } from 'vitest';
 import { HOST_LOST_AFTER_MS, PEER_PATIENCE_MS, STOP_OVERDUE_MS } from '../../lib/state/limits.ts';
-import { app, MINUTE, SECOND } from './world.ts';
+import { app, MINUTE, SECOND, type World } from './world.ts';
 
 const ready = { command: 'true' };
 
@@ -101,4 +101,56 @@ test('more limits than one commit holds are all renewed', () => {
   w.blindUntil = () => w.now + 5 * SECOND;
   expect(w.advance(MINUTE)).toEqual([]);
   expect(w.state.version).toBeGreaterThan(version + 1);
+});
+
+const DAY = 24 * 60 * MINUTE;
+
+describe.each([
+  ['back', [-DAY]],
+  ['forward', [DAY]],
+  ['forward and back', [DAY, -DAY]],
+  ['back and forward', [-DAY, DAY]],
+])('after a step of the clock %s', (_, steps) => {
+  function expectOnTime(w: World, spanMs: number, isOver: () => boolean) {
+    for (const ms of steps) w.stepClock(ms);
+    w.elapse(spanMs - 2 * SECOND);
+    expect(isOver()).toBe(false);
+    w.elapse(4 * SECOND);
+    expect(isOver()).toBe(true);
+  }
+
+  test.each(Object.keys(LIMITS))('%s has its time', (name) => {
+    const { w, spanMs, isOver } = begin(name);
+    expectOnTime(w, spanMs, isOver);
+  });
+
+  test('a message has its time', () => {
+    const w = app({ web: {} }).runAll();
+    const { id } = w.say();
+    expectOnTime(w, MINUTE, () => w.message(id).pending === 0);
+  });
+
+  test('update.minReady has its time', () => {
+    const web = { instances: 2, update: { minReady: '1m' } };
+    const w = app({ web }).runAll();
+    w.apply({ web: { ...web, command: 'new' } });
+    const released = () => [...w.state.rows('containers')].filter(([, each]) => each.release);
+    w.end(released()[0][1].instance, 0);
+    w.runAll();
+    const before = released().length;
+    expectOnTime(w, MINUTE, () => released().length > before);
+  });
+});
+
+test('more timers than one commit holds are all put back', () => {
+  const web = { instances: 600, ready: { ...ready, restartAfter: '1m' } };
+  const w = app({ web }, {}, { large: true });
+  const grants = [...w.requests.values()].map(({ instance }) => w.allocation(instance, 'a'));
+  w.send(...grants);
+  w.send(...grants.map(({ container }) => ({ type: 'started', container })));
+  const { version } = w.state;
+  w.stepClock(-DAY);
+  expect(w.state.version).toBeGreaterThan(version + 1);
+  const times = [...w.state.rows('containers')].map(([, { restartAt }]) => restartAt);
+  expect(new Set(times)).toEqual(new Set([w.now + MINUTE]));
 });

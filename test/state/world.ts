@@ -9,8 +9,9 @@ import { MessageCall } from '../../lib/protocol/messages.ts';
 import { RmEvent } from '../../lib/protocol/rm.ts';
 import type { Cause, Command, CommandOf, EventsCall, EventsReply } from '../../lib/protocol/rm.ts';
 import { parseSpec } from '../../lib/spec/schema.ts';
+import { renewTimer } from '../../lib/state/clock-steps.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
-import { Draft } from '../../lib/state/draft.ts';
+import { Draft, type TimeFacts } from '../../lib/state/draft.ts';
 import { receive, type Numbered } from '../../lib/state/events.ts';
 import { flex } from '../../lib/state/flex.ts';
 import { kill, start, stop } from '../../lib/state/lifecycle.ts';
@@ -61,6 +62,8 @@ export class World {
   policies = POLICIES;
   /** When the sidecar's last outage ended, as the store would give it. */
   blindUntil = (): number | undefined => undefined;
+  /** What the store would know of its clock. */
+  clock: TimeFacts = {};
   #replayed = State.EMPTY;
   readonly #grants = new Map<string, number>();
   readonly #latest = new Map<string, CommandOf<'request'>>();
@@ -71,7 +74,7 @@ export class World {
   /** Drives a step as the store does. */
   commit<T>(step: Step<T>): T {
     const blindUntil = hasLapse(this.state, this.now) ? this.blindUntil() : undefined;
-    const draft = new Draft(this.state, this.now, this.policies, blindUntil);
+    const draft = new Draft(this.state, this.now, this.policies, { ...this.clock, blindUntil });
     const outcome = decide(draft, step);
     nameMarkers(draft);
     if (draft.changed) {
@@ -137,6 +140,14 @@ export class World {
     }
     this.now = until;
     this.checkQuiet();
+  }
+
+  /** The date steps, and the store notices. */
+  stepClock(ms: number) {
+    const leap = ms > 0 ? { from: this.now, to: this.now + ms } : undefined;
+    this.clock = { confirmed: true, leap };
+    this.now += ms;
+    this.commit(ms > 0 ? tick : renewTimer);
   }
 
   advance(ms: number) {

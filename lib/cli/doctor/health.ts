@@ -1,5 +1,5 @@
 // What a server's health says. Ages are by the server's clock, so ours cannot distort them.
-import { isHeard, isRecent } from '../../protocol/contact.ts';
+import { isHeard, isRecent, isSkewed } from '../../protocol/contact.ts';
 import type { ClusterHealth, Health } from '../../protocol/health.ts';
 import { MAX_SKEW_MS } from '../../protocol/signing.ts';
 import { plural } from '../render/text.ts';
@@ -116,6 +116,10 @@ function judgeCluster(cluster: ClusterHealth, now: number): Finding {
   }
   if (isHeard(cluster, now))
     return ok('sidecar', `${has}, and its sidecar called in the last ${ago}.`);
+  if (isSkewed(cluster, now)) {
+    const detail = `${has}, and its sidecar is refused, as its clock is over 5 minutes from the server's.`;
+    return failed('sidecar', detail, 'Set both clocks by NTP.');
+  }
   const fix = `Start ${start} again. If it is running, ${look}`;
   return failed('sidecar', `${has}, and its sidecar was last heard ${when(rmHeardAt, now)}.`, fix);
 }

@@ -133,6 +133,6 @@ function replace(draft: Draft, subject: Subject, { spec, usual, gangStalled }: S
 }
 
 /** With no room elsewhere, a slow host is better than none. */
-function patienceOf({ slow, placement }: RoleSpec): number {
+export function patienceOf({ slow, placement }: RoleSpec): number {
   return Math.max(SHUN_WINDOWS * slow.window, placement.escalateAfter);
 }

@@ -1,4 +1,5 @@
 // Turns a worker's running totals into what the checks judge: a rate per window, and time stood still.
+import { isAhead } from '../../protocol/clock.ts';
 import type { EventOf } from '../../protocol/rm.ts';
 import type { SlowSpec } from '../../spec/spec.ts';
 import type { Draft } from '../draft.ts';
@@ -60,6 +61,8 @@ function isLate(
   const back = units < last.units || busyMs < last.busyMs;
   // With no stamp, it must be believed before the worker seems to have gone silent.
   if (at === undefined || !pace) return back && !further && now - last.at <= 2 * window;
+  // After a stamp from a clock that was ahead, a worker that stands still would seem silent.
+  if (isAhead(pace.reportedAt, at)) return false;
   return at <= pace.reportedAt && (back || !further);
 }
 
