@@ -5,6 +5,7 @@ import type { Draft } from './draft.ts';
 import { containers, instances } from './groups.ts';
 import { PEER_PATIENCE_MS } from './limits.ts';
 import { nameOf } from './names.ts';
+import { oncePerRole } from './per-role.ts';
 import type { State } from './state.ts';
 
 /** Finding references means scanning the whole environment, and a spec never changes. */
@@ -18,11 +19,11 @@ export function peersOf(spec: Spec, role: string): Reference[] {
 }
 
 /** Every reference of any role to this one. */
-export function referencesTo(spec: Spec, role: string): Reference[] {
-  return Object.keys(spec.roles).flatMap((name) =>
+export const referencesTo = oncePerRole((spec, role): readonly Reference[] =>
+  Object.keys(spec.roles).flatMap((name) =>
     peersOf(spec, name).filter((peer) => peer.role === role),
-  );
-}
+  ),
+);
 
 /**
  * What follows for a role when the addresses in its references change. By default a service restarts

@@ -1,6 +1,8 @@
 // Which roles depend on which, and so in what order they are updated and stopped.
+import { roleNamed } from '../spec/references.ts';
 import { containers } from './groups.ts';
 import { peersOf } from './peers.ts';
+import { oncePerRole } from './per-role.ts';
 import type { State } from './state.ts';
 
 /**
@@ -10,20 +12,15 @@ import type { State } from './state.ts';
 export function rollingAhead(state: State, role: string): string | undefined {
   const others = state.roles.filter(({ name, roll }) => roll && name !== role);
   if (others.length === 0) return undefined;
-  const [before, needed] = [reach(role, (name) => awaitedBy(state, name)), neededBy(state, role)];
+  const [before, needed] = [allAwaited(state.spec, role), neededBy(state, role)];
   return others.find(
     ({ name }) => before.has(name) || (needed.has(name) && !neededBy(state, name).has(role)),
   )?.name;
 }
 
 /** The roles that this one comes after, refers to or is in a gang with, however remotely. */
-export function neededBy(state: State, role: string): Set<string> {
-  const { roles: gang = [] } = state.spec.gang ?? {};
-  return reach(role, (name) => [
-    ...awaitedBy(state, name),
-    ...peersOf(state.spec, name).map((peer) => peer.role),
-    ...(gang.includes(name) ? gang : []),
-  ]);
+export function neededBy(state: State, role: string): ReadonlySet<string> {
+  return allNeeded(state.spec, role);
 }
 
 /** The roles that come after this one, however remotely, and that still have containers to stop. */
@@ -38,11 +35,20 @@ export function stoppingFirst(state: State, role: string): string[] {
   return [...reach(role, next)].filter(live);
 }
 
-function awaitedBy(state: State, role: string): string[] {
-  return Object.keys(state.roleSpec(role)?.after ?? {});
-}
+// A step asks these for each pair of roles, and a role may refer to all the others many times.
+const awaitedBy = oncePerRole((spec, role) => Object.keys(roleNamed(spec, role)?.after ?? {}));
+const allAwaited = oncePerRole((spec, role) => reach(role, (name) => awaitedBy(spec, name)));
+const allNeeded = oncePerRole((spec, role) => reach(role, (name) => directlyNeeded(spec, name)));
+const directlyNeeded = oncePerRole((spec, role): Set<string> => {
+  const { roles: gang = [] } = spec.gang ?? {};
+  return new Set([
+    ...awaitedBy(spec, role),
+    ...peersOf(spec, role).map((peer) => peer.role),
+    ...(gang.includes(role) ? gang : []),
+  ]);
+});
 
-function reach(from: string, next: (role: string) => string[]): Set<string> {
+function reach(from: string, next: (role: string) => Iterable<string>): Set<string> {
   const found = new Set(next(from));
   for (const name of found) for (const each of next(name)) found.add(each);
   return found;
