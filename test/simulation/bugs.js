@@ -108,7 +108,10 @@ export const KEPT_SEEDS = {
   'returning-role-not-rolled': 177,
   'replaced-run-not-finished': 16,
   'reply-from-destroyed-app': 177,
-  'reply-from-next-app': 35,
+  'reply-from-next-app': 89,
   'marker-deleted-early': 160,
   'lost-run-not-awaited': 293,
+  'silence-unnoticed': 230,
+  'timer-left-ahead': 19,
+  'marker-left-ahead': 79,
 };

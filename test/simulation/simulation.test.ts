@@ -40,9 +40,12 @@ test('two hundred seeds hold every invariant, and reach the rare branches', asyn
   }
 }, 600_000);
 
-test('a kept seed reaches a branch that two hundred may miss', async () => {
-  const { code, out } = await simulate('--seed', 224);
-  expect([code, out]).toEqual([0, expect.stringContaining('a set-up job runs again')]);
+test.each([
+  [20, 'a set-up job runs again'],
+  [230, 'a sidecar is silent for a minute'],
+])('seed %i reaches a branch that two hundred may miss: %s', async (seed, branch) => {
+  const { code, out } = await simulate('--seed', seed);
+  expect([code, out]).toEqual([0, expect.stringContaining(branch)]);
 });
 
 test('a seed always gives the same trace, whatever ran before it, and another gives another', async () => {
