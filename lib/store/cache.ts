@@ -3,7 +3,7 @@ import { isRecent } from '../protocol/contact.ts';
 import { ClockWatch } from './clock-watch.ts';
 import type { Confirmed } from './commits.ts';
 import { CACHE_BYTES } from './limits.ts';
-import type { Heard } from './liveness.ts';
+import type { Heard, Silence } from './liveness.ts';
 
 /** What an empty state costs beyond its records. */
 const OVERHEAD_BYTES = 4096;
@@ -27,6 +27,8 @@ export class Cache {
   readonly epochs = new LRUCache<string, number>({ max: 1000 });
   /** By `sk`, the items of the partition `liveness`, as last read or written here. */
   readonly heard = new LRUCache<string, Heard>({ max: 1000 });
+  /** By the same key, what `lastOutage` last took for a silence. */
+  readonly silences = new LRUCache<string, Silence>({ max: 1000 });
   /** By name, as `rosters.ts` last read them. */
   readonly rosters = new Map<string, { version: number; entries: unknown[]; readAt: number }>();
   readonly clockWatch = new ClockWatch();

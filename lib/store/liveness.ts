@@ -9,6 +9,8 @@ import type { Key } from './table.ts';
 export const LIVENESS = 'liveness';
 const RM_PREFIX = 'rm#';
 const MAX_FAULT_CHARS = 300;
+/** How old the note of a healthy sidecar gets, as one poll holds that long. */
+const USUAL_AGE_MS = 25_000;
 
 export interface Heard {
   at: number;
@@ -21,6 +23,9 @@ export interface Heard {
   /** When a sidecar of the cluster was last refused for its clock. */
   skewedAt?: number;
 }
+
+/** A contact as it was stored when this instance last took the sidecar for silent. */
+export type Silence = Heard & { noticedAt: number };
 
 type Word = Pick<Heard, 'fault' | 'epoch'>;
 
@@ -46,7 +51,19 @@ export async function lastOutage(store: Store, cluster: string): Promise<number 
   if (!stored) return undefined;
   // What this instance has just been told may still be on its way to the table.
   const told = known && known.at > stored.at ? known : {};
-  return goesOn(stored, clock.now(), told) ? stored.since : clock.now() + OUTAGE_AHEAD_MS;
+  const now = clock.now();
+  if (goesOn(stored, now - leadOver(stored, cache.silences.get(key.sk)), told)) return stored.since;
+  if (!isHeard(contactOf(stored), now)) cache.silences.set(key.sk, { ...stored, noticedAt: now });
+  return now + OUTAGE_AHEAD_MS;
+}
+
+/**
+ * How far this instance's clock is ahead of the one that notes the contact. A contact that seemed silent
+ * here, and yet went on unbroken, shows that. This instance would otherwise renew each limit for ever.
+ */
+function leadOver(stored: Heard, silence: Silence | undefined): number {
+  if (!silence || stored.since !== silence.since || stored.at <= silence.at) return 0;
+  return silence.noticedAt - silence.at - USUAL_AGE_MS;
 }
 
 /** Whether the contact that was last noted is still unbroken. A change of sidecar breaks it. */

@@ -202,3 +202,16 @@ test('a time limit begins again for a new sidecar, even after a short gap', asyn
   expect(await pollFor(20_000, { epoch: 2 })).toBe('running');
   expect(await pollFor(20_000, { epoch: 2 })).toBe('failed');
 });
+
+test('a server whose clock is a minute ahead does not put a time limit off for ever', async () => {
+  const { world, pollFor } = await unhealthy();
+  const clock = { ...world.clock, now: () => world.clock.now() + 60_000, sleep: async () => {} };
+  const ahead = world.store({ clock });
+  const states = [];
+  for (let round = 0; round < 12; round++) {
+    await ahead.update('shop', tick);
+    states.push(await pollFor(10_000, { epoch: 1 }));
+  }
+  expect(states[0]).toBe('running');
+  expect(states.at(-1)).toBe('failed');
+});
