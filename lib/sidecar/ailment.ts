@@ -12,6 +12,8 @@ export class Ailment {
   /** It has asked for relief in this term. */
   declared = false;
   readonly #lacking = new Set<Lack>();
+  /** What has answered at any time in this term. */
+  readonly #reached = new Set<Lack>();
   #plea?: Hold;
   #cancel = (): void => {};
   #closed = false;
@@ -20,14 +22,24 @@ export class Ailment {
     private readonly clock: Clock,
     private readonly plead: (lacks: Lack[]) => Hold,
   ) {
-    this.functionsAnswered();
+    this.#awaitFunctions();
+  }
+
+  /** Whether it lacks something that it has not had in the whole term, so that the term did no good. */
+  get futile(): boolean {
+    return [...this.#lacking].some((what) => !this.#reached.has(what));
   }
 
   functionsAnswered(): void {
+    this.#reached.add('the functions');
     this.#cancel();
     if (this.#closed) return;
-    this.#cancel = this.clock.after(FUNCTIONS_LOST_MS, () => this.#set('the functions', true));
+    this.#awaitFunctions();
     this.#set('the functions', false);
+  }
+
+  rmAnswered(): void {
+    this.#reached.add('the RM');
   }
 
   rmChanged(lost: boolean): void {
@@ -38,6 +50,10 @@ export class Ailment {
     this.#closed = true;
     this.#cancel();
     await this.#plea?.release();
+  }
+
+  #awaitFunctions(): void {
+    this.#cancel = this.clock.after(FUNCTIONS_LOST_MS, () => this.#set('the functions', true));
   }
 
   #set(what: Lack, lost: boolean): void {

@@ -40,6 +40,7 @@ export interface LoopOptions extends Pick<
   /** Is told what the loop can reach. */
   contacts?: {
     functionsAnswered(): void;
+    rmAnswered(): void;
     rmChanged(lost: boolean): void;
   };
 }
@@ -154,7 +155,9 @@ export class Loop {
     const { driver, clock, closing, closed } = this.#context;
     try {
       const check = driver.checkRm?.bind(driver);
-      if (check) void watchRm({ clock, closing, check, changed: (f) => this.#rmChanged(f) });
+      const passed = (): void => this.#contacts?.rmAnswered();
+      const changed = (fault?: string): void => this.#rmChanged(fault);
+      if (check) void watchRm({ clock, closing, check, passed, changed });
       for (const run of driver.inherited()) this.#link(run);
       this.#context.epoch ??= await takeEpoch(this.#cluster, this.#context, closing);
       driver.tidy?.((runs) => this.ended(runs), this.#context.log);

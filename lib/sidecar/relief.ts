@@ -10,11 +10,15 @@ const RECHECK_MS = 2000;
 export const RECOVERY_MS = 20_000;
 
 /**
- * A sidecar whose check passes just after it had to be relieved has a fault that the check cannot see.
- * After so many of those it relieves nobody, until the active sidecar has been well for CALM_MS.
+ * A sidecar whose check passes just after a futile term has a fault that the check cannot see. After
+ * so many of those in a row it waits for CALM_MS before it relieves anybody, and twice as long after
+ * each further one. The count starts again once the active sidecar has been well for CALM_MS.
  */
 const MAX_UNEXPLAINED = 2;
 export const CALM_MS = 120_000;
+
+/** A term is futile if the sidecar never reached the RM in it, or never the functions. */
+export type Term = 'futile' | 'useful';
 
 interface Surroundings {
   candidacy: Pick<Candidacy, 'ailing' | 'changed' | 'volunteer'>;
@@ -32,20 +36,34 @@ export class Relief {
 
   /**
    * Resolves when this sidecar should take over, which no other standby will do until the signal
-   * aborts. It rejects if that comes first. `relieved` says that its own term has just ended so.
+   * aborts. It rejects if that comes first. `last` is given if its own term has just ended.
    */
-  async due(relieved: boolean, signal: AbortSignal): Promise<void> {
+  async due(last: Term | undefined, signal: AbortSignal): Promise<void> {
     const { candidacy, log } = this.around;
-    if (relieved) this.#unexplained = (await this.#fault(signal)) ? 0 : this.#unexplained + 1;
+    if (last) {
+      const unexplained = last === 'futile' && !(await this.#fault(signal));
+      this.#unexplained = unexplained ? this.#unexplained + 1 : 0;
+    }
     for (;;) {
       await this.#untilAiling(signal);
-      if (this.#unexplained >= MAX_UNEXPLAINED) {
-        this.#say('This one stays a standby, as it has done no better.');
-        await candidacy.changed(signal);
-      } else if ((await this.#isAble(signal)) && (await this.#hasTurn(signal))) {
+      if (this.#unexplained >= MAX_UNEXPLAINED) await this.#holdBack(signal);
+      if ((await this.#isAble(signal)) && (await this.#hasTurn(signal))) {
         return log(`The active sidecar cannot reach ${candidacy.ailing}, and this one takes over.`);
       }
     }
+  }
+
+  /** Waits until it is time for another try, or until the active sidecar is well or gone. */
+  async #holdBack(signal: AbortSignal): Promise<void> {
+    const { candidacy, clock } = this.around;
+    const ms = CALM_MS * 2 ** (this.#unexplained - MAX_UNEXPLAINED);
+    this.#say(`This one stays a standby for ${ms / 60_000} minutes, as it has done no better.`);
+    let over = false;
+    const well = async (): Promise<void> => {
+      while (candidacy.ailing && !over) await candidacy.changed(signal);
+    };
+    await pause(clock, ms, signal, well());
+    over = true;
   }
 
   async #untilAiling(signal: AbortSignal): Promise<void> {

@@ -17,12 +17,15 @@ interface Surroundings {
   clock: Clock;
   closing: AbortSignal;
   check(): Promise<void>;
+  /** Called after each check that has passed. */
+  passed?(): void;
   /** Called with a sentence when the RM is lost or the reason changes, and with none when it is back. */
   changed(fault: string | undefined): void;
 }
 
 /** Runs until closing. An RM that has never answered is lost at the first failure. */
-export async function watchRm({ clock, closing, check, changed }: Surroundings): Promise<void> {
+export async function watchRm(around: Surroundings): Promise<void> {
+  const { clock, closing, check, passed, changed } = around;
   let told: string | undefined;
   let failure: string | undefined;
   let lost = true;
@@ -41,6 +44,7 @@ export async function watchRm({ clock, closing, check, changed }: Surroundings):
     failure = await check().then(() => undefined, shortened);
     if (closing.aborted) return;
     if (!failure) {
+      passed?.();
       cancel();
       [lost, cancel] = [false, allowTime()];
     }

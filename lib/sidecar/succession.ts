@@ -13,7 +13,7 @@ import { forward } from './forward.ts';
 import { Loop, type LoopOptions } from './loop.ts';
 import { Outage } from './outage.ts';
 import { Publisher } from './publisher.ts';
-import { Relief } from './relief.ts';
+import { Relief, type Term } from './relief.ts';
 import { RETRY_MS, shortened } from './rm-watch.ts';
 import { type RunWorkers, tryAgain } from './run-workers.ts';
 import { describe } from './webhooks.ts';
@@ -59,8 +59,8 @@ export class Succession {
   /** Aborts when the incumbent changes. */
   #incumbency = new AbortController();
   #loop?: Loop;
-  /** It asked for relief in the term that has just ended. */
-  #relieved = false;
+  /** How the term that has just ended went, until `Relief` has been told. */
+  #lastTerm?: Term;
   #oustings: number[] = [];
   #fatal?: Error;
 
@@ -119,9 +119,9 @@ export class Succession {
       const { signal } = standing;
       const elected = await Promise.race([
         this.#candidacy.until(true, signal).then(() => true),
-        this.#relief.due(this.#relieved, signal).then(() => false),
+        this.#relief.due(this.#lastTerm, signal).then(() => false),
       ]);
-      this.#relieved = false;
+      this.#lastTerm = undefined;
       if (elected) end();
       const epoch = await this.#bid(elected);
       // Other standbys are held back until they can see that there is a new active sidecar.
@@ -184,7 +184,7 @@ export class Succession {
     } finally {
       this.#loop = undefined;
       this.#closing.signal.removeEventListener('abort', giveUp);
-      this.#relieved = ailment.declared;
+      this.#lastTerm = ailment.futile ? 'futile' : 'useful';
       await ailment.close();
       await publisher.close();
       await office.release();

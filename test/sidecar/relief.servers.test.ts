@@ -42,8 +42,12 @@ async function addSidecar(fleet: Fleet, name: string) {
     const signal = AbortSignal.timeout((2 * RM_CHECK_MS) / SPEED);
     await (await fetch(`http://${rm.address}/`, { signal })).text();
   };
-  const each = { rm, functions, log: [], hiddenFault: false };
-  const checkRm = () => (each.hiddenFault ? Promise.reject(new Error('Hidden.')) : reach());
+  const each = { rm, functions, log: [], hiddenFault: false, checks: 0 };
+  const checkRm = async () => {
+    if (each.hiddenFault) throw new Error('Hidden.');
+    await reach();
+    each.checks++;
+  };
   const sidecar = await startSidecar({
     // As on Kubernetes, where a driver has to list the pods before it can say what it inherits.
     openDriver: async () => {
@@ -137,11 +141,30 @@ describeWith(ZOOKEEPER, 'an active sidecar that cannot work', () => {
     expect(termsOf(b, c, d)).toEqual(['2', '', '4']);
   });
 
-  it('stops taking turns over a fault that no standby can see', async () => {
+  it('stops taking turns over a fault that no standby can see, but tries again later', async () => {
     const fleet = await Fleet.open(shared);
     const [a, b] = [await addSidecar(fleet, 'a'), await addSidecar(fleet, 'b')];
+    // The first term is thus a useful one, which does not count against it.
+    await expect.poll(() => a.checks).toBeGreaterThan(0);
     a.hiddenFault = b.hiddenFault = true;
-    await says(a, /stays a standby, as it has done no better/);
-    expect(termsOf(a, b)).toEqual(['1,3', '2,4']);
+    await says(b, /stays a standby for 2 minutes, as it has done no better/);
+    expect(termsOf(a, b)).toEqual(['1,3,5', '2,4']);
+    b.hiddenFault = false;
+    await says(b, /active, with epoch 6/);
+    await expect.poll(() => fleet.get('_sidecars/ailing')).toBeUndefined();
+  });
+
+  it('gives way each time, though its link is back as soon as it has', async () => {
+    const fleet = await Fleet.open(shared);
+    const pair = [await addSidecar(fleet, 'a'), await addSidecar(fleet, 'b')];
+    for (let epoch = 2; epoch <= 5; epoch++) {
+      const [active, standby] = epoch % 2 ? pair.toReversed() : pair;
+      const { checks } = active;
+      await expect.poll(() => active.checks).toBeGreaterThan(checks);
+      active.rm.cut();
+      await says(standby, new RegExp(`active, with epoch ${epoch}`));
+      active.rm.mend();
+    }
+    expect(pair.flatMap(({ log }) => log).join()).not.toContain('no better');
   });
 });
