@@ -1,6 +1,6 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { Gathering } from '../../lib/drivers/kubernetes/gathering.ts';
-import { AT_ONCE, Turns } from '../../lib/drivers/kubernetes/turns.ts';
+import { Turns } from '../../lib/drivers/kubernetes/turns.ts';
 import { systemClock } from '../../lib/protocol/clock.ts';
 
 const started = (container) => ({ type: 'started', container });
@@ -57,34 +57,13 @@ test.each([
 });
 
 test.each([
-  ['pods wait their turn', AT_ONCE + 4, async () => {}, true],
-  ['all are made at once', AT_ONCE, async () => {}, false],
-  ['all are refused', AT_ONCE + 4, () => Promise.reject(new Error('quota')), false],
+  ['pods wait their turn', 20, async () => {}, true],
+  ['all are made at once', 16, async () => {}, false],
+  ['all are refused', 20, () => Promise.reject(new Error('quota')), false],
 ])('whether more is expected when %s', async (_, pods, create, expected) => {
   let busy = false;
   // Closed, so that a refusal is followed by no wait.
   const turns = new Turns(AbortSignal.abort(), () => (busy = true));
   await Promise.all(Array.from({ length: pods }, () => turns.take('web', create)));
   expect(busy).toBe(expected);
-});
-
-test('pods are made in waves, and neither the last nor one behind stuck calls is left waiting', async () => {
-  vi.useFakeTimers();
-  onTestFinished(() => void vi.useRealTimers());
-  const turns = new Turns(new AbortController().signal, () => {});
-  const replies = [];
-  const create = () => new Promise((reply) => replies.push(reply));
-  const wave = AT_ONCE / 2;
-  for (let n = 0; n < AT_ONCE + wave + 2; n++) void turns.take('web', create);
-  let answered = 0;
-  const madeAfter = async (answers, ms = 0) => {
-    while (answers-- > 0) replies[answered++]();
-    await vi.advanceTimersByTimeAsync(ms);
-    return replies.length;
-  };
-  expect(await madeAfter(0)).toBe(AT_ONCE);
-  expect(await madeAfter(wave - 1)).toBe(AT_ONCE);
-  expect(await madeAfter(1)).toBe(AT_ONCE + wave);
-  expect(await madeAfter(1, 200)).toBe(AT_ONCE + wave + 1);
-  expect(await madeAfter(1)).toBe(AT_ONCE + wave + 2);
 });

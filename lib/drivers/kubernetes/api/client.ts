@@ -7,7 +7,7 @@ import { Credentials, type Login } from './credentials.ts';
 import { type Access, type Env, pemOf } from './kubeconfig.ts';
 
 /** Well within a service account's share of the API server's default concurrency. */
-export const MAX_CALLS = 64;
+export const MAX_CALLS = 32;
 /** The server gives a write up after 34 s. */
 const SILENCE_MS = 40_000;
 const MAX_RETRY_AFTER_MS = 30_000;
