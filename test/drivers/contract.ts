@@ -22,7 +22,9 @@ export function driverContract(cluster: () => () => Promise<Driver>, traits?: Tr
     test('hosts and limits are reported first', async () => {
       const h = await attach();
       expect((await h.first('hosts')).max?.memoryMb).toBeGreaterThan(0);
-      expect(h.events.find(({ type }) => !['waiting', 'caveat'].includes(type))?.type).toBe('hosts');
+      expect(h.events.find(({ type }) => !['waiting', 'caveat'].includes(type))?.type).toBe(
+        'hosts',
+      );
     });
 
     test('a repeated request or launch acts once', async () => {
