@@ -5,8 +5,9 @@ import ts from 'typescript-eslint';
 
 /** Each layer and the layers it may import. It may import theirs too. */
 const LAYERS = {
+  'lib/base': [],
   'lib/spec': [],
-  'lib/protocol': ['lib/spec'],
+  'lib/protocol': ['lib/base', 'lib/spec'],
   'lib/state': ['lib/protocol'],
   'lib/store': ['lib/state'],
   'lib/client': ['lib/protocol'],
@@ -16,7 +17,7 @@ const LAYERS = {
   'lib/sidecar': ['lib/drivers', 'lib/zookeeper'],
   'lib/cli': ['lib/client'],
   'lib/dashboard': ['lib/client'],
-  'functions/node': ['functions', 'lib/sidecar', 'lib/cli'],
+  bin: ['functions', 'lib/sidecar', 'lib/cli'],
   functions: ['lib/store'],
 };
 
@@ -59,20 +60,15 @@ export default ts.config(
     rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] },
   },
   {
-    files: ['lib/**/*.{ts,tsx}', 'functions/**/*.ts'],
+    files: ['lib/**/*.{ts,tsx}', '{bin,functions}/**/*.ts'],
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { herdwick: { rules: { layers } } },
     rules: { 'herdwick/layers': 'error', ...TYPED_RULES },
   },
   {
-    files: ['infra/**/*.ts'],
-    languageOptions: { parserOptions: { projectService: true } },
-    rules: TYPED_RULES,
-  },
-  {
     // These also run on Workers, so they keep to Web APIs.
-    files: ['lib/{spec,protocol,state,store,client}/**', 'functions/**'],
-    ignores: ['functions/node/**'],
+    files: ['lib/{base,spec,protocol,state,store,client}/**', 'functions/**'],
+    ignores: ['lib/store/backends/{embedded,postgres}/**'],
     rules: {
       'no-restricted-imports': ['error', { patterns: ['node:*'] }],
       'no-restricted-globals': ['error', ...NODE_GLOBALS],

@@ -3,10 +3,10 @@ import { requestId } from 'hono/request-id';
 import { z } from 'zod';
 import { Problem } from '../lib/protocol/problem.ts';
 import type { Store } from '../lib/store/store.ts';
-import { Gate, type Secrets } from './auth.ts';
-import { check, discardBody } from './body.ts';
-import { requestEntry, type Log, type Trace } from './log.ts';
-import { checkAppName, type Route } from './route.ts';
+import { Gate, type Secrets } from './access/auth.ts';
+import { check, discardBody } from './http/body.ts';
+import { type Log, requestEntry, type Trace } from './http/log.ts';
+import { checkAppName, type Route } from './http/route.ts';
 import { ROUTES } from './routes/all.ts';
 
 const MAX_REQUEST_ID_CHARS = 128;

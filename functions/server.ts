@@ -7,9 +7,9 @@ import { DynamoDbBackend } from '../lib/store/backends/dynamodb.ts';
 import { Cache } from '../lib/store/cache.ts';
 import { Store } from '../lib/store/store.ts';
 import { Table } from '../lib/store/table.ts';
-import { runTicks } from '../lib/store/wake-ups.ts';
+import { runTicks } from '../lib/store/wake-ups/wake-ups.ts';
 import { createApp } from './app.ts';
-import { atLevel, failureEntry, type LogEntry } from './log.ts';
+import { atLevel, failureEntry, type LogEntry } from './http/log.ts';
 
 export type { Finding, Policy, Snapshot, WorkerMetrics } from '../lib/state/slow/policy.ts';
 

@@ -108,7 +108,7 @@ if (flags.clean) fs.rmSync('dist', { recursive: true, force: true });
 await buildDashboard();
 await Promise.all([
   // With splitting, client commands start without loading the store, the AWS SDK or the drivers.
-  bundle('herdwick', 'functions/node/main.ts', { platform: 'node', splitting: true }),
+  bundle('herdwick', 'bin/main.ts', { platform: 'node', splitting: true }),
   ...libraries.map(({ name, entry, platform }) => bundle(name, entry, { platform })),
 ]);
 removeStaleChunks();

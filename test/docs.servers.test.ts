@@ -54,7 +54,10 @@ test('every npm script and every path of the project exists', () => {
   expect(found(all, /npm run (?:-s )?([\w:]+)/g).filter((name) => !manifest.scripts[name])).toEqual(
     [],
   );
-  const paths = found(all, /(?:^|\s)((?:examples|infra|lib|functions|test)\/[\w./-]*)(?=\s|$)/g);
+  const paths = found(
+    all,
+    /(?:^|\s)((?:bin|examples|infra|lib|functions|test)\/[\w./-]*)(?=\s|$)/g,
+  );
   expect(paths).toContain('examples/shop.yaml');
   expect(paths.filter((path) => !existsSync(path))).toEqual([]);
 });

@@ -17,7 +17,7 @@ test.each([
   ['lib/state', "export * from '../store/store.ts';", 'lib/state may not import lib/store.'],
   ['lib/cli', "export { tick } from '../state/step.ts';", 'lib/cli may not import lib/state.'],
   ['lib/sidecar', "await import('../store/store.ts');", 'lib/sidecar may not import lib/store.'],
-  ['functions', "import './node/main.ts';", 'functions may not import functions/node.'],
+  ['functions', "import '../bin/main.ts';", 'functions may not import bin.'],
   ['lib/spec', "import '../../test/support/bin.ts';", 'lib/spec may not import ../../test'],
   ['functions', "import 'node:fs';", "'node:fs' import is restricted"],
 ])('%s may not %s', async (folder, text, complaint) => {
@@ -27,7 +27,7 @@ test.each([
 test.each([
   ['lib/store', "import '../state/step.ts';"],
   ['functions', "import '../lib/spec/spec.ts';"],
-  ['functions/node', "import '../../lib/cli/exit.ts'; import 'node:fs';"],
+  ['bin', "import '../../lib/cli/exit.ts'; import 'node:fs';"],
 ])('%s may %s', async (folder, text) => {
   expect(await complaints(folder, text)).toEqual([]);
 });

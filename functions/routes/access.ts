@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { NewToken, Scope, TokenCall, TokenView } from '../../lib/protocol/access.ts';
-import { idempotencyKey } from '../idempotency.ts';
-import { route } from '../route.ts';
-import { createToken, listTokens, revokeToken } from '../tokens.ts';
+import { createToken, listTokens, revokeToken } from '../access/tokens.ts';
+import { idempotencyKey } from '../http/idempotency.ts';
+import { route } from '../http/route.ts';
 
 export const accessRoutes = [
   route({

@@ -1,15 +1,15 @@
 import { z } from 'zod';
-import { openApi } from '../openapi.ts';
-import { route, type Route } from '../route.ts';
+import { openApi } from '../http/openapi.ts';
+import { route, type Route } from '../http/route.ts';
 import { accessRoutes } from './access.ts';
 import { dashboardRoutes } from './dashboard.ts';
 import { logRoute } from './logs.ts';
 import { messageRoutes } from './messages.ts';
-import { watchRoutes } from './watch.ts';
 import { orderRoutes } from './orders.ts';
 import { rmRoutes } from './rm.ts';
 import { specRoutes } from './specs.ts';
 import { viewRoutes } from './views.ts';
+import { watchRoutes } from './watch.ts';
 import { webhookSecretRoutes } from './webhook-secrets.ts';
 
 let description: Record<string, unknown> | undefined;

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { LogPage } from '../../lib/protocol/api.ts';
 import { MAX_LOG_BYTES } from '../../lib/protocol/logs.ts';
-import { LOG_CURSOR, MAX_HOLD_MS, readLogs } from '../log-pages.ts';
-import { route, waitMs, wholeNumber } from '../route.ts';
+import { route, waitMs, wholeNumber } from '../http/route.ts';
+import { LOG_CURSOR, MAX_HOLD_MS, readLogs } from '../services/log-pages.ts';
 import { readApp } from './views.ts';
 
 export const logRoute = route({

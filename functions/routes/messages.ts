@@ -3,8 +3,8 @@ import { MessageCall, MessagePage, MessageView } from '../../lib/protocol/messag
 import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
 import { send } from '../../lib/state/messages.ts';
 import { listMessages, messagePage } from '../../lib/state/views/messages.ts';
-import { awaitSettled } from '../../lib/store/messages.ts';
-import { limit, route, waitMs } from '../route.ts';
+import { limit, route, waitMs } from '../http/route.ts';
+import { awaitSettled } from '../services/messages.ts';
 import { orderRoute } from './orders.ts';
 import { cursor, listRoute } from './views.ts';
 

@@ -1,18 +1,18 @@
 import { z } from 'zod';
 import { Applied } from '../../lib/protocol/api.ts';
 import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
-import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema.ts';
-import { SpecError } from '../../lib/spec/spec-error.ts';
+import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema/json-schema.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
+import { SpecError } from '../../lib/spec/spec-error.ts';
 import { destroy } from '../../lib/state/lifecycle.ts';
 import { etagOf, revise } from '../../lib/state/revise.ts';
 import { State } from '../../lib/state/state.ts';
 import { rehearse, requireApp, type Step } from '../../lib/state/step.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
-import { readContact } from '../../lib/store/liveness.ts';
-import { isMap } from '../body.ts';
-import { route } from '../route.ts';
-import { onBehalfOf } from '../scope.ts';
+import { readContact } from '../../lib/store/sidecars/liveness.ts';
+import { onBehalfOf } from '../access/scope.ts';
+import { isMap } from '../http/body.ts';
+import { route } from '../http/route.ts';
 import { readApp } from './views.ts';
 
 export function specOf(app: string, body: unknown): Spec {

@@ -19,21 +19,21 @@ import type { State } from '../../lib/state/state.ts';
 import { requireApp } from '../../lib/state/step.ts';
 import {
   containerView,
+  type Filter,
+  type Keyed,
   listContainers,
   listEndpoints,
   listInstances,
   listRequests,
-  type Filter,
-  type Keyed,
 } from '../../lib/state/views/lists.ts';
 import { listRanks } from '../../lib/state/views/registry.ts';
 import { runsOf } from '../../lib/state/views/runs.ts';
 import { statusOf, summaryOf } from '../../lib/state/views/status.ts';
-import { readHistory } from '../../lib/store/history.ts';
-import { contactReader, readContact } from '../../lib/store/liveness.ts';
+import { readHistory } from '../../lib/store/log/history.ts';
+import { contactReader, readContact } from '../../lib/store/sidecars/liveness.ts';
 import type { Store } from '../../lib/store/store.ts';
-import { appsAfter } from '../../lib/store/wake-ups.ts';
-import { limit, route, waitMs, wholeNumber, type Route } from '../route.ts';
+import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
+import { limit, route, type Route, waitMs, wholeNumber } from '../http/route.ts';
 
 export async function readApp(store: Store, app: string): Promise<State> {
   const state = await store.read(app);

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { Health } from '../../lib/protocol/health.ts';
-import { ailingApps, readCensus, type Census } from '../../lib/store/census.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { METRICS_MEDIA_TYPE, metricsOf } from '../metrics.ts';
-import { route, type Call, type Route } from '../route.ts';
+import { type Call, route, type Route } from '../http/route.ts';
+import { ailingApps, type Census, readCensus } from '../services/census.ts';
+import { METRICS_MEDIA_TYPE, metricsOf } from '../services/metrics.ts';
 
 const { version } = manifest;
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { NewSecret, SecretCall, SecretView } from '../../lib/protocol/access.ts';
-import { idempotencyKey } from '../idempotency.ts';
-import { route } from '../route.ts';
+import { idempotencyKey } from '../http/idempotency.ts';
+import { route } from '../http/route.ts';
 
 export const webhookSecretRoutes = [
   route({

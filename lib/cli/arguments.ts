@@ -2,8 +2,8 @@ import { InvalidArgumentError, Option } from 'commander';
 import { z } from 'zod';
 import type { FlexCall } from '../protocol/api.ts';
 import { LogLevel } from '../protocol/messages.ts';
+import { parseDuration } from '../spec/schema/units.ts';
 import { NAME } from '../spec/spec.ts';
-import { parseDuration } from '../spec/units.ts';
 import { CliError, EXIT } from './exit.ts';
 
 export function timeoutOption(

@@ -3,9 +3,9 @@ import { isUtf8 } from 'node:buffer';
 import { lstatSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
-import { MAX_FILES, MAX_SPEC_BYTES } from '../spec/limits.ts';
-import type { Local, LocalFile, ReadLocal } from '../spec/local-files.ts';
-import { BY_URL } from '../spec/shipping-relations.ts';
+import { BY_URL } from '../spec/checks/shipping-relations.ts';
+import type { Local, LocalFile, ReadLocal } from '../spec/read/local-files.ts';
+import { MAX_FILES, MAX_SPEC_BYTES } from '../spec/schema/limits.ts';
 
 /** Empty folders count toward no other limit, and links can multiply them. */
 const MAX_FOLDERS = 4 * MAX_FILES;

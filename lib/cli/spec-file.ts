@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { dirname } from 'node:path';
-import { MAX_FILE_BYTES } from '../spec/limits.ts';
+import { MAX_FILE_BYTES } from '../spec/schema/limits.ts';
 import type { Spec } from '../spec/spec.ts';
 import { CliError, EXIT } from './exit.ts';
 import { tell } from './output.ts';
@@ -20,7 +20,7 @@ const READ_ERRORS: Record<string, string> = {
 export async function loadSpecFile(path: string): Promise<Spec> {
   const { text, fileName } = await readFile(path);
   const [{ readSpecFile }, { SpecError }, { localReader }] = await Promise.all([
-    import('../spec/file.ts'),
+    import('../spec/read/file.ts'),
     import('../spec/spec-error.ts'),
     import('./local-files.ts'),
   ]);

@@ -1,5 +1,5 @@
+import { MAX_TIMER_MS } from '../base/clock.ts';
 import type { Status } from '../protocol/api.ts';
-import { MAX_TIMER_MS } from '../protocol/clock.ts';
 import { Problem } from '../protocol/problem.ts';
 import type { WaitOptions } from './options.ts';
 import { WaitError } from './wait-error.ts';

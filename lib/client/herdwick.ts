@@ -1,6 +1,6 @@
 import type { Applied, AppSummary, Receipt, RunView, Status } from '../protocol/api.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
-import type { SpecDocument } from '../spec/document.ts';
+import type { SpecDocument } from '../spec/schema/document.ts';
 import { Admin } from './admin.ts';
 import { type ApplyOptions, Client } from './client.ts';
 import { Controller } from './controller.ts';

@@ -1,13 +1,13 @@
 import type { Receipt } from '../protocol/api.ts';
 import { Problem } from '../protocol/problem.ts';
-import type { SpecDocument } from '../spec/document.ts';
+import type { SpecDocument } from '../spec/schema/document.ts';
 import type { Client } from './client.ts';
 import { within } from './deadline.ts';
 import type { WaitOptions } from './options.ts';
 import { Run } from './run.ts';
 import { kill } from './stop.ts';
-import { WaitError } from './wait-error.ts';
 import { reach, READY, RUNNING } from './wait.ts';
+import { WaitError } from './wait-error.ts';
 
 /** Twill's. */
 const START_TIMEOUT_MS = 60_000;

@@ -1,4 +1,4 @@
-import { systemClock } from '../protocol/clock.ts';
+import { systemClock } from '../base/clock.ts';
 import { Problem } from '../protocol/problem.ts';
 import { parseUrls, Servers } from '../protocol/servers.ts';
 import type { CallOptions, HerdwickOptions } from './options.ts';

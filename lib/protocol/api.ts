@@ -1,6 +1,6 @@
 // The bodies of the routes under /v1/apps. Times are epoch milliseconds.
 import { z } from 'zod';
-import { MAX_ROLES } from '../spec/limits.ts';
+import { MAX_ROLES } from '../spec/schema/limits.ts';
 import { mapOf } from './bounded.ts';
 import { Stream } from './logs.ts';
 import { LogLevel } from './messages.ts';

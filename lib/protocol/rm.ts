@@ -1,6 +1,6 @@
 // What an RM and the functions say to each other. docs/rm-protocol.md gives the rules.
 import { z } from 'zod';
-import { MAX_PORTS } from '../spec/limits.ts';
+import { MAX_PORTS } from '../spec/schema/limits.ts';
 import { listOf, mapOf, MAX_ENTRIES } from './bounded.ts';
 import { LogRequest } from './logs.ts';
 import { Message } from './messages.ts';

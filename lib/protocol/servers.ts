@@ -1,6 +1,6 @@
 // The function servers that HERDWICK_URL lists. They share one store, so a call may go to any. This
 // chooses one, and leaves it when it fails or goes silent. It repeats no call: its callers know how.
-import { type Clock, MAX_TIMER_MS, pause } from './clock.ts';
+import { type Clock, MAX_TIMER_MS, pause } from '../base/clock.ts';
 import { isRecent } from './contact.ts';
 import { Problem } from './problem.ts';
 

@@ -2,7 +2,7 @@
 // A store goes back in the order of time. So if it loses a commit that the sidecar has seen, either
 // the next beat finds that, or that beat is lost too. Without it, the loss in a run that has since
 // been idle, or has ended, would never be found.
-import { type Clock, pause, retryDelayMs } from '../protocol/clock.ts';
+import { type Clock, pause, retryDelayMs } from '../base/clock.ts';
 import { isProblem } from '../protocol/problem.ts';
 import { type BeatCall, type BeatReply, type LostRun, MAX_BEAT_COMMITS } from '../protocol/rm.ts';
 

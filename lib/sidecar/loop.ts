@@ -1,23 +1,23 @@
 // Joins a driver to the functions. It opens no socket or file of its own, and takes time from a
 // clock, so that a simulator can drive it.
 import { setMaxListeners } from 'node:events';
+import { type Clock, pause, retryDelayMs } from '../base/clock.ts';
 import { type Driver, runKey } from '../protocol/driver.ts';
 import { type LogRequest, unreadable } from '../protocol/logs.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import { MAX_WAIT_MS, type PollCall, type PollReply, type RunRef } from '../protocol/rm.ts';
-import { type Clock, pause, retryDelayMs } from '../protocol/clock.ts';
 import { Beat } from './beat.ts';
 import { DestroyedApps } from './destroyed-apps.ts';
-import { Fenced, takeEpoch } from './epoch.ts';
-import type { Obstacle } from './launch-gate.ts';
+import { Fenced, takeEpoch } from './failover/epoch.ts';
 import { LostRuns } from './lost-runs.ts';
-import { maskExcerpt } from './masking.ts';
 import { Outage } from './outage.ts';
 import { watchRm } from './rm-watch.ts';
-import { type LinkContext, RunLink } from './run-link.ts';
-import { type RunWorkers, tryAgain } from './run-workers.ts';
+import type { Obstacle } from './run/launch-gate.ts';
+import { type LinkContext, RunLink } from './run/run-link.ts';
+import { maskExcerpt } from './secrets/masking.ts';
 import { describe, type Webhooks } from './webhooks.ts';
-import { type Bearer, wrongToken } from './worker-tokens.ts';
+import { type RunWorkers, tryAgain } from './workers/run-workers.ts';
+import { type Bearer, wrongToken } from './workers/worker-tokens.ts';
 
 /** How long one app's slow call may keep the others from being polled for. */
 const CATCH_UP_MS = 250;

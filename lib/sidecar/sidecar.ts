@@ -1,15 +1,15 @@
+import { type Clock, systemClock } from '../base/clock.ts';
 import type { Driver } from '../protocol/driver.ts';
-import { type Clock, systemClock } from '../protocol/clock.ts';
 import type { Fetch } from '../protocol/servers.ts';
-import { openListener } from './listener.ts';
+import type { ZooKeeperOptions } from './failover/succession.ts';
 import { Loop } from './loop.ts';
-import { tryAgain } from './run-workers.ts';
-import { Seal } from './seal.ts';
-import { SecretFolder } from './secret-folder.ts';
-import type { ZooKeeperOptions } from './succession.ts';
+import { Seal } from './secrets/seal.ts';
+import { SecretFolder } from './secrets/secret-folder.ts';
 import { Webhooks } from './webhooks.ts';
-import { type FindWorkers, workerRoutes } from './worker-routes.ts';
-import { type Worker, WorkerTokens } from './worker-tokens.ts';
+import { openListener } from './workers/listener.ts';
+import { tryAgain } from './workers/run-workers.ts';
+import { type FindWorkers, workerRoutes } from './workers/worker-routes.ts';
+import { type Worker, WorkerTokens } from './workers/worker-tokens.ts';
 
 export interface SidecarOptions {
   /** Called each time that the sidecar becomes active, which closes the driver afterwards. */
@@ -96,7 +96,7 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
   try {
     if (zookeeper) {
       // Loaded only when it is used, like a driver.
-      const { Succession } = await import('./succession.ts');
+      const { Succession } = await import('./failover/succession.ts');
       const { openDriver, tryRm } = options;
       service = new Succession({
         ...loop,

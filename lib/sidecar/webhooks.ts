@@ -1,5 +1,6 @@
 // Signed calls to the functions. Each is one attempt with a deadline: callers decide about retries.
 import { z } from 'zod';
+import type { Clock } from '../base/clock.ts';
 import type { LogAnswer } from '../protocol/logs.ts';
 import { Problem } from '../protocol/problem.ts';
 import {
@@ -20,7 +21,6 @@ import {
 } from '../protocol/rm.ts';
 import { type Fetch, parseUrls, Servers } from '../protocol/servers.ts';
 import { CLUSTER_HEADER, Signer, splitSecrets } from '../protocol/signing.ts';
-import type { Clock } from '../protocol/clock.ts';
 
 /** Beyond any wait that the call itself asks for. Leaves room for a cold start on a large app. */
 const DEADLINE_MS = 20_000;

@@ -1,4 +1,4 @@
-import { MAX_ISSUES } from './limits.ts';
+import { MAX_ISSUES } from './schema/limits.ts';
 import { quote } from './wording.ts';
 
 export type Path = (string | number)[];

@@ -1,6 +1,6 @@
 import type { Placement } from '../protocol/api.ts';
 import type { Grant } from '../protocol/rm.ts';
-import { roleNamed } from '../spec/references.ts';
+import { roleNamed } from '../spec/schema/references.ts';
 import type { Draft } from './draft.ts';
 import { objectionTo } from './eligibility.ts';
 import { revisionFor } from './fallback.ts';

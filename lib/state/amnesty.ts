@@ -1,6 +1,6 @@
 // Only the RM knows whether the hosts that are left can meet a request: they may be full or tainted,
 // or lack its GPUs. So when a request stays unmet, the blacklist is lifted for a spell to find out.
-import { formatDuration } from '../spec/units.ts';
+import { formatDuration } from '../spec/schema/units.ts';
 import type { Draft } from './draft.ts';
 import { gangWith } from './gang/members.ts';
 import { instances } from './groups.ts';

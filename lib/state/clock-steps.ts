@@ -2,7 +2,7 @@
 // timer that lies too far ahead starts again, so each kind of stored time that a decision reads has a
 // line here. A step forward is an outage to the time limits of `outages.ts`, and the other timers that
 // must not fire early are carried over it here. The pass keeps nothing, so it may be repeated or cut short.
-import { isAhead } from '../protocol/clock.ts';
+import { isAhead } from '../base/clock.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import type { Draft, TimeFacts } from './draft.ts';
 import { backoffAfter } from './failures.ts';

@@ -1,6 +1,6 @@
 import type { CommandOf } from '../protocol/rm.ts';
-import { hasOwnDataVolume } from '../spec/kubernetes.ts';
-import { roleNamed } from '../spec/references.ts';
+import { hasOwnDataVolume } from '../spec/schema/kubernetes.ts';
+import { roleNamed } from '../spec/schema/references.ts';
 import { portVariable, type RoleSpec, type Spec } from '../spec/spec.ts';
 import { revisionFor } from './fallback.ts';
 import { presetVariables } from './gang/variables.ts';

@@ -1,6 +1,6 @@
 // Where an instance's data is. One that starts without it says so, in history and in status.
 import type { RoleStatus } from '../protocol/api.ts';
-import { dataVolumeOf, hasOwnDataVolume } from '../spec/kubernetes.ts';
+import { dataVolumeOf, hasOwnDataVolume } from '../spec/schema/kubernetes.ts';
 import type { Spec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import { instances } from './groups.ts';

@@ -1,6 +1,6 @@
 // What a change of spec means for the instances, in words.
 import type { Plan } from '../protocol/api.ts';
-import { hasOwnDataVolume } from '../spec/kubernetes.ts';
+import { hasOwnDataVolume } from '../spec/schema/kubernetes.ts';
 import { isJob, type RoleSpec } from '../spec/spec.ts';
 import { gangWith, memberRoles } from './gang/members.ts';
 import { instances } from './groups.ts';

@@ -1,5 +1,5 @@
+import { formatDuration } from '../spec/schema/units.ts';
 import type { RoleSpec } from '../spec/spec.ts';
-import { formatDuration } from '../spec/units.ts';
 import { giveUpOnAnswers } from './answers.ts';
 import type { Draft } from './draft.ts';
 import { backoffAfter, charge, fatalityOf } from './failures.ts';

@@ -1,6 +1,6 @@
 // What a failure costs its instance, its role, its host and the run.
+import { formatDuration } from '../spec/schema/units.ts';
 import type { RoleSpec } from '../spec/spec.ts';
-import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import { MAX_BACKOFF_MS } from './limits.ts';
 import type { Failure } from './records.ts';

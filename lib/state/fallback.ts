@@ -1,5 +1,5 @@
 // During an update a role has two revisions: the new one, which is on trial, and the one that worked.
-import { roleNamed } from '../spec/references.ts';
+import { roleNamed } from '../spec/schema/references.ts';
 import { portName } from '../spec/spec.ts';
 import { peersOf } from './peers.ts';
 import type { Instance, Role } from './records.ts';

@@ -1,6 +1,6 @@
 import type { FlexCall } from '../protocol/api.ts';
-import { sizeFault } from '../spec/gang.ts';
-import { MAX_INSTANCES } from '../spec/limits.ts';
+import { sizeFault } from '../spec/schema/gang.ts';
+import { MAX_INSTANCES } from '../spec/schema/limits.ts';
 import type { Draft } from './draft.ts';
 import { knownInstance, knownRole, refusal } from './known.ts';
 import { remove } from './resize.ts';

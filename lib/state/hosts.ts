@@ -1,5 +1,5 @@
 import type { HostReport } from '../protocol/rm.ts';
-import { formatDuration } from '../spec/units.ts';
+import { formatDuration } from '../spec/schema/units.ts';
 import type { Draft } from './draft.ts';
 import { endContainer } from './endings.ts';
 import { containers, hosts } from './groups.ts';

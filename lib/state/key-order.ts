@@ -1,6 +1,6 @@
 // The order of a document's keys means nothing, but it shows in two places: in the digest of a pod's
 // settings, and in the ranks of a gang that does not list its roles. Both keep the order they had.
-import { roleNamed } from '../spec/references.ts';
+import { roleNamed } from '../spec/schema/references.ts';
 import type { KubernetesSpec, Spec } from '../spec/spec.ts';
 import { isSame } from './plan.ts';
 import type { State } from './state.ts';

@@ -7,7 +7,7 @@ import {
   type MessageView,
 } from '../protocol/messages.ts';
 import { Problem } from '../protocol/problem.ts';
-import { MAX_INSTANCES } from '../spec/limits.ts';
+import { MAX_INSTANCES } from '../spec/schema/limits.ts';
 import { jsonBytes } from './answers.ts';
 import type { Draft } from './draft.ts';
 import { messages } from './groups.ts';

@@ -1,5 +1,5 @@
 // What flexes had made of the roles before an update, so that its automatic rollback can restore that.
-import { roleNamed } from '../spec/references.ts';
+import { roleNamed } from '../spec/schema/references.ts';
 import type { Draft } from './draft.ts';
 import { checkSize } from './flex.ts';
 import { instances } from './groups.ts';

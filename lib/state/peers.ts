@@ -1,5 +1,5 @@
 // A role's references, and whether they can be filled in yet.
-import { type Reference, referencesOf, roleNamed } from '../spec/references.ts';
+import { type Reference, referencesOf, roleNamed } from '../spec/schema/references.ts';
 import { isJob, type RoleSpec, type Spec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import { containers, instances } from './groups.ts';

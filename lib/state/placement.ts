@@ -1,4 +1,4 @@
-import { formatDuration } from '../spec/units.ts';
+import { formatDuration } from '../spec/schema/units.ts';
 import type { Draft } from './draft.ts';
 import { goesBack, homeOf, hostsElsewhere, isEligible, isOccupied, pinOf } from './eligibility.ts';
 import { fallbackOf, revisionFor } from './fallback.ts';

@@ -1,9 +1,9 @@
 // A pod may name any Secret of its namespace, which all apps of a cluster share. So a spec's
 // `kubernetes.pod` is held to those that are named for its app. No app's name has a dot, and nor
 // have the Secrets that the driver makes.
-import { isMap } from '../spec/collections.ts';
-import type { Path } from '../spec/spec-error.ts';
+import { isMap } from '../spec/schema/collections.ts';
 import type { Spec } from '../spec/spec.ts';
+import type { Path } from '../spec/spec-error.ts';
 import { quote } from '../spec/wording.ts';
 import { refusal } from './known.ts';
 

@@ -1,6 +1,6 @@
 // A container between its launch and its end: started, and ready or not.
 import type { EventOf } from '../protocol/rm.ts';
-import { formatDuration } from '../spec/units.ts';
+import { formatDuration } from '../spec/schema/units.ts';
 import type { Draft } from './draft.ts';
 import { stopForHang } from './gang/generations.ts';
 import { containers } from './groups.ts';

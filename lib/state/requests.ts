@@ -1,5 +1,5 @@
 import type { Placement } from '../protocol/api.ts';
-import { roleNamed } from '../spec/references.ts';
+import { roleNamed } from '../spec/schema/references.ts';
 import type { RoleSpec, Spec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import { revisionFor } from './fallback.ts';

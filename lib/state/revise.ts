@@ -1,7 +1,7 @@
 // Creating an app from a spec, and changing its spec.
 import type { Plan } from '../protocol/api.ts';
 import { Problem } from '../protocol/problem.ts';
-import { MAX_ROLES } from '../spec/limits.ts';
+import { MAX_ROLES } from '../spec/schema/limits.ts';
 import type { RoleSpec, Spec } from '../spec/spec.ts';
 import { quote, suggest } from '../spec/wording.ts';
 import type { Draft } from './draft.ts';

@@ -1,5 +1,5 @@
 // Which roles depend on which, and so in what order they are updated and stopped.
-import { roleNamed } from '../spec/references.ts';
+import { roleNamed } from '../spec/schema/references.ts';
 import { containers } from './groups.ts';
 import { peersOf } from './peers.ts';
 import { oncePerRole } from './per-role.ts';

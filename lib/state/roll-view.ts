@@ -1,5 +1,5 @@
 // How far a role's roll has got. roll.ts moves it on.
-import { formatReference } from '../spec/references.ts';
+import { formatReference } from '../spec/schema/references.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import { isOnTrial } from './fallback.ts';

@@ -1,13 +1,13 @@
 // Replaces a role's outdated containers a batch at a time, after a change of spec or a restart.
 import { Problem } from '../protocol/problem.ts';
+import { formatDuration } from '../spec/schema/units.ts';
 import type { RoleSpec } from '../spec/spec.ts';
-import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import { awaitsVerdict } from './gang/members.ts';
 import { instances } from './groups.ts';
-import type { Container, Role, Roll } from './records.ts';
 import { restoreSizes } from './past-sizes.ts';
 import { probeSentence } from './probe-reasons.ts';
+import type { Container, Role, Roll } from './records.ts';
 import { reach } from './restart.ts';
 import {
   downCount,

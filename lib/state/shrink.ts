@@ -1,5 +1,5 @@
 // Which instances a role gives up when it shrinks.
-import { mergedEnv } from '../spec/self-references.ts';
+import { mergedEnv } from '../spec/checks/self-references.ts';
 import { isJob, type Spec } from '../spec/spec.ts';
 import { containers, instances } from './groups.ts';
 import { indexOf, nameOf } from './names.ts';

@@ -1,6 +1,6 @@
 // A role's failures on each host, and whether they show that the host is to blame. Failures alone do
 // not: a broken role fails everywhere, and a bad instance wherever it is put.
-import { isAhead } from '../protocol/clock.ts';
+import { isAhead } from '../base/clock.ts';
 import type { RoleSpec } from '../spec/spec.ts';
 import type { Draft } from './draft.ts';
 import { containers, instances, strikes } from './groups.ts';

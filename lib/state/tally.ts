@@ -1,5 +1,5 @@
 // A role's counters, and its failures in the sliding window.
-import { MAX_FAILURE_LIMIT } from '../spec/limits.ts';
+import { MAX_FAILURE_LIMIT } from '../spec/schema/limits.ts';
 import type { Draft } from './draft.ts';
 import type { Tally } from './records.ts';
 import type { State } from './state.ts';

@@ -1,4 +1,4 @@
-import { mergedEnv } from '../spec/self-references.ts';
+import { mergedEnv } from '../spec/checks/self-references.ts';
 import { ownStopSignal, type RoleSpec, type Spec } from '../spec/spec.ts';
 import { digest } from './names.ts';
 

@@ -1,15 +1,15 @@
-import { MAX_INSTANCES } from '../spec/limits.ts';
+import { MAX_INSTANCES } from '../spec/schema/limits.ts';
 import type { Draft } from './draft.ts';
 import {
   answers,
   cancels,
   containers,
+  type Group,
   hostUses,
   instances,
   keys,
   messages,
   tableOf,
-  type Group,
 } from './groups.ts';
 import {
   KEPT_ANSWERS_BYTES,

@@ -1,6 +1,6 @@
 // The rules by which a run as a whole comes up, succeeds or fails, other than by one ending.
+import { formatDuration } from '../spec/schema/units.ts';
 import { isJob } from '../spec/spec.ts';
-import { formatDuration } from '../spec/units.ts';
 import type { Draft } from './draft.ts';
 import { isOnTrial } from './fallback.ts';
 import { containers, instances } from './groups.ts';
@@ -8,8 +8,8 @@ import type { Role } from './records.ts';
 import { unreachedDownCount } from './roll-view.ts';
 import { endRun } from './run.ts';
 import type { State } from './state.ts';
-import { waitsOf } from './waits.ts';
 import { haveSucceeded, healthDeadline, isSetUp, isUp, jobsAmong, upCount } from './up.ts';
+import { waitsOf } from './waits.ts';
 
 export function judge(draft: Draft): void {
   for (const role of draft.roles) observe(draft, role);

@@ -1,13 +1,13 @@
 // Why a role is not as its spec says. Derived on each read, so a reason cannot go stale.
 import type { Wait } from '../protocol/api.ts';
-import { remedyFor } from '../spec/expansion.ts';
+import { remedyFor } from '../spec/checks/expansion.ts';
+import { formatDuration } from '../spec/schema/units.ts';
 import type { RoleSpec } from '../spec/spec.ts';
-import { formatDuration } from '../spec/units.ts';
 import { pinOf } from './eligibility.ts';
 import { fallbackOf, revisionFor } from './fallback.ts';
 import { escalationDelay } from './gang/members.ts';
 import { gangHoldsLaunches, gangHoldsRequests } from './gang/view.ts';
-import { containers, hosts, instances, type Group } from './groups.ts';
+import { containers, type Group, hosts, instances } from './groups.ts';
 import { nameOf } from './names.ts';
 import { missingPeer } from './peers.ts';
 import { firstExplained, reasonClause } from './probe-reasons.ts';

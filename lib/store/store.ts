@@ -4,14 +4,10 @@ import type { Draft } from '../state/draft.ts';
 import { hasLapse } from '../state/outages.ts';
 import type { Policy } from '../state/slow/policy.ts';
 import type { State } from '../state/state.ts';
-import { tick, type Step } from '../state/step.ts';
-import { decideBatch, type Entry, type Verdict } from './batch.ts';
-import { Bells } from './bells.ts';
+import { type Step, tick } from '../state/step.ts';
 import { Cache } from './cache.ts';
+import { type Clock, jitter, systemClock } from './clock.ts';
 import type { Look } from './clock-watch.ts';
-import { jitter, systemClock, type Clock } from './clock.ts';
-import { append, catchUp, type Confirmed, type Proposal } from './commits.ts';
-import { isUrgent, pressDoorbell } from './doorbell.ts';
 import {
   CACHE_TRUST_MS,
   FOLLOW_THROUGH_MS,
@@ -19,11 +15,15 @@ import {
   UPKEEP_RETRY_MS,
   type UpkeepPolicy,
 } from './limits.ts';
-import { nameOfCommit, WentBack } from './lineage.ts';
-import { lastOutage } from './liveness.ts';
-import { isAmong, markersOf } from './markers.ts';
-import { Outage, type Key, type Table } from './table.ts';
-import { DEFAULT_UPKEEP, needsUpkeep, upkeep } from './upkeep.ts';
+import { decideBatch, type Entry, type Verdict } from './log/batch.ts';
+import { append, catchUp, type Confirmed, type Proposal } from './log/commits.ts';
+import { nameOfCommit, WentBack } from './log/lineage.ts';
+import { DEFAULT_UPKEEP, needsUpkeep, upkeep } from './log/upkeep.ts';
+import { lastOutage } from './sidecars/liveness.ts';
+import { type Key, Outage, type Table } from './table.ts';
+import { Bells } from './wake-ups/bells.ts';
+import { isUrgent, pressDoorbell } from './wake-ups/doorbell.ts';
+import { isAmong, markersOf } from './wake-ups/markers.ts';
 
 export interface StoreOptions {
   table: Table;

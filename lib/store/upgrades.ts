@@ -1,6 +1,6 @@
 // The one place that knows older formats. Stored items are never rewritten: their records are
 // brought up to date each time that they are read, so the rest of the code sees only today's.
-import { hasOwnDataVolume } from '../spec/kubernetes.ts';
+import { hasOwnDataVolume } from '../spec/schema/kubernetes.ts';
 import type { RoleSpec, Spec } from '../spec/spec.ts';
 import { volumeIn } from '../state/data.ts';
 import type {

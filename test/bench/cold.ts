@@ -2,8 +2,8 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { readHead } from '../../lib/store/head.ts';
-import { DEFAULT_UPKEEP, needsUpkeep } from '../../lib/store/upkeep.ts';
+import { readHead } from '../../lib/store/log/head.ts';
+import { DEFAULT_UPKEEP, needsUpkeep } from '../../lib/store/log/upkeep.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
 import { awsEnv } from '../support/dynamo.ts';
 import { openRig, TABLE } from './rig.ts';

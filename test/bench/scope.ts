@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Daemon } from '../../infra/cluster/daemon.ts';
-import { waitFor } from '../../infra/cluster/wait.ts';
+import { Daemon } from '../clusters/daemon.ts';
+import { waitFor } from '../clusters/wait.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 

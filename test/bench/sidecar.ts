@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { build } from 'esbuild';
 import { Herdwick } from '../../lib/client/index.ts';
-import { ZooKeeperAccess } from '../../lib/sidecar/zookeeper-access.ts';
+import { ZooKeeperAccess } from '../../lib/sidecar/failover/zookeeper-access.ts';
 import { inBatches } from '../../lib/zookeeper/batches.ts';
 import { runPaths } from '../../lib/zookeeper/layout.ts';
 import { Session } from '../../lib/zookeeper/session.ts';

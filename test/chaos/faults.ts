@@ -2,8 +2,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { waitFor } from '../../infra/cluster/wait.ts';
 import { isRunning } from '../../lib/drivers/local/processes.ts';
+import { waitFor } from '../clusters/wait.ts';
 import type { Fault } from './schedule.ts';
 import type { Site } from './site.ts';
 

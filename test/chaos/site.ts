@@ -2,11 +2,11 @@
 import { execFileSync } from 'node:child_process';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Closers } from '../../functions/node/closers.ts';
-import { Daemon } from '../../infra/cluster/daemon.ts';
-import { claimSubnet } from '../../infra/cluster/subnet.ts';
-import { waitFor } from '../../infra/cluster/wait.ts';
-import { ZooKeeperCluster } from '../../infra/cluster/zookeeper/cluster.ts';
+import type { Closers } from '../../bin/closers.ts';
+import { Daemon } from '../clusters/daemon.ts';
+import { claimSubnet } from '../clusters/subnet.ts';
+import { waitFor } from '../clusters/wait.ts';
+import { ZooKeeperCluster } from '../clusters/zookeeper/cluster.ts';
 import { ROOT, SECRET, TOKEN } from '../support/bin.ts';
 import { awsEnv } from '../support/dynamo.ts';
 import { startBalancer } from './balancer.ts';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { PLACEHOLDER } from '../../lib/spec/placeholder.ts';
+import { PLACEHOLDER } from '../../lib/spec/schema/placeholder.ts';
 import { Sandbox, TOKEN } from '../support/bin.ts';
 
 const RESOURCES = {

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
 import { localReader } from '../../lib/cli/local-files.ts';
-import { readSpecFile } from '../../lib/spec/file.ts';
+import { readSpecFile } from '../../lib/spec/read/file.ts';
 
 const SPECS = readdirSync('examples', { recursive: true }).filter((name) => /\.yaml$/.test(name));
 

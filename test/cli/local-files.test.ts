@@ -13,8 +13,8 @@ import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { loadSpecFile } from '../../lib/cli/spec-file.ts';
-import { bytesOf } from '../../lib/spec/file-content.ts';
-import { formatSpec, parseSpec } from '../../lib/spec/schema.ts';
+import { bytesOf } from '../../lib/spec/read/file-content.ts';
+import { formatSpec, parseSpec } from '../../lib/spec/schema/json-schema.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'herdwick-files-'));
 afterAll(() => rmSync(root, { recursive: true }));

@@ -1,8 +1,8 @@
 import { Command } from 'commander';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { addDashboard } from '../../functions/node/dashboard-command.ts';
-import { runProgram } from '../../lib/cli/program.ts';
+import { addDashboard } from '../../bin/dashboard-command.ts';
 import { EXIT } from '../../lib/cli/exit.ts';
+import { runProgram } from '../../lib/cli/program.ts';
 import { Sandbox, until } from '../support/bin.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { CHROMIUM, openTab, startBrowser } from './browser.ts';

@@ -8,8 +8,8 @@ import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
-import { quoted } from '../../lib/drivers/shell.ts';
-import { filesScript } from '../../lib/drivers/shipping/files.ts';
+import { quoted } from '../../lib/drivers/kit/shell.ts';
+import { filesScript } from '../../lib/drivers/kit/shipping/files.ts';
 import { sha256, stalled, tar, webServer, zip } from './shipments.ts';
 
 let dir: string;

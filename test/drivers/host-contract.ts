@@ -7,7 +7,7 @@ import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Driver } from '../../lib/protocol/driver.ts';
-import { inBash } from '../../lib/spec/yarnfile/shell.ts';
+import { inBash } from '../../lib/spec/convert/yarnfile/shell.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { Harness } from './harness.ts';
 

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { filesCommand, filesVariables } from '../../lib/drivers/kubernetes/files-secret.ts';
-import { MAX_INVOCATION_BYTES, MAX_TEMPLATES_BYTES } from '../../lib/spec/limits.ts';
+import { MAX_INVOCATION_BYTES, MAX_TEMPLATES_BYTES } from '../../lib/spec/schema/limits.ts';
 import { addressList } from './address-list.ts';
 
 const MAX_SECRET_BYTES = 2 ** 20;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { systemClock } from '../../lib/base/clock.ts';
 import { Gathering } from '../../lib/drivers/kubernetes/gathering.ts';
 import { Turns } from '../../lib/drivers/kubernetes/turns.ts';
-import { systemClock } from '../../lib/protocol/clock.ts';
 
 const started = (container) => ({ type: 'started', container });
 

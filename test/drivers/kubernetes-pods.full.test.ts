@@ -1,7 +1,7 @@
 // What a request's pod looks like, where the real scheduler puts it, and its output.
 import { createHash } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
-import { MAX_TEMPLATES_BYTES } from '../../lib/spec/limits.ts';
+import { MAX_TEMPLATES_BYTES } from '../../lib/spec/schema/limits.ts';
 import { KUBERNETES } from '../support/kubernetes.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { addressList } from './address-list.ts';

@@ -7,9 +7,9 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { ONLY_STDIO } from '../../infra/cluster/kubernetes/stand-in/processes.ts';
 import { endingOf } from '../../lib/drivers/kubernetes/endings.ts';
 import { supervised } from '../../lib/drivers/kubernetes/supervision.ts';
+import { ONLY_STDIO } from '../clusters/kubernetes/stand-in/processes.ts';
 import { describeWith } from '../support/prerequisite.ts';
 
 const UNSHARE = ['unshare', '--map-root-user', '--pid', '--mount-proc', '--kill-child'];

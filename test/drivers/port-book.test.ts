@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { MAX_RESERVATIONS, PortBook } from '../../lib/drivers/port-book.ts';
-import { FIRST_PORT as P, PORT_COUNT } from '../../lib/drivers/port-range.ts';
+import { MAX_RESERVATIONS, PortBook } from '../../lib/drivers/kit/port-book.ts';
+import { FIRST_PORT as P, PORT_COUNT } from '../../lib/drivers/kit/port-range.ts';
 
 const [shop, job] = ['shop', 'job'].map((app) => ({ app, run: '1' }));
 

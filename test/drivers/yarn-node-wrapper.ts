@@ -6,9 +6,9 @@ import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
-import { unlessGone } from '../../infra/cluster/gone.ts';
 import { liveProcesses } from '../../lib/drivers/local/processes.ts';
 import { launchOf } from '../../lib/drivers/yarn/node/launch.ts';
+import { unlessGone } from '../clusters/gone.ts';
 
 /** TEST_BASH tries an older one. */
 const BASH = process.env.TEST_BASH ?? '/bin/bash';

@@ -3,7 +3,7 @@ import { ROUTES } from '../../functions/routes/all.ts';
 import { MAX_LOG_BYTES } from '../../lib/protocol/logs.ts';
 import { MAX_EVENTS, MAX_WEBHOOK_BYTES } from '../../lib/protocol/rm.ts';
 import { Signer } from '../../lib/protocol/signing.ts';
-import { MAX_INSTANCES, MAX_ROLES, MAX_SPEC_BYTES } from '../../lib/spec/limits.ts';
+import { MAX_INSTANCES, MAX_ROLES, MAX_SPEC_BYTES } from '../../lib/spec/schema/limits.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
 import { BEARER, expectProblem, ok, PASSWORD, signature } from './api.ts';
 import { onEachPlatform } from './platforms.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { checkJsonBounds } from '../../functions/json-bounds.ts';
-import { schemaOf } from '../../functions/openapi.ts';
+import { checkJsonBounds } from '../../functions/http/json-bounds.ts';
+import { schemaOf } from '../../functions/http/openapi.ts';
 import { ROUTES } from '../../functions/routes/all.ts';
 import { listOf, mapOf, MAX_ENTRIES } from '../../lib/protocol/bounded.ts';
 import { MAX_WEBHOOK_BYTES, RmEvent } from '../../lib/protocol/rm.ts';

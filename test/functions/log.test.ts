@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createApp } from '../../functions/app.ts';
-import { atLevel } from '../../functions/log.ts';
+import { atLevel } from '../../functions/http/log.ts';
 import { createFunctions } from '../../functions/server.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { Cache } from '../../lib/store/cache.ts';

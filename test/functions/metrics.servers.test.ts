@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { readCensus } from '../../functions/services/census.ts';
+import { poll } from '../../functions/services/poll.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
-import { noteRm } from '../../lib/store/liveness.ts';
-import { readCensus } from '../../lib/store/census.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
+import { noteRm } from '../../lib/store/sidecars/liveness.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { HOUR, MINUTE } from '../store/clock.ts';
 import { create, end, post, range, remove, resize } from '../store/steps.ts';
 import { isWrite, throttle } from '../store/wire.ts';

@@ -1,8 +1,8 @@
 // `herdwick/server` as a deployer gets it: by its name, from the build.
 import { createFunctions } from 'herdwick/server';
 import { expect, it, onTestFinished } from 'vitest';
+import { systemClock } from '../../lib/base/clock.ts';
 import { Client } from '../../lib/client/client.ts';
-import { systemClock } from '../../lib/protocol/clock.ts';
 import { Webhooks } from '../../lib/sidecar/webhooks.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
 import { awsEnv, startDynalite } from '../support/dynamo.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { matchesAny } from '../../lib/protocol/patterns.ts';
-import { unpack } from '../../lib/store/codec.ts';
+import { unpack } from '../../lib/store/log/codec.ts';
 import { loseReply, refuse } from '../store/wire.ts';
 import { worlds } from '../store/world.ts';
 import { expectProblem, ok } from './api.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { newWebhookSecret } from '../../lib/protocol/signing.ts';
-import { unpack } from '../../lib/store/codec.ts';
+import { unpack } from '../../lib/store/log/codec.ts';
 import { isWrite } from '../store/wire.ts';
 import { worlds } from '../store/world.ts';
 import { SECRET } from '../support/bin.ts';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
 import { expect, onTestFinished } from 'vitest';
-import { unlessGone } from '../../infra/cluster/gone.ts';
-import { waitFor } from '../../infra/cluster/wait.ts';
+import { unlessGone } from '../clusters/gone.ts';
+import { waitFor } from '../clusters/wait.ts';
 import { isAlive } from '../support/processes.ts';
 import { start } from './command.ts';
 

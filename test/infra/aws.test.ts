@@ -53,7 +53,7 @@ describe('the IAM policy', () => {
 
   it('that the docs give for backup and restore names just their calls', async () => {
     const named = readFileSync(join(ROOT, 'docs/backup.md'), 'utf8').match(/dynamodb:\w+/g);
-    expect([...new Set(named)].sort()).toEqual(await actionsOf('functions/node/backup.ts'));
+    expect([...new Set(named)].sort()).toEqual(await actionsOf('bin/backup.ts'));
   });
 });
 

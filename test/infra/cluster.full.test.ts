@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { expect, test } from 'vitest';
-import { waitFor } from '../../infra/cluster/wait.ts';
+import { waitFor } from '../clusters/wait.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { isAlive } from '../support/processes.ts';
 import { YARN } from '../support/yarn.ts';

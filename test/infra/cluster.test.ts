@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { claimWorkspace } from '../../infra/cluster/workspace.ts';
+import { claimWorkspace } from '../clusters/workspace.ts';
 import { scratch, start, STARTER } from './command.ts';
 
 async function refusal(args, env = {}) {

@@ -7,7 +7,7 @@ import { onTestFinished } from 'vitest';
 import { ROOT } from '../support/bin.ts';
 
 /** What `npm run cluster` comes down to, for tests that need no npm in between. */
-export const STARTER = [process.execPath, '--import', 'tsx', 'infra/cluster/main.ts'];
+export const STARTER = [process.execPath, '--import', 'tsx', 'test/clusters/main.ts'];
 
 export function scratch() {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'herdwick-cluster-')));

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { expect, onTestFinished, test } from 'vitest';
-import { unlessGone } from '../../infra/cluster/gone.ts';
+import { unlessGone } from '../clusters/gone.ts';
 import { KUBELET, startKubernetes } from '../support/kubernetes.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { isAlive } from '../support/processes.ts';

@@ -5,7 +5,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { describe, expect, test } from 'vitest';
-import { waitFor } from '../../infra/cluster/wait.ts';
+import { waitFor } from '../clusters/wait.ts';
 import type { KubernetesCluster } from '../support/kubernetes.ts';
 import {
   conditionOf,

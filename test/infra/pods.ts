@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { get } from 'node:https';
 import { createInterface } from 'node:readline';
 import { parse } from 'yaml';
-import { waitFor } from '../../infra/cluster/wait.ts';
+import { waitFor } from '../clusters/wait.ts';
 import type { KubernetesCluster } from '../support/kubernetes.ts';
 
 const PODS = '/api/v1/namespaces/default/pods';

@@ -19,7 +19,7 @@ describeWith(NEEDS, "the sidecar's manifest", () => {
   test('has it answer a probe at an address of either family', async () => {
     const [{ args, ports }] = readManifest().pod.spec.containers;
     const script = `
-      const { openListener } = await import('${join(ROOT, 'lib/sidecar/listener.ts')}');
+      const { openListener } = await import('${join(ROOT, 'lib/sidecar/workers/listener.ts')}');
       const options = { dir: '/nonexistent', listen: '${flagOf(args, 'listen')}', log() {} };
       await openListener(() => new Response('here'), options);
       for (const host of ['127.0.0.1', '[::1]']) {

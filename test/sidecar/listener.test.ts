@@ -2,11 +2,11 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openListener } from '../../lib/sidecar/listener.ts';
-import { addressTowards } from '../../lib/sidecar/route.ts';
+import { openListener } from '../../lib/sidecar/workers/listener.ts';
+import { addressTowards } from '../../lib/sidecar/workers/route.ts';
 
 // Other addresses of loopback stand for a network's. test/functions/node/reach.servers.test.ts has real routes.
-vi.mock('../../lib/sidecar/route.ts', async (original) => ({
+vi.mock('../../lib/sidecar/workers/route.ts', async (original) => ({
   ...(await original()),
   isLoopback: (host) => host === '127.0.0.1',
   addressTowards: vi.fn(async ([host]) => host),

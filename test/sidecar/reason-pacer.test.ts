@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ReasonPacer } from '../../lib/sidecar/reason-pacer.ts';
+import { ReasonPacer } from '../../lib/sidecar/run/reason-pacer.ts';
 import { Stage } from './stage.ts';
 
 function pacing(...containers: string[]) {

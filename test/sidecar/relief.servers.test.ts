@@ -2,10 +2,10 @@
 // its own that can go silent, and a fast clock. yarn-relief.full.test.ts has real time and real YARN.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
-import { systemClock } from '../../lib/protocol/clock.ts';
+import { systemClock } from '../../lib/base/clock.ts';
 import { RM_CHECK_MS } from '../../lib/protocol/driver.ts';
 import { Signer } from '../../lib/protocol/signing.ts';
-import { RECOVERY_MS } from '../../lib/sidecar/relief.ts';
+import { RECOVERY_MS } from '../../lib/sidecar/failover/relief.ts';
 import { startSidecar } from '../../lib/sidecar/sidecar.ts';
 import { Fleet, SharedZooKeeper } from '../functions/node/fleet.ts';
 import { box } from '../functions/node/workers.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { newWebhookSecret } from '../../lib/protocol/signing.ts';
-import { Seal } from '../../lib/sidecar/seal.ts';
-import { WorkerTokens } from '../../lib/sidecar/worker-tokens.ts';
+import { Seal } from '../../lib/sidecar/secrets/seal.ts';
+import { WorkerTokens } from '../../lib/sidecar/workers/worker-tokens.ts';
 import { SHOP, Stage } from './stage.ts';
 
 const OLD = newWebhookSecret();

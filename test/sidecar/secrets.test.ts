@@ -2,8 +2,8 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
-import { mask, maskExcerpt, maskJson } from '../../lib/sidecar/masking.ts';
-import { SecretFolder } from '../../lib/sidecar/secret-folder.ts';
+import { mask, maskExcerpt, maskJson } from '../../lib/sidecar/secrets/masking.ts';
+import { SecretFolder } from '../../lib/sidecar/secrets/secret-folder.ts';
 import { SHOP, Stage } from './stage.ts';
 
 let dir: string;

@@ -3,11 +3,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
+import type { Clock } from '../../lib/base/clock.ts';
 import type { Driver, DriverRun, RunListener } from '../../lib/protocol/driver.ts';
 import { Problem, type ProblemKind } from '../../lib/protocol/problem.ts';
 import type { Command, RmEvent, RunRef } from '../../lib/protocol/rm.ts';
 import { newWebhookSecret, Signer } from '../../lib/protocol/signing.ts';
-import type { Clock } from '../../lib/protocol/clock.ts';
 import { type Sidecar, type SidecarOptions, startSidecar } from '../../lib/sidecar/sidecar.ts';
 
 export const SHOP = { app: 'shop', run: 'run-1' };

@@ -1,10 +1,14 @@
 // Mistakes that anyone might make, to show that the simulator can fail: [file, right, wrong].
 export const BUGS = {
-  'no-version-check': ['lib/store/commits.ts', 'table.put(commit, NO_ITEM)', 'table.put(commit)'],
-  'no-floor-check-on-write': ['lib/store/commits.ts', 'head.floor >= draft.version', 'false'],
-  'no-floor-check-on-read': ['lib/store/commits.ts', 'head.floor > version ||', ''],
-  'no-gap-check': ['lib/store/commits.ts', 'versionOf(commit) !== next()', 'false'],
-  'own-commit-unrecognised': ['lib/store/commits.ts', 'held?.id === commit.id', 'written'],
+  'no-version-check': [
+    'lib/store/log/commits.ts',
+    'table.put(commit, NO_ITEM)',
+    'table.put(commit)',
+  ],
+  'no-floor-check-on-write': ['lib/store/log/commits.ts', 'head.floor >= draft.version', 'false'],
+  'no-floor-check-on-read': ['lib/store/log/commits.ts', 'head.floor > version ||', ''],
+  'no-gap-check': ['lib/store/log/commits.ts', 'versionOf(commit) !== next()', 'false'],
+  'own-commit-unrecognised': ['lib/store/log/commits.ts', 'held?.id === commit.id', 'written'],
   'stale-cache-trusted': [
     'lib/store/store.ts',
     'trusted && nameOfCommit(await this.latest(app)) !== nameOfCommit(base)',
@@ -15,7 +19,11 @@ export const BUGS = {
     'await Promise.all(added.map((marker) => table.put(marker)));',
     'for (const marker of added) table.put(marker).catch(() => {});',
   ],
-  'marker-deleted-early': ['lib/store/wake-ups.ts', 'state = await store.fill(marker.app);', ''],
+  'marker-deleted-early': [
+    'lib/store/wake-ups/wake-ups.ts',
+    'state = await store.fill(marker.app);',
+    '',
+  ],
   'no-epoch-check': ['lib/state/events.ts', 'epoch < highest', 'false'],
   'idempotency-key-ignored': [
     'lib/state/order.ts',
@@ -57,12 +65,12 @@ export const BUGS = {
   ],
   'lost-container-not-released': ['lib/state/hosts.ts', 'releaseEnded(draft, container.id);', ''],
   'events-dropped-unsent': [
-    'lib/sidecar/run-link.ts',
+    'lib/sidecar/run/run-link.ts',
     'const page = await webhooks.events(call, closed);\n    stored();',
     'stored();\n    const page = await webhooks.events(call, closed);',
   ],
   'requests-kept-at-reset': [
-    'lib/sidecar/run-link.ts',
+    'lib/sidecar/run/run-link.ts',
     'this.#run.retainRequests(this.#listed.requests);',
     '',
   ],
@@ -78,13 +86,17 @@ export const BUGS = {
     'false',
   ],
   'stop-out-of-order': ['lib/state/wind-down.ts', 'stoppingFirst(state, name).length > 0', 'false'],
-  'lost-parent-unchecked': ['lib/store/commits.ts', 'ours && !exclusive', 'false'],
+  'lost-parent-unchecked': ['lib/store/log/commits.ts', 'ours && !exclusive', 'false'],
   'lost-commit-unnoticed': ['functions/routes/rm.ts', 'call.commit && !(await', 'false && !(await'],
   'lost-run-not-awaited': ['lib/sidecar/loop.ts', 'this.#lost.obstacleTo(app) ??', ''],
   'silence-unnoticed': ['lib/protocol/contact.ts', 'if (!isHeard(contact, now))', 'if (false)'],
   // The product did have these.
   'timer-left-ahead': ['lib/state/clock-steps.ts', 'if (confirmed) {', 'if (false) {'],
-  'marker-left-ahead': ['lib/store/wake-ups.ts', 'confirmed && isAhead', 'false && isAhead'],
+  'marker-left-ahead': [
+    'lib/store/wake-ups/wake-ups.ts',
+    'confirmed && isAhead',
+    'false && isAhead',
+  ],
   'returning-role-not-rolled': [
     'lib/state/revise.ts',
     'if (needsRoll)',

@@ -1,6 +1,6 @@
 // What must come about once the faults have stopped.
 import assert from 'node:assert/strict';
-import { formatSpec } from '../../lib/spec/schema.ts';
+import { formatSpec } from '../../lib/spec/schema/json-schema.ts';
 import { editionOf } from '../../lib/state/template.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { checkState } from '../state/invariants.ts';

@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { outdatedCount } from '../../lib/state/roll-view.ts';
 import { Builder, State } from '../../lib/state/state.ts';
-import { unpack } from '../../lib/store/codec.ts';
-import type { Contents } from '../../lib/store/commits.ts';
-import { isAmong, markersOf } from '../../lib/store/markers.ts';
+import { unpack } from '../../lib/store/log/codec.ts';
+import type { Contents } from '../../lib/store/log/commits.ts';
 import type { Item } from '../../lib/store/table.ts';
+import { isAmong, markersOf } from '../../lib/store/wake-ups/markers.ts';
 import { checkGeneration, checkPlacement, checkRecords } from '../state/invariants.ts';
 import type { World } from './world.ts';
 

@@ -1,10 +1,10 @@
 // The real sidecar loop, and an election that may leave the old one running.
-import { Fenced, takeEpoch } from '../../lib/sidecar/epoch.ts';
+import { Fenced, takeEpoch } from '../../lib/sidecar/failover/epoch.ts';
 import { Loop } from '../../lib/sidecar/loop.ts';
 import { Outage } from '../../lib/sidecar/outage.ts';
-import { Seal } from '../../lib/sidecar/seal.ts';
+import { Seal } from '../../lib/sidecar/secrets/seal.ts';
 import { Webhooks } from '../../lib/sidecar/webhooks.ts';
-import { WorkerTokens } from '../../lib/sidecar/worker-tokens.ts';
+import { WorkerTokens } from '../../lib/sidecar/workers/worker-tokens.ts';
 import { ORIGIN, SECRET } from './functions.ts';
 import { Process, SECOND } from './timeline.ts';
 import type { World } from './world.ts';

@@ -1,6 +1,6 @@
 // `npm run site`, for the tests. They run after the build, so this leaves that out.
 import { join } from 'node:path';
-import { run } from '../../infra/cluster/tether.ts';
+import { run } from '../clusters/tether.ts';
 import { ROOT } from '../support/bin.ts';
 import { FORMS } from './forms.ts';
 

@@ -2,7 +2,7 @@
 // exist only there, and the kernel ends all its processes when the first one ends.
 import type { ChildProcess } from 'node:child_process';
 import { readlinkSync } from 'node:fs';
-import { spawnTethered } from '../../infra/cluster/tether.ts';
+import { spawnTethered } from '../clusters/tether.ts';
 import { ROOT } from '../support/bin.ts';
 import type { Prerequisite } from '../support/prerequisite.ts';
 

@@ -6,7 +6,7 @@ import { chmodSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { endGroup } from '../../infra/cluster/tether.ts';
+import { endGroup } from '../clusters/tether.ts';
 import { FORMS } from './forms.ts';
 import { spawnIsolated } from './isolation.ts';
 import { installPrograms, SITE } from './site.ts';

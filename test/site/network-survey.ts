@@ -4,7 +4,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { readdirSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { waitFor } from '../../infra/cluster/wait.ts';
+import { waitFor } from '../clusters/wait.ts';
 import { bothWays, linksBetween, Network } from './network.ts';
 
 const LISTENER = `require('dgram').createSocket('udp4')

@@ -1,9 +1,9 @@
 // A daemon of the site, on a host of its own that has its name.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Daemon } from '../../infra/cluster/daemon.ts';
-import type { Command } from '../../infra/cluster/tether.ts';
-import { waitFor } from '../../infra/cluster/wait.ts';
+import { Daemon } from '../clusters/daemon.ts';
+import type { Command } from '../clusters/tether.ts';
+import { waitFor } from '../clusters/wait.ts';
 import type { Host } from './network.ts';
 
 export class Part {

@@ -1,12 +1,12 @@
 // The real parts, each on a host of its own. Herdwick's have only the flags that say where things are.
 import { copyFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Progress } from '../../infra/cluster/maven.ts';
-import { writeConfDir } from '../../infra/cluster/yarn/conf-dir.ts';
-import { DEFAULT_VERSION, installHadoop } from '../../infra/cluster/yarn/hadoop.ts';
-import { NODE_PORT, nodeSettings, sharedSettings } from '../../infra/cluster/yarn/settings.ts';
-import { installZooKeeper } from '../../infra/cluster/zookeeper/programs.ts';
-import { CLIENT_PORT, serverConfig } from '../../infra/cluster/zookeeper/settings.ts';
+import type { Progress } from '../clusters/maven.ts';
+import { writeConfDir } from '../clusters/yarn/conf-dir.ts';
+import { DEFAULT_VERSION, installHadoop } from '../clusters/yarn/hadoop.ts';
+import { NODE_PORT, nodeSettings, sharedSettings } from '../clusters/yarn/settings.ts';
+import { installZooKeeper } from '../clusters/zookeeper/programs.ts';
+import { CLIENT_PORT, serverConfig } from '../clusters/zookeeper/settings.ts';
 import { installStock, STOCK } from '../stock/packages.ts';
 import { ROOT, SECRET, TOKEN } from '../support/bin.ts';
 import { POSTGRES } from '../support/postgres.ts';

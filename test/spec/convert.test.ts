@@ -3,10 +3,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { printYaml } from '../../lib/spec/convert/print.ts';
-import { PLACEHOLDER } from '../../lib/spec/placeholder.ts';
-import { expandRole, referencesOf } from '../../lib/spec/references.ts';
-import { parseSpec } from '../../lib/spec/schema.ts';
-import { inBash } from '../../lib/spec/yarnfile/shell.ts';
+import { inBash } from '../../lib/spec/convert/yarnfile/shell.ts';
+import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { PLACEHOLDER } from '../../lib/spec/schema/placeholder.ts';
+import { expandRole, referencesOf } from '../../lib/spec/schema/references.ts';
 import { SpecError } from '../../lib/spec/spec-error.ts';
 import { app, convert, printedSpec, refusal } from './helpers.ts';
 

@@ -4,7 +4,7 @@
  */
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { readSpecFile } from '../../lib/spec/file.ts';
+import { readSpecFile } from '../../lib/spec/read/file.ts';
 import { convert, lastKeys, printedSpec, refusal } from './helpers.ts';
 
 const CORPUS = new URL('../../../shared/corpus/', import.meta.url);

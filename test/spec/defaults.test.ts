@@ -1,7 +1,7 @@
 // The keys whose meaning depends on others: `after`, and variables that name themselves.
 import { expect, test } from 'vitest';
-import { expandRole } from '../../lib/spec/references.ts';
-import { formatSpec, parseSpec } from '../../lib/spec/schema.ts';
+import { formatSpec, parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { expandRole } from '../../lib/spec/schema/references.ts';
 
 const job = { command: 'migrate', restart: 'never' };
 const shop = (web: object, rest = {}) =>

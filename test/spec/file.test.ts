@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readSpecFile } from '../../lib/spec/file.ts';
+import { readSpecFile } from '../../lib/spec/read/file.ts';
 import { app, refusal } from './helpers.ts';
 
 const HEAD = 'name: shop\nroles:\n  web:\n    command: serve\n';

@@ -1,7 +1,7 @@
 import { type Conversion, convertFiles } from '../../lib/spec/convert/convert.ts';
 import { printYaml } from '../../lib/spec/convert/print.ts';
-import { readSpecFile } from '../../lib/spec/file.ts';
-import { PLACEHOLDER } from '../../lib/spec/placeholder.ts';
+import { readSpecFile } from '../../lib/spec/read/file.ts';
+import { PLACEHOLDER } from '../../lib/spec/schema/placeholder.ts';
 import { SpecError, type SpecIssue } from '../../lib/spec/spec-error.ts';
 
 export function refusal(read: () => unknown): SpecError {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { expandRole, type Reference, referencesOf } from '../../lib/spec/references.ts';
-import { parseSpec } from '../../lib/spec/schema.ts';
+import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { expandRole, type Reference, referencesOf } from '../../lib/spec/schema/references.ts';
 import { app, refusal } from './helpers.ts';
 
 const db = { command: 'db', ports: ['sql'] };

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readSpecFile } from '../../lib/spec/file.ts';
-import { MAX_FILES, MAX_SPEC_BYTES } from '../../lib/spec/limits.ts';
-import { expandRole, referencesOf } from '../../lib/spec/references.ts';
-import { formatSpec, parseSpec } from '../../lib/spec/schema.ts';
+import { readSpecFile } from '../../lib/spec/read/file.ts';
+import { formatSpec, parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { MAX_FILES, MAX_SPEC_BYTES } from '../../lib/spec/schema/limits.ts';
+import { expandRole, referencesOf } from '../../lib/spec/schema/references.ts';
 import { SpecError } from '../../lib/spec/spec-error.ts';
 import { app, refusal } from './helpers.ts';
 

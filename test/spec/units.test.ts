@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { nearest } from '../../lib/spec/nearest.ts';
-import { formatDuration, parseDuration, parseMemory } from '../../lib/spec/units.ts';
+import { formatDuration, parseDuration, parseMemory } from '../../lib/spec/schema/units.ts';
 
 test.each([
   ['0', 0],

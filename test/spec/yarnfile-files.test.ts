@@ -5,8 +5,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { printYaml } from '../../lib/spec/convert/print.ts';
-import { readSpecFile } from '../../lib/spec/file.ts';
-import { expandRole } from '../../lib/spec/references.ts';
+import { readSpecFile } from '../../lib/spec/read/file.ts';
+import { expandRole } from '../../lib/spec/schema/references.ts';
 import { convert, lastKeys, printedSpec, refusal } from './helpers.ts';
 
 const CONTAINER: Record<string, string> = { HERDWICK_INSTANCE: 'web-3', HERDWICK_INDEX: '3' };

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { readSpecFile } from '../../lib/spec/file.ts';
-import { inBash } from '../../lib/spec/yarnfile/shell.ts';
+import { inBash } from '../../lib/spec/convert/yarnfile/shell.ts';
+import { readSpecFile } from '../../lib/spec/read/file.ts';
 import { convert, printedSpec, refusal } from './helpers.ts';
 
 const base = { number_of_containers: 2, launch_command: 'serve' };

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { MAX_RANKS, MAX_REGISTRY_ENTRIES } from '../../lib/protocol/registry.ts';
 import { MAX_EVENTS } from '../../lib/protocol/rm.ts';
-import { MAX_FAILURE_LIMIT } from '../../lib/spec/limits.ts';
+import { MAX_FAILURE_LIMIT } from '../../lib/spec/schema/limits.ts';
 import {
   KEPT_ENDED,
   KEPT_HOST_USES,

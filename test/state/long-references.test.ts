@@ -2,12 +2,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { conditionOf } from '../../lib/protocol/condition.ts';
-import { MAX_VARIABLE_BYTES } from '../../lib/spec/limits.ts';
-import { revise } from '../../lib/state/revise.ts';
+import { MAX_VARIABLE_BYTES } from '../../lib/spec/schema/limits.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
 import { Draft } from '../../lib/state/draft.ts';
 import { trackAddress } from '../../lib/state/references/addresses.ts';
 import { knownExtentOf } from '../../lib/state/references/lengths.ts';
+import { revise } from '../../lib/state/revise.ts';
 import { crash, grant, launched, running, settle } from './stage.ts';
 import { app, HOUR, MINUTE, specOf } from './world.ts';
 

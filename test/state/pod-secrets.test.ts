@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseSpec } from '../../lib/spec/schema.ts';
+import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
 import { revise } from '../../lib/state/revise.ts';
 import { State } from '../../lib/state/state.ts';
 import { rehearse } from '../../lib/state/step.ts';

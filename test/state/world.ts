@@ -6,25 +6,31 @@ import assert from 'node:assert/strict';
 import { onTestFinished } from 'vitest';
 import { FlexCall, type RestartCall } from '../../lib/protocol/api.ts';
 import { MessageCall } from '../../lib/protocol/messages.ts';
-import { RmEvent } from '../../lib/protocol/rm.ts';
-import type { Cause, Command, CommandOf, EventsCall, EventsReply } from '../../lib/protocol/rm.ts';
-import { parseSpec } from '../../lib/spec/schema.ts';
+import {
+  type Cause,
+  type Command,
+  type CommandOf,
+  type EventsCall,
+  type EventsReply,
+  RmEvent,
+} from '../../lib/protocol/rm.ts';
+import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
 import { renewTimer } from '../../lib/state/clock-steps.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
 import { Draft, type TimeFacts } from '../../lib/state/draft.ts';
-import { receive, type Numbered } from '../../lib/state/events.ts';
+import { type Numbered, receive } from '../../lib/state/events.ts';
 import { flex } from '../../lib/state/flex.ts';
 import { kill, start, stop } from '../../lib/state/lifecycle.ts';
 import { nameMarkers } from '../../lib/state/markers.ts';
 import { send } from '../../lib/state/messages.ts';
-import { order, type Idempotency, type Terms } from '../../lib/state/order.ts';
+import { type Idempotency, order, type Terms } from '../../lib/state/order.ts';
 import { hasLapse } from '../../lib/state/outages.ts';
 import type { Reason } from '../../lib/state/records.ts';
 import { restart } from '../../lib/state/restart.ts';
 import { revise } from '../../lib/state/revise.ts';
 import { POLICIES } from '../../lib/state/slow/policies.ts';
 import { State } from '../../lib/state/state.ts';
-import { decide, tick, type Step } from '../../lib/state/step.ts';
+import { decide, type Step, tick } from '../../lib/state/step.ts';
 import { listInstances } from '../../lib/state/views/lists.ts';
 import { messagePage } from '../../lib/state/views/messages.ts';
 import { statusOf } from '../../lib/state/views/status.ts';

@@ -1,6 +1,6 @@
 // The real programs that the examples run, from conda-forge. It takes nothing from vitest.
-import { installFromConda } from '../../infra/cluster/conda.ts';
-import type { Progress } from '../../infra/cluster/maven.ts';
+import { installFromConda } from '../clusters/conda.ts';
+import type { Progress } from '../clusters/maven.ts';
 import type { Prerequisite } from '../support/prerequisite.ts';
 
 const PACKAGES = ['etcd=3.4.16', 'redis-server=8', 'nginx=1', 'postgresql=18'];

@@ -4,11 +4,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { openEmbeddedStore } from '../../functions/node/embedded/open.ts';
-import { PostgresBackend } from '../../functions/node/postgres/backend.ts';
-import { hostsOf } from '../../functions/node/postgres/url.ts';
+import { openEmbeddedStore } from '../../bin/stores/embedded.ts';
 import { WholeDynamoDbBackend } from '../../lib/store/backends/dynamodb-whole.ts';
 import { MemoryBackend } from '../../lib/store/backends/memory.ts';
+import { PostgresBackend } from '../../lib/store/backends/postgres/backend.ts';
+import { hostsOf } from '../../lib/store/backends/postgres/url.ts';
 import { clientFor, startDynalite } from '../support/dynamo.ts';
 import { startPostgres } from '../support/postgres.ts';
 

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { readHistory } from '../../lib/store/history.ts';
+import { restoreInto } from '../../lib/store/backup/restore.ts';
 import { CHUNK_CHARS } from '../../lib/store/limits.ts';
-import { nextEpoch } from '../../lib/store/epochs.ts';
-import { restoreInto } from '../../lib/store/restore.ts';
-import { readTimeline } from '../../lib/store/timeline.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
+import { readHistory } from '../../lib/store/log/history.ts';
+import { readTimeline } from '../../lib/store/log/timeline.ts';
+import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import {
   backupOf,
   cutAt,

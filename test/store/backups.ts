@@ -1,16 +1,16 @@
 // Backups that race the functions, and restores that are cut short.
 import { expect } from 'vitest';
-import { backUp } from '../../lib/store/backup.ts';
-import { markersOf } from '../../lib/store/markers.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { restoreInto } from '../../lib/store/restore.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
-import { WholeTable } from '../../lib/store/whole-table.ts';
+import { poll } from '../../functions/services/poll.ts';
+import { backUp } from '../../lib/store/backup/backup.ts';
+import { restoreInto } from '../../lib/store/backup/restore.ts';
+import { WholeTable } from '../../lib/store/backup/whole-table.ts';
+import { markersOf } from '../../lib/store/wake-ups/markers.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { onDynalite } from './backends.ts';
 import { HOUR } from './clock.ts';
 import { create, dump, enter, enterEach, remove } from './steps.ts';
 import { refuse, Wire } from './wire.ts';
-import { listed, UNAVAILABLE, worlds, type World } from './world.ts';
+import { listed, UNAVAILABLE, type World, worlds } from './world.ts';
 
 export const newWorld = worlds(onDynalite);
 

@@ -1,14 +1,14 @@
 // What the store promises on every back end.
 import { describe, expect, test } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
-import { readHistory } from '../../lib/store/history.ts';
-import { nextEpoch } from '../../lib/store/epochs.ts';
-import { noteRm, readContact } from '../../lib/store/liveness.ts';
-import { answerLogs, relayLogs } from '../../lib/store/log-relay.ts';
-import { poll } from '../../lib/store/poll.ts';
+import { readHistory } from '../../lib/store/log/history.ts';
+import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
+import { noteRm, readContact } from '../../lib/store/sidecars/liveness.ts';
+import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
 import { FORMAT } from '../../lib/store/upgrades.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { HOUR, MINUTE } from './clock.ts';
 import { nineRules } from './rules.ts';
 import {

@@ -1,10 +1,10 @@
 // What each operation asks of DynamoDB, counted in calls.
 import { expect, test, vi } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
-import { readHistory } from '../../lib/store/history.ts';
-import { nextEpoch } from '../../lib/store/epochs.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
+import { readHistory } from '../../lib/store/log/history.ts';
+import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { MINUTE } from './clock.ts';
 import { create, createIdle, dump, enter, pad, post, range, resize } from './steps.ts';
 import { isWrite } from './wire.ts';

@@ -2,8 +2,8 @@
 import { expect, test } from 'vitest';
 import { sortable } from '../../lib/state/names.ts';
 import { DynamoDbBackend } from '../../lib/store/backends/dynamodb.ts';
-import { writeUnits } from '../../lib/store/codec.ts';
-import { deleteOlderSnapshots } from '../../lib/store/snapshots.ts';
+import { writeUnits } from '../../lib/store/log/codec.ts';
+import { deleteOlderSnapshots } from '../../lib/store/log/snapshots.ts';
 import { Table } from '../../lib/store/table.ts';
 import { onDynalite } from './backends.ts';
 import { createIdle, enter } from './steps.ts';

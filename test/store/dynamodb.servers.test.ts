@@ -2,9 +2,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { DynamoDbBackend } from '../../lib/store/backends/dynamodb.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { clientFor } from '../support/dynamo.ts';
 import { onDynalite } from './backends.ts';
 import { startLossyProxy } from './proxy.ts';

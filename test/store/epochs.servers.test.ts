@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { nextEpoch } from '../../lib/store/epochs.ts';
-import { answerLogs, relayLogs } from '../../lib/store/log-relay.ts';
-import { poll } from '../../lib/store/poll.ts';
+import { poll } from '../../functions/services/poll.ts';
+import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
+import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
 import { worlds } from './world.ts';
 
 const newWorld = worlds();

@@ -2,11 +2,11 @@
 import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { MemoryBackend } from '../../lib/store/backends/memory.ts';
 import { withParcelsInMemory } from '../../lib/store/backends/parcels-in-memory.ts';
 import { Cache } from '../../lib/store/cache.ts';
-import { answerLogs, relayLogs } from '../../lib/store/log-relay.ts';
-import { poll } from '../../lib/store/poll.ts';
+import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
 import { HOUR } from './clock.ts';
 import { create, createIdle, enter, ledger, range, remove } from './steps.ts';
 import { loseReply, refuse } from './wire.ts';

@@ -1,8 +1,8 @@
 // Limits that take hundreds of commits to reach.
 import { expect, test } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { TRIM_PAGE } from '../../lib/store/limits.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { appsAfter } from '../../lib/store/wake-ups.ts';
+import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
 import { onDynalite } from './backends.ts';
 import { create, range } from './steps.ts';
 import { worlds } from './world.ts';

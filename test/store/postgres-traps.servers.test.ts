@@ -1,7 +1,7 @@
 // The ways in which PostgreSQL can mislead a client, each on a real primary and its standby.
 import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { hostsOf } from '../../functions/node/postgres/url.ts';
+import { hostsOf } from '../../lib/store/backends/postgres/url.ts';
 import { NO_ITEM, where } from '../../lib/store/conditions.ts';
 import { BARRIER, Outage } from '../../lib/store/table.ts';
 import { POSTGRES, startPostgres, storeUrl } from '../support/postgres.ts';

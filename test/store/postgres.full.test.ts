@@ -2,11 +2,11 @@
 import { chownSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CONNECTIONS } from '../../functions/node/postgres/primary.ts';
-import { Authority } from '../../infra/cluster/authority.ts';
+import { CONNECTIONS } from '../../lib/store/backends/postgres/primary.ts';
 import { NO_ITEM } from '../../lib/store/conditions.ts';
-import { WentBack } from '../../lib/store/lineage.ts';
+import { WentBack } from '../../lib/store/log/lineage.ts';
 import { Outage } from '../../lib/store/table.ts';
+import { Authority } from '../clusters/authority.ts';
 import { POSTGRES, storeUrl } from '../support/postgres.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { postgresAt } from './backends.ts';

@@ -1,12 +1,12 @@
 // The nine rules of docs/store.md. Each test fails if its rule's code is taken out.
 import { describe, expect, test } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { start } from '../../lib/state/lifecycle.ts';
 import { order } from '../../lib/state/order.ts';
 import { Cache } from '../../lib/store/cache.ts';
-import { raiseFloor } from '../../lib/store/head.ts';
 import { MARKER_GRACE_MS } from '../../lib/store/limits.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
+import { raiseFloor } from '../../lib/store/log/head.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { HOUR, MINUTE } from './clock.ts';
 import {
   create,

@@ -1,6 +1,6 @@
 // Real steps, and a ledger on top of them in which a lost or doubled step shows.
 import { createHash } from 'node:crypto';
-import { parseSpec } from '../../lib/spec/schema.ts';
+import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
 import { commandsAfter } from '../../lib/state/commands.ts';
 import { receive } from '../../lib/state/events.ts';
 import { flex } from '../../lib/state/flex.ts';

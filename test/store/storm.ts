@@ -2,12 +2,12 @@
 // not how real sockets interleave, so a failure may take a few runs to come back.
 import { setImmediate } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { Cache } from '../../lib/store/cache.ts';
-import { markersOf } from '../../lib/store/markers.ts';
-import { poll } from '../../lib/store/poll.ts';
+import { markersOf } from '../../lib/store/wake-ups/markers.ts';
 import { HOUR, seeded } from './clock.ts';
 import { create, createIdle, dump, enter, ledger, range, remove, resize } from './steps.ts';
-import { isWrite, loseReply, refuse, throttle, type Fault } from './wire.ts';
+import { type Fault, isWrite, loseReply, refuse, throttle } from './wire.ts';
 import { listed, type World } from './world.ts';
 
 const cluster = 'default';

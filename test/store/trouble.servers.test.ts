@@ -1,9 +1,9 @@
 // Outages, and one caller's or app's trouble, which must not become another's.
 import { describe, expect, test } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { STEP_DEADLINE_MS, TICK_RETRY_MS, UPKEEP_RETRY_MS } from '../../lib/store/limits.ts';
-import { answerLogs, relayLogs } from '../../lib/store/log-relay.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { runTicks } from '../../lib/store/wake-ups.ts';
+import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
+import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { HOUR, MINUTE } from './clock.ts';
 import { create, createIdle, enter, enterEach, pad, range, remove, resize } from './steps.ts';
 import { loseReply, refuse, throttle } from './wire.ts';

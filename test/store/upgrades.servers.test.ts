@@ -3,13 +3,13 @@
 // Never make one anew: for a new format, add another.
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { checkBackup, writeBackup } from '../../functions/node/backup-file.ts';
+import { checkBackup, writeBackup } from '../../bin/backup-file.ts';
 import { revise } from '../../lib/state/revise.ts';
 import type { State } from '../../lib/state/state.ts';
-import { backUp } from '../../lib/store/backup.ts';
-import { nextEpoch } from '../../lib/store/epochs.ts';
-import { readHistory } from '../../lib/store/history.ts';
-import { restoreInto } from '../../lib/store/restore.ts';
+import { backUp } from '../../lib/store/backup/backup.ts';
+import { restoreInto } from '../../lib/store/backup/restore.ts';
+import { readHistory } from '../../lib/store/log/history.ts';
+import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { FORMAT } from '../../lib/store/upgrades.ts';
 import { Sandbox } from '../support/bin.ts';
 import { newWorld, restored, wholeTable } from './backups.ts';

@@ -1,12 +1,12 @@
 // A store that loses commits under warm functions. The simulator does the same at random.
 import { expect, test } from 'vitest';
+import { poll } from '../../functions/services/poll.ts';
 import { MemoryBackend } from '../../lib/store/backends/memory.ts';
-import { storeBeat } from '../../lib/store/beats.ts';
-import { destroyedAmong } from '../../lib/store/destroyed.ts';
-import { nextEpoch } from '../../lib/store/epochs.ts';
-import { descendsFrom, nameOfCommit } from '../../lib/store/lineage.ts';
-import { poll } from '../../lib/store/poll.ts';
-import { upkeep } from '../../lib/store/upkeep.ts';
+import { destroyedAmong } from '../../lib/store/log/destroyed.ts';
+import { descendsFrom, nameOfCommit } from '../../lib/store/log/lineage.ts';
+import { upkeep } from '../../lib/store/log/upkeep.ts';
+import { storeBeat } from '../../lib/store/sidecars/beats.ts';
+import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { createIdle, enter, enterEach, ledger, range, remove } from './steps.ts';
 import { refuse } from './wire.ts';
 import { EAGER, World } from './world.ts';

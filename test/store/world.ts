@@ -1,11 +1,11 @@
 // One back end, and any number of function instances that use it.
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { readHead } from '../../lib/store/head.ts';
+import { readHead } from '../../lib/store/log/head.ts';
+import { DEFAULT_UPKEEP, upkeep } from '../../lib/store/log/upkeep.ts';
 import { Store, type StoreOptions } from '../../lib/store/store.ts';
 import { Table } from '../../lib/store/table.ts';
 import { FORMAT } from '../../lib/store/upgrades.ts';
-import { DEFAULT_UPKEEP, upkeep } from '../../lib/store/upkeep.ts';
-import { appsAfter } from '../../lib/store/wake-ups.ts';
+import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
 import { inMemory } from './backends.ts';
 import { TestClock } from './clock.ts';
 import { ledger } from './steps.ts';

@@ -4,8 +4,8 @@ import { once } from 'node:events';
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { waitFor } from '../../infra/cluster/wait.ts';
 import { Client } from '../../lib/client/client.ts';
+import { waitFor } from '../clusters/wait.ts';
 import { killContainers } from './processes.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');

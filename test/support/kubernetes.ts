@@ -2,12 +2,9 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import {
-  KubernetesCluster,
-  type KubernetesOptions,
-} from '../../infra/cluster/kubernetes/cluster.ts';
-import { IS_PRIVATE } from '../../infra/cluster/kubernetes/kubelet/private-network.ts';
-import { CNI_PLUGINS } from '../../infra/cluster/kubernetes/kubelet/settings.ts';
+import { KubernetesCluster, type KubernetesOptions } from '../clusters/kubernetes/cluster.ts';
+import { IS_PRIVATE } from '../clusters/kubernetes/kubelet/private-network.ts';
+import { CNI_PLUGINS } from '../clusters/kubernetes/kubelet/settings.ts';
 import type { Prerequisite } from './prerequisite.ts';
 
 export type { KubernetesCluster, KubernetesOptions };

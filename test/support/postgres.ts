@@ -4,12 +4,12 @@ import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync }
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Daemon } from '../../infra/cluster/daemon.ts';
-import { claimSubnet } from '../../infra/cluster/subnet.ts';
-import { run } from '../../infra/cluster/tether.ts';
-import { waitFor } from '../../infra/cluster/wait.ts';
 import { signalProcess } from '../../lib/drivers/local/processes.ts';
 import { familyOf } from '../bench/usage.ts';
+import { Daemon } from '../clusters/daemon.ts';
+import { claimSubnet } from '../clusters/subnet.ts';
+import { run } from '../clusters/tether.ts';
+import { waitFor } from '../clusters/wait.ts';
 import { isAlive } from './processes.ts';
 
 const VERSIONS = '/usr/lib/postgresql';

@@ -3,9 +3,9 @@ import { execFile } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
-import { findJava, prepareJvm } from '../../infra/cluster/java.ts';
-import { DEFAULT_VERSION } from '../../infra/cluster/yarn/hadoop.ts';
 import type { Credentials } from '../../lib/drivers/yarn/hadoop/credentials.ts';
+import { findJava, prepareJvm } from '../clusters/java.ts';
+import { DEFAULT_VERSION } from '../clusters/yarn/hadoop.ts';
 import { resolveClasspath } from './yarn.ts';
 
 const token = (kind: string, service: string) => ({

@@ -2,11 +2,11 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { YarnCluster } from '../../infra/cluster/yarn/cluster.ts';
-import type { YarnOptions } from '../../infra/cluster/yarn/settings.ts';
+import { YarnCluster } from '../clusters/yarn/cluster.ts';
+import type { YarnOptions } from '../clusters/yarn/settings.ts';
 import type { Prerequisite } from './prerequisite.ts';
 
-export { resolveClasspath } from '../../infra/cluster/maven.ts';
+export { resolveClasspath } from '../clusters/maven.ts';
 export type { YarnCluster, YarnOptions };
 
 export const YARN: Prerequisite[] = [

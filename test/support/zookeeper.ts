@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ZooKeeperCluster, type ZooKeeperOptions } from '../../infra/cluster/zookeeper/cluster.ts';
+import { ZooKeeperCluster, type ZooKeeperOptions } from '../clusters/zookeeper/cluster.ts';
 import type { Prerequisite } from './prerequisite.ts';
 import { YARN } from './yarn.ts';
 

@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { doOnce } from '../../infra/cluster/once.ts';
-import { run } from '../../infra/cluster/tether.ts';
+import { doOnce } from '../clusters/once.ts';
+import { run } from '../clusters/tether.ts';
 import { ROOT } from '../support/bin.ts';
 import type { Prerequisite } from '../support/prerequisite.ts';
 

@@ -1,8 +1,8 @@
 // ZooKeeper's own CLI, kept open so that its ephemerals last. It ends when its input does.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { waitFor } from '../../infra/cluster/wait.ts';
-import { installZooKeeper } from '../../infra/cluster/zookeeper/programs.ts';
+import { waitFor } from '../clusters/wait.ts';
+import { installZooKeeper } from '../clusters/zookeeper/programs.ts';
 
 export async function openShell({ dir, connect }) {
   const { argv, cwd, env } = (await installZooKeeper(dir, {})).cli(['-server', connect]);

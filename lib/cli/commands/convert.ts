@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { Conversion } from '../../spec/convert/convert.ts';
 import type { Finding } from '../../spec/convert/source.ts';
-import { MAX_ISSUES } from '../../spec/limits.ts';
-import { isUnwritten, PLACEHOLDER } from '../../spec/placeholder.ts';
+import { MAX_ISSUES } from '../../spec/schema/limits.ts';
+import { isUnwritten, PLACEHOLDER } from '../../spec/schema/placeholder.ts';
 import { formatIssue, SpecError } from '../../spec/spec-error.ts';
 import { parseName } from '../arguments.ts';
 import { CliError, EXIT } from '../exit.ts';

@@ -1,6 +1,6 @@
 // Placement, a label and the blacklist, as node affinity.
 import type { CommandOf } from '../../protocol/rm.ts';
-import { isMap } from '../../spec/collections.ts';
+import { isMap } from '../../spec/schema/collections.ts';
 import { NODE_KINDS, NODE_LABEL } from './names.ts';
 import type { Kind } from './nodes.ts';
 import { overlay, type Settings } from './overlay.ts';

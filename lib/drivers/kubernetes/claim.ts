@@ -1,7 +1,7 @@
 // One request and its pod, which is made, and made again, until it is bound and becomes a container.
-import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
 import type { CommandOf, EventOf } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import type { Apartness } from './apartness.ts';
 import { Container } from './container.ts';
 import type { Karpenter } from './karpenter.ts';

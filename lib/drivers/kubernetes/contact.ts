@@ -2,7 +2,7 @@
 // a minute, and so is one whose packets are dropped.
 import { text } from 'node:stream/consumers';
 import { RM_CHECK_MS } from '../../protocol/driver.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { ApiError, hasStatus, withQuery } from './api/client.ts';
 import type { Cluster } from './cluster.ts';
 

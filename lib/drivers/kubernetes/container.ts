@@ -1,6 +1,6 @@
 // A bound pod, from its grant until nothing is left of it.
 import type { CommandOf, EventOf } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { hasStatus } from './api/client.ts';
 import { Deadlines } from './deadlines.ts';
 import { DELETED, type Ending, wasKilled } from './endings.ts';

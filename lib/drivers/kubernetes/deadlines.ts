@@ -1,5 +1,5 @@
 // When the driver gives up on a bound pod that Kubernetes would wait on for ever.
-import { formatDuration } from '../../spec/units.ts';
+import { formatDuration } from '../../spec/schema/units.ts';
 import type { Ending } from './endings.ts';
 import type { PodView, Wait } from './pod-view.ts';
 import type { Means } from './steps.ts';

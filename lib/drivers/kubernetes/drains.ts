@@ -1,6 +1,6 @@
 // What lets a node be drained of our pods, and tells autoscalers which pods they should leave be.
 import type { CommandOf } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { type Client, hasStatus } from './api/client.ts';
 import type { Metadata } from './api/objects.ts';
 import type { Settings } from './overlay.ts';

@@ -1,6 +1,6 @@
 // How a pod ended, and whose doing that was.
 import type { EventOf } from '../../protocol/rm.ts';
-import { lastWords } from '../ending-rules.ts';
+import { lastWords } from '../kit/ending-rules.ts';
 import { conditionOf, type ContainerStatus, type Pod, type Termination } from './api/objects.ts';
 import { FILES_CONTAINER } from './names.ts';
 import type { PodView } from './pod-view.ts';

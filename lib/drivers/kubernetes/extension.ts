@@ -1,7 +1,7 @@
 // Variables that extend the image's own, as in `PATH: /x:$PATH`. Only a shell in the container can
 // see the image's value, so the launch leaves such a variable alone and brings a script that sets it.
 import type { CommandOf } from '../../protocol/rm.ts';
-import { assignmentWord, type Extensions, isExportable, saveInherited } from '../shell.ts';
+import { assignmentWord, type Extensions, isExportable, saveInherited } from '../kit/shell.ts';
 
 /** The variable that holds the script. A probe is fixed before the launch, and finds it there too. */
 export const EXTENSION = 'HERDWICK_EXTEND';

@@ -3,9 +3,9 @@
 import { gzipSync } from 'node:zlib';
 import type { ShippedFile } from '../../protocol/rm.ts';
 import { quote } from '../../spec/wording.ts';
-import { type Extensions, saveInherited } from '../shell.ts';
-import { filesScript, plainFilesScript } from '../shipping/files.ts';
-import { WORK_FOLDER } from '../shipping/tools.ts';
+import { type Extensions, saveInherited } from '../kit/shell.ts';
+import { filesScript, plainFilesScript } from '../kit/shipping/files.ts';
+import { WORK_FOLDER } from '../kit/shipping/tools.ts';
 
 /** Pods that are waiting for their launch expect this many. */
 const PARTS = 20;

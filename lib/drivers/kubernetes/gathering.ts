@@ -1,6 +1,6 @@
 // While many pods are being made, their news comes a pod at a time. Each call to the functions costs
 // a commit, however little it carries, so that news is passed on in batches.
-import type { Clock } from '../../protocol/clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import type { RmEvent } from '../../protocol/rm.ts';
 
 /** Small beside the second or more that a kubelet takes to set a pod up. */

@@ -1,6 +1,6 @@
 // Tells the functions why Kubernetes keeps a run waiting.
 import type { RunListener } from '../../protocol/driver.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import type { Claim } from './claim.ts';
 
 export class HoldUps {

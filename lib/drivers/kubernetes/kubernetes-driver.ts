@@ -9,7 +9,7 @@ import {
 } from '../../protocol/driver.ts';
 import type { LogChunk, LogRequest } from '../../protocol/logs.ts';
 import type { RunRef } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { Client, hasStatus } from './api/client.ts';
 import { type Env, findAccess } from './api/kubeconfig.ts';
 import { Cluster } from './cluster.ts';

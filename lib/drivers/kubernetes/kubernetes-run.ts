@@ -1,7 +1,7 @@
 // Carries out one run's commands. Each pod has a claim, and this file keeps the claims.
 import { setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
-import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
 import type {
   DriverCommand,
   DriverRun,

@@ -1,8 +1,8 @@
 // A pod is made before its launch is known. Its command and environment come from a Secret that
 // does not exist yet, so its kubelet sets it up and then holds it until the launch makes one.
 import type { CommandOf } from '../../protocol/rm.ts';
-import { quoted } from '../shell.ts';
-import { type ReadSecret, secretVariables } from '../shipping/variables.ts';
+import { quoted } from '../kit/shell.ts';
+import { type ReadSecret, secretVariables } from '../kit/shipping/variables.ts';
 import { EXTENSION, extensionScript, extensionsOf } from './extension.ts';
 import { filesVariables } from './files-secret.ts';
 import type { Terms } from './names.ts';

@@ -1,5 +1,5 @@
 // A kubelet has no byte offsets, so an offset here is a line's time, in microseconds.
-import { fromWholeCharacter } from '../utf8.ts';
+import { fromWholeCharacter } from '../kit/utf8.ts';
 
 export interface Line {
   micros: number;

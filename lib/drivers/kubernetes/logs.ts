@@ -1,6 +1,6 @@
 // Containers' output. Kubernetes drops it with the pod, so the end of it is kept here for a while.
 import { LRUCache } from 'lru-cache';
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import { runKey } from '../../protocol/driver.ts';
 import {
   type LogChunk,
@@ -10,8 +10,8 @@ import {
   unreadable,
 } from '../../protocol/logs.ts';
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
-import { hasNews } from '../log-chunks.ts';
-import { sentence } from '../sentence.ts';
+import { hasNews } from '../kit/log-chunks.ts';
+import { sentence } from '../kit/sentence.ts';
 import { type Client, hasStatus, linesOf, withQuery } from './api/client.ts';
 import { firstFrom, lastOf, type Line, stamped, Tail } from './log-lines.ts';
 import type { PodView } from './pod-view.ts';

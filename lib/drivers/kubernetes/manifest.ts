@@ -2,14 +2,22 @@
 import { randomBytes } from 'node:crypto';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import { DATA_VOLUME, MAIN_CONTAINER } from '../../spec/spec.ts';
-import { WORK_FOLDER } from '../shipping/tools.ts';
+import { WORK_FOLDER } from '../kit/shipping/tools.ts';
 import { withPlacement } from './affinity.ts';
 import { withAntiAffinity } from './apartness.ts';
 import { consolidationNotes } from './drains.ts';
 import { filesCommand } from './files-secret.ts';
 import { commandOf, DATA_FOLDER, POD_FOLDER } from './launch.ts';
-import { digest, FILES_CONTAINER, LABEL, labelValue, runLabel } from './names.ts';
-import { secretNames, TERMS, type Terms } from './names.ts';
+import {
+  digest,
+  FILES_CONTAINER,
+  LABEL,
+  labelValue,
+  runLabel,
+  secretNames,
+  TERMS,
+  type Terms,
+} from './names.ts';
 import type { Kind } from './nodes.ts';
 import { overlay, type Settings } from './overlay.ts';
 import { isAloneOnHostPorts, keepsHostPorts, portsFor, usesHostNetwork } from './ports.ts';

@@ -1,5 +1,5 @@
 // Lays a spec's `kubernetes.pod` over the pod that the driver makes.
-import { isMap } from '../../spec/collections.ts';
+import { isMap } from '../../spec/schema/collections.ts';
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
 
 export type Settings = Record<string, unknown>;

@@ -1,7 +1,7 @@
 // The numbers of a pod's ports. An instance has the same ones in every pod, unless its node objects.
 import type { CommandOf } from '../../protocol/rm.ts';
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
-import { FIRST_PORT, PORT_COUNT } from '../port-range.ts';
+import { FIRST_PORT, PORT_COUNT } from '../kit/port-range.ts';
 import { digest } from './names.ts';
 import type { Settings } from './overlay.ts';
 import type { PodView } from './pod-view.ts';

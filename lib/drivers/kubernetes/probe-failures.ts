@@ -1,6 +1,6 @@
 // Why pods' readiness probes fail. A pod's status has only the verdict, and its kubelet gives the
 // reason in an `Unhealthy` event.
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
 import { type Client, hasStatus } from './api/client.ts';
 import { Mirror } from './api/mirror.ts';

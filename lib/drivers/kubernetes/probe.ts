@@ -6,8 +6,8 @@ import {
   requestPath,
   SLOWEST_UNREADY_MS,
   TIMEOUT_MS,
-} from '../probe-rules.ts';
-import { toArgv } from '../shell.ts';
+} from '../kit/probe-rules.ts';
+import { toArgv } from '../kit/shell.ts';
 import { EXTEND } from './extension.ts';
 import type { Terms } from './names.ts';
 import type { Settings } from './overlay.ts';

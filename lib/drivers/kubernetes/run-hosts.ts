@@ -1,6 +1,6 @@
 // The nodes as one run's hosts. Which of them are usable depends on what its pods tolerate.
 import type { CommandOf, EventOf, HostReport } from '../../protocol/rm.ts';
-import { HostNews } from '../host-news.ts';
+import { HostNews } from '../kit/host-news.ts';
 import type { Nodes, NodeView } from './nodes.ts';
 import type { PodView } from './pod-view.ts';
 import { keepsAppsOut, Tolerations } from './taints.ts';

@@ -1,5 +1,5 @@
 // Keeps one run's Service in being, from its first pod with a stable name until the run is over.
-import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
 import type { RunRef } from '../../protocol/rm.ts';
 import { hasStatus } from './api/client.ts';
 import { Denied, type Services } from './services.ts';

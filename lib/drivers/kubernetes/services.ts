@@ -1,7 +1,7 @@
 // The headless Services that put pods' stable names in the cluster's DNS, and every call about one.
 // An app's Service has the same name in each run, and selects the pods of one run at a time.
 import type { RunRef } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { type Client, hasStatus, withQuery } from './api/client.ts';
 import type { Metadata } from './api/objects.ts';
 import type { Site } from './manifest.ts';

@@ -2,7 +2,7 @@
 // signals only a container's first process, and `sh -c` passes nothing on. See docs/supervisor.md.
 import { isIPv4 } from 'node:net';
 import type { CommandOf } from '../../protocol/rm.ts';
-import { toArgv } from '../shell.ts';
+import { toArgv } from '../kit/shell.ts';
 import { assignments, podScript } from '../supervisor/script.ts';
 import { shellSource } from '../supervisor/source.ts';
 import type { Termination } from './api/objects.ts';

@@ -1,5 +1,5 @@
 // Which taints keep a run's pods off a node.
-import { isMap } from '../../spec/collections.ts';
+import { isMap } from '../../spec/schema/collections.ts';
 import type { Taint, Toleration } from './api/objects.ts';
 
 /** Kubernetes, its clouds and its autoscalers set these on nodes that are not meant for apps now. */

@@ -1,4 +1,4 @@
-import { NOTEWORTHY_MS } from '../wait-rules.ts';
+import { NOTEWORTHY_MS } from '../kit/wait-rules.ts';
 
 const MINUTE = 60_000;
 

@@ -1,6 +1,6 @@
 // Paces the making of a run's pods.
 import pLimit, { type LimitFunction } from 'p-limit';
-import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
 import { MAX_CALLS } from './api/client.ts';
 
 /** Leaves room for the calls that launch and release. */

@@ -1,7 +1,7 @@
 // An instance's data folder, and whether it has lost what it once held.
 import { existsSync, mkdirSync, opendirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { dataFolder, usedMarkOf } from '../shipping/variables.ts';
+import { dataFolder, usedMarkOf } from '../kit/shipping/variables.ts';
 import { watchFolder } from './folder-watch.ts';
 import { type ContainerRecord, PRIVATE_FILE, PRIVATE_FOLDER } from './record.ts';
 

@@ -1,5 +1,5 @@
 import type { LogChunk, LogRead, LogRequest } from '../../protocol/logs.ts';
-import { cutChunks, hasNews, wantedOffset } from '../log-chunks.ts';
+import { cutChunks, hasNews, wantedOffset } from '../kit/log-chunks.ts';
 import type { Container } from './container.ts';
 
 export interface LogSource {

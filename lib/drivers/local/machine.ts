@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
-import { INCOMING_FOLDER, WORK_FOLDER } from '../shipping/tools.ts';
+import { INCOMING_FOLDER, WORK_FOLDER } from '../kit/shipping/tools.ts';
 import { Chore, inParallel } from './chore.ts';
 import { Container, type Surroundings } from './container.ts';
 import { inheritedEnv } from './environment.ts';

@@ -1,8 +1,8 @@
 import { createServer } from 'node:net';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import type { Port } from '../../spec/spec.ts';
-import { PortBook } from '../port-book.ts';
-import { FIRST_PORT, PORT_COUNT } from '../port-range.ts';
+import { PortBook } from '../kit/port-book.ts';
+import { FIRST_PORT, PORT_COUNT } from '../kit/port-range.ts';
 import type { ContainerRecord } from './record.ts';
 
 export const LOOPBACK = '127.0.0.1';

@@ -1,7 +1,7 @@
 // Runs a probe's command once, and leaves nothing of it behind.
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
-import { REASON_LINE_CHARS, secretPieces, TIMED_OUT } from '../probe-rules.ts';
+import { REASON_LINE_CHARS, secretPieces, TIMED_OUT } from '../kit/probe-rules.ts';
 import { probeMarkOf } from '../supervisor/mark.ts';
 import { attendedProbeScript } from '../supervisor/script.ts';
 import type { ProcessWatch } from './process-watch.ts';

@@ -16,7 +16,7 @@ import {
   TIMEOUT_MS,
   unreadyPauseMs,
   WHILE_READY_MS,
-} from '../probe-rules.ts';
+} from '../kit/probe-rules.ts';
 import { LOOPBACK } from './ports.ts';
 import { type CommandSetting, runProbeCommand } from './probe-command.ts';
 

@@ -1,5 +1,5 @@
 // One scan of /proc, which serves all the containers that are ending.
-import { SHELLS } from '../ending-rules.ts';
+import { SHELLS } from '../kit/ending-rules.ts';
 import { marksIn } from '../supervisor/mark.ts';
 import { lastPid, listPids, type LiveProcess, readProcess, readShort } from './processes.ts';
 

@@ -1,10 +1,10 @@
 // Turns a launch into the wrapper's script, and into what may be written down about it.
 import { dirname, join } from 'node:path';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
-import { quoted } from '../shell.ts';
-import { filesScript } from '../shipping/files.ts';
-import { WORK_FOLDER } from '../shipping/tools.ts';
-import { type ReadSecret, secretVariables } from '../shipping/variables.ts';
+import { quoted } from '../kit/shell.ts';
+import { filesScript } from '../kit/shipping/files.ts';
+import { WORK_FOLDER } from '../kit/shipping/tools.ts';
+import { type ReadSecret, secretVariables } from '../kit/shipping/variables.ts';
 import { newMark } from '../supervisor/mark.ts';
 import { attendedScript } from '../supervisor/script.ts';
 import { shellSource } from '../supervisor/source.ts';

@@ -1,6 +1,6 @@
 // Stops one container's processes, in an order that lets a program stop its own children. This is
 // the rule of the supervisor's stop.sh, in steps that `ProcessWatch` takes.
-import { UNKILLABLE_AFTER_MS } from '../ending-rules.ts';
+import { UNKILLABLE_AFTER_MS } from '../kit/ending-rules.ts';
 import { keyOf, type ProcessTable } from './process-table.ts';
 import { lastPid, signalProcess } from './processes.ts';
 import type { Tree } from './tree.ts';

@@ -1,9 +1,9 @@
 // Assembles the supervisor for one launch: its parts, its settings, and the driver's hooks.
 // docs/supervisor.md describes them.
 import type { CommandOf } from '../../protocol/rm.ts';
-import { LEFTOVER_GRACE_MS, SHELLS, UNKILLABLE_AFTER_MS } from '../ending-rules.ts';
-import * as rules from '../probe-rules.ts';
-import { type Extensions, invocationOf, quoted, saveInherited, toArgv } from '../shell.ts';
+import { LEFTOVER_GRACE_MS, SHELLS, UNKILLABLE_AFTER_MS } from '../kit/ending-rules.ts';
+import * as rules from '../kit/probe-rules.ts';
+import { type Extensions, invocationOf, quoted, saveInherited, toArgv } from '../kit/shell.ts';
 import { newMark, probeMarkOf } from './mark.ts';
 import { shellSource } from './source.ts';
 

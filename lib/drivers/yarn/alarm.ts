@@ -1,4 +1,4 @@
-import { pause, retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
 
 /** Lets a loop sleep until it has something to do. A ring while it is awake is not lost. */
 export class Alarm {

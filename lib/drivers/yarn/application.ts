@@ -1,9 +1,9 @@
 // One run's YARN application, as the RM's client port sees it.
 import { randomBytes } from 'node:crypto';
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import type { Resumption, RunListener } from '../../protocol/driver.ts';
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { pollingMs } from './alarm.ts';
 import type { Caveats } from './caveats.ts';
 import type { Checkpoint } from './checkpoint.ts';

@@ -1,8 +1,8 @@
 // One container, from its grant to its ending. Commands only say what is wanted, and a loop brings
 // the NodeManager to it, so it makes no difference which sidecar took the steps before.
-import { retryDelayMs, systemClock } from '../../protocol/clock.ts';
+import { retryDelayMs, systemClock } from '../../base/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { Alarm, sharedPollingMs } from './alarm.ts';
 import type { Saved } from './checkpoint.ts';
 import { Unreachable } from './hadoop/errors.ts';

@@ -1,8 +1,8 @@
 // One exchange with the scheduler: what is stored before it, what it sends, and what its reply means.
 import type { RunListener } from '../../protocol/driver.ts';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
-import type { HostNews } from '../host-news.ts';
-import { sentence } from '../sentence.ts';
+import type { HostNews } from '../kit/host-news.ts';
+import { sentence } from '../kit/sentence.ts';
 import type { AskTable } from './ask-table.ts';
 import type { Blacklist } from './blacklist.ts';
 import type { Checkpoint } from './checkpoint.ts';

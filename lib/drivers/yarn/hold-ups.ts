@@ -1,5 +1,5 @@
 import type { RunListener } from '../../protocol/driver.ts';
-import { NOTEWORTHY_MS } from '../wait-rules.ts';
+import { NOTEWORTHY_MS } from '../kit/wait-rules.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import type { Resource } from './hadoop/records.ts';
 

@@ -1,5 +1,5 @@
 import type { HostReport } from '../../protocol/rm.ts';
-import { HostNews } from '../host-news.ts';
+import { HostNews } from '../kit/host-news.ts';
 import type { Nodes } from './nodes.ts';
 
 /** A restarted RM lists no node until each has found it again. */

@@ -1,6 +1,6 @@
 // One run's reservations of ports, and the copy of them that lets a successor honour them too.
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
-import type { PortBook } from '../port-book.ts';
+import type { PortBook } from '../kit/port-book.ts';
 import type { Checkpoint, Saved } from './checkpoint.ts';
 
 /** A job's finished tasks never come back, and would otherwise fill the checkpoint. */

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import type { Port } from '../../spec/spec.ts';
-import { PortBook } from '../port-book.ts';
+import { PortBook } from '../kit/port-book.ts';
 
 /** A firewall may swallow the knock, so silence counts as free. */
 const KNOCK_MS = 250;

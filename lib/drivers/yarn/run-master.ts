@@ -1,7 +1,7 @@
 // Acts as one run's application master, from the submission to the final status.
 import type { DriverCommand, Outlook, Resumption, RunListener } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import { Alarm, backOff, pollingMs } from './alarm.ts';
 import { Application, Ended } from './application.ts';
 import { AskTable } from './ask-table.ts';

@@ -1,7 +1,7 @@
 // Gives one run's containers what the token file holds, and tells of those that fall behind. Each
 // says which version it has, so nothing but the keys has to pass to a successor.
 import { EventEmitter } from 'node:events';
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import type { CredentialsCall } from '../../protocol/driver.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Container } from './container.ts';

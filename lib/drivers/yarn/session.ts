@@ -1,7 +1,7 @@
 // The conversation with the RM's scheduler port. Each reply is sent once, and the next call
 // acknowledges it, so a caller stores what a reply held before it calls again.
 import { hostname } from 'node:os';
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import type { Master } from './hadoop/hadoop.ts';
 import type { AllocateRequest, Registration } from './hadoop/master.ts';
 import type { Allocation } from './hadoop/records.ts';

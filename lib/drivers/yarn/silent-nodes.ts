@@ -1,7 +1,7 @@
 // The NodeManagers that the RM offers but the sidecar cannot reach. All runs keep away from them until
 // they answer. The broken link may well be our own, so it is no matter for the app's blacklist.
 import { setMaxListeners } from 'node:events';
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import { parseNodeId } from './hadoop/ids.ts';
 import type { Nodes } from './nodes.ts';

@@ -1,6 +1,6 @@
 // Applications of ours that no master serves, because the store has lost their run or its checkpoint.
 // Without a checkpoint there are no tokens, so they are found and ended through the RM's client port.
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import type { RunRef } from '../../protocol/rm.ts';
 import type { Cluster } from './cluster.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';

@@ -1,5 +1,5 @@
 // Runs containers on Hadoop YARN, as an application master outside the cluster. See docs/yarn.md.
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import {
   type Driver,
   type DriverRun,

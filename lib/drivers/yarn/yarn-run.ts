@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { pause, systemClock } from '../../protocol/clock.ts';
+import { pause, systemClock } from '../../base/clock.ts';
 import type {
   CredentialsCall,
   DriverCommand,
@@ -8,7 +8,7 @@ import type {
   RunListener,
 } from '../../protocol/driver.ts';
 import type { RmEvent, RunRef } from '../../protocol/rm.ts';
-import { sentence } from '../sentence.ts';
+import { sentence } from '../kit/sentence.ts';
 import type { Cluster } from './cluster.ts';
 import { RunMaster } from './run-master.ts';
 

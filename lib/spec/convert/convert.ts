@@ -1,11 +1,11 @@
 /** Turns a Yarnfile, or the files of a Slider application, into a Herdwick document. */
-import type { SpecDocument } from '../schema.ts';
-import { convertSlider } from '../slider/application.ts';
+import type { SpecDocument } from '../schema/json-schema.ts';
 import { SpecError } from '../spec-error.ts';
-import { convertYarnfile } from '../yarnfile/service.ts';
 import { Field } from './field.ts';
 import { type Kind, kindOf, kindOfText, KINDS } from './kind.ts';
+import { convertSlider } from './slider/application.ts';
 import { type Finding, type Severity, Source } from './source.ts';
+import { convertYarnfile } from './yarnfile/service.ts';
 
 export interface Conversion {
   from: 'YARN Services' | 'Apache Slider';

@@ -1,7 +1,7 @@
 /** From what a reader made of another system's files to a valid document. */
-import { isMap } from '../collections.ts';
-import { isUnwritten } from '../placeholder.ts';
-import { formatSpec, parseSpec, type SpecDocument } from '../schema.ts';
+import { isMap } from '../schema/collections.ts';
+import { formatSpec, parseSpec, type SpecDocument } from '../schema/json-schema.ts';
+import { isUnwritten } from '../schema/placeholder.ts';
 import { type Path, SpecError } from '../spec-error.ts';
 import { Field } from './field.ts';
 

@@ -1,7 +1,7 @@
 /** Env entries, which Slider and YARN Services both fill in and then pass through a shell. */
-import { variableNameFault } from '../fields.ts';
-import { MAX_TEXT_LENGTH } from '../limits.ts';
-import { piecesOf } from '../self-references.ts';
+import { piecesOf } from '../checks/self-references.ts';
+import { variableNameFault } from '../schema/fields.ts';
+import { MAX_TEXT_LENGTH } from '../schema/limits.ts';
 import { Derived, type Draft } from './draft.ts';
 import type { Field } from './field.ts';
 

@@ -1,7 +1,7 @@
-import { isMap } from '../collections.ts';
-import { MAX_DURATION_MS, MAX_NAME_LENGTH } from '../limits.ts';
+import { isMap } from '../schema/collections.ts';
+import { MAX_DURATION_MS, MAX_NAME_LENGTH } from '../schema/limits.ts';
+import { toNumber, typed } from '../schema/values.ts';
 import type { Path } from '../spec-error.ts';
-import { toNumber, typed } from '../values.ts';
 import { quote, suggest } from '../wording.ts';
 import type { Source } from './source.ts';
 

@@ -1,4 +1,4 @@
-import { isUrl } from '../file-content.ts';
+import { isUrl } from '../read/file-content.ts';
 import type { Field } from './field.ts';
 
 /** `scheme:`, `//authority` and the path, of which only the last is needed. */

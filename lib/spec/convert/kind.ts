@@ -1,8 +1,8 @@
 /** Tells what a file is by its content. */
-import { isMap } from '../collections.ts';
-import { RESOURCE_KEYS, SIZE_KEYS } from '../slider/keys.ts';
-import { TREE_KEYS } from '../slider/tree.ts';
-import { typed } from '../values.ts';
+import { isMap } from '../schema/collections.ts';
+import { typed } from '../schema/values.ts';
+import { RESOURCE_KEYS, SIZE_KEYS } from './slider/keys.ts';
+import { TREE_KEYS } from './slider/tree.ts';
 
 /** Each follows "this is". */
 export const KINDS = {

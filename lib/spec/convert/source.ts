@@ -1,7 +1,7 @@
-import { MAX_VALUES, TOO_LARGE } from '../bounds.ts';
-import { MAX_SPEC_BYTES } from '../limits.ts';
+import { readYaml } from '../read/yaml.ts';
+import { MAX_VALUES, TOO_LARGE } from '../schema/bounds.ts';
+import { MAX_SPEC_BYTES } from '../schema/limits.ts';
 import { type Path, SpecError, type SpecIssue } from '../spec-error.ts';
-import { readYaml } from '../yaml.ts';
 
 /**
  * - `error`: something is wrong in the file.

@@ -1,5 +1,5 @@
 /** Slider and YARN Services take any number as a failure threshold, and our spec does not. */
-import { MAX_FAILURE_LIMIT, MAX_FAILURES_PER_HOST } from '../limits.ts';
+import { MAX_FAILURE_LIMIT, MAX_FAILURES_PER_HOST } from '../schema/limits.ts';
 import type { Field } from './field.ts';
 
 export type Threshold = number | 'unlimited';

@@ -1,5 +1,5 @@
 // A gang forms, runs and stops as one. Each time round is a generation.
-import { formatDuration } from '../../spec/units.ts';
+import { formatDuration } from '../../spec/schema/units.ts';
 import type { Draft } from '../draft.ts';
 import { backoffAfter, charge } from '../failures.ts';
 import { containers, instances } from '../groups.ts';

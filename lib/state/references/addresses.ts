@@ -1,6 +1,6 @@
 // Each instance's address, and what it was when a container was launched. Every change of one must go
 // through `trackAddress`, or the containers that hold the old one would never be found.
-import type { Extent } from '../../spec/expansion.ts';
+import type { Extent } from '../../spec/checks/expansion.ts';
 import type { Draft } from '../draft.ts';
 import { handouts, pastAddresses } from '../groups.ts';
 import { nameOf, sortable } from '../names.ts';

@@ -1,6 +1,6 @@
 // How the addresses that containers were given differ from the present ones. It is derived, so it
 // costs no write however many containers hold an address.
-import { peerOf, type Reference } from '../../spec/references.ts';
+import { peerOf, type Reference } from '../../spec/schema/references.ts';
 import { handouts, instances } from '../groups.ts';
 import { nameOf } from '../names.ts';
 import type { AddressClock, Handout } from '../records.ts';

@@ -1,5 +1,5 @@
 // Which containers are due to be restarted for their references, and what holds that up.
-import { formatReference } from '../../spec/references.ts';
+import { formatReference } from '../../spec/schema/references.ts';
 import { fallbackOf } from '../fallback.ts';
 import { handouts } from '../groups.ts';
 import { ADDRESSES_SETTLE_MS, MAX_ADDRESSES_SETTLE_MS, MAX_CHASES } from '../limits.ts';

@@ -1,6 +1,6 @@
 // Fills in references for one page of commands. A page's size does not bound that work, as a
 // reference may stand for nothing, so each list and each role's texts are made only once.
-import { type Expanded, expandRole, type Reference } from '../../spec/references.ts';
+import { type Expanded, expandRole, type Reference } from '../../spec/schema/references.ts';
 import type { State } from '../state.ts';
 import { addressesIn } from './handouts.ts';
 

@@ -1,5 +1,5 @@
 // The record of the addresses that containers were given, from which their launches are also worded.
-import { peerOf, type Reference, toReference } from '../../spec/references.ts';
+import { peerOf, type Reference, toReference } from '../../spec/schema/references.ts';
 import type { Draft } from '../draft.ts';
 import { containers, handouts, instances, pastAddresses } from '../groups.ts';
 import { digest, nameOf } from '../names.ts';

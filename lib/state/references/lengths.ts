@@ -8,8 +8,8 @@ import {
   type Overflow,
   overflowOf,
   SHORTEST_ADDRESS_BYTES,
-} from '../../spec/expansion.ts';
-import { type Reference, roleNamed } from '../../spec/references.ts';
+} from '../../spec/checks/expansion.ts';
+import { type Reference, roleNamed } from '../../spec/schema/references.ts';
 import type { RoleSpec, Spec } from '../../spec/spec.ts';
 import { instances } from '../groups.ts';
 import { nameOf } from '../names.ts';

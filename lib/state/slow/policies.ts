@@ -1,7 +1,7 @@
 // The policies that every deployment has. They only find; rails.ts decides what is done about it.
-import { MAX_NAME_LENGTH } from '../../spec/limits.ts';
+import { MAX_NAME_LENGTH } from '../../spec/schema/limits.ts';
+import { formatDuration } from '../../spec/schema/units.ts';
 import { NAME } from '../../spec/spec.ts';
-import { formatDuration } from '../../spec/units.ts';
 import { figure, median, medianRate } from './numbers.ts';
 import type { Policy } from './policy.ts';
 

@@ -1,5 +1,5 @@
 // Turns a worker's running totals into what the checks judge: a rate per window, and time stood still.
-import { isAhead } from '../../protocol/clock.ts';
+import { isAhead } from '../../base/clock.ts';
 import type { EventOf } from '../../protocol/rm.ts';
 import type { SlowSpec } from '../../spec/spec.ts';
 import type { Draft } from '../draft.ts';

@@ -1,7 +1,7 @@
 // The guard rails that every policy shares: why a worker that was found slow is left alone.
 import type { Rail } from '../../protocol/api.ts';
+import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec, SlowSpec } from '../../spec/spec.ts';
-import { formatDuration } from '../../spec/units.ts';
 import type { Subject, Survey } from './survey.ts';
 
 /** A replacement is a gamble, so it must promise, and then show, this many times the speed. */

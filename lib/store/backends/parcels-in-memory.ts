@@ -1,4 +1,4 @@
-import { isParcel } from '../log-relay.ts';
+import { isParcel } from '../sidecars/log-relay.ts';
 import type { Backend, Key } from '../table.ts';
 import { MemoryBackend } from './memory.ts';
 

@@ -1,9 +1,9 @@
 // Carries a session from one connection to the next, and replaces it when the server has ended it.
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_TIMER_MS } from '../../protocol/clock.ts';
+import { MAX_TIMER_MS } from '../../base/clock.ts';
 import { userOf } from './acl.ts';
-import { parseConnect, type Address, type Server } from './address.ts';
+import { type Address, parseConnect, type Server } from './address.ts';
 import { Calls, type Send } from './calls.ts';
 import type { Change, Ticket } from './client.ts';
 import { Connection, lossError } from './connection.ts';

@@ -3,7 +3,7 @@
 import { loadavg } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { KubernetesCluster } from '../../../infra/cluster/kubernetes/cluster.ts';
+import { KubernetesCluster } from '../../clusters/kubernetes/cluster.ts';
 import { openAsAdmin } from '../../infra/pods.ts';
 import { KUBERNETES } from '../../support/kubernetes.ts';
 import { verdictOn } from '../../support/prerequisite.ts';

@@ -1,5 +1,5 @@
 // The two sides. Each keeps a number of like pods in a namespace of its own.
-import { APPS_NAMESPACE } from '../../../infra/cluster/kubernetes/sidecar-account.ts';
+import { APPS_NAMESPACE } from '../../clusters/kubernetes/sidecar-account.ts';
 import { pidIn, startServe } from '../programs.ts';
 import { residentMib } from '../usage.ts';
 

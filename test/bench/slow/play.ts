@@ -1,7 +1,7 @@
 // One job on a virtual clock: the sidecar's batching and the functions' decisions are the real ones.
 import type { Command, RmEvent } from '../../../lib/protocol/rm.ts';
-import { ProgressWindow } from '../../../lib/sidecar/progress-window.ts';
-import { parseSpec } from '../../../lib/spec/schema.ts';
+import { ProgressWindow } from '../../../lib/sidecar/workers/progress-window.ts';
+import { parseSpec } from '../../../lib/spec/schema/json-schema.ts';
 import { commandsAfter } from '../../../lib/state/commands.ts';
 import { Draft } from '../../../lib/state/draft.ts';
 import { receive } from '../../../lib/state/events.ts';

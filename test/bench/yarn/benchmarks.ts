@@ -1,10 +1,11 @@
 // Herdwick on real YARN. BENCH_ROUNDS and BENCH_SERVICES shorten a run.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findJava } from '../../../infra/cluster/java.ts';
-import { DEFAULT_VERSION } from '../../../infra/cluster/yarn/hadoop.ts';
+import { findJava } from '../../clusters/java.ts';
+import { DEFAULT_VERSION } from '../../clusters/yarn/hadoop.ts';
 import { verdictOn } from '../../support/prerequisite.ts';
 import { YARN } from '../../support/yarn.ts';
+import { Scope } from '../scope.ts';
 import { Cluster } from './cluster.ts';
 import { failover } from './failover.ts';
 import { footprint } from './footprint.ts';
@@ -12,7 +13,6 @@ import { startHerdwick } from './herdwick.ts';
 import { holder } from './holder.ts';
 import { relief } from './relief.ts';
 import { roundCount } from './rounds.ts';
-import { Scope } from '../scope.ts';
 import { speed } from './speed.ts';
 import { steering } from './steering.ts';
 import { SERVICES_SETTINGS, SERVICES_VERSION, startYarnServices } from './yarn-services.ts';

@@ -1,7 +1,7 @@
 // The cluster as the benchmarks see it: from outside both systems.
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { YarnCluster } from '../../../infra/cluster/yarn/cluster.ts';
+import { YarnCluster } from '../../clusters/yarn/cluster.ts';
 import { say } from '../scope.ts';
 
 const LIVE = 'NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING';

@@ -1,6 +1,6 @@
 // From `kill -9` of the active sidecar until the standby has carried out an order on YARN.
-import { waitFor } from '../../../infra/cluster/wait.ts';
-import { ZooKeeperCluster } from '../../../infra/cluster/zookeeper/cluster.ts';
+import { waitFor } from '../../clusters/wait.ts';
+import { ZooKeeperCluster } from '../../clusters/zookeeper/cluster.ts';
 import { isAlive } from '../../support/processes.ts';
 import { startHerdwick } from './herdwick.ts';
 import { takeTurns } from './rounds.ts';

@@ -1,6 +1,6 @@
 // From the cut of the active sidecar's link to the RM until the standby has carried out an order.
-import { waitFor } from '../../../infra/cluster/wait.ts';
-import { ZooKeeperCluster } from '../../../infra/cluster/zookeeper/cluster.ts';
+import { waitFor } from '../../clusters/wait.ts';
+import { ZooKeeperCluster } from '../../clusters/zookeeper/cluster.ts';
 import { isAlive } from '../../support/processes.ts';
 import { linesToRm } from '../../support/silent-line.ts';
 import { startServe } from '../programs.ts';

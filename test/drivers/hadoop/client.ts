@@ -1,9 +1,9 @@
 // The client against a real cluster, as an unmanaged master would use it.
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { waitFor } from '../../../infra/cluster/wait.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
+import { waitFor } from '../../clusters/wait.ts';
 import { confDir, property, site } from './conf-dir.ts';
 
 const OVER = ['finished', 'failed', 'killed'];

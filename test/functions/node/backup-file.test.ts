@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { checkBackup, writeBackup } from '../../../functions/node/backup-file.ts';
+import { checkBackup, writeBackup } from '../../../bin/backup-file.ts';
 import { FORMAT } from '../../../lib/store/upgrades.ts';
 import { box } from './workers.ts';
 

@@ -2,7 +2,7 @@ import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { ListTablesCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { expect, it, onTestFinished } from 'vitest';
-import { writeBackup } from '../../../functions/node/backup-file.ts';
+import { writeBackup } from '../../../bin/backup-file.ts';
 import { range } from '../../store/steps.ts';
 import { awsEnv, clientFor, startDynalite } from '../../support/dynamo.ts';
 import { PYTHON, startMoto } from '../../support/moto.ts';

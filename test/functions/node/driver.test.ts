@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { expect, test } from 'vitest';
-import { storesAt } from '../../../functions/node/driver.ts';
+import { storesAt } from '../../../bin/driver.ts';
 
 test('a store keeps the name that its runs are marked with when its list of servers grows', () => {
   expect(storesAt('https://a.example/x/')).toEqual(['https://a.example/x/']);

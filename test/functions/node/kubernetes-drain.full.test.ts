@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
-import { installKubectl } from '../../../infra/cluster/kubernetes/programs.ts';
+import { installKubectl } from '../../clusters/kubernetes/programs.ts';
 import { APPS, isProvisionable, SharedKubernetes } from '../../drivers/kubernetes-cluster.ts';
 import { withdrawRight } from '../../drivers/kubernetes-rights.ts';
 import { KUBERNETES } from '../../support/kubernetes.ts';

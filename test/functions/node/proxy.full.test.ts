@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { createServer as createTlsServer } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
-import { Authority } from '../../../infra/cluster/authority.ts';
+import { Authority } from '../../clusters/authority.ts';
 import { describeWith } from '../../support/prerequisite.ts';
 import { SPEC } from './move.ts';
 import { box, json, living, specFile } from './workers.ts';

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inflateRawSync } from 'node:zlib';
 import { expect } from 'vitest';
-import { openEmbeddedStore } from '../../../functions/node/embedded/open.ts';
+import { openEmbeddedStore } from '../../../bin/stores/embedded.ts';
 import { ROOT } from '../../support/bin.ts';
 import { box, json } from './workers.ts';
 

@@ -3,8 +3,8 @@
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { unlessGone } from '../../../infra/cluster/gone.ts';
 import { liveProcesses } from '../../../lib/drivers/local/processes.ts';
+import { unlessGone } from '../../clusters/gone.ts';
 import { SharedYarn } from '../../drivers/yarn-cluster.ts';
 import { ON_EVERY_NODE, STOCK, usePrograms } from '../../stock/programs.ts';
 import { ROOT } from '../../support/bin.ts';

@@ -2,7 +2,7 @@
 // memory, and preempts for a queue that is short of its share.
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { under } from '../../../infra/cluster/yarn/settings.ts';
+import { under } from '../../clusters/yarn/settings.ts';
 import { SharedYarn } from '../../drivers/yarn-cluster.ts';
 import { ROOT } from '../../support/bin.ts';
 import { describeWith } from '../../support/prerequisite.ts';

@@ -6,7 +6,7 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
-import { quoted } from '../../../lib/drivers/shell.ts';
+import { quoted } from '../../../lib/drivers/kit/shell.ts';
 import { readCredentials, writeCredentials } from '../../../lib/drivers/yarn/hadoop/credentials.ts';
 import { SharedYarn } from '../../drivers/yarn-cluster.ts';
 import { describeWith } from '../../support/prerequisite.ts';

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { newWebhookSecret } from '../../../lib/protocol/signing.ts';
-import { ZooKeeperAccess } from '../../../lib/sidecar/zookeeper-access.ts';
+import { ZooKeeperAccess } from '../../../lib/sidecar/failover/zookeeper-access.ts';
 import { Session } from '../../../lib/zookeeper/session.ts';
 import { SECRET } from '../../support/bin.ts';
 import { describeWith } from '../../support/prerequisite.ts';

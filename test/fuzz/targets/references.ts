@@ -1,10 +1,10 @@
 // `${…}` in its two stages: peers' ports in the functions, then variables in a container's bash.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { templateTools } from '../../../lib/drivers/shipping/template.ts';
-import { MAX_INSTANCES, MAX_TEXT_LENGTH } from '../../../lib/spec/limits.ts';
-import { expandRole, referencesOf } from '../../../lib/spec/references.ts';
-import { parseSpec } from '../../../lib/spec/schema.ts';
+import { templateTools } from '../../../lib/drivers/kit/shipping/template.ts';
+import { parseSpec } from '../../../lib/spec/schema/json-schema.ts';
+import { MAX_INSTANCES, MAX_TEXT_LENGTH } from '../../../lib/spec/schema/limits.ts';
+import { expandRole, referencesOf } from '../../../lib/spec/schema/references.ts';
 import { SpecError } from '../../../lib/spec/spec-error.ts';
 import { textMutator } from '../mutate/text.ts';
 import type { Target } from '../target.ts';

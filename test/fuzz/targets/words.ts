@@ -8,7 +8,7 @@ import {
   formatMemory,
   parseDuration,
   parseMemory,
-} from '../../../lib/spec/units.ts';
+} from '../../../lib/spec/schema/units.ts';
 import { parseConnect } from '../../../lib/zookeeper/session/address.ts';
 import { textMutator } from '../mutate/text.ts';
 import { plainError, type Target } from '../target.ts';

@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { pause, systemClock } from '../../../protocol/clock.ts';
+import { pause, systemClock } from '../../../base/clock.ts';
 import { Credentials, type Login } from './credentials.ts';
 import { type Access, type Env, pemOf } from './kubeconfig.ts';
 

@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { promisify } from 'node:util';
 import { z } from 'zod';
-import { lastWords } from '../../ending-rules.ts';
+import { lastWords } from '../../kit/ending-rules.ts';
 import { type Access, type Env, fileOf, pemOf, type User } from './kubeconfig.ts';
 
 /** A kubelet replaces a token at four fifths of its life, which is at least ten minutes. */

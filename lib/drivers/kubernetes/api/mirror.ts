@@ -1,6 +1,6 @@
 // A copy of some objects, kept current by a list and then a watch. It never goes back in time.
 import type { IncomingMessage } from 'node:http';
-import { pause, retryDelayMs, systemClock } from '../../../protocol/clock.ts';
+import { pause, retryDelayMs, systemClock } from '../../../base/clock.ts';
 import { ApiError, type Client, hasStatus, linesOf, withQuery } from './client.ts';
 import type { Metadata } from './objects.ts';
 

@@ -1,11 +1,11 @@
-import { MAX_TIMER_MS } from '../../../protocol/clock.ts';
+import { MAX_TIMER_MS } from '../../../base/clock.ts';
 import { RM_CHECK_MS } from '../../../protocol/driver.ts';
 import { findRms, findRmWebUrls } from './addresses.ts';
 import { Channel, type ChannelOptions } from './channel.ts';
-import { systemUser, type HadoopConfig } from './config.ts';
+import { type HadoopConfig, systemUser } from './config.ts';
 import type { RpcSettings, Server } from './connection.ts';
 import { writeToken } from './credentials.ts';
-import { PROTECTIONS, type Protection } from './digest-md5.ts';
+import { type Protection, PROTECTIONS } from './digest-md5.ts';
 import { parseNodeId } from './ids.ts';
 import { knock, knocking } from './knock.ts';
 import { PRINCIPAL_KEY } from './login/advice.ts';

@@ -1,7 +1,7 @@
 // A run's holder: a master that YARN runs, and runs anew when it is lost, and that only passes its
 // token out. Each is one of YARN's attempts at the application, with a token of its own.
-import { pause, systemClock } from '../../../protocol/clock.ts';
-import { sentence } from '../../sentence.ts';
+import { pause, systemClock } from '../../../base/clock.ts';
+import { sentence } from '../../kit/sentence.ts';
 import type { Saved } from '../checkpoint.ts';
 import type { Listed } from '../containers.ts';
 import type { Admission } from '../hadoop/master.ts';

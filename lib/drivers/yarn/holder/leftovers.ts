@@ -1,8 +1,8 @@
 // An application with a holder never expires. So one whose run was destroyed or started anew while
 // no sidecar ran, and whose checkpoint went with it, must be sought out.
-import { pause, systemClock } from '../../../protocol/clock.ts';
+import { pause, systemClock } from '../../../base/clock.ts';
 import type { RunRef } from '../../../protocol/rm.ts';
-import { sentence } from '../../sentence.ts';
+import { sentence } from '../../kit/sentence.ts';
 import { backOff } from '../alarm.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Hadoop } from '../hadoop/hadoop.ts';

@@ -1,5 +1,5 @@
 // What the RM's diagnostics say about a holder.
-import { sentence } from '../../sentence.ts';
+import { sentence } from '../../kit/sentence.ts';
 import { launchFaultIn, stderrIn, yarnsWords } from '../node/diagnostics.ts';
 import { OWN_WORDS } from './script.ts';
 

@@ -1,6 +1,6 @@
 // What a holder runs, and how its token is got out of what it says.
 import { createDecipheriv, pbkdf2Sync } from 'node:crypto';
-import { FIRST_PORT, PORT_COUNT } from '../../port-range.ts';
+import { FIRST_PORT, PORT_COUNT } from '../../kit/port-range.ts';
 import { assignments } from '../../supervisor/script.ts';
 import { shellSource } from '../../supervisor/source.ts';
 import type { Credentials } from '../hadoop/credentials.ts';

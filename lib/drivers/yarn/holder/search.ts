@@ -1,5 +1,5 @@
 // The wait for a holder whose token can be had.
-import { sentence } from '../../sentence.ts';
+import { sentence } from '../../kit/sentence.ts';
 import type { Checkpoint } from '../checkpoint.ts';
 import type { Cluster } from '../cluster.ts';
 import { Unreachable } from '../hadoop/errors.ts';

@@ -4,7 +4,7 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import type { CommandOf } from '../../../protocol/rm.ts';
-import { dataFolder, type ReadSecret, secretVariables } from '../../shipping/variables.ts';
+import { dataFolder, type ReadSecret, secretVariables } from '../../kit/shipping/variables.ts';
 import { shellSource } from '../../supervisor/source.ts';
 import { type Credentials, writeCredentials } from '../hadoop/credentials.ts';
 import type { Launch } from '../hadoop/records.ts';

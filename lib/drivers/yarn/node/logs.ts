@@ -7,9 +7,9 @@ import {
   type LogRequest,
   unreadable,
 } from '../../../protocol/logs.ts';
-import { cutChunks, hasNews, type Unread, wantedOffset } from '../../log-chunks.ts';
-import { sentence } from '../../sentence.ts';
-import { toWholeCharacter } from '../../utf8.ts';
+import { cutChunks, hasNews, type Unread, wantedOffset } from '../../kit/log-chunks.ts';
+import { sentence } from '../../kit/sentence.ts';
+import { toWholeCharacter } from '../../kit/utf8.ts';
 import { applicationOf } from '../hadoop/ids.ts';
 import { readStretch } from './log-stretch.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';

@@ -1,8 +1,8 @@
 // A container's script tells the sidecar things in empty files beside the logs, which the NM lists.
 // Nothing that the program prints can get into them. hooks.sh and data.sh leave them.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UNKILLABLE_AFTER_MS } from '../../ending-rules.ts';
-import { unreadyPauseMs } from '../../probe-rules.ts';
+import { UNKILLABLE_AFTER_MS } from '../../kit/ending-rules.ts';
+import { unreadyPauseMs } from '../../kit/probe-rules.ts';
 import { QUICKEST_MS } from './readiness.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 

@@ -1,5 +1,5 @@
 // Follows the verdicts that the supervisor's prober writes on the node.
-import { unreadyPauseMs, WHILE_READY_MS } from '../../probe-rules.ts';
+import { unreadyPauseMs, WHILE_READY_MS } from '../../kit/probe-rules.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
 /** Beside the logs. Each line is `ready` or `unready`, which a reason may follow. */

@@ -2,10 +2,10 @@
 import { dirname } from 'node:path';
 import type { CommandOf } from '../../../protocol/rm.ts';
 import { portVariable } from '../../../spec/spec.ts';
-import { quoted } from '../../shell.ts';
-import { filesScript } from '../../shipping/files.ts';
-import { WORK_FOLDER } from '../../shipping/tools.ts';
-import { usedMarkOf } from '../../shipping/variables.ts';
+import { quoted } from '../../kit/shell.ts';
+import { filesScript } from '../../kit/shipping/files.ts';
+import { WORK_FOLDER } from '../../kit/shipping/tools.ts';
+import { usedMarkOf } from '../../kit/shipping/variables.ts';
 import { assignments, nodeScript } from '../../supervisor/script.ts';
 import { shellSource } from '../../supervisor/source.ts';
 import { EXIT_SETTINGS } from './exit-codes.ts';

@@ -3,7 +3,7 @@ import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished } from 'vitest';
-import { checkBackup } from '../../../../functions/node/backup-file.ts';
+import { checkBackup } from '../../../../bin/backup-file.ts';
 import { filling } from './filling.js';
 import { Disk } from './power-cut.ts';
 import { itemsIn, RELEASE_DATA, runWriter, scratch } from './stores.ts';

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { onTestFinished } from 'vitest';
-import { openEmbeddedStore } from '../../../../functions/node/embedded/open.ts';
+import { openEmbeddedStore } from '../../../../bin/stores/embedded.ts';
 import type { Prerequisite } from '../../../support/prerequisite.ts';
 import { BUILT } from './power-cut.ts';
 

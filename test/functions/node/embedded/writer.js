@@ -4,8 +4,8 @@ import { writeSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
 import { ClassicLevel } from 'classic-level';
-import { lock } from '../../../../functions/node/data-folder.ts';
-import { openEmbeddedStore } from '../../../../functions/node/embedded/open.ts';
+import { lock } from '../../../../bin/data-folder.ts';
+import { openEmbeddedStore } from '../../../../bin/stores/embedded.ts';
 import { NO_ITEM } from '../../../../lib/store/conditions.ts';
 import { filling, LOOPS } from './filling.js';
 

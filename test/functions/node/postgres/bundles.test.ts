@@ -11,7 +11,7 @@ async function packagesOf(entry) {
 }
 
 test('only the command reaches `pg`, which stays out of the bundles for Workers and Lambda', async () => {
-  expect(await packagesOf('functions/node/shared-store.ts')).toContain('pg');
+  expect(await packagesOf('bin/stores/shared.ts')).toContain('pg');
   for (const entry of ['worker', 'lambda', 'server']) {
     const packages = await packagesOf(`functions/${entry}.ts`);
     expect(packages).toContain('hono');

@@ -1,7 +1,7 @@
 // What an operator is told of a wrong setting. The errors are as PostgreSQL 15 and Node give them.
 import { expect, test } from 'vitest';
-import { faultOf } from '../../../../functions/node/postgres/probe.ts';
 import { storeFix } from '../../../../lib/cli/doctor/faults.ts';
+import { faultOf } from '../../../../lib/store/backends/postgres/probe.ts';
 
 const NO_ENTRY = 'no pg_hba.conf entry for host "10.0.0.1", user "me", database "db"';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseSnapshot, Replicated } from '../../../../functions/node/postgres/replicated.ts';
+import { parseSnapshot, Replicated } from '../../../../lib/store/backends/postgres/replicated.ts';
 
 test('a read is covered exactly when an acknowledged write vouches for all that it sees', () => {
   const step = fc.tuple(fc.constantFrom('begin', 'end', 'acknowledge'), fc.nat());

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { expect, test } from 'vitest';
-import { hostsOf } from '../../../../functions/node/postgres/url.ts';
+import { hostsOf } from '../../../../lib/store/backends/postgres/url.ts';
 
 test('each host of a URL gets the same login, database and options', () => {
   const hosts = hostsOf('postgresql://me:p%40s%2Fs, w:rd@a,b:6543,[::1]:7/db?application_name=x');

@@ -1,9 +1,9 @@
 // Keeps a delegation token at hand, for as long as a Kerberos login can be had.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_TIMER_MS } from '../../../../protocol/clock.ts';
+import { MAX_TIMER_MS } from '../../../../base/clock.ts';
 import { Unreachable } from '../errors.ts';
 import type { Token } from '../records.ts';
-import { readIdentifier, type Issuer } from './issuer.ts';
+import { type Issuer, readIdentifier } from './issuer.ts';
 
 /** Heartbeats wait behind some calls. So once there has been a token, no call waits longer. */
 const PATIENCE_MS = 2000;

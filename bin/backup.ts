@@ -1,0 +1,110 @@
+// `backup` and `restore`. They reach the store itself, which they choose as `serve` does.
+import { existsSync } from 'node:fs';
+import { CliError, EXIT } from '../lib/cli/exit.ts';
+import { printJson, tell } from '../lib/cli/output.ts';
+import { backUp } from '../lib/store/backup/backup.ts';
+import { restoreInto } from '../lib/store/backup/restore.ts';
+import { type WholeBackend, WholeTable } from '../lib/store/backup/whole-table.ts';
+import { systemClock } from '../lib/store/clock.ts';
+import { WHOLE_TABLE_TIMEOUT_MS } from '../lib/store/limits.ts';
+import type { Item } from '../lib/store/table.ts';
+import { partitions } from '../lib/store/wake-ups/markers.ts';
+import { checkBackup, writeBackup } from './backup-file.ts';
+import { Closers, onInterrupt } from './closers.ts';
+import { dataFolder, lock, tryLock } from './data-folder.ts';
+import { openEmbeddedStore, storeFolder } from './stores/embedded.ts';
+import { readerOf } from './stores/embedded-reader.ts';
+import { sharedStore } from './stores/shared.ts';
+
+interface Flags {
+  data?: string;
+  json?: boolean;
+}
+
+export function backup(file: string, flags: Flags): Promise<void> {
+  return Closers.around(async (closers) => {
+    const { table, place } = await open(closers, flags, forReading);
+    const interrupt = new AbortController();
+    onInterrupt(closers, () => interrupt.abort(new CliError('Interrupted. Nothing was written.')));
+    const tally = new Tally();
+    async function* items(): AsyncGenerator<Item> {
+      for await (const item of backUp(table, systemClock)) yield tally.add(item);
+      // Most likely a wrong name or region, and its backup must not replace a good one.
+      if (tally.items === 0) throw new CliError(`There is nothing in ${place}.`, EXIT.notFound);
+    }
+    await writeBackup(file, items(), interrupt.signal);
+    if (flags.json) printJson({ file, ...tally });
+    tell(`Backed up ${tally} from ${place} to ${file}.`);
+  });
+}
+
+export function restore(file: string, flags: Flags & { older?: boolean }): Promise<void> {
+  return Closers.around(async (closers) => {
+    const tally = new Tally();
+    const checked = await checkBackup(file, (item) => tally.add(item));
+    const { table, place } = await open(closers, flags, forWriting);
+    await restoreInto(table, systemClock, checked, flags);
+    if (flags.json) printJson({ file, ...tally });
+    tell(`Restored ${tally} from ${file} to ${place}.`);
+    tell('Its functions and sidecars need the HERDWICK_WEBHOOK_SECRET that they had before.');
+  });
+}
+
+class Tally {
+  apps = 0;
+  items = 0;
+
+  add(item: Item): Item {
+    this.items += 1;
+    if (partitions.app().includes(item.pk)) this.apps += 1;
+    return item;
+  }
+
+  toString(): string {
+    const some = (count: number, what: string): string =>
+      `${count} ${what}${count === 1 ? '' : 's'}`;
+    return `${some(this.apps, 'app')} in ${some(this.items, 'item')}`;
+  }
+}
+
+async function open(
+  closers: Closers,
+  { data }: Flags,
+  embedded: (closers: Closers, dir: string) => Promise<WholeBackend>,
+): Promise<{ table: WholeTable; place: string }> {
+  const shared = await sharedStore();
+  const dir = dataFolder(data, 'serve');
+  const backend = shared ? await shared.openWhole(closers) : await embedded(closers, dir);
+  const table = new WholeTable(backend);
+  return { table, place: shared?.place ?? `the store in ${dir}` };
+}
+
+async function forWriting(closers: Closers, dir: string): Promise<WholeBackend> {
+  closers.add(await lock(dir, 'server'));
+  return openLocked(closers, dir);
+}
+
+/** Through the server that has the folder, if one does. */
+async function forReading(closers: Closers, dir: string): Promise<WholeBackend> {
+  if (!existsSync(storeFolder(dir))) {
+    const advice = 'Give --data, or set HERDWICK_TABLE or HERDWICK_STORE';
+    throw new CliError(`There is no store in ${dir}. ${advice}.`, EXIT.notFound);
+  }
+  const unlock = await tryLock(dir, 'server');
+  if (unlock) {
+    closers.add(unlock);
+    return openLocked(closers, dir);
+  }
+  const reader = readerOf(storeFolder(dir));
+  if (reader) return reader;
+  throw new CliError(
+    `A herdwick process has ${dir}, but does not serve the store in it. If it uses a table, set HERDWICK_TABLE or HERDWICK_STORE. If it is Herdwick 0.1.0, use that version's backup.`,
+    EXIT.refused,
+  );
+}
+
+async function openLocked(closers: Closers, dir: string): Promise<WholeBackend> {
+  const backend = await openEmbeddedStore(dir, { timeoutMs: WHOLE_TABLE_TIMEOUT_MS, log: tell });
+  closers.add(() => backend.close());
+  return backend;
+}

@@ -1,0 +1,229 @@
+import { mkdirSync, realpathSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CliError, EXIT } from '../lib/cli/exit.ts';
+import { tell } from '../lib/cli/output.ts';
+import type { Driver } from '../lib/protocol/driver.ts';
+import { parseUrls, splitUrls } from '../lib/protocol/servers.ts';
+import { splitSecrets } from '../lib/protocol/signing.ts';
+import { type Sidecar, type SidecarOptions, startSidecar } from '../lib/sidecar/sidecar.ts';
+import { digestAcl } from '../lib/zookeeper/session/acl.ts';
+import { parseConnect } from '../lib/zookeeper/session/address.ts';
+import type { Closers } from './closers.ts';
+import { lock, secretsFolder, tryLock, type Unlock } from './data-folder.ts';
+
+/** How often a newly elected sidecar looks whether the last has let go of their folder. */
+const QUICK_LOOK_MS = 50;
+const QUICK_LOOKS = 40;
+/** LevelDB keeps a few KiB of each refused open for good. */
+const SLOW_LOOK_MS = 1000;
+
+export interface DriverFlags {
+  driver: string;
+  data?: string;
+  secrets?: string;
+  hosts: number;
+  hostMemory?: number;
+  hostVcores?: number;
+  namespace?: string;
+  defaultImage?: string;
+  /** With neither flag, `serve` and `sidecar` make it `services`. */
+  yarnHolder?: boolean | 'services';
+  zookeeper?: string;
+  sessionTimeout: number;
+  /** Of `run` and `serve`. The `sidecar` command calls it `--listen`. */
+  sidecarListen?: string;
+  advertise?: string;
+}
+
+type Placement = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'secretsDir' | 'log'> & {
+  /** Where containers run. */
+  cwd: string;
+  /** Given if its store is its own, though its secret may not be. */
+  storeId?: string;
+};
+
+/** A sidecar, with the driver that the flags name. */
+export async function startDriver(
+  closers: Closers,
+  flags: DriverFlags,
+  { cwd, storeId = '', ...options }: Placement,
+): Promise<Sidecar> {
+  const dir = join(options.dir, 'driver');
+  const { url, cluster, secret } = options;
+  const setting = {
+    dir,
+    cwd,
+    url: splitUrls(url)[0]!,
+    cluster,
+    owners: splitSecrets(secret).map((each) => each + storeId),
+    stores: storeId ? [storeId] : storesAt(url),
+  };
+  const open = (signal?: AbortSignal): Promise<Driver> => loadDriver(flags, setting, signal);
+  const driver = inWords(flags, options.dir);
+  const zookeeper = zooKeeperOf(flags, driver);
+  let openDriver: SidecarOptions['openDriver'] = open;
+  if (!zookeeper) {
+    const unlock = await lock(options.dir, 'driver');
+    closers.add(unlock);
+    openDriver = () => openUnder(unlock, open);
+  } else if (flags.driver === 'local') {
+    openDriver = async (signal) => openUnder(await awaitLock(options.dir, signal), open);
+  } else {
+    // A standby must not find out at the failover that its settings are wrong.
+    await (await open()).close();
+  }
+  const secretsDir = secretsFolder(flags.secrets);
+  const listen = options.listen ?? flags.sidecarListen;
+  const sidecar = await startSidecar({
+    ...options,
+    listen,
+    advertise: flags.advertise,
+    rmHosts: listen ? undefined : await rmHostsOf(flags),
+    dir,
+    driver,
+    secretsDir,
+    openDriver,
+    tryRm: flags.driver === 'local' ? undefined : (signal) => tryRm(open, signal),
+    zookeeper,
+    log: tell,
+  });
+  closers.add(() => sidecar.close());
+  return sidecar;
+}
+
+/** A driver that serves no run changes nothing at the RM, so a standby may open one. */
+async function tryRm(open: SidecarOptions['openDriver'], signal: AbortSignal): Promise<void> {
+  const driver = await open(signal);
+  const close = (): void => void driver.close();
+  signal.addEventListener('abort', close);
+  try {
+    signal.throwIfAborted();
+    await driver.checkRm?.();
+  } finally {
+    signal.removeEventListener('abort', close);
+    await driver.close();
+  }
+}
+
+/** The cluster's nodes are taken to reach this machine by the address that it reaches these by. */
+async function rmHostsOf({ driver }: DriverFlags): Promise<string[]> {
+  if (driver === 'yarn') {
+    const { rmHosts } = await import('../lib/drivers/yarn/yarn-driver.ts');
+    return asUsage(() => rmHosts(process.env));
+  }
+  if (driver !== 'kubernetes') return [];
+  const { findAccess } = await import('../lib/drivers/kubernetes/api/kubeconfig.ts');
+  try {
+    return [findAccess(process.env).server.hostname];
+  } catch (error) {
+    throw new CliError((error as Error).message, EXIT.unreachable);
+  }
+}
+
+/** The store's names. New runs are marked with the first, and all count as ours, so a list can grow. */
+export function storesAt(list: string): string[] {
+  if (parseUrls(list)) return splitUrls(list).map(storeAt);
+  const detail =
+    'HERDWICK_URL must be http:// or https:// URLs with no user or password, and commas between them.';
+  throw new CliError(detail, EXIT.usage);
+}
+
+/** Two stores may have one secret, and each machine has a loopback of its own. */
+function storeAt(url: string): string {
+  const { hostname: host, href } = new URL(url);
+  return /^(127\.|localhost$|\[::1\]$)/.test(host) ? `${hostname()} ${href}` : href;
+}
+
+function zooKeeperOf(
+  { zookeeper, sessionTimeout }: DriverFlags,
+  driver: string,
+): SidecarOptions['zookeeper'] {
+  if (!zookeeper) return undefined;
+  const auth = process.env.HERDWICK_ZOOKEEPER_AUTH?.trim() || undefined;
+  asUsage(() => parseConnect(zookeeper));
+  if (auth) asUsage(() => digestAcl(auth));
+  return { connect: zookeeper, timeoutMs: sessionTimeout, auth, driver };
+}
+
+/** A local driver knows only the containers in its own folder, so its place is part of what it is. */
+function inWords({ driver }: DriverFlags, dir: string): string {
+  if (driver !== 'local') return driver;
+  asUsage(() => mkdirSync(dir, { recursive: true, mode: 0o700 }));
+  return `local on ${hostname()}, with --data ${realpathSync(dir)}`;
+}
+
+/** Local sidecars share a folder, where their containers' records are, and take turns with it. */
+async function awaitLock(dir: string, signal?: AbortSignal): Promise<Unlock> {
+  for (let looks = 0; ; looks++) {
+    const unlock = await tryLock(dir, 'driver');
+    if (unlock) return unlock;
+    if (looks === QUICK_LOOKS) {
+      tell(`Another herdwick process still holds ${dir}. Waiting for it to let go, or to end.`);
+    }
+    await sleep(looks < QUICK_LOOKS ? QUICK_LOOK_MS : SLOW_LOOK_MS, undefined, { signal });
+  }
+}
+
+/** The lock goes with the driver: `serve` lives on when its sidecar has been replaced. */
+async function openUnder(unlock: Unlock, open: () => Promise<Driver>): Promise<Driver> {
+  try {
+    const driver = await open();
+    const close = driver.close.bind(driver);
+    return Object.assign(driver, { close: () => close().finally(unlock) });
+  } catch (error) {
+    await unlock();
+    throw error;
+  }
+}
+
+/** For work that calls no server, so that any fault is in the user's settings. */
+function asUsage<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new CliError((error as Error).message, EXIT.usage);
+  }
+}
+
+type Setting = Record<'dir' | 'cwd' | 'url' | 'cluster', string> &
+  Record<'owners' | 'stores', string[]>;
+
+/** Only the one that is used is loaded. */
+async function loadDriver(
+  { driver, hosts, hostMemory, hostVcores, namespace, defaultImage, yarnHolder }: DriverFlags,
+  { dir, cwd, url, cluster, owners, stores }: Setting,
+  signal?: AbortSignal,
+): Promise<Driver> {
+  if (driver === 'kubernetes') {
+    const { openKubernetesDriver } = await import('../lib/drivers/kubernetes/kubernetes-driver.ts');
+    const largest = { memoryMb: hostMemory, vcores: hostVcores };
+    const [owner = '', ...previousOwners] = owners;
+    const options = {
+      env: process.env,
+      cluster,
+      owner,
+      previousOwners,
+      store: stores[0],
+      storeAliases: stores.slice(1),
+      namespace,
+      defaultImage,
+      largest,
+      signal,
+    };
+    return openKubernetesDriver(options).catch((error: Error) => {
+      throw new CliError(error.message, EXIT.unreachable);
+    });
+  }
+  if (driver === 'yarn') {
+    const { openYarnDriver } = await import('../lib/drivers/yarn/yarn-driver.ts');
+    const [owner, ...previousOwners] = stores.flatMap((store) =>
+      owners.map((each) => `${cluster} ${store} ${each}`),
+    );
+    const options = { url, env: process.env, holder: yarnHolder, owner, previousOwners };
+    return asUsage(() => openYarnDriver(options));
+  }
+  const { openLocalDriver } = await import('../lib/drivers/local/local-driver.ts');
+  return openLocalDriver({ dir, cwd, hosts, hostMemoryMb: hostMemory });
+}

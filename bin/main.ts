@@ -1,0 +1,188 @@
+#!/usr/bin/env node
+import { isIPv6 } from 'node:net';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { nonEmpty } from '../lib/cli/arguments.ts';
+import { createProgram, runProgram } from '../lib/cli/program.ts';
+import { parseAddress } from '../lib/sidecar/address.ts';
+import { parseDuration, parseMemory } from '../lib/spec/schema/units.ts';
+import { NAME } from '../lib/spec/spec.ts';
+import { DEFAULT_SESSION_MS } from '../lib/zookeeper/session/timeout.ts';
+import manifest from '../package.json' with { type: 'json' };
+import { addDashboard } from './dashboard-command.ts';
+import { DEFAULT_PORT } from './local-servers.ts';
+import { connect, findServer } from './settings.ts';
+
+// The lock file holds the SDK at a release that supports Node 20, so its warning is only noise.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+
+const MAX_HOSTS = 1000;
+const MAX_HOST_VCORES = 10_000;
+
+const MIN_SESSION_MS = 1000;
+/** Half the time after which YARN ends an application that has no master. */
+const MAX_SESSION_MS = 300_000;
+
+function whole(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && +text >= min && +text <= max) return +text;
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
+  };
+}
+
+function memory(text: string): number {
+  const mebibytes = parseMemory(text);
+  if (mebibytes) return mebibytes;
+  throw new InvalidArgumentError('Give a size such as 512Mi or 4G.');
+}
+
+function sessionTimeout(text: string): number {
+  const ms = parseDuration(text) ?? 0;
+  if (ms >= MIN_SESSION_MS && ms <= MAX_SESSION_MS) return ms;
+  throw new InvalidArgumentError('Give a duration from 1s to 5m, such as 10s.');
+}
+
+function cluster(text: string): string {
+  if (NAME.test(text)) return text;
+  throw new InvalidArgumentError('Give lower-case letters, digits, _ and -, with a letter first.');
+}
+
+function namespace(text: string): string {
+  if (/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(text)) return text;
+  throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and -.');
+}
+
+/** Containers keep it for life, so a mistake here would take a restart of each to mend. */
+function workersUrl(text: string): string {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError('Give a URL such as http://sidecars.example.com:7421.');
+}
+
+function workersAddress(text: string): string {
+  try {
+    parseAddress(text);
+    return text;
+  } catch {
+    throw new InvalidArgumentError('Give HOST or HOST:PORT, such as 127.0.0.1:7421.');
+  }
+}
+
+function apiHost(text: string): string {
+  if (!nonEmpty(text).includes(':') || isIPv6(text)) return text;
+  throw new InvalidArgumentError('Give a host alone, such as 0.0.0.0, and its port as --port.');
+}
+
+function withDriver(command: Command, ...more: string[]): Command {
+  const drivers = ['local', 'yarn', 'kubernetes', ...more];
+  return command
+    .addOption(
+      new Option('--driver <name>', 'what runs the containers').choices(drivers).default('local'),
+    )
+    .option(
+      '--data <dir>',
+      'where state and output are kept (default: under ~/.local/state/herdwick)',
+      nonEmpty,
+    )
+    .option(
+      '--secrets <dir>',
+      'holds secrets as APP/NAME (default: $HERDWICK_SECRETS_DIR, or ~/.config/herdwick/secrets)',
+      nonEmpty,
+    )
+    .option('--hosts <n>', 'how many hosts the local driver plays', whole(1, MAX_HOSTS), 1)
+    .option(
+      '--host-memory <size>',
+      "a host's capacity (default: this machine's, or the largest Kubernetes node's)",
+      memory,
+    )
+    .option('--host-vcores <n>', 'the same for vcores, on Kubernetes', whole(1, MAX_HOST_VCORES))
+    .option('--namespace <name>', "where pods are made (default: the kubeconfig's)", namespace)
+    .option('--default-image <image>', 'for pods whose spec names no image', nonEmpty)
+    .option(
+      '--yarn-holder',
+      'give every new run a holder, so that it outlives any outage of Herdwick',
+    )
+    .option(
+      '--no-yarn-holder',
+      'give none (default: `serve` and `sidecar` give one to runs with a service)',
+    )
+    .option('--advertise <url>', 'the URL at which workers reach the sidecar', workersUrl)
+    .option('--zookeeper <hosts>', 'HOST:PORT,…[/CHROOT], for failover, ranks and groups', nonEmpty)
+    .addOption(
+      new Option('--session-timeout <duration>', 'how long ZooKeeper waits for a silent sidecar')
+        .argParser(sessionTimeout)
+        .default(DEFAULT_SESSION_MS, `${DEFAULT_SESSION_MS / 1000}s`),
+    );
+}
+
+const FOR_WORKERS =
+  'HOST or HOST:PORT for workers (default: the address that routes to the cluster, a free port)';
+const SIDECAR_LISTEN = ['--sidecar-listen <address>', FOR_WORKERS] as const;
+
+/** The defaults of the commands whose apps outlive them. An app of `run` ends with its terminal. */
+const LASTING = { yarnHolder: 'services' };
+
+const POLICIES = ['--policies <file>', 'a module that exports more slow policies'] as const;
+
+const program = createProgram({
+  version: manifest.version,
+  connect: ({ data }, app) => connect({ data, app }),
+  locate: ({ data }) => findServer('token', { data }),
+});
+
+addDashboard(program);
+
+// Each server is loaded only when it is wanted, so that client commands start quickly.
+withDriver(program.command('run <file>'))
+  .description('run an app, with everything in this process, until it ends or Ctrl-C')
+  .option(...SIDECAR_LISTEN, workersAddress)
+  .option(...POLICIES, nonEmpty)
+  .option('--json', 'print only the final status, as JSON')
+  .action(async (file, options) => (await import('./run.ts')).run(file, options));
+
+withDriver(program.command('serve'), 'none')
+  .description(
+    'serve the API, on the embedded store unless HERDWICK_STORE or HERDWICK_TABLE is set',
+  )
+  .option('--port <port>', 'the port, or 0 for a free one', whole(0, 65535), DEFAULT_PORT)
+  .option('--listen <address>', 'the address of the API', apiHost, '127.0.0.1')
+  .option(...SIDECAR_LISTEN, workersAddress)
+  .option(...POLICIES, nonEmpty)
+  .option('--json', 'print the URL as JSON once it listens')
+  .action(async (options) => (await import('./serve.ts')).serve({ ...LASTING, ...options }));
+
+withDriver(program.command('sidecar'))
+  .description("join a cluster's driver to the API at HERDWICK_URL")
+  .option('--cluster <name>', 'the cluster that specs name', cluster, 'default')
+  .option('--listen <address>', FOR_WORKERS, workersAddress)
+  .action(async (options) => (await import('./sidecar.ts')).sidecar({ ...LASTING, ...options }));
+
+const STORE_FOLDER = [
+  '--data <dir>',
+  "the embedded store's data folder (default: serve's)",
+  nonEmpty,
+] as const;
+
+program
+  .command('backup <file>')
+  .description(
+    'copy all state to a file, from the embedded store unless HERDWICK_STORE or HERDWICK_TABLE is set',
+  )
+  .option(...STORE_FOLDER)
+  .option('--json', 'print what was copied as JSON')
+  .action(async (file, options) => (await import('./backup.ts')).backup(file, options));
+
+program
+  .command('restore <file>')
+  .description(
+    'fill an empty store from a backup: the embedded one unless HERDWICK_STORE or HERDWICK_TABLE is set',
+  )
+  .option(...STORE_FOLDER)
+  .option('--older', 'the store was used after the backup: never issue its later versions again')
+  .option('--json', 'print what was copied as JSON')
+  .action(async (file, options) => (await import('./backup.ts')).restore(file, options));
+
+process.exitCode = await runProgram(program, process.argv);
+
+// Node goes on connecting to a silent server for 10 s after a call has left it for another.
+if (process.env.HERDWICK_URL?.includes(',')) {
+  process.stdout.write('', () => process.stderr.write('', () => process.exit()));
+}

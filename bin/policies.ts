@@ -1,0 +1,15 @@
+import { pathToFileURL } from 'node:url';
+import { CliError, EXIT } from '../lib/cli/exit.ts';
+import { withPolicies } from '../lib/state/slow/policies.ts';
+import type { Policy } from '../lib/state/slow/policy.ts';
+
+/** The built-in slow policies, and those of the module that `--policies` names. */
+export async function loadPolicies(file: string): Promise<readonly Policy[]> {
+  try {
+    const { policies } = (await import(pathToFileURL(file).href)) as { policies?: unknown };
+    if (!Array.isArray(policies)) throw new Error('It must export a list named "policies".');
+    return withPolicies(policies);
+  } catch (error) {
+    throw new CliError(`Cannot use --policies ${file}: ${(error as Error).message}`, EXIT.refused);
+  }
+}

@@ -1,0 +1,125 @@
+// Who has access. Each list is one item, so that a function instance can hold all of it, and a
+// stranger's guesses cost neither a read each nor any memory.
+import type { TokenView } from '../../lib/protocol/access.ts';
+import { Problem } from '../../lib/protocol/problem.ts';
+import { jitter } from '../../lib/store/clock.ts';
+import { absentOr } from '../../lib/store/conditions.ts';
+import {
+  ITEM_DATA_BYTES,
+  ROSTER_REREAD_MS,
+  ROSTER_TRUST_MS,
+  STEP_DEADLINE_MS,
+} from '../../lib/store/limits.ts';
+import { pack, unpack } from '../../lib/store/log/codec.ts';
+import type { Store } from '../../lib/store/store.ts';
+import { type Key, Outage } from '../../lib/store/table.ts';
+
+/** How often a request looks whether another's read has come back. */
+const SHARE_MS = 10;
+
+export interface Rosters {
+  /** Those of 0.1.0 have no `salt`. */
+  tokens: TokenView & { sha256: string; salt?: string };
+  /** `key` is a digest of the Idempotency-Key that it was made with. */
+  secrets: {
+    id: string;
+    cluster: string;
+    salt: string;
+    root: string;
+    createdAt: number;
+    key?: string;
+  };
+}
+
+type Name = keyof Rosters;
+
+interface Item {
+  version: number;
+  /** Tells our own write from another's when a reply has been lost. */
+  id: string;
+  data: Uint8Array;
+}
+
+const keyOf = (name: Name): Key => ({ pk: 'access', sk: name });
+
+/** The latest. */
+export async function readRoster<N extends Name>(store: Store, name: N): Promise<Rosters[N][]> {
+  return (await load(store, name)).entries;
+}
+
+/**
+ * Searches what this function instance holds. A find may be `ROSTER_TRUST_MS` out of date, and a
+ * miss `ROSTER_REREAD_MS`. However many ask, it begins at most one read in that time.
+ */
+export async function searchRoster<N extends Name, T>(
+  store: Store,
+  name: N,
+  search: (entries: Rosters[N][]) => T | undefined | Promise<T | undefined>,
+): Promise<T | undefined> {
+  const { cache, clock } = store;
+  const askedAt = clock.now();
+  // Read before the clock was put back, it would keep a revoked token good for as long as the step.
+  if ((cache.rosters.get(name)?.readAt ?? 0) > askedAt) cache.rosters.delete(name);
+  for (let searched; ;) {
+    const held = cache.rosters.get(name);
+    if (held && held !== searched && askedAt < held.readAt + ROSTER_TRUST_MS) {
+      const found = await search(held.entries as Rosters[N][]);
+      if (found !== undefined || askedAt < held.readAt + ROSTER_REREAD_MS) return found;
+      searched = held;
+    }
+    if (cache.claim(`roster ${name}`, clock.now(), ROSTER_REREAD_MS)) await load(store, name);
+    else if (clock.now() < askedAt + STEP_DEADLINE_MS) await clock.sleep(SHARE_MS);
+    else throw new Outage('it did not answer in time');
+  }
+}
+
+/** `change` may run again on its own result, if a lost write was followed by another's. */
+export async function changeRoster<N extends Name>(
+  store: Store,
+  name: N,
+  change: (entries: Rosters[N][]) => Rosters[N][],
+): Promise<void> {
+  const { table, clock } = store;
+  const [id, deadline] = [clock.id(), clock.now() + STEP_DEADLINE_MS];
+  for (let tries = 0; ; tries++) {
+    const { item, entries } = await load(store, name);
+    if (item?.id === id) return;
+    if (clock.now() > deadline) throw new Outage('it is too slow, or other writers kept winning');
+    const data = pack(JSON.stringify(change(entries)));
+    if (data.length > ITEM_DATA_BYTES)
+      throw new Problem('too-large', `The ${name} take too much room.`);
+    const [version, sentAt] = [item?.version ?? 0, clock.now()];
+    const set = { version: version + 1, id, data };
+    const written = await table.update<Item>(
+      keyOf(name),
+      { set },
+      absentOr('version', '=', version),
+    );
+    if (written) return void hold(store, name, written, sentAt);
+    await jitter(clock, tries);
+  }
+}
+
+/** Returns once no function instance can miss what has just been added. */
+export async function awaitSpread({ clock, options }: Store): Promise<void> {
+  if (!options.exclusive) await clock.sleep(ROSTER_REREAD_MS);
+}
+
+async function load<N extends Name>(
+  store: Store,
+  name: N,
+): Promise<{ item?: Item; entries: Rosters[N][] }> {
+  const readAt = store.clock.now();
+  const item = await store.table.get<Item>(keyOf(name));
+  return { item, entries: hold(store, name, item, readAt) as Rosters[N][] };
+}
+
+function hold({ cache }: Store, name: Name, item: Item | undefined, readAt: number): unknown[] {
+  const [version, entries] = item ? [item.version, unpack<unknown[]>(item.data)] : [0, []];
+  const held = cache.rosters.get(name);
+  // Reads finish in any order, and an older one must not bring back what has been revoked.
+  const older = held && (version - held.version || readAt - held.readAt) < 0;
+  if (!older || readAt >= held.readAt + ROSTER_TRUST_MS)
+    cache.rosters.set(name, { version, entries, readAt });
+  return entries;
+}

@@ -1,0 +1,51 @@
+// What a token's scope, or a cluster's secret, allows.
+import { Access, type Scope } from '../../lib/protocol/access.ts';
+import { matchesAny } from '../../lib/protocol/patterns.ts';
+import { Problem } from '../../lib/protocol/problem.ts';
+import type { State } from '../../lib/state/state.ts';
+import type { Step } from '../../lib/state/step.ts';
+import type { Caller, Route } from '../http/route.ts';
+
+/** Unless the route says. A change that names no app is the admin's, lest one be left open. */
+export function accessFor({ needs, method, path }: Route): Access {
+  if (needs) return needs;
+  if (method === 'get') return 'read';
+  return path.includes('{app}') ? 'write' : 'admin';
+}
+
+/** It reads nothing, so the answer does not tell whether the app exists. */
+export function checkScope({ name, access, apps }: Scope, route: Route, app?: string): void {
+  const needed = accessFor(route);
+  if (Access.options.indexOf(access) < Access.options.indexOf(needed)) {
+    const wanted = needed === 'admin' ? "the server's own HERDWICK_TOKEN" : 'write access';
+    throw new Problem('forbidden', `The token ${name} has ${access} access. This takes ${wanted}.`);
+  }
+  if (app === undefined || matchesAny(apps, app)) return;
+  throw new Problem('forbidden', `The token ${name} is only for the apps ${apps.join(', ')}.`);
+}
+
+/** A user's change to an app: history names the token, and the app stays in the token's clusters. */
+export function onBehalfOf<T>(caller: Caller, step: Step<T>): Step<T> {
+  return (draft) => {
+    checkClusters(caller.scope, draft);
+    const outcome = draft.actFor(caller.name, () => step(draft));
+    checkClusters(caller.scope, draft);
+    return 'rest' in outcome ? { rest: onBehalfOf(caller, outcome.rest) } : outcome;
+  };
+}
+
+function checkClusters(scope: Scope | undefined, state: State): void {
+  if (!scope?.clusters || !state.exists) return;
+  const { name, clusters } = scope;
+  // They differ once the spec of an app that has ended names another.
+  for (const cluster of [state.app.cluster, state.spec.cluster]) {
+    if (matchesAny(clusters, cluster)) continue;
+    const detail = `The token ${name} is only for the clusters ${clusters.join(', ')}, and not ${cluster}.`;
+    throw new Problem('forbidden', detail);
+  }
+}
+
+export function checkSignedFor({ signatory }: Caller, cluster: string): void {
+  const own = signatory?.cluster ?? cluster;
+  if (own !== cluster) throw new Problem('forbidden', `The secret is only for the cluster ${own}.`);
+}

@@ -1,0 +1,93 @@
+// Named tokens. One is 256 bits that cannot be guessed, so a plain hash of it is as good as a slow one.
+import { sha256 } from 'hono/utils/crypto';
+import type { NewToken, TokenCall, TokenView } from '../../lib/protocol/access.ts';
+import { isProblem, Problem } from '../../lib/protocol/problem.ts';
+import type { Store } from '../../lib/store/store.ts';
+import type { Keyring } from './keyring.ts';
+import { awaitSpread, changeRoster, readRoster, type Rosters, searchRoster } from './rosters.ts';
+
+/** Every function instance holds them all, and reads them again every few seconds. */
+const MAX_TOKENS = 500;
+
+/** The prefix lets scanners find one that has leaked. */
+const PREFIX = 'hwk_';
+const SHAPE = new RegExp(`^${PREFIX}[\\w-]{43}$`);
+
+const hashOf = async (token: string): Promise<string> => (await sha256(token)) ?? '';
+const viewOf = ({ sha256: _, salt: __, ...view }: Rosters['tokens']): TokenView => view;
+
+export const hasExpired = (
+  { expiresAt = Infinity }: { expiresAt?: number },
+  now: number,
+): boolean => now >= expiresAt;
+
+/**
+ * A repeat with the same `key` gets the same token, as the first reply may have been lost. To work it
+ * out again takes the root secret, the stored salt and the key, which is stored nowhere.
+ */
+export async function createToken(
+  store: Store,
+  call: TokenCall,
+  keyring: Keyring,
+  key: string = crypto.randomUUID(),
+): Promise<NewToken> {
+  const now = store.clock.now();
+  if (hasExpired(call, now)) {
+    const detail = `expiresAt: has passed. It is in epoch milliseconds, and the server's time is ${new Date(now).toISOString()}.`;
+    throw new Problem('bad-request', detail);
+  }
+  const mint = async (salt = ''): Promise<string> =>
+    PREFIX + (await keyring.digest(`token ${JSON.stringify([salt, key, call])}`));
+  const salt = crypto.randomUUID();
+  let made: Rosters['tokens'] = {
+    ...call,
+    createdAt: now,
+    salt,
+    sha256: await hashOf(await mint(salt)),
+  };
+  try {
+    await enrol(store, made);
+  } catch (error) {
+    if (!isProblem(error, 'wrong-state')) throw error;
+    const namesake = (await readRoster(store, 'tokens')).find(({ name }) => name === call.name);
+    if (!namesake || namesake.sha256 !== (await hashOf(await mint(namesake.salt)))) throw error;
+    made = namesake;
+  }
+  await awaitSpread(store);
+  return { ...viewOf(made), token: await mint(made.salt) };
+}
+
+function enrol(store: Store, made: Rosters['tokens']): Promise<void> {
+  return changeRoster(store, 'tokens', (all) => {
+    // One that has expired stays, so that its holder is told why, until its name or room is needed.
+    const yields = (each: TokenView): boolean =>
+      hasExpired(each, made.createdAt) && (each.name === made.name || all.length >= MAX_TOKENS);
+    const others = all.filter((each) => each.sha256 !== made.sha256 && !yields(each));
+    if (others.some(({ name }) => name === made.name)) {
+      const detail = `There is a token named "${made.name}". Revoke it, or choose another name.`;
+      throw new Problem('wrong-state', detail);
+    }
+    if (others.length >= MAX_TOKENS) {
+      throw new Problem('wrong-state', `There can be at most ${MAX_TOKENS} tokens. Revoke one.`);
+    }
+    return [...others, made].sort((a, b) => (a.name < b.name ? -1 : 1));
+  });
+}
+
+export async function listTokens(store: Store): Promise<TokenView[]> {
+  return (await readRoster(store, 'tokens')).map(viewOf);
+}
+
+export async function revokeToken(store: Store, name: string): Promise<void> {
+  const doomed = (await readRoster(store, 'tokens')).find((each) => each.name === name);
+  // The name is not quoted, as someone will give the token itself.
+  if (!doomed) throw new Problem('not-found', 'There is no token of that name.');
+  await changeRoster(store, 'tokens', (all) => all.filter((each) => each.sha256 !== doomed.sha256));
+}
+
+export async function findToken(store: Store, token: string): Promise<TokenView | undefined> {
+  if (!SHAPE.test(token)) return undefined;
+  const hash = await hashOf(token);
+  const found = await searchRoster(store, 'tokens', (all) => all.find((t) => t.sha256 === hash));
+  return found && viewOf(found);
+}

@@ -1,0 +1,125 @@
+import type { z } from 'zod';
+import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
+import { MAX_WEBHOOK_BYTES } from '../../lib/protocol/rm.ts';
+import { checkJsonBounds } from './json-bounds.ts';
+
+const MAX_ERRORS = 20;
+
+/** Twice the largest limit. A sender of more than this may see its connection close. */
+const MAX_DISCARDED_BYTES = 2 * MAX_WEBHOOK_BYTES;
+
+/** On Node, making a stream costs a small request more than deciding on it does. */
+const MAX_WHOLE_BYTES = 64 * 1024;
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Counts what arrives, since a body need not declare its length. */
+export async function readBody(request: Request, maxBytes: number): Promise<Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  const size = await pump(request, maxBytes, (chunk) => chunks.push(chunk)).catch(() => {
+    throw new Problem('bad-request', 'The body was cut off.');
+  });
+  if (size > maxBytes) {
+    throw new Problem('too-large', `The body is over this route's limit of ${maxBytes} bytes.`);
+  }
+  const bytes = new Uint8Array(size);
+  let offset = 0;
+  for (const chunk of chunks) {
+    bytes.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return bytes;
+}
+
+/** A body left unread costs its sender the reply, or the next one on the same connection. */
+export async function discardBody(request: Request): Promise<void> {
+  // It fails only if the sender has gone.
+  await pump(request, MAX_DISCARDED_BYTES, () => {}).catch(() => {});
+}
+
+/** Stops at the first chunk past `maxBytes`, and leaves the rest readable. */
+async function pump(
+  request: Request,
+  maxBytes: number,
+  take: (chunk: Uint8Array) => void,
+): Promise<number> {
+  let size = 0;
+  for await (const chunk of chunksOf(request)) {
+    size += chunk.length;
+    if (size > maxBytes) break;
+    take(chunk);
+  }
+  return size;
+}
+
+/** HTTP holds a body to its declared length, so a short one is safe to take whole. */
+async function* chunksOf(request: Request): AsyncGenerator<Uint8Array> {
+  const { headers } = request;
+  const declared = Number(headers.get('content-length') ?? Infinity);
+  if (declared <= MAX_WHOLE_BYTES && !headers.has('transfer-encoding')) {
+    if (!request.bodyUsed) yield new Uint8Array(await request.arrayBuffer());
+  } else if (request.body) yield* request.body.values({ preventCancel: true });
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/**
+ * Many languages write a field that has no value as null. A worker's `result` is left as it is.
+ * It changes the value in place, as a copy would double what a large body takes.
+ */
+export function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) value.forEach(withoutNulls);
+  if (!isMap(value)) return value;
+  for (const name of Object.keys(value)) {
+    if (name === 'result' && value.type === 'answered') continue;
+    if (value[name] === null) delete value[name];
+    else withoutNulls(value[name]);
+  }
+  return value;
+}
+
+/** Zod passes over this key in silence, and the rest of an order would be carried out without it. */
+export function refuseProto(value: unknown, path: string[] = []): void {
+  if (typeof value !== 'object' || value === null) return;
+  for (const [name, field] of Object.entries(value)) {
+    if (name === '__proto__') {
+      const detail = 'No key or role can be named "__proto__".';
+      throw new Problem('bad-request', detail, [{ pointer: jsonPointer([...path, name]), detail }]);
+    }
+    refuseProto(field, [...path, name]);
+  }
+}
+
+export function parseJson(bytes: Uint8Array): unknown {
+  checkJsonBounds(bytes);
+  try {
+    const text = utf8.decode(bytes);
+    // An order with nothing to say may send no body.
+    return text.trim() === '' ? {} : JSON.parse(text);
+  } catch (error) {
+    // The parser's own message quotes the body, which may hold an environment.
+    const where = /at position \d+/.exec((error as Error).message)?.[0];
+    const what = error instanceof SyntaxError ? 'malformed JSON' : 'not UTF-8';
+    throw new Problem('malformed-json', `The body is ${what}${where ? ` ${where}` : ''}.`);
+  }
+}
+
+export function check<T>(schema: z.ZodType<T>, value: unknown, what: 'body' | 'query'): T {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const errors = error.issues
+    .slice(0, MAX_ERRORS)
+    .map(({ path, message }) => ({ pointer: jsonPointer(path), detail: message }));
+  const detail = `The ${what} is not valid. ${describe(error)}`;
+  throw new Problem('bad-request', detail, what === 'body' ? errors : undefined);
+}
+
+export function describe(error: z.ZodError): string {
+  return error.issues
+    .slice(0, 3)
+    .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message))
+    .join('; ')
+    .slice(0, 1000);
+}

@@ -1,0 +1,112 @@
+// The whole installation at a glance, for metrics and health. It writes nothing.
+import pLimit from 'p-limit';
+import { isFinal } from '../../lib/protocol/api.ts';
+import { isHeard } from '../../lib/protocol/contact.ts';
+import type { ClusterHealth, Health } from '../../lib/protocol/health.ts';
+import { type AppFigures, figuresOf } from '../../lib/state/views/figures.ts';
+import { LOADS_AT_ONCE } from '../../lib/store/limits.ts';
+import { readLostRuns } from '../../lib/store/sidecars/beats.ts';
+import { readLiveness } from '../../lib/store/sidecars/liveness.ts';
+import type { Store } from '../../lib/store/store.ts';
+import { Outage } from '../../lib/store/table.ts';
+import { isNamed, type MarkerItem, partitions } from '../../lib/store/wake-ups/markers.ts';
+import { readAll } from '../../lib/store/wake-ups/wake-ups.ts';
+
+/** A Worker may make 10,000 calls for one request, and an app that is not cached takes 3 or 4. */
+const MAX_APPS = 2_000;
+
+export interface Census {
+  now: number;
+  tickedAt: number | null;
+  clusters: ClusterHealth[];
+  apps: AppFigures[];
+  lostRuns: Health['lostRuns'];
+  unreadableApps: string[];
+  omittedApps: number;
+  /** Why the store takes no writes, if it is known not to. */
+  writeFault?: string;
+  /** How the store could lose what it has acknowledged. */
+  storeRisk?: string;
+}
+
+/** The apps whose instances may all be ready, and still not work as they should. */
+export function ailingApps({ apps }: Census): string[] {
+  const ailing = apps.filter(({ roles }) =>
+    roles.some(({ gone, withoutData }) => gone + withoutData > 0),
+  );
+  return ailing.map(({ name }) => name).sort();
+}
+
+interface Viewer {
+  /** An app that it does not see is not read. */
+  sees(app: string): boolean;
+  /** To any other viewer, a cluster with none of its apps is someone else's. */
+  seesAll: boolean;
+}
+
+export async function readCensus(
+  store: Store,
+  { sees, seesAll }: Viewer,
+  maxApps = MAX_APPS,
+): Promise<Census> {
+  const listings = new Map<string, MarkerItem[]>();
+  for (const marker of (await readAll(store, partitions.app())) as MarkerItem[]) {
+    listings.set(marker.app, [...(listings.get(marker.app) ?? []), marker]);
+  }
+  const seen = [...listings].filter(([app]) => sees(app));
+  const { apps, unreadableApps } = await readApps(store, seen.slice(0, maxApps));
+
+  const reported = await readLostRuns(store);
+
+  // Read last, so that a slow walk of the apps adds nothing to their age.
+  const { contacts, tickedAt } = await readLiveness(store);
+  // Only its sidecar can strike a run off the list, so a silent one's list says nothing of today.
+  const lostRuns = reported.filter(
+    ({ app, cluster }) => sees(app) && isHeard(contacts.get(cluster), store.clock.now()),
+  );
+  const live = new Map((seesAll ? [...contacts.keys()] : []).map((name) => [name, 0]));
+  for (const { cluster, state } of apps) {
+    live.set(cluster, (live.get(cluster) ?? 0) + (isFinal(state) ? 0 : 1));
+  }
+  return {
+    now: store.clock.now(),
+    tickedAt,
+    clusters: [...live]
+      .map(([name, liveApps]) => ({ name, liveApps, rmHeardAt: null, ...contacts.get(name) }))
+      .sort((a, b) => (a.name < b.name ? -1 : 1)),
+    apps,
+    lostRuns,
+    unreadableApps,
+    writeFault: await store.table.writeFault(),
+    storeRisk: await store.table.risk(),
+    omittedApps: Math.max(0, seen.length - maxApps),
+  };
+}
+
+async function readApps(
+  store: Store,
+  listings: [app: string, MarkerItem[]][],
+): Promise<Pick<Census, 'apps' | 'unreadableApps'>> {
+  const limit = pLimit(LOADS_AT_ONCE);
+  const unreadableApps: string[] = [];
+  let outagesInARow = 0;
+  const read = async (app: string, markers: MarkerItem[]): Promise<AppFigures[]> => {
+    try {
+      const state = await store.read(app);
+      outagesInARow = 0;
+      const exists = markers.some((marker) => isNamed(state, marker));
+      return exists ? [figuresOf(state, store.clock.now())] : [];
+    } catch (error) {
+      // One app's partition may be throttled. When all fail, waiting for each would take minutes.
+      if (error instanceof Outage && ++outagesInARow >= LOADS_AT_ONCE) {
+        limit.clearQueue();
+        throw error;
+      }
+      store.options.report(error);
+      unreadableApps.push(app);
+      return [];
+    }
+  };
+  const apps = await Promise.all(listings.map(([app, markers]) => limit(read, app, markers)));
+  return { apps: apps.flat(), unreadableApps: unreadableApps.sort() };
+}

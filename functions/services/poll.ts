@@ -1,0 +1,63 @@
+import { isRecent } from '../../lib/protocol/contact.ts';
+import type { PollCall, PollReply } from '../../lib/protocol/rm.ts';
+import { NOTE_TAKEN_AFTER_MS, TICK_RETRY_MS } from '../../lib/store/limits.ts';
+import { lacksBeat } from '../../lib/store/sidecars/beats.ts';
+import { confirmEpoch } from '../../lib/store/sidecars/epochs.ts';
+import { noteRm } from '../../lib/store/sidecars/liveness.ts';
+import { isLogRequest, takeLogRequests } from '../../lib/store/sidecars/log-relay.ts';
+import type { Store } from '../../lib/store/store.ts';
+import { listenAtDoor } from '../../lib/store/wake-ups/doorbell.ts';
+import { type MarkerItem, partitions } from '../../lib/store/wake-ups/markers.ts';
+import { readAll, runsFor, runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
+
+/** Holds until the cluster's RM has something to do. Meanwhile it runs the ticks that fall due. */
+export async function poll(store: Store, call: PollCall, signal?: AbortSignal): Promise<PollReply> {
+  const { cluster, all, epoch, beat, waitMs = 0 } = call;
+  const item = await confirmEpoch(store, call);
+  if (epoch && beat !== undefined && lacksBeat(item, epoch, beat))
+    return { apps: [], wentBack: true };
+  // Beside the first look, so that a store that hangs costs one timeout fewer.
+  const noted = noteRm(store, cluster, { epoch, fault: call.rmFault ?? '' });
+  const waiting = { waitMs: all ? 0 : waitMs, recheckMs: store.recheckMs, signal };
+  const mayHaveNews = listenAtDoor(store);
+  const topics = [`cluster ${cluster}`, 'timer'];
+  let [nextDue, tickedAt] = [-Infinity, -Infinity];
+  // An app that has its marker already gets further commands with no press of the doorbell.
+  let watching = true;
+  const { reply } = await store.bells.watch(topics, waiting, async (dueAt) => {
+    const alert = watching || (await mayHaveNews());
+    // Timers are read only when one may be due, so that they do not delay a new command.
+    const now = store.clock.now();
+    nextDue = Math.min(nextDue, dueAt);
+    const ticks = nextDue <= now || (alert && !isRecent(tickedAt, now, store.recheckMs));
+    if (ticks) [nextDue, tickedAt] = [(await tickQuietly(store)) ?? Infinity, now];
+    const items = alert || ticks ? await readAll(store, partitions.commands(cluster)) : [];
+    watching = items.length > 0;
+    const commands = items.filter((item) => !isLogRequest(item)) as MarkerItem[];
+    const runs = await runsFor(store, call, commands);
+    // An idle look reads no epoch. But a request for logs that a replaced RM took would be lost.
+    const replaced = (store.cache.epochs.get(cluster) ?? 0) > (epoch ?? Infinity);
+    if (replaced || items.some(isLogRequest)) await confirmEpoch(store, call);
+    // A request is deleted as it is handed out, so none is taken for a caller that has gone.
+    const logs = signal?.aborted ? [] : await takeLogRequests(store, items);
+    const reply = { ...runs, logs: logs.length > 0 ? logs : undefined };
+    const againAt = Math.min(
+      nextDue,
+      alert ? tickedAt + store.recheckMs : Infinity,
+      commands.length > 0 ? now + NOTE_TAKEN_AFTER_MS : Infinity,
+    );
+    return { found: runs.apps.length + logs.length > 0, againAt, reply };
+  });
+  await noted;
+  return reply;
+}
+
+/** Says when to tick next. Trouble with the timers keeps no command from its RM. */
+async function tickQuietly(store: Store): Promise<number | undefined> {
+  try {
+    return (await runTicks(store)).nextDue;
+  } catch (error) {
+    store.options.report(error);
+    return store.clock.now() + TICK_RETRY_MS;
+  }
+}

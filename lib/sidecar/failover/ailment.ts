@@ -1,0 +1,69 @@
+// What the active sidecar cannot reach, for one term. While it lacks anything it says so in ZooKeeper,
+// and goes on serving: it is for a standby that has everything to take over (relief.ts).
+import type { Clock } from '../../base/clock.ts';
+import { MAX_WAIT_MS } from '../../protocol/rm.ts';
+import type { Hold } from '../../zookeeper/session.ts';
+import type { Lack } from './candidacy.ts';
+
+/** A poll is answered within its wait, so functions that are silent for this long are lost. */
+export const FUNCTIONS_LOST_MS = MAX_WAIT_MS + 10_000;
+
+export class Ailment {
+  /** It has asked for relief in this term. */
+  declared = false;
+  readonly #lacking = new Set<Lack>();
+  /** What has answered at any time in this term. */
+  readonly #reached = new Set<Lack>();
+  #plea?: Hold;
+  #cancel = (): void => {};
+  #closed = false;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly plead: (lacks: Lack[]) => Hold,
+  ) {
+    this.#awaitFunctions();
+  }
+
+  /** Whether it lacks something that it has not had in the whole term, so that the term did no good. */
+  get futile(): boolean {
+    return [...this.#lacking].some((what) => !this.#reached.has(what));
+  }
+
+  functionsAnswered(): void {
+    this.#reached.add('the functions');
+    this.#cancel();
+    if (this.#closed) return;
+    this.#awaitFunctions();
+    this.#set('the functions', false);
+  }
+
+  rmAnswered(): void {
+    this.#reached.add('the RM');
+  }
+
+  rmChanged(lost: boolean): void {
+    if (!this.#closed) this.#set('the RM', lost);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#cancel();
+    await this.#plea?.release();
+  }
+
+  #awaitFunctions(): void {
+    this.#cancel = this.clock.after(FUNCTIONS_LOST_MS, () => this.#set('the functions', true));
+  }
+
+  #set(what: Lack, lost: boolean): void {
+    if (lost === this.#lacking.has(what)) return;
+    if (lost) this.#lacking.add(what);
+    else this.#lacking.delete(what);
+    const before = this.#plea;
+    // A new hold keeps the node of the one that it follows, so standbys see no gap.
+    this.#plea = this.#lacking.size > 0 ? this.plead([...this.#lacking]) : undefined;
+    void before?.release();
+    this.declared = true;
+  }
+}

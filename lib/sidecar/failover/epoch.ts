@@ -1,0 +1,48 @@
+import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
+import { isProblem } from '../../protocol/problem.ts';
+import { SKEWED } from '../../protocol/signing.ts';
+import type { Outage } from '../outage.ts';
+import { describe, type Webhooks } from '../webhooks.ts';
+
+/** A newer sidecar has taken over. */
+export class Fenced extends Error {
+  constructor(cluster: string) {
+    super(
+      `A newer sidecar has taken over the cluster "${cluster}", so this one stops. ` +
+        'It has left its containers running.',
+    );
+  }
+}
+
+/** A call is refused likewise while either side's clock is wrong, but that may pass, so it is retried. */
+export function isWrongSecret(error: unknown): boolean {
+  return isProblem(error, 'unauthorized') && describe(error) !== SKEWED;
+}
+
+export function refusedSecret(error: unknown): Error {
+  return new Error(`The functions refused the sidecar. ${describe(error)}`);
+}
+
+/**
+ * Fences every earlier sidecar. Nothing if the signal aborts first. It throws if the secret
+ * is wrong, or if a sidecar with another driver is alive.
+ */
+export async function takeEpoch(
+  cluster: string,
+  { webhooks, clock, outage }: { webhooks: Webhooks; clock: Clock; outage: Outage },
+  signal: AbortSignal,
+): Promise<number | undefined> {
+  for (let failures = 1; !signal.aborted; failures++) {
+    try {
+      const epoch = await webhooks.epoch(cluster, signal);
+      outage.answered(takeEpoch);
+      return epoch;
+    } catch (error) {
+      if (signal.aborted) break;
+      if (isWrongSecret(error) || isProblem(error, 'wrong-state')) throw refusedSecret(error);
+      outage.failed(takeEpoch, error);
+      await pause(clock, retryDelayMs(clock, failures), signal);
+    }
+  }
+  return undefined;
+}

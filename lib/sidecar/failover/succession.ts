@@ -1,0 +1,282 @@
+// A sidecar with ZooKeeper: it stands by, serves a term when it is elected or the active one needs
+// relief, and stands by again if it is replaced. ZooKeeper only says who should try. The epoch decides
+// whose calls count.
+import { setMaxListeners } from 'node:events';
+import { pause, retryDelayMs } from '../../base/clock.ts';
+import type { Driver } from '../../protocol/driver.ts';
+import { isProblem, Problem } from '../../protocol/problem.ts';
+import { Session } from '../../zookeeper/session.ts';
+import { Loop, type LoopOptions } from '../loop.ts';
+import { Outage } from '../outage.ts';
+import { RETRY_MS, shortened } from '../rm-watch.ts';
+import { describe } from '../webhooks.ts';
+import { type RunWorkers, tryAgain } from '../workers/run-workers.ts';
+import type { Bearer } from '../workers/worker-tokens.ts';
+import { Ailment } from './ailment.ts';
+import { Candidacy, type Incumbent } from './candidacy.ts';
+import { Fenced, isWrongSecret, refusedSecret, takeEpoch } from './epoch.ts';
+import { forward } from './forward.ts';
+import { Publisher } from './publisher.ts';
+import { Relief, type Term } from './relief.ts';
+import { ZooKeeperAccess } from './zookeeper-access.ts';
+
+/** Lets a successor that ZooKeeper does not know yet make itself known. */
+const BETWEEN_TERMS_MS = 1000;
+
+/** Two sidecars with different ZooKeepers would replace each other for ever. */
+const FIGHT_OUSTINGS = 3;
+const FIGHT_WINDOW_MS = 300_000;
+
+export interface ZooKeeperOptions {
+  connect: string;
+  timeoutMs: number;
+  /** `user:password`. Without it, one is derived from the webhook secret. */
+  auth?: string;
+  /** In words. Only a sidecar with the same can take this one's containers over. */
+  driver: string;
+}
+
+interface Options extends Omit<LoopOptions, 'driver' | 'epoch' | 'publisher' | 'contacts'> {
+  zookeeper: ZooKeeperOptions;
+  /** The webhook secret and, after commas, any previous ones. */
+  secret: string;
+  /** Of this very sidecar, and not a name that covers others. */
+  url: string;
+  openDriver(signal: AbortSignal): Promise<Driver>;
+  /** Rejects unless a driver could reach the RM now. */
+  tryRm?(signal: AbortSignal): Promise<void>;
+}
+
+export class Succession {
+  /** Settles once stopped, with all closed. */
+  readonly done: Promise<void>;
+  readonly #access: ZooKeeperAccess;
+  readonly #session: Session;
+  readonly #candidacy: Candidacy;
+  readonly #relief: Relief;
+  readonly #outage: Outage;
+  readonly #closing = new AbortController();
+  /** Aborts when the incumbent changes. */
+  #incumbency = new AbortController();
+  #loop?: Loop;
+  /** How the term that has just ended went, until `Relief` has been told. */
+  #lastTerm?: Term;
+  #oustings: number[] = [];
+  #fatal?: Error;
+
+  constructor(private readonly options: Options) {
+    const { zookeeper, cluster, url, log } = options;
+    this.#outage = new Outage(log);
+    this.#access = new ZooKeeperAccess(zookeeper, options.secret, log);
+    this.#session = new Session(this.#access.session);
+    const { acl } = this.#access;
+    const self = { url, driver: zookeeper.driver };
+    this.#candidacy = new Candidacy(this.#session, cluster, self, acl, (other) =>
+      this.#follow(other),
+    );
+    const check = (signal: AbortSignal): Promise<void> => this.#checkReach(signal);
+    this.#relief = new Relief({ candidacy: this.#candidacy, clock: options.clock, check, log });
+    void this.#checkSecret();
+    this.done = this.#run();
+  }
+
+  stop(): void {
+    this.#closing.abort();
+    this.#loop?.stop();
+  }
+
+  async workersOf(bearer: Bearer, request: Request): Promise<RunWorkers | Response> {
+    if (this.#loop) return this.#loop.workersOf(bearer);
+    const url = this.#candidacy.incumbent?.url;
+    if (!url || url === this.options.url) throw tryAgain('No sidecar is active just now.');
+    return forward(request, url, this.#incumbency.signal);
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#closing;
+    try {
+      while (!signal.aborted) {
+        await this.#standByAndServe();
+        if (signal.aborted) break;
+        this.#candidacy.standAgain();
+        await pause(this.options.clock, BETWEEN_TERMS_MS, signal);
+      }
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    } finally {
+      this.stop();
+      this.#candidacy.close();
+      await this.#access.leave(this.#session, this.options.cluster);
+    }
+    if (this.#fatal) throw this.#fatal;
+  }
+
+  async #standByAndServe(): Promise<void> {
+    const standing = new AbortController();
+    const end = (): void => standing.abort();
+    this.#closing.signal.addEventListener('abort', end);
+    try {
+      const { signal } = standing;
+      const elected = await Promise.race([
+        this.#candidacy.until(true, signal).then(() => true),
+        this.#relief.due(this.#lastTerm, signal).then(() => false),
+      ]);
+      this.#lastTerm = undefined;
+      if (elected) end();
+      const epoch = await this.#bid(elected);
+      // Other standbys are held back until they can see that there is a new active sidecar.
+      if (epoch !== undefined) await this.#serve(epoch, end);
+    } finally {
+      this.#closing.signal.removeEventListener('abort', end);
+      end();
+    }
+  }
+
+  /** Gives up after a session's time, as the next in the queue may be able to reach the functions. */
+  async #bid(elected: boolean): Promise<number | undefined> {
+    const { cluster, webhooks, clock } = this.options;
+    const bid = new AbortController();
+    const overtaken = elected ? this.#candidacy.until(false, bid.signal) : undefined;
+    void pause(clock, this.#session.timeoutMs, this.#closing.signal, overtaken).then(() =>
+      bid.abort(),
+    );
+    try {
+      return await takeEpoch(cluster, { webhooks, clock, outage: this.#outage }, bid.signal);
+    } finally {
+      bid.abort();
+    }
+  }
+
+  async #serve(epoch: number, inOffice: () => void): Promise<void> {
+    const { zookeeper, url, ...options } = this.options;
+    const opening = new AbortController();
+    const giveUp = (): void => opening.abort();
+    this.#closing.signal.addEventListener('abort', giveUp);
+    const office = this.#candidacy.takeOffice(epoch, inOffice, () =>
+      this.#loop ? this.#loop.fence() : giveUp(),
+    );
+    const ailment = new Ailment(options.clock, (lacks) => this.#candidacy.plead(epoch, lacks));
+    const publisher = new Publisher({
+      ...options,
+      session: this.#session,
+      epoch,
+      url,
+      zookeeper,
+      auth: this.#access.auth,
+    });
+    try {
+      const driver = await this.#open(epoch, ailment, opening.signal);
+      if (opening.signal.aborted) return await driver.close();
+      const loop = (this.#loop = new Loop({
+        ...options,
+        driver,
+        epoch,
+        publisher,
+        contacts: ailment,
+      }));
+      options.log(`This sidecar is now active, with epoch ${epoch}.`);
+      void publisher.sweep((runs) => loop.ended(runs));
+      await loop.done;
+    } catch (error) {
+      // A standby that brings relief takes its epoch before ZooKeeper hears of it.
+      if (error instanceof Fenced) this.#replaced(office.held && !ailment.declared);
+      else if (!opening.signal.aborted) throw error;
+    } finally {
+      this.#loop = undefined;
+      this.#closing.signal.removeEventListener('abort', giveUp);
+      this.#lastTerm = ailment.futile ? 'futile' : 'useful';
+      await ailment.close();
+      await publisher.close();
+      await office.release();
+    }
+  }
+
+  /**
+   * A driver whose settings passed at the start fails to open because its RM is away. The sidecar then
+   * stays in office, as one that has lost the RM does, until that is back or a standby brings relief.
+   */
+  async #open(epoch: number, ailment: Ailment, signal: AbortSignal): Promise<Driver> {
+    const { openDriver, tryRm, webhooks, cluster, clock, log } = this.options;
+    for (let told: string | undefined; ; signal.throwIfAborted()) {
+      try {
+        const driver = await openDriver(signal);
+        if (told) log('The RM answers again.');
+        ailment.rmChanged(false);
+        return driver;
+      } catch (error) {
+        if (!tryRm || signal.aborted) throw error;
+        const rmFault = shortened(error);
+        if (rmFault !== told) log(`The RM is out of reach. ${(told = rmFault)}`);
+        ailment.rmChanged(true);
+        await webhooks.poll({ cluster, epoch, rmFault }, signal).then(
+          () => ailment.functionsAnswered(),
+          (refusal: unknown) => {
+            if (isProblem(refusal, 'stale-epoch')) throw new Fenced(cluster);
+          },
+        );
+        await pause(clock, RETRY_MS, signal);
+      }
+    }
+  }
+
+  #follow(incumbent?: Incumbent): void {
+    const { url, zookeeper, log } = this.options;
+    this.#incumbency.abort();
+    this.#incumbency = new AbortController();
+    setMaxListeners(0, this.#incumbency.signal);
+    if (!incumbent || incumbent.url === url) return;
+    if ((incumbent.driver ?? zookeeper.driver) === zookeeper.driver) {
+      return log(`Standing by. The active sidecar is at ${incumbent.url}.`);
+    }
+    this.#fail(
+      new Error(
+        `The active sidecar's driver is ${incumbent.driver}, and this one's is ${zookeeper.driver}. ` +
+          'At a failover it would start every container a second time. Give it the same flags.',
+      ),
+    );
+  }
+
+  /** `unseen`: by a sidecar of which ZooKeeper knows nothing. */
+  #replaced(unseen: boolean): void {
+    const { cluster, log } = this.options;
+    const now = performance.now();
+    const recent = this.#oustings.filter((at) => now - at < FIGHT_WINDOW_MS);
+    this.#oustings = unseen ? [...recent, now] : [];
+    if (this.#oustings.length < FIGHT_OUSTINGS) {
+      return log('A newer sidecar has taken over, so this one stands by. Containers run on.');
+    }
+    this.#fail(
+      new Error(
+        `Another sidecar keeps taking over the cluster "${cluster}", so this one stops. ` +
+          'Give both the same --zookeeper, with the same chroot. Containers run on.',
+      ),
+    );
+  }
+
+  /** The run that it asks after need not exist: to say so, the functions must read their store. */
+  async #checkReach(signal: AbortSignal): Promise<void> {
+    const { webhooks, tryRm } = this.options;
+    await webhooks.probe({ app: 'herdwick', run: 'none' }, signal).catch((error: unknown) => {
+      if (isProblem(error, 'not-found', 'wrong-run', 'forbidden')) return;
+      throw new Error(`Calls to the functions fail (${describe(error)}).`);
+    });
+    await tryRm?.(signal);
+  }
+
+  /** A standby must not find out only at the failover. Any answer but a refusal will do. */
+  async #checkSecret(): Promise<void> {
+    const { webhooks, clock } = this.options;
+    const { signal } = this.#closing;
+    for (let failures = 1; !signal.aborted; failures++) {
+      const error = await webhooks.probe({ app: '', run: '' }, signal).catch((e: unknown) => e);
+      if (isWrongSecret(error)) return this.#fail(refusedSecret(error));
+      if (error instanceof Problem) return;
+      await pause(clock, retryDelayMs(clock, failures), signal);
+    }
+  }
+
+  #fail(error: Error): void {
+    this.#fatal ??= error;
+    this.stop();
+  }
+}

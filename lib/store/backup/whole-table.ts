@@ -1,0 +1,35 @@
+// A table as backup and restore use it: they list every key, and read past a restore's barriers.
+import { type Backend, Barred, type Key, type Stored, Table } from '../table.ts';
+
+export interface WholeBackend extends Backend {
+  /** In no order. It has every key that is there from its start to its end, and may have others. */
+  keys(): Iterable<Key> | AsyncIterable<Key>;
+}
+
+/** Where a restore notes how far it has got. */
+export const RESTORE_KEY: Key = { pk: 'restore', sk: 'restore' };
+
+/** Whose commits, head or snapshot a partition holds, if any app's. */
+export const appOf = (pk: string): string | undefined =>
+  /^(?:log|head|snapshot)#(.+)/.exec(pk)?.[1];
+
+export class WholeTable extends Table {
+  constructor(private readonly whole: WholeBackend) {
+    super(whole);
+  }
+
+  /** A barrier is the last item of its partition, and is there to stop the functions alone. */
+  override async *query<T extends Key>(
+    ...call: Parameters<Table['query']>
+  ): AsyncGenerator<Stored<T>> {
+    try {
+      yield* super.query<T>(...call);
+    } catch (error) {
+      if (!(error instanceof Barred)) throw error;
+    }
+  }
+
+  async *keys(): AsyncGenerator<Key> {
+    yield* this.whole.keys();
+  }
+}

@@ -1,0 +1,61 @@
+// Group commit: the steps that wait for one app are decided together, as one commit.
+import { Problem } from '../../protocol/problem.ts';
+import { Draft, type TimeFacts } from '../../state/draft.ts';
+import { nameMarkers } from '../../state/markers.ts';
+import type { Policy } from '../../state/slow/policy.ts';
+import type { State } from '../../state/state.ts';
+import { decide, type Outcome, type Step } from '../../state/step.ts';
+import { ITEM_DATA_BYTES } from '../limits.ts';
+import { packCommit } from './commits.ts';
+
+export interface Entry {
+  step: Step<unknown>;
+  /** Commit even if nothing changes. */
+  force?: boolean;
+}
+
+export type Verdict = Outcome<unknown> | { error: unknown };
+
+export interface Batch<E> {
+  /** The first of the entries: as many as fit. No verdict holds until the draft is confirmed. */
+  decided: [E, Verdict][];
+  draft: Draft;
+  /** What to commit, if anything. */
+  data?: Uint8Array;
+}
+
+export function decideBatch<E extends Entry>(
+  state: State,
+  now: number,
+  entries: E[],
+  policies?: readonly Policy[],
+  facts?: TimeFacts,
+): Batch<E> {
+  const draft = new Draft(state, now, policies, facts);
+  const decided = Array.from(draft.budgeted(entries), (entry): [E, Verdict] => [
+    entry,
+    verdictOn(draft, entry.step),
+  ]);
+  // A refused step changes nothing, and was not reviewed, so it leaves even a due timer alone.
+  if (decided.some(([, verdict]) => !('error' in verdict))) nameMarkers(draft);
+  if (!draft.changed && !decided.some(([{ force }]) => force)) return { decided, draft };
+
+  const data = packCommit(draft);
+  if (data.length <= ITEM_DATA_BYTES) return { decided, draft, data };
+  // The last step broke the budget. The others go ahead, and then it is tried by itself.
+  const others = entries.slice(0, decided.length - 1);
+  if (others.length > 0) return decideBatch(state, now, others, policies, facts);
+  const error = new Problem('too-large', 'The change is too large to be stored.');
+  return { decided: decided.map(([entry]) => [entry, { error }]), draft: new Draft(state, now) };
+}
+
+function verdictOn(draft: Draft, step: Step<unknown>): Verdict {
+  try {
+    const outcome = decide(draft, step);
+    // It would meet the same state again and again, and its app's queue would never empty.
+    if ('rest' in outcome && !draft.changed) throw new Error('A step made no progress.');
+    return outcome;
+  } catch (error) {
+    return { error };
+  }
+}

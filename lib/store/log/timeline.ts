@@ -1,0 +1,79 @@
+// History from its newest end, in pages of an exact size.
+import type { TimelineEntry, TimelinePage } from '../../protocol/overview.ts';
+import type { State } from '../../state/state.ts';
+import type { Table } from '../table.ts';
+import { type Commit, commitsAfter, historyOf, versionOf } from './commits.ts';
+import { readHead } from './head.ts';
+
+/** `version.index`: an entry's place in its commit. */
+export const TIMELINE_CURSOR = /^\d{1,15}\.\d{1,9}$/;
+
+/** The log is read forwards, so a window of commits is read whole. One commit may fill a page. */
+const FIRST_WINDOW = 2;
+const MAX_WINDOW = 64;
+
+/** A search that has read this much gives what it has, and says where to go on. */
+const MAX_COMMITS = 1_000;
+const MAX_ENTRIES = 50_000;
+
+interface TimelineQuery {
+  before?: string;
+  since: number;
+  limit: number;
+  instance?: string;
+  omit: string[];
+}
+
+export async function readTimeline(
+  table: Table,
+  { app, version }: State,
+  { before, since, limit, instance, omit }: TimelineQuery,
+): Promise<TimelinePage> {
+  const [top = version, topIndex = Infinity] = before?.split('.').map(Number) ?? [];
+  // Earlier commits belong to a destroyed app of the same name.
+  const bottom = Math.max(since, app.createdIn - 1);
+  const timeline: TimelineEntry[] = [];
+  let [last, commitsRead, entriesRead] = [Math.min(top, version), 0, 0];
+
+  for (let size = FIRST_WINDOW; last > bottom; size = Math.min(2 * size, MAX_WINDOW)) {
+    if (commitsRead >= MAX_COMMITS || entriesRead >= MAX_ENTRIES) {
+      return { timeline, version, next: `${last + 1}.0` };
+    }
+    const after = Math.max(bottom, last - size);
+    const commits = await commitsIn(table, app.name, after, last);
+    // Read after the commits, since only then does it show that none of them is a stray.
+    const { floor } = await readHead(table, app.name);
+    for (const commit of commits.filter((each) => versionOf(each) > floor).reverse()) {
+      const entries = entriesOf(commit).slice(0, versionOf(commit) === top ? topIndex : undefined);
+      entriesRead += entries.length;
+      for (const entry of entries.reverse()) {
+        if (omit.includes(entry.kind) || (instance && entry.instance !== instance)) continue;
+        if (timeline.length === limit) return { timeline, version, next: timeline.at(-1)?.id };
+        timeline.push(entry);
+      }
+    }
+    // Above the floor, only a restore's leap leaves versions out, and too many to walk.
+    if (floor >= after || commits.length === 0) break;
+    commitsRead += last - after;
+    last = after;
+  }
+  return { timeline, version };
+}
+
+async function commitsIn(
+  table: Table,
+  app: string,
+  after: number,
+  last: number,
+): Promise<Commit[]> {
+  const commits: Commit[] = [];
+  for await (const commit of commitsAfter(table, app, after, last - after)) {
+    if (versionOf(commit) <= last) commits.push(commit);
+    if (versionOf(commit) >= last) break;
+  }
+  return commits;
+}
+
+function entriesOf(commit: Commit): TimelineEntry[] {
+  return historyOf(commit).map((entry, i) => ({ id: `${entry.version}.${i}`, ...entry }));
+}

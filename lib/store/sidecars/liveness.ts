@@ -1,0 +1,167 @@
+// When each cluster's sidecar, and the platform's timer, were last heard, and whether that sidecar
+// could then reach its RM.
+import { type Contact, isHeard, isRecent } from '../../protocol/contact.ts';
+import { NO_ITEM, where } from '../conditions.ts';
+import { OUTAGE_AHEAD_MS, RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from '../limits.ts';
+import type { Store } from '../store.ts';
+import type { Key } from '../table.ts';
+
+export const LIVENESS = 'liveness';
+const RM_PREFIX = 'rm#';
+const MAX_FAULT_CHARS = 300;
+/** How old the note of a healthy sidecar gets, as one poll holds that long. */
+const USUAL_AGE_MS = 25_000;
+
+export interface Heard {
+  at: number;
+  /** It is empty while the sidecar reaches its RM. */
+  fault?: string;
+  /** Of the sidecar that was heard. */
+  epoch?: number;
+  /** From when that sidecar has been heard with no silence and no fault. */
+  since?: number;
+  /** When a sidecar of the cluster was last refused for its clock. */
+  skewedAt?: number;
+}
+
+/** A contact as it was stored when this instance last took the sidecar for silent. */
+export type Silence = Heard & { noticedAt: number };
+
+type Word = Pick<Heard, 'fault' | 'epoch'>;
+
+const rmKey = (cluster: string): Key => ({ pk: LIVENESS, sk: RM_PREFIX + cluster });
+
+/** `fault` is empty if the caller reaches its RM. A call that cannot tell leaves it out. */
+export function noteRm(store: Store, cluster: string, { fault, epoch }: Word = {}): Promise<void> {
+  const word = { fault: fault?.slice(0, MAX_FAULT_CHARS), epoch };
+  return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, word);
+}
+
+/**
+ * When the cluster was last out of sight, which is a little ahead while it still is. An instance that
+ * serves the sidecar's calls knows without a read. A cluster that has never had a sidecar has had no
+ * outage, so that `startTimeout` still ends an app that names the wrong one.
+ */
+export async function lastOutage(store: Store, cluster: string): Promise<number | undefined> {
+  const { table, clock, cache } = store;
+  const key = rmKey(cluster);
+  const known = cache.heard.get(key.sk);
+  if (known?.since !== undefined && goesOn(known, clock.now())) return known.since;
+  const stored = await table.get<Heard>(key);
+  if (!stored) return undefined;
+  // What this instance has just been told may still be on its way to the table.
+  const told = known && known.at > stored.at ? known : {};
+  const now = clock.now();
+  if (goesOn(stored, now - leadOver(stored, cache.silences.get(key.sk)), told)) return stored.since;
+  if (!isHeard(contactOf(stored), now)) cache.silences.set(key.sk, { ...stored, noticedAt: now });
+  return now + OUTAGE_AHEAD_MS;
+}
+
+/**
+ * How far this instance's clock is ahead of the one that notes the contact. A contact that seemed silent
+ * here, and yet went on unbroken, shows that. This instance would otherwise renew each limit for ever.
+ */
+function leadOver(stored: Heard, silence: Silence | undefined): number {
+  if (!silence || stored.since !== silence.since || stored.at <= silence.at) return 0;
+  return silence.noticedAt - silence.at - USUAL_AGE_MS;
+}
+
+/** Whether the contact that was last noted is still unbroken. A change of sidecar breaks it. */
+function goesOn(last: Heard, now: number, { fault, epoch }: Word = {}): boolean {
+  const same = (epoch ?? last.epoch) === (last.epoch ?? epoch);
+  return same && !fault && !last.fault && isHeard(contactOf(last), now);
+}
+
+/**
+ * Notes that a signed call was refused for its time. Anyone can replay an old call, so this only
+ * explains the silence of a cluster that is known, and writes at most once in 15 s. It never fails.
+ */
+export async function noteSkew(store: Store, cluster: string): Promise<void> {
+  const { table, clock, cache, options } = store;
+  const [key, skewedAt] = [rmKey(cluster), clock.now()];
+  if (!cache.claim(`skew ${cluster}`, skewedAt, RM_NOTE_EVERY_MS)) return;
+  try {
+    const last = await table.get<Heard>(key);
+    const isFresh = (at: number | null = null): boolean => isRecent(at, skewedAt, RM_NOTE_EVERY_MS);
+    if (!last || isFresh(last.at) || isFresh(last.skewedAt)) return;
+    await table.update(key, { set: { skewedAt } }, where('at', '=', last.at));
+  } catch (error) {
+    options.report(error);
+  }
+}
+
+export function noteTick(store: Store): Promise<void> {
+  return note(store, { pk: LIVENESS, sk: 'ticks' }, TICK_NOTE_EVERY_MS);
+}
+
+export async function readContact(store: Store, cluster: string): Promise<Contact> {
+  return contactOf(await store.table.get<Heard>(rmKey(cluster)));
+}
+
+/** For one list of apps. It reads each cluster's contact once. */
+export function contactReader(store: Store): (cluster: string) => Promise<Contact> {
+  const read = new Map<string, Contact>();
+  return async (cluster) => {
+    if (!read.has(cluster)) read.set(cluster, await readContact(store, cluster));
+    return read.get(cluster)!;
+  };
+}
+
+/** By cluster, and when ticks last ran. */
+export async function readLiveness(
+  store: Store,
+): Promise<{ contacts: Map<string, Contact>; tickedAt: number | null }> {
+  const contacts = new Map<string, Contact>();
+  let tickedAt = null;
+  for await (const item of store.table.query<Key & Heard>(LIVENESS)) {
+    if (item.sk === 'ticks') tickedAt = item.at;
+    if (item.sk.startsWith(RM_PREFIX))
+      contacts.set(item.sk.slice(RM_PREFIX.length), contactOf(item));
+  }
+  return { contacts, tickedAt };
+}
+
+function contactOf(heard: Heard | undefined): Contact {
+  return {
+    rmHeardAt: heard?.at ?? null,
+    rmFault: heard?.fault || undefined,
+    rmSkewedAt: heard?.skewedAt,
+  };
+}
+
+/**
+ * Writes once in `everyMs`, however many function instances there are, and at once if the fault has
+ * changed. A time from a clock that was ahead is replaced too. It never fails a call.
+ */
+async function note(store: Store, key: Key, everyMs: number, word: Word = {}): Promise<void> {
+  const { fault, epoch } = word;
+  const { table, clock, cache, options } = store;
+  const at = clock.now();
+  const stands = (last?: Heard): boolean =>
+    !!last && isRecent(last.at, at, everyMs) && (fault ?? last.fault ?? '') === (last.fault ?? '');
+  const known = cache.heard.get(key.sk);
+  if (stands(known)) return;
+  cache.heard.set(key.sk, {
+    at,
+    fault: fault ?? known?.fault,
+    epoch: epoch ?? known?.epoch,
+    since: known && goesOn(known, at, word) ? known.since : undefined,
+  });
+  try {
+    // A read is a fifth of the price of a write whose condition fails.
+    const last = await table.get<Heard>(key);
+    // The next write is due by the stored time, so that no instance adds a wait of its own to it.
+    if (last && stands(last)) return void cache.heard.set(key.sk, last);
+    const unchanged = last ? where('at', '=', last.at) : NO_ITEM;
+    const news = fault !== undefined && fault !== (last?.fault ?? '');
+    const since = last && goesOn(last, at, word) ? Math.min(last.since ?? 0, at) : at;
+    const stored = await table.update<Heard>(
+      key,
+      { set: { at, since, ...(fault !== undefined && { fault }), ...(epoch && { epoch }) } },
+      news ? undefined : unchanged,
+    );
+    if (stored) cache.heard.set(key.sk, stored);
+  } catch (error) {
+    options.report(error);
+  }
+}

@@ -1,0 +1,59 @@
+// Markers let ticks, polls and lists find apps without reading the idle ones. Those for timers and
+// commands are the wake-ups. A marker is written before the commit that names it, never changes,
+// and is deleted only once the log has reached its version and the state no longer names it.
+import { digest, sortable } from '../../state/names.ts';
+import type { Marker, MarkerKind } from '../../state/records.ts';
+import type { State } from '../../state/state.ts';
+import { SHARDS } from '../limits.ts';
+import type { Key, Table } from '../table.ts';
+
+export interface MarkerItem extends Key, Marker {
+  app: string;
+  /** When it was written. */
+  at: number;
+}
+
+const LISTINGS = 'apps';
+const ALL_SHARDS = Array.from({ length: SHARDS }, (_, shard) => shard);
+
+export const partitions = {
+  timer: (): string[] => ALL_SHARDS.map((shard) => `timer#${shard}`),
+  commands: (cluster = ''): string[] => ALL_SHARDS.map((shard) => `commands#${cluster}#${shard}`),
+  run: (cluster = ''): string[] => [`runs#${cluster}`],
+  app: (): string[] => [LISTINGS],
+} satisfies Record<MarkerKind, (cluster?: string) => string[]>;
+
+/** Where an app's markers end in a partition that is sorted by app. `#` sorts below any name. */
+export const pastApp = (app: string): string => `${app}#~`;
+
+export function markersOf(state: State, app: string, at: number): MarkerItem[] {
+  return [...state.rows('markers')].map(([kind, marker]) => {
+    const shards = partitions[kind as MarkerKind](marker.cluster);
+    const pk = shards[parseInt(digest(app), 36) % shards.length] ?? '';
+    const due = marker.dueAt === undefined ? '' : `${sortable(marker.dueAt)}#`;
+    return { pk, sk: `${due}${app}#${sortable(marker.writtenIn)}`, app, at, ...marker };
+  });
+}
+
+export function isAmong(markers: Key[], { pk, sk }: Key): boolean {
+  return markers.some((marker) => marker.pk === pk && marker.sk === sk);
+}
+
+export function isNamed(state: State, marker: MarkerItem): boolean {
+  return isAmong(markersOf(state, marker.app, marker.at), marker);
+}
+
+/** Ticks and polls delete the leftovers that they meet, but the list is a read and may not. */
+export async function deleteLeftoverListings(
+  table: Table,
+  app: string,
+  state: State,
+): Promise<void> {
+  for await (const marker of table.query<MarkerItem>(LISTINGS, {
+    after: `${app}#`,
+    pageSize: 10,
+  })) {
+    if (marker.app !== app || marker.writtenIn > state.version) return;
+    if (!isNamed(state, marker)) await table.delete(marker);
+  }
+}
