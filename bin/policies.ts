@@ -1,7 +1,6 @@
 import { pathToFileURL } from 'node:url';
 import { CliError, EXIT } from '../lib/cli/exit.ts';
-import { withPolicies } from '../lib/state/slow/policies.ts';
-import type { Policy } from '../lib/state/slow/policy.ts';
+import { type Policy, withPolicies } from '../lib/state/index.ts';
 
 /** The built-in slow policies, and those of the module that `--policies` names. */
 export async function loadPolicies(file: string): Promise<readonly Policy[]> {

@@ -10,7 +10,7 @@ import { type Controller, Herdwick } from '../lib/client/index.ts';
 import { isFinal } from '../lib/protocol/api.ts';
 import { formatSpec } from '../lib/spec/schema/json-schema.ts';
 import type { Spec } from '../lib/spec/spec.ts';
-import type { State } from '../lib/state/state.ts';
+import type { State } from '../lib/state/index.ts';
 import type { Store } from '../lib/store/store.ts';
 import { Closers, onInterrupt } from './closers.ts';
 import { dataFolder } from './data-folder.ts';

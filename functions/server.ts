@@ -1,8 +1,7 @@
 // `herdwick/server`: the functions, for whoever deploys them with slow policies of their own.
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import type { ExecutionContext } from 'hono';
-import { withPolicies } from '../lib/state/slow/policies.ts';
-import type { Policy } from '../lib/state/slow/policy.ts';
+import { type Policy, withPolicies } from '../lib/state/index.ts';
 import { DynamoDbBackend } from '../lib/store/backends/dynamodb.ts';
 import { Cache } from '../lib/store/cache.ts';
 import { Store } from '../lib/store/store.ts';
@@ -11,7 +10,7 @@ import { runTicks } from '../lib/store/wake-ups/wake-ups.ts';
 import { createApp } from './app.ts';
 import { atLevel, failureEntry, type LogEntry } from './http/log.ts';
 
-export type { Finding, Policy, Snapshot, WorkerMetrics } from '../lib/state/slow/policy.ts';
+export type { Finding, Policy, Snapshot, WorkerMetrics } from '../lib/state/index.ts';
 
 export interface FunctionsOptions {
   /** Beside `throughput`, `stall` and `angel`. */

@@ -2,8 +2,7 @@
 import { Access, type Scope } from '../../lib/protocol/access.ts';
 import { matchesAny } from '../../lib/protocol/patterns.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
-import type { State } from '../../lib/state/state.ts';
-import type { Step } from '../../lib/state/step.ts';
+import type { State, Step } from '../../lib/state/index.ts';
 import type { Caller, Route } from '../http/route.ts';
 
 /** Unless the route says. A change that names no app is the admin's, lest one be left open. */

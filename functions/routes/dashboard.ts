@@ -7,12 +7,11 @@ import {
   Standing,
   TimelinePage,
 } from '../../lib/protocol/overview.ts';
-import { hostPage, instanceDetail } from '../../lib/state/views/hosts.ts';
-import { overviewOf } from '../../lib/state/views/overview.ts';
-import { contactReader } from '../../lib/store/sidecars/liveness.ts';
+import { hostPage, instanceDetail, overviewOf } from '../../lib/state/index.ts';
 import { readTimeline, TIMELINE_CURSOR } from '../../lib/store/log/timeline.ts';
+import { contactReader } from '../../lib/store/sidecars/liveness.ts';
 import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
-import { limit, route, wholeNumber, type Route } from '../http/route.ts';
+import { limit, route, type Route, wholeNumber } from '../http/route.ts';
 import { FILES, STAMP } from './dashboard.built.js'; // If it is missing: npm run setup
 import { cursor, readApp } from './views.ts';
 

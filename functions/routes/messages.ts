@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { MessageCall, MessagePage, MessageView } from '../../lib/protocol/messages.ts';
 import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
-import { send } from '../../lib/state/messages.ts';
-import { listMessages, messagePage } from '../../lib/state/views/messages.ts';
+import { listMessages, messagePage, send } from '../../lib/state/index.ts';
 import { limit, route, waitMs } from '../http/route.ts';
 import { awaitSettled } from '../services/messages.ts';
 import { orderRoute } from './orders.ts';

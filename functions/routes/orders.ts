@@ -3,14 +3,22 @@ import { sha256 } from 'hono/utils/crypto';
 import { z } from 'zod';
 import { FlexCall, Receipt, RestartCall, RollbackCall } from '../../lib/protocol/api.ts';
 import { specJsonSchema } from '../../lib/spec/schema/json-schema.ts';
-import type { Draft } from '../../lib/state/draft.ts';
-import { flex } from '../../lib/state/flex.ts';
-import { kill, start, startFrom, stop } from '../../lib/state/lifecycle.ts';
-import { KEPT_KEYS } from '../../lib/state/limits.ts';
-import { type Idempotency, order, type Terms } from '../../lib/state/order.ts';
-import { restart } from '../../lib/state/restart.ts';
-import { rollBack } from '../../lib/state/rollback.ts';
-import { type Step, withOwnVersion } from '../../lib/state/step.ts';
+import {
+  type Draft,
+  flex,
+  type Idempotency,
+  KEPT_KEYS,
+  kill,
+  order,
+  restart,
+  rollBack,
+  start,
+  startFrom,
+  type Step,
+  stop,
+  type Terms,
+  withOwnVersion,
+} from '../../lib/state/index.ts';
 import { onBehalfOf } from '../access/scope.ts';
 import { isMap } from '../http/body.ts';
 import { idempotencyKey } from '../http/idempotency.ts';

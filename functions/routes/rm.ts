@@ -22,14 +22,18 @@ import {
   ResumeReply,
   RmEvent,
 } from '../../lib/protocol/rm.ts';
-import { checkpointAfter } from '../../lib/state/checkpoint.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
-import { formatCursor } from '../../lib/state/cursor.ts';
-import { admit, type Numbered, receive } from '../../lib/state/events.ts';
-import type { State } from '../../lib/state/state.ts';
-import { readyEndpoints } from '../../lib/state/views/endpoints.ts';
-import { outlookOf } from '../../lib/state/views/outlook.ts';
-import { resumptionOf } from '../../lib/state/views/resumption.ts';
+import {
+  admit,
+  checkpointAfter,
+  commandsAfter,
+  formatCursor,
+  type Numbered,
+  outlookOf,
+  readyEndpoints,
+  receive,
+  resumptionOf,
+  type State,
+} from '../../lib/state/index.ts';
 import { destroyedAmong } from '../../lib/store/log/destroyed.ts';
 import { descendsFrom, nameOfCommit, WentBack } from '../../lib/store/log/lineage.ts';
 import { storeBeat } from '../../lib/store/sidecars/beats.ts';

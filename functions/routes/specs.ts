@@ -4,11 +4,16 @@ import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
 import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema/json-schema.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
 import { SpecError } from '../../lib/spec/spec-error.ts';
-import { destroy } from '../../lib/state/lifecycle.ts';
-import { etagOf, revise } from '../../lib/state/revise.ts';
-import { State } from '../../lib/state/state.ts';
-import { rehearse, requireApp, type Step } from '../../lib/state/step.ts';
-import { statusOf } from '../../lib/state/views/status.ts';
+import {
+  destroy,
+  etagOf,
+  rehearse,
+  requireApp,
+  revise,
+  State,
+  statusOf,
+  type Step,
+} from '../../lib/state/index.ts';
 import { readContact } from '../../lib/store/sidecars/liveness.ts';
 import { onBehalfOf } from '../access/scope.ts';
 import { isMap } from '../http/body.ts';

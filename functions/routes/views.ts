@@ -12,23 +12,24 @@ import {
 import { Problem } from '../../lib/protocol/problem.ts';
 import { Rank } from '../../lib/protocol/registry.ts';
 import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
-import { knownRole } from '../../lib/state/known.ts';
-import { KEPT_RUNS } from '../../lib/state/limits.ts';
-import { etagOf } from '../../lib/state/revise.ts';
-import type { State } from '../../lib/state/state.ts';
-import { requireApp } from '../../lib/state/step.ts';
 import {
   containerView,
+  etagOf,
   type Filter,
+  KEPT_RUNS,
   type Keyed,
+  knownRole,
   listContainers,
   listEndpoints,
   listInstances,
+  listRanks,
   listRequests,
-} from '../../lib/state/views/lists.ts';
-import { listRanks } from '../../lib/state/views/registry.ts';
-import { runsOf } from '../../lib/state/views/runs.ts';
-import { statusOf, summaryOf } from '../../lib/state/views/status.ts';
+  requireApp,
+  runsOf,
+  type State,
+  statusOf,
+  summaryOf,
+} from '../../lib/state/index.ts';
 import { readHistory } from '../../lib/store/log/history.ts';
 import { contactReader, readContact } from '../../lib/store/sidecars/liveness.ts';
 import type { Store } from '../../lib/store/store.ts';

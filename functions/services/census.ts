@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { isFinal } from '../../lib/protocol/api.ts';
 import { isHeard } from '../../lib/protocol/contact.ts';
 import type { ClusterHealth, Health } from '../../lib/protocol/health.ts';
-import { type AppFigures, figuresOf } from '../../lib/state/views/figures.ts';
+import { type AppFigures, figuresOf } from '../../lib/state/index.ts';
 import { LOADS_AT_ONCE } from '../../lib/store/limits.ts';
 import { readLostRuns } from '../../lib/store/sidecars/beats.ts';
 import { readLiveness } from '../../lib/store/sidecars/liveness.ts';

@@ -1,8 +1,7 @@
 // Turns a reader's cursor into reads for the sidecar, and the answer into a page and a new cursor.
 import type { LogEntry, LogPage } from '../../lib/protocol/api.ts';
 import { type LogRead, Stream } from '../../lib/protocol/logs.ts';
-import type { State } from '../../lib/state/state.ts';
-import { type LogPosition, logSources } from '../../lib/state/views/log-sources.ts';
+import { type LogPosition, logSources, type State } from '../../lib/state/index.ts';
 import { relayLogs } from '../../lib/store/sidecars/log-relay.ts';
 import type { Store } from '../../lib/store/store.ts';
 

@@ -1,6 +1,4 @@
-import type { State } from '../../lib/state/state.ts';
-import { requireApp, tick } from '../../lib/state/step.ts';
-import { knownMessage } from '../../lib/state/views/messages.ts';
+import { knownMessage, requireApp, type State, tick } from '../../lib/state/index.ts';
 import type { Store } from '../../lib/store/store.ts';
 
 /** The app's state once the message has settled, or once the wait is over. */

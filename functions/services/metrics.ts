@@ -1,6 +1,6 @@
 // A census in Prometheus's text format. docs/monitoring.md lists these, and alert rules name them.
 import { isHeard } from '../../lib/protocol/contact.ts';
-import type { AppFigures, RoleFigures } from '../../lib/state/views/figures.ts';
+import type { AppFigures, RoleFigures } from '../../lib/state/index.ts';
 import type { Census } from './census.ts';
 
 export const METRICS_MEDIA_TYPE = 'text/plain; version=0.0.4; charset=utf-8';

@@ -1,5 +1,5 @@
 import { isRecent } from '../protocol/contact.ts';
-import type { TimeFacts } from '../state/draft.ts';
+import type { TimeFacts } from '../state/index.ts';
 import type { Clock } from './clock.ts';
 
 /** Longer than a poll holds, so that a sidecar's calls vouch for the clock without a break. */

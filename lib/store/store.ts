@@ -1,10 +1,13 @@
 import { Problem } from '../protocol/problem.ts';
-import { needsRm } from '../state/commands.ts';
-import type { Draft } from '../state/draft.ts';
-import { hasLapse } from '../state/outages.ts';
-import type { Policy } from '../state/slow/policy.ts';
-import type { State } from '../state/state.ts';
-import { type Step, tick } from '../state/step.ts';
+import {
+  type Draft,
+  hasLapse,
+  needsRm,
+  type Policy,
+  type State,
+  type Step,
+  tick,
+} from '../state/index.ts';
 import { Cache } from './cache.ts';
 import { type Clock, jitter, systemClock } from './clock.ts';
 import type { Look } from './clock-watch.ts';

@@ -2,18 +2,18 @@
 // brought up to date each time that they are read, so the rest of the code sees only today's.
 import { hasOwnDataVolume } from '../spec/schema/kubernetes.ts';
 import type { RoleSpec, Spec } from '../spec/spec.ts';
-import { volumeIn } from '../state/data.ts';
-import type {
-  Change,
-  Container,
-  Instance,
-  Role,
-  Strikes,
-  Table,
-  Tables,
-  Tally,
-} from '../state/records.ts';
-import type { Builder } from '../state/state.ts';
+import {
+  type Builder,
+  type Change,
+  type Container,
+  type Instance,
+  type Role,
+  type Strikes,
+  type Table,
+  type Tables,
+  type Tally,
+  volumeIn,
+} from '../state/index.ts';
 
 /** From one format to the next. */
 interface Upgrade {

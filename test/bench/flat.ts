@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { COMMIT_RETENTION_MS } from '../../lib/state/limits.ts';
+import { COMMIT_RETENTION_MS } from '../../lib/state/model/limits.ts';
 import { until } from '../support/bin.ts';
 import { Rm } from './rm.ts';
 import { Scope } from './scope.ts';

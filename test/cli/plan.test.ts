@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { renderLineChanges } from '../../lib/cli/render/line-changes.ts';
 import { renderPlan } from '../../lib/cli/render/plan.ts';
 import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
-import { differences } from '../../lib/state/plan.ts';
+import { differences } from '../../lib/state/queries/differences.ts';
 import { app } from '../spec/helpers.ts';
 
 const look = { colours: picocolors.createColors(false), width: 80, height: 24, now: 0 };

@@ -1,7 +1,7 @@
 // Valid specs with awkward names, and the pods that they give.
 import fc from 'fast-check';
 import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
-import { nameOf } from '../../lib/state/names.ts';
+import { nameOf } from '../../lib/state/model/names.ts';
 
 export const SEED = 20_261_231;
 

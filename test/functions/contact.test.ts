@@ -3,7 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { judgeHealth } from '../../lib/cli/doctor/health.ts';
 import { stateWord } from '../../lib/cli/render/look.ts';
 import { conditionOf, isSteady } from '../../lib/protocol/condition.ts';
-import { tick } from '../../lib/state/step.ts';
+import { tick } from '../../lib/state/model/step.ts';
 import { HOUR } from '../store/clock.ts';
 import { worlds } from '../store/world.ts';
 import { SECRET } from '../support/bin.ts';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { readCensus } from '../../functions/services/census.ts';
 import { poll } from '../../functions/services/poll.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
+import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { noteRm } from '../../lib/store/sidecars/liveness.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { HOUR, MINUTE } from '../store/clock.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { createApp } from '../../functions/app.ts';
-import { destroy } from '../../lib/state/lifecycle.ts';
+import { destroy } from '../../lib/state/steps/lifecycle.ts';
 import { create, end } from '../store/steps.ts';
 import { worlds } from '../store/world.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';

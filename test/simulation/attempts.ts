@@ -1,8 +1,8 @@
 // Checks what each commit says of containers against the cluster, and against its own record of
 // hosts, so that the product's word is taken for nothing.
 import assert from 'node:assert/strict';
-import { HOST_LOST_AFTER_MS } from '../../lib/state/limits.ts';
-import type { Container } from '../../lib/state/records.ts';
+import { HOST_LOST_AFTER_MS } from '../../lib/state/model/limits.ts';
+import type { Container } from '../../lib/state/model/records.ts';
 import type { Commit } from './oracle.ts';
 import type { World } from './world.ts';
 

@@ -16,7 +16,7 @@ function withVariables(source) {
 
 export function sourceOf(file, bug) {
   const source = readFileSync(join(ROOT, file), 'utf8');
-  if (file === 'lib/state/limits.ts') return withVariables(source);
+  if (file === 'lib/state/model/limits.ts') return withVariables(source);
   const [where, right, wrong] = BUGS[bug] ?? [];
   if (where !== file) return source;
   if (source.split(right).length !== 2) throw new Error(`The bug ${bug} no longer fits ${file}.`);

@@ -1,7 +1,7 @@
 // What must come about once the faults have stopped.
 import assert from 'node:assert/strict';
 import { formatSpec } from '../../lib/spec/schema/json-schema.ts';
-import { editionOf } from '../../lib/state/template.ts';
+import { editionOf } from '../../lib/state/queries/template.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { checkState } from '../state/invariants.ts';
 import { MINUTE } from './timeline.ts';

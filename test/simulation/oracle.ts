@@ -1,7 +1,7 @@
 // Knows every version of every app, from the commits as they land, and checks each.
 import assert from 'node:assert/strict';
-import { outdatedCount } from '../../lib/state/roll-view.ts';
-import { Builder, State } from '../../lib/state/state.ts';
+import { Builder, State } from '../../lib/state/model/state.ts';
+import { outdatedCount } from '../../lib/state/queries/rolls.ts';
 import { unpack } from '../../lib/store/log/codec.ts';
 import type { Contents } from '../../lib/store/log/commits.ts';
 import type { Item } from '../../lib/store/table.ts';

@@ -1,8 +1,8 @@
 // Checks what is promised to the programs, from what the cluster was told and from the records of
 // containers, and never from the indexes and drifts by which the product keeps those promises.
 import assert from 'node:assert/strict';
-import type { Container } from '../../lib/state/records.ts';
-import type { State } from '../../lib/state/state.ts';
+import type { Container } from '../../lib/state/model/records.ts';
+import type { State } from '../../lib/state/model/state.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import type { Commit } from './oracle.ts';
 import type { World } from './world.ts';

@@ -1,8 +1,8 @@
 // Holds what callers are told against what was stored: nothing acknowledged is lost or applied twice.
 import assert from 'node:assert/strict';
 import { SKEWED } from '../../lib/protocol/signing.ts';
-import { parseCursor } from '../../lib/state/cursor.ts';
-import type { State } from '../../lib/state/state.ts';
+import { parseCursor } from '../../lib/state/model/cursor.ts';
+import type { State } from '../../lib/state/model/state.ts';
 import type { Commit } from './oracle.ts';
 import type { World } from './world.ts';
 

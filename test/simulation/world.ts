@@ -1,5 +1,5 @@
+import * as limits from '../../lib/state/model/limits.ts';
 import { MemoryBackend } from '../../lib/store/backends/memory.ts';
-import * as limits from '../../lib/state/limits.ts';
 import { Attempts } from './attempts.ts';
 import { ClockSteps } from './clock-steps.ts';
 import { Cluster } from './cluster.ts';

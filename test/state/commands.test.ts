@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { needsRm } from '../../lib/state/commands.ts';
-import { flex } from '../../lib/state/flex.ts';
-import * as limits from '../../lib/state/limits.ts';
+import { flex } from '../../lib/state/actions/flex.ts';
+import * as limits from '../../lib/state/model/limits.ts';
+import { needsRm } from '../../lib/state/views/commands.ts';
 import { app, brief, nameless, World } from './world.ts';
 
 const large = { large: true };

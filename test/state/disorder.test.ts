@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { KEPT_ENDED } from '../../lib/state/limits.ts';
+import { KEPT_ENDED } from '../../lib/state/model/limits.ts';
 import { app, HOUR, nameless } from './world.ts';
 
 const running = (container: string, host: string, priority = 1) =>

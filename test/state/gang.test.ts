@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { revise } from '../../lib/state/revise.ts';
+import { revise } from '../../lib/state/actions/revise.ts';
 import { app, HOUR, MINUTE, SECOND, specOf, World } from './world.ts';
 
 const JOB = { restart: 'on-failure' };

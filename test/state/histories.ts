@@ -1,11 +1,11 @@
 // Faults first, then calm. HERDWICK_SEED and HERDWICK_RUNS try other and more cases.
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { flex } from '../../lib/state/flex.ts';
-import { kill, start, stop } from '../../lib/state/lifecycle.ts';
-import { restart, resumeRolls } from '../../lib/state/restart.ts';
-import { editionOf } from '../../lib/state/template.ts';
-import { rollBack } from '../../lib/state/rollback.ts';
+import { flex } from '../../lib/state/actions/flex.ts';
+import { restart, resumeRolls } from '../../lib/state/actions/restart.ts';
+import { rollBack } from '../../lib/state/actions/rollback.ts';
+import { editionOf } from '../../lib/state/queries/template.ts';
+import { kill, start, stop } from '../../lib/state/steps/lifecycle.ts';
 import { listMessages } from '../../lib/state/views/messages.ts';
 import { checkGeneration, checkPlacement } from './invariants.ts';
 import { HOSTS, ModelRm, pick, withLevels } from './model-rm.ts';

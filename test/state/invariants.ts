@@ -1,8 +1,8 @@
 // What must hold of every committed state, worked out from the records and never from the groups.
 import assert from 'node:assert/strict';
-import type { Change, Container } from '../../lib/state/records.ts';
-import { currentDemand } from '../../lib/state/requests.ts';
-import { Builder, State } from '../../lib/state/state.ts';
+import type { Change, Container } from '../../lib/state/model/records.ts';
+import { Builder, State } from '../../lib/state/model/state.ts';
+import { currentDemand } from '../../lib/state/queries/demand.ts';
 import { messageView } from '../../lib/state/views/messages.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 

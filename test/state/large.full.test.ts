@@ -9,7 +9,7 @@ import {
   KEPT_UNRELEASED,
   MAX_ANSWERS_BYTES,
   MAX_HOSTS,
-} from '../../lib/state/limits.ts';
+} from '../../lib/state/model/limits.ts';
 import { readyEndpoints } from '../../lib/state/views/endpoints.ts';
 import { app, MINUTE, type World } from './world.ts';
 

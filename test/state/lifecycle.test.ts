@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { destroy } from '../../lib/state/lifecycle.ts';
-import { KEPT_REVISIONS } from '../../lib/state/limits.ts';
-import { restart } from '../../lib/state/restart.ts';
-import { etagOf, revise } from '../../lib/state/revise.ts';
-import { rehearse } from '../../lib/state/step.ts';
-import { flex } from '../../lib/state/flex.ts';
-import type { Draft } from '../../lib/state/draft.ts';
+import { flex } from '../../lib/state/actions/flex.ts';
+import { restart } from '../../lib/state/actions/restart.ts';
+import { etagOf, revise } from '../../lib/state/actions/revise.ts';
+import type { Draft } from '../../lib/state/model/draft.ts';
+import { KEPT_REVISIONS } from '../../lib/state/model/limits.ts';
+import { rehearse } from '../../lib/state/steps/decide.ts';
+import { destroy } from '../../lib/state/steps/lifecycle.ts';
 import { app, HOUR, MINUTE, SECOND, specOf } from './world.ts';
 
 test('a stop gives the grace, and turns into a kill when overdue', () => {

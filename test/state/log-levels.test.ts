@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MAX_LOGGERS } from '../../lib/state/limits.ts';
+import { MAX_LOGGERS } from '../../lib/state/model/limits.ts';
 import { app, type World } from './world.ts';
 
 const set = (w: World, options: object, to: object = {}) =>

@@ -3,11 +3,11 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { conditionOf } from '../../lib/protocol/condition.ts';
 import { MAX_VARIABLE_BYTES } from '../../lib/spec/schema/limits.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
-import { Draft } from '../../lib/state/draft.ts';
-import { trackAddress } from '../../lib/state/references/addresses.ts';
-import { knownExtentOf } from '../../lib/state/references/lengths.ts';
-import { revise } from '../../lib/state/revise.ts';
+import { revise } from '../../lib/state/actions/revise.ts';
+import { Draft } from '../../lib/state/model/draft.ts';
+import { trackAddress } from '../../lib/state/queries/references/addresses.ts';
+import { knownExtentOf } from '../../lib/state/queries/references/lengths.ts';
+import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { crash, grant, launched, running, settle } from './stage.ts';
 import { app, HOUR, MINUTE, specOf } from './world.ts';
 

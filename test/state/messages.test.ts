@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { MAX_ANSWER_BYTES, MAX_OPTIONS_BYTES, MessageCall } from '../../lib/protocol/messages.ts';
-import { commandsAfter, needsRm } from '../../lib/state/commands.ts';
-import { destroy } from '../../lib/state/lifecycle.ts';
-import { KEPT_MESSAGES, MAX_PENDING_MESSAGES } from '../../lib/state/limits.ts';
-import { send } from '../../lib/state/messages.ts';
+import { KEPT_MESSAGES, MAX_PENDING_MESSAGES } from '../../lib/state/model/limits.ts';
+import { destroy } from '../../lib/state/steps/lifecycle.ts';
+import { send } from '../../lib/state/steps/messages.ts';
+import { commandsAfter, needsRm } from '../../lib/state/views/commands.ts';
 import { app, brief, MINUTE, type World } from './world.ts';
 
 const outcomes = (w: World, id: string) =>

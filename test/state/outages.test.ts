@@ -1,6 +1,10 @@
 // Time limits that run out while no sidecar can see or act, and timers under a clock that steps.
 import { describe, expect, test } from 'vitest';
-import { HOST_LOST_AFTER_MS, PEER_PATIENCE_MS, STOP_OVERDUE_MS } from '../../lib/state/limits.ts';
+import {
+  HOST_LOST_AFTER_MS,
+  PEER_PATIENCE_MS,
+  STOP_OVERDUE_MS,
+} from '../../lib/state/model/limits.ts';
 import { app, MINUTE, SECOND, type World } from './world.ts';
 
 const ready = { command: 'true' };

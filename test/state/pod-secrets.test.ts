@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
-import { revise } from '../../lib/state/revise.ts';
-import { State } from '../../lib/state/state.ts';
-import { rehearse } from '../../lib/state/step.ts';
+import { revise } from '../../lib/state/actions/revise.ts';
+import { State } from '../../lib/state/model/state.ts';
+import { rehearse } from '../../lib/state/steps/decide.ts';
 
 const WAYS = {
   variable: (name) => ({

@@ -5,7 +5,7 @@ import { playRandomHistories } from './histories.ts';
 const budget = vi.hoisted(() => ({ bytes: 0 }));
 
 // A tiny budget makes a small app take every path that a huge one takes when a commit fills up.
-vi.mock(import('../../lib/state/limits.ts'), async (original) => ({
+vi.mock(import('../../lib/state/model/limits.ts'), async (original) => ({
   ...(await original()),
   get COMMIT_BUDGET_BYTES() {
     return budget.bytes;

@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { conditionOf, isSteady } from '../../lib/protocol/condition.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
+import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { figuresOf } from '../../lib/state/views/figures.ts';
 import { grant, launched, READY, running, settle, up } from './stage.ts';
 import { app, HOUR, SECOND, type World } from './world.ts';

@@ -1,6 +1,6 @@
 // Where an update meets the blacklist, peers, lost hosts, health and other updates.
 import { expect, test } from 'vitest';
-import { revise } from '../../lib/state/revise.ts';
+import { revise } from '../../lib/state/actions/revise.ts';
 import { back, crash, up } from './stage.ts';
 import * as stage from './stage.ts';
 import { app, HOUR, MINUTE, SECOND, specOf, type World } from './world.ts';

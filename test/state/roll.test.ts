@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { KEPT_REVISIONS } from '../../lib/state/limits.ts';
-import { rollBack } from '../../lib/state/rollback.ts';
+import { rollBack } from '../../lib/state/actions/rollback.ts';
+import { KEPT_REVISIONS } from '../../lib/state/model/limits.ts';
 import { app, MINUTE, SECOND, type World } from './world.ts';
 
 const ready = { command: 'true' };

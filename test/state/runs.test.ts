@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
-import { Draft } from '../../lib/state/draft.ts';
-import { kill, start, stop } from '../../lib/state/lifecycle.ts';
-import { KEPT_RUNS } from '../../lib/state/limits.ts';
-import { order } from '../../lib/state/order.ts';
-import { decide, withOwnVersion } from '../../lib/state/step.ts';
+import { Draft } from '../../lib/state/model/draft.ts';
+import { KEPT_RUNS } from '../../lib/state/model/limits.ts';
+import { withOwnVersion } from '../../lib/state/model/step.ts';
+import { decide } from '../../lib/state/steps/decide.ts';
+import { kill, start, stop } from '../../lib/state/steps/lifecycle.ts';
+import { order } from '../../lib/state/steps/order.ts';
 import { runsOf } from '../../lib/state/views/runs.ts';
 import { app, MINUTE } from './world.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MAX_PENDING_MESSAGES } from '../../lib/state/limits.ts';
+import { MAX_PENDING_MESSAGES } from '../../lib/state/model/limits.ts';
 import { app } from './world.ts';
 
 const changed = (...secrets: string[]) => ({ type: 'secrets-changed', secrets });

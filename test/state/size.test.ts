@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { containers } from '../../lib/state/groups.ts';
+import { containers } from '../../lib/state/model/indexes.ts';
 import { app, MINUTE, nameless, type World } from './world.ts';
 
 test('scenario 1: a second review asks for nothing more', () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { POLICIES } from '../../lib/state/slow/policies.ts';
+import { POLICIES } from '../../lib/state/model/slow/policies.ts';
 import { app, HOUR, MINUTE, SECOND } from './world.ts';
 
 const HEALTHY = 60;

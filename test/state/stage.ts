@@ -1,5 +1,5 @@
 // Moves that tests of whole apps share, on an RM that gives an instance its last ports again.
-import { rollBack } from '../../lib/state/rollback.ts';
+import { rollBack } from '../../lib/state/actions/rollback.ts';
 import { app, SECOND, type World } from './world.ts';
 
 export const READY = { command: 'true' };

@@ -1,6 +1,6 @@
 // The rules are those of `_validate_cluster_spec`, in TensorFlow's multi_worker_util.py.
 import { expect, test } from 'vitest';
-import { revise } from '../../lib/state/revise.ts';
+import { revise } from '../../lib/state/actions/revise.ts';
 import { back, launched, running, settle } from './stage.ts';
 import { specOf, World } from './world.ts';
 

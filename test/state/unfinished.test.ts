@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { admit } from '../../lib/state/events.ts';
-import { destroy, start, stop } from '../../lib/state/lifecycle.ts';
+import { admit } from '../../lib/state/steps/events.ts';
+import { destroy, start, stop } from '../../lib/state/steps/lifecycle.ts';
 import { app, HOUR } from './world.ts';
 
 const WAYS = { start: (draft) => start(draft, 'run2'), destroy };

@@ -1,6 +1,6 @@
 // The core, when an inventory has containers from commits that the store has lost.
 import { describe, expect, test } from 'vitest';
-import { requestId } from '../../lib/state/names.ts';
+import { requestId } from '../../lib/state/model/names.ts';
 import { app, SECOND } from './world.ts';
 
 /** A running container whose request was opened in a version that the store has not reached. */

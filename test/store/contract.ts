@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { poll } from '../../functions/services/poll.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
+import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { readHistory } from '../../lib/store/log/history.ts';
 import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { noteRm, readContact } from '../../lib/store/sidecars/liveness.ts';

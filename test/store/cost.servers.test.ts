@@ -1,7 +1,7 @@
 // What each operation asks of DynamoDB, counted in calls.
 import { expect, test, vi } from 'vitest';
 import { poll } from '../../functions/services/poll.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
+import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { readHistory } from '../../lib/store/log/history.ts';
 import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';

@@ -1,6 +1,6 @@
 // Upkeep's deletions through the real SDK and dynalite, behind a model of a partition's allowance.
 import { expect, test } from 'vitest';
-import { sortable } from '../../lib/state/names.ts';
+import { sortable } from '../../lib/state/model/names.ts';
 import { DynamoDbBackend } from '../../lib/store/backends/dynamodb.ts';
 import { writeUnits } from '../../lib/store/log/codec.ts';
 import { deleteOlderSnapshots } from '../../lib/store/log/snapshots.ts';

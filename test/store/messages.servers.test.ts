@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { awaitSettled } from '../../functions/services/messages.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
-import { send } from '../../lib/state/messages.ts';
+import { send } from '../../lib/state/steps/messages.ts';
+import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { messagePage } from '../../lib/state/views/messages.ts';
 import { create, post } from './steps.ts';
 import { worlds } from './world.ts';

@@ -1,8 +1,8 @@
 // The nine rules of docs/store.md. Each test fails if its rule's code is taken out.
 import { describe, expect, test } from 'vitest';
 import { poll } from '../../functions/services/poll.ts';
-import { start } from '../../lib/state/lifecycle.ts';
-import { order } from '../../lib/state/order.ts';
+import { start } from '../../lib/state/steps/lifecycle.ts';
+import { order } from '../../lib/state/steps/order.ts';
 import { Cache } from '../../lib/store/cache.ts';
 import { MARKER_GRACE_MS } from '../../lib/store/limits.ts';
 import { raiseFloor } from '../../lib/store/log/head.ts';

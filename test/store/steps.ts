@@ -1,13 +1,13 @@
 // Real steps, and a ledger on top of them in which a lost or doubled step shows.
 import { createHash } from 'node:crypto';
 import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
-import { commandsAfter } from '../../lib/state/commands.ts';
-import { receive } from '../../lib/state/events.ts';
-import { flex } from '../../lib/state/flex.ts';
-import { destroy, kill } from '../../lib/state/lifecycle.ts';
-import { order } from '../../lib/state/order.ts';
-import { revise } from '../../lib/state/revise.ts';
-import type { State } from '../../lib/state/state.ts';
+import { flex } from '../../lib/state/actions/flex.ts';
+import { revise } from '../../lib/state/actions/revise.ts';
+import type { State } from '../../lib/state/model/state.ts';
+import { receive } from '../../lib/state/steps/events.ts';
+import { destroy, kill } from '../../lib/state/steps/lifecycle.ts';
+import { order } from '../../lib/state/steps/order.ts';
+import { commandsAfter } from '../../lib/state/views/commands.ts';
 import type { Store } from '../../lib/store/store.ts';
 
 export function create(store: Store, app = 'shop', { instances = 0, ...rest } = {}) {

@@ -4,8 +4,8 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { checkBackup, writeBackup } from '../../bin/backup-file.ts';
-import { revise } from '../../lib/state/revise.ts';
-import type { State } from '../../lib/state/state.ts';
+import { revise } from '../../lib/state/actions/revise.ts';
+import type { State } from '../../lib/state/model/state.ts';
 import { backUp } from '../../lib/store/backup/backup.ts';
 import { restoreInto } from '../../lib/store/backup/restore.ts';
 import { readHistory } from '../../lib/store/log/history.ts';

@@ -1,6 +1,6 @@
 // States of format 1 that last too short a time for a fixture to hold them.
 import { expect, test } from 'vitest';
-import { Builder, State } from '../../lib/state/state.ts';
+import { Builder, State } from '../../lib/state/model/state.ts';
 import { applyStored } from '../../lib/store/upgrades.ts';
 
 const instance = { role: 'job', index: 0, wanted: true, attempt: 1 };

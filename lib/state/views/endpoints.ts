@@ -1,10 +1,10 @@
 // Ready containers, for a sidecar that publishes them.
 import type { ReadyEndpoint } from '../../protocol/registry.ts';
-import { MAX_ENDPOINTS, type EndpointsCall, type EndpointsReply } from '../../protocol/rm.ts';
-import { containers } from '../groups.ts';
-import type { Container } from '../records.ts';
-import { addressOf } from '../references/addresses.ts';
-import type { State } from '../state.ts';
+import { type EndpointsCall, type EndpointsReply, MAX_ENDPOINTS } from '../../protocol/rm.ts';
+import { containers } from '../model/indexes.ts';
+import type { Container } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { addressOf } from '../queries/references/addresses.ts';
 
 export function readyEndpoints(state: State, call: EndpointsCall): EndpointsReply {
   const candidates = call.containers

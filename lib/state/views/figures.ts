@@ -1,7 +1,7 @@
 // What monitoring needs of an app. It is small, so that thousands can be held at once.
 import type { RoleStatus, RunState, Wait } from '../../protocol/api.ts';
-import { instances } from '../groups.ts';
-import type { State } from '../state.ts';
+import { instances } from '../model/indexes.ts';
+import type { State } from '../model/state.ts';
 import { statusOf } from './status.ts';
 
 type Counts = 'desired' | 'ready' | 'succeeded' | 'failed' | 'preempted' | 'lost' | 'killed';

@@ -1,16 +1,16 @@
 // Instances by host, and one instance with its attempts.
 import {
-  Standing,
   type HostGroup,
   type HostPage,
   type InstanceDetail,
+  Standing,
 } from '../../protocol/overview.ts';
-import { instances } from '../groups.ts';
-import { knownInstance } from '../known.ts';
-import { nameOf } from '../names.ts';
-import type { Container, Instance } from '../records.ts';
-import { hostAndPort, presentAddress } from '../references/addresses.ts';
-import type { State } from '../state.ts';
+import { instances } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { Container, Instance } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { knownInstance } from '../queries/known.ts';
+import { hostAndPort, presentAddress } from '../queries/references/addresses.ts';
 import { attemptsOf, containerView } from './lists.ts';
 
 /** The hosts of a page share these, so one host alone can show many. */

@@ -1,12 +1,12 @@
 // Each list is lazy and starts after a key, so a page costs what it holds.
 import type { ContainerView, Endpoint, InstanceView, RequestView } from '../../protocol/api.ts';
-import { requestCommand } from '../command-bodies.ts';
-import { containers, instances, type Group } from '../groups.ts';
-import { levelsOf } from '../log-levels.ts';
-import { nameOf } from '../names.ts';
-import type { Container, Instance } from '../records.ts';
-import { addressOf } from '../references/addresses.ts';
-import type { State } from '../state.ts';
+import { containers, type Group, instances } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { Container, Instance } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { levelsOf } from '../queries/log-levels.ts';
+import { addressOf } from '../queries/references/addresses.ts';
+import { requestCommand } from './command-bodies.ts';
 
 export interface Filter {
   role?: string;

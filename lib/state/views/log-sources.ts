@@ -1,11 +1,11 @@
 // Which containers a reader of logs should read next.
 import { MAX_LOG_CONTAINERS, type Stream } from '../../protocol/logs.ts';
 import { Problem } from '../../protocol/problem.ts';
-import { instances } from '../groups.ts';
-import { knownInstance, knownRole } from '../known.ts';
-import { nameOf } from '../names.ts';
-import type { Container, Instance } from '../records.ts';
-import type { State } from '../state.ts';
+import { instances } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { Container, Instance } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { knownInstance, knownRole } from '../queries/known.ts';
 import { attemptsOf, walk } from './lists.ts';
 
 /** A stream has none while its tail has yet to be read. */

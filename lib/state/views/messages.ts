@@ -1,15 +1,15 @@
 import {
-  MAX_ANSWER_BYTES,
   type Answer as AnswerView,
+  MAX_ANSWER_BYTES,
   type MessagePage,
   type MessageView,
 } from '../../protocol/messages.ts';
 import { Problem } from '../../protocol/problem.ts';
-import { answers, messages } from '../groups.ts';
-import { MAX_ANSWERS_BYTES, PAGE_CHARS } from '../limits.ts';
-import { answerKey, messageOrder } from '../names.ts';
-import type { Answer, Lapse, Message } from '../records.ts';
-import type { State } from '../state.ts';
+import { answers, messages } from '../model/indexes.ts';
+import { MAX_ANSWERS_BYTES, PAGE_CHARS } from '../model/limits.ts';
+import { answerKey, messageOrder } from '../model/names.ts';
+import type { Answer, Lapse, Message } from '../model/records.ts';
+import type { State } from '../model/state.ts';
 import type { Filter, Keyed } from './lists.ts';
 
 const LAPSES: Record<Lapse, string> = {

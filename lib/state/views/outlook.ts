@@ -1,6 +1,6 @@
 import type { EventsReply } from '../../protocol/rm.ts';
-import { instances, strikes } from '../groups.ts';
-import type { State } from '../state.ts';
+import { instances, strikes } from '../model/indexes.ts';
+import type { State } from '../model/state.ts';
 import { progressOf } from './status.ts';
 
 export function outlookOf(state: State): Pick<EventsReply, 'progress' | 'allHosts' | 'progressMs'> {

@@ -1,7 +1,7 @@
 import { conditionOf, noticesOf } from '../../protocol/condition.ts';
 import type { Contact } from '../../protocol/contact.ts';
 import type { AppOverview } from '../../protocol/overview.ts';
-import type { State } from '../state.ts';
+import type { State } from '../model/state.ts';
 import { statusOf, summaryOf } from './status.ts';
 
 export function overviewOf(state: State, now: number, contact: Contact): AppOverview {

@@ -1,8 +1,8 @@
 // Once a run is final its processes have ended, whether or not the sidecar got to say so.
 import type { Status } from '../../protocol/api.ts';
 import type { Rank } from '../../protocol/registry.ts';
-import { ranks } from '../groups.ts';
-import type { State } from '../state.ts';
+import { ranks } from '../model/indexes.ts';
+import type { State } from '../model/state.ts';
 import type { Filter, Keyed } from './lists.ts';
 
 export function registryOf(state: State): Pick<Status, 'ranks' | 'groups'> {

@@ -1,7 +1,7 @@
 import type { ResumeReply } from '../../protocol/rm.ts';
 import { isJob } from '../../spec/spec.ts';
-import { containers } from '../groups.ts';
-import type { State } from '../state.ts';
+import { containers } from '../model/indexes.ts';
+import type { State } from '../model/state.ts';
 
 /** What an RM that takes a run up is told of it, besides the checkpoint. */
 export function resumptionOf(state: State): Omit<ResumeReply, 'checkpoint' | 'next'> {

@@ -1,6 +1,6 @@
 import type { RunView } from '../../protocol/api.ts';
-import type { App } from '../records.ts';
-import type { State } from '../state.ts';
+import type { App } from '../model/records.ts';
+import type { State } from '../model/state.ts';
 
 export function runView({ run, state, diagnostics, startedAt, endedAt, startedIn }: App): RunView {
   return { run, state, diagnostics, startedAt, endedAt, firstVersion: startedIn };

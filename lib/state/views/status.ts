@@ -1,17 +1,17 @@
 import type { AppSummary, RoleProgress, RoleStatus, Status } from '../../protocol/api.ts';
 import { type Contact, doubtAbout } from '../../protocol/contact.ts';
-import { dataStatus } from '../data.ts';
-import { gangStatus } from '../gang/view.ts';
-import { containers, instances } from '../groups.ts';
-import { OUTAGE_WINDOWS } from '../limits.ts';
-import type { Container, Role } from '../records.ts';
-import { referencesStatus } from '../references/view.ts';
-import { outdatedCount } from '../roll-view.ts';
-import type { State } from '../state.ts';
-import { recentFailures, tallyOf } from '../tally.ts';
-import { isUp, upCount } from '../up.ts';
-import { waitsOf } from '../waits.ts';
+import { containers, instances } from '../model/indexes.ts';
+import { OUTAGE_WINDOWS } from '../model/limits.ts';
+import type { Container, Role } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { dataStatus } from '../queries/data.ts';
+import { gangStatus } from '../queries/gang/holds.ts';
+import { outdatedCount } from '../queries/rolls.ts';
+import { recentFailures, tallyOf } from '../queries/tally.ts';
+import { isUp, upCount } from '../queries/up.ts';
+import { referencesStatus } from './references.ts';
 import { registryOf } from './registry.ts';
+import { waitsOf } from './waits.ts';
 
 /**
  * Costs the same however many instances and ranks the app has. Without `contact` it is what the

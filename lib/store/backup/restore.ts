@@ -2,7 +2,7 @@
 // take half an app for the whole. So barriers go in before the first item and out after the last.
 // They cost the functions nothing: a query that meets one fails as in an outage.
 import { Problem } from '../../protocol/problem.ts';
-import { Builder } from '../../state/state.ts';
+import { Builder } from '../../state/index.ts';
 import type { Clock } from '../clock.ts';
 import { NO_ITEM } from '../conditions.ts';
 import { catchUp } from '../log/commits.ts';

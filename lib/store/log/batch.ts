@@ -1,10 +1,15 @@
 // Group commit: the steps that wait for one app are decided together, as one commit.
 import { Problem } from '../../protocol/problem.ts';
-import { Draft, type TimeFacts } from '../../state/draft.ts';
-import { nameMarkers } from '../../state/markers.ts';
-import type { Policy } from '../../state/slow/policy.ts';
-import type { State } from '../../state/state.ts';
-import { decide, type Outcome, type Step } from '../../state/step.ts';
+import {
+  decide,
+  Draft,
+  nameMarkers,
+  type Outcome,
+  type Policy,
+  type State,
+  type Step,
+  type TimeFacts,
+} from '../../state/index.ts';
 import { ITEM_DATA_BYTES } from '../limits.ts';
 import { packCommit } from './commits.ts';
 

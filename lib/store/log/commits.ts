@@ -1,10 +1,14 @@
 // An app's log: one item for each version, put on the condition that it does not exist.
 import type { HistoryEntry } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
-import type { Draft } from '../../state/draft.ts';
-import { sortable } from '../../state/names.ts';
-import type { Change, Reason } from '../../state/records.ts';
-import { Builder, State } from '../../state/state.ts';
+import {
+  Builder,
+  type Change,
+  type Draft,
+  type Reason,
+  sortable,
+  State,
+} from '../../state/index.ts';
 import { type Clock, jitter } from '../clock.ts';
 import { NO_ITEM, where } from '../conditions.ts';
 import { LONG_TAIL_UNITS } from '../limits.ts';

@@ -1,5 +1,5 @@
 import type { HistoryEntry } from '../../protocol/api.ts';
-import { requireApp } from '../../state/step.ts';
+import { requireApp } from '../../state/index.ts';
 import type { Store } from '../store.ts';
 import { commitsAfter, historyOf, versionOf } from './commits.ts';
 import { readHead } from './head.ts';

@@ -2,7 +2,7 @@
 // that lagged, to a restored snapshot, or to nothing when its table is deleted. Its versions are then
 // used again, so a state is known by its commit's id, and each commit names its parent's.
 import { Problem } from '../../protocol/problem.ts';
-import { sortable } from '../../state/names.ts';
+import { sortable } from '../../state/index.ts';
 import type { Key, Table } from '../table.ts';
 import type { Commit, Confirmed } from './commits.ts';
 import { type Head, readHead } from './head.ts';

@@ -1,6 +1,4 @@
-import { sortable } from '../../state/names.ts';
-import type { Change } from '../../state/records.ts';
-import { Builder, State } from '../../state/state.ts';
+import { Builder, type Change, sortable, State } from '../../state/index.ts';
 import type { Clock } from '../clock.ts';
 import { CHUNK_BYTES, CHUNK_CHARS } from '../limits.ts';
 import type { Key, SizedKey, Table } from '../table.ts';

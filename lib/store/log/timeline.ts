@@ -1,6 +1,6 @@
 // History from its newest end, in pages of an exact size.
 import type { TimelineEntry, TimelinePage } from '../../protocol/overview.ts';
-import type { State } from '../../state/state.ts';
+import type { State } from '../../state/index.ts';
 import type { Table } from '../table.ts';
 import { type Commit, commitsAfter, historyOf, versionOf } from './commits.ts';
 import { readHead } from './head.ts';

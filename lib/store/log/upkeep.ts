@@ -1,6 +1,5 @@
 import { isAhead } from '../../base/clock.ts';
-import { COMMIT_RETENTION_MS } from '../../state/limits.ts';
-import type { State } from '../../state/state.ts';
+import { COMMIT_RETENTION_MS, type State } from '../../state/index.ts';
 import type { Clock } from '../clock.ts';
 import { TRIM_PAGE, type UpkeepPolicy } from '../limits.ts';
 import type { SizedKey, Table } from '../table.ts';

@@ -2,7 +2,7 @@
 // the table, outside the commits, and are deleted once read.
 import type { LogAnswer, LogChunk, LogRequest } from '../../protocol/logs.ts';
 import { Problem } from '../../protocol/problem.ts';
-import { sortable } from '../../state/names.ts';
+import { sortable } from '../../state/index.ts';
 import { pack, unpack } from '../log/codec.ts';
 import type { Store } from '../store.ts';
 import type { Key, Table } from '../table.ts';

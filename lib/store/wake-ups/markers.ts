@@ -1,9 +1,7 @@
 // Markers let ticks, polls and lists find apps without reading the idle ones. Those for timers and
 // commands are the wake-ups. A marker is written before the commit that names it, never changes,
 // and is deleted only once the log has reached its version and the state no longer names it.
-import { digest, sortable } from '../../state/names.ts';
-import type { Marker, MarkerKind } from '../../state/records.ts';
-import type { State } from '../../state/state.ts';
+import { digest, type Marker, type MarkerKind, sortable, type State } from '../../state/index.ts';
 import { SHARDS } from '../limits.ts';
 import type { Key, Table } from '../table.ts';
 

@@ -3,11 +3,16 @@ import { isAhead } from '../../base/clock.ts';
 import type { TickReply } from '../../protocol/api.ts';
 import { isRecent } from '../../protocol/contact.ts';
 import type { PollCall, RunRef } from '../../protocol/rm.ts';
-import { renewTimer } from '../../state/clock-steps.ts';
-import { needsRm } from '../../state/commands.ts';
-import type { State } from '../../state/state.ts';
-import { type Step, tick } from '../../state/step.ts';
-import { type Claim, newlyTaken, noteTaken } from '../../state/taken.ts';
+import {
+  type Claim,
+  needsRm,
+  newlyTaken,
+  noteTaken,
+  renewTimer,
+  type State,
+  type Step,
+  tick,
+} from '../../state/index.ts';
 import {
   LOADS_AT_ONCE,
   MARKER_GRACE_MS,

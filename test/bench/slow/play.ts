@@ -2,14 +2,15 @@
 import type { Command, RmEvent } from '../../../lib/protocol/rm.ts';
 import { ProgressWindow } from '../../../lib/sidecar/workers/progress-window.ts';
 import { parseSpec } from '../../../lib/spec/schema/json-schema.ts';
-import { commandsAfter } from '../../../lib/state/commands.ts';
-import { Draft } from '../../../lib/state/draft.ts';
-import { receive } from '../../../lib/state/events.ts';
-import { nameMarkers } from '../../../lib/state/markers.ts';
-import { indexOf } from '../../../lib/state/names.ts';
-import { revise } from '../../../lib/state/revise.ts';
-import { State } from '../../../lib/state/state.ts';
-import { decide, type Step, tick } from '../../../lib/state/step.ts';
+import { revise } from '../../../lib/state/actions/revise.ts';
+import { Draft } from '../../../lib/state/model/draft.ts';
+import { indexOf } from '../../../lib/state/model/names.ts';
+import { State } from '../../../lib/state/model/state.ts';
+import { type Step, tick } from '../../../lib/state/model/step.ts';
+import { nameMarkers } from '../../../lib/state/review/markers.ts';
+import { decide } from '../../../lib/state/steps/decide.ts';
+import { receive } from '../../../lib/state/steps/events.ts';
+import { commandsAfter } from '../../../lib/state/views/commands.ts';
 import { CHECKPOINT_S, CUT_OFF_S, type Job, RESTART_S, TICK_S, WORK } from './workload.ts';
 
 export const MODES = {

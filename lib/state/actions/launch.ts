@@ -1,0 +1,82 @@
+import type { Draft } from '../model/draft.ts';
+import { containers } from '../model/indexes.ts';
+import type { Container, Launch, Role } from '../model/records.ts';
+import { currentDemand, demandFor } from '../queries/demand.ts';
+import { fallbackOf, templateAt } from '../queries/fallback.ts';
+import { gangMayLaunch } from '../queries/gang/members.ts';
+import { missingPeer, peersOf } from '../queries/peers.ts';
+import { overflowIn } from '../queries/references/lengths.ts';
+import { editionOf } from '../queries/template.ts';
+import { accountForData } from './data.ts';
+import { handOut } from './handouts.ts';
+import { release } from './release.ts';
+
+/** Launches the role's containers that were waiting for their peers' addresses, or their gang. */
+export function launchWaiting(draft: Draft, { name }: Role): void {
+  callOffOverflowing(draft, name);
+  const allocated = containers.inState(name, 'allocated');
+  if (draft.count(allocated) === 0) return;
+  const shape = currentDemand(draft, name)?.shape ?? '';
+  const addressed = containers.shaped(name, shape);
+  const current = draft.count(addressed) + draft.count(containers.unaddressed(name, shape));
+  const allCurrent = current === draft.count(allocated) && fallbackOf(draft, name) === undefined;
+  if (allCurrent && (!gangMayLaunch(draft, name) || missingPeer(draft, name))) return;
+  if (allCurrent && overflowIn(draft, name)) return;
+  for (const container of draft.budgeted(draft.members(allCurrent ? addressed : allocated))) {
+    const demand = demandFor(draft, draft.must('instances', container.instance ?? ''));
+    if (container.shape === demand?.shape) launchIfPossible(draft, container);
+    else release(draft, container, 'the spec changed before it was launched');
+  }
+}
+
+/** A launch with no record of its addresses is filled in from the present ones, however long. */
+function callOffOverflowing(draft: Draft, role: string): void {
+  for (const container of draft.budgeted(draft.members(containers.inState(role, 'starting')))) {
+    const { launch } = container;
+    const spec = launch && !launch.handout && draft.get('specs', String(launch.revision));
+    const overflow = spec && overflowIn(draft, role, spec);
+    if (!overflow) return;
+    release(draft, container, overflow.words);
+  }
+}
+
+export function launchIfPossible(draft: Draft, container: Container): void {
+  const { id, role = '', host = '', shape, addressPending } = container;
+  const instance = draft.must('instances', container.instance ?? '');
+  const demand = demandFor(draft, instance);
+  if (addressPending || !demand || shape !== demand.shape) return;
+  if (!gangMayLaunch(draft, role) || missingPeer(draft, role, demand.app)) return;
+  if (overflowIn(draft, role, demand.app)) return;
+  if (draft.count(containers.posingAs(container.instance ?? '')) > 0) return;
+  const launch = {
+    ...launchOf(draft, role, demand.revision),
+    handout: handOut(draft, role, peersOf(demand.app, role)),
+    dataHost: accountForData(draft, instance, demand, host),
+  };
+  draft.patch('containers', id, { state: 'starting', launch, shape: undefined });
+  arrive(draft, container);
+}
+
+/** Ends what held for an instance between two launches. A grant is too early: a gang may give it back. */
+export function arrive(draft: Draft, { instance = '', host }: Container): void {
+  if (draft.must('instances', instance).leaving === host) {
+    draft.note('restart', `${instance} stays on ${host}, as no other host can take it.`, instance);
+  }
+  const over = { moving: undefined, leaving: undefined, shuns: undefined, behind: undefined };
+  draft.patch('instances', instance, over);
+}
+
+export function launchOf(draft: Draft, name: string, revision = draft.app.revision): Launch {
+  const role = draft.must('roles', name);
+  const spec = draft.roleSpec(name) && draft.must('specs', String(revision)).roles[name];
+  const old = revision !== draft.app.revision && templateAt(draft, name, revision);
+  return {
+    openedIn: draft.version,
+    revision,
+    template: editionOf(old ? { ...role, template: old } : role),
+    graceMs: spec?.stop.grace ?? 0,
+    drainMs: spec?.ports.length ? spec.stop.drain : undefined,
+    probed: spec?.ready && true,
+    restartAfterMs: spec?.ready?.restartAfter,
+  };
+}

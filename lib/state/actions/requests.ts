@@ -1,0 +1,53 @@
+import type { Placement } from '../../protocol/api.ts';
+import type { Draft } from '../model/draft.ts';
+import { nameOf, requestId } from '../model/names.ts';
+import type { Instance } from '../model/records.ts';
+import type { Demand } from '../queries/demand.ts';
+
+export interface Where {
+  placement: Placement;
+  hosts: string[];
+  relax: boolean;
+  avoid?: string[];
+  /** It is looked at again once this has passed. */
+  patientMs?: number;
+  /** Completes "Asking for a container ...". */
+  words: string;
+}
+
+/** Opens the instance's one request, in place of any that it has. */
+export function ask(draft: Draft, instance: Instance, demand: Demand, where: Where): void {
+  const name = nameOf(instance);
+  if (instance.request) cancel(draft, instance);
+  const { placement, hosts, relax, avoid } = where;
+  const { memoryMb, vcores, shape, priority } = demand;
+  // One past the delay: a request has the whole of `escalateAfter` to be met.
+  const escalateAt = where.patientMs === undefined ? undefined : draft.now + where.patientMs + 1;
+  const request = {
+    placement,
+    hosts,
+    relax,
+    ...(avoid && { avoid }),
+    memoryMb,
+    vcores,
+    shape,
+    priority,
+  };
+  draft.patch('instances', name, {
+    request: { ...request, openedIn: draft.version, askedAt: draft.now, escalateAt },
+    unmetAt: instance.unmetAt ?? (placement === 'placed' ? undefined : draft.now),
+  });
+  draft.note('request', `Asking for a container for ${name} ${where.words}.`, name);
+}
+
+export function cancel(draft: Draft, instance: Instance, because?: string): Instance {
+  const name = nameOf(instance);
+  const openedIn = instance.request?.openedIn ?? draft.version;
+  // Nobody has seen a request that this same commit opened.
+  if (openedIn < draft.version) {
+    draft.put('cancels', requestId(draft.app, name, openedIn), draft.version);
+    draft.patchApp({ noticeIn: draft.version });
+  }
+  if (because) draft.note('cancel', `Cancelled the request of ${name}: ${because}.`, name);
+  return draft.patch('instances', name, { request: undefined });
+}

@@ -1,0 +1,98 @@
+import type { Draft } from '../model/draft.ts';
+import { containers, handouts, instances } from '../model/indexes.ts';
+import { KEPT_DROPPED_ROLES } from '../model/limits.ts';
+import { nameOf } from '../model/names.ts';
+import type { Instance, Role } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { fallbackOf } from '../queries/fallback.ts';
+import { expectation } from '../queries/peers.ts';
+import { trackAddress } from '../queries/references/addresses.ts';
+import { rollingAhead } from '../queries/role-order.ts';
+import { surplusOf } from '../queries/shrink.ts';
+import { release } from './release.ts';
+import { cancel } from './requests.ts';
+
+/** Adds the lowest missing indexes, or removes the surplus, until the role has its desired size. */
+export function resize(draft: Draft, role: Role): void {
+  const because = draft.roleSpec(role.name) ? 'its role has shrunk' : 'its role has left the spec';
+  for (const name of draft.budgeted(surplusOf(draft, role))) {
+    remove(draft, draft.must('instances', name), because);
+  }
+  for (const index of draft.budgeted(missingIndexes(draft, role))) add(draft, role, index);
+  if (role.gaps && !draft.full) draft.patch('roles', role.name, { gaps: undefined });
+}
+
+function add(draft: Draft, { name: role, roll }: Role, index: number): void {
+  const name = nameOf({ role, index });
+  const known = draft.get('instances', name);
+  trackAddress(draft, { role, index }, () =>
+    draft.put('instances', name, {
+      ...{ role, index, attempt: 0, ...known, wanted: true },
+      // While an update is paused, a role grows on the revision that worked.
+      behind:
+        fallbackOf(draft, role) !== undefined && isHalted(draft, role, roll) ? true : undefined,
+      expectedUntil: known?.lastAddress && expectation(draft, role),
+    }),
+  );
+}
+
+/** Whether the role's update is paused, or waits for one that is. */
+function isHalted(state: State, role: string, roll: Role['roll']): boolean {
+  return !!(roll?.paused ?? state.get('roles', rollingAhead(state, role) ?? '')?.roll?.paused);
+}
+
+function* missingIndexes(state: State, role: Role): Generator<number> {
+  const wanted = instances.wanted(role.name);
+  if (state.count(wanted) >= role.desired) return;
+  // Without gaps, which is usual, there is no need to look for them.
+  const end = (state.first(wanted, { reverse: true })?.index ?? -1) + 1;
+  for (let index = end === state.count(wanted) ? end : 0; ; index++) {
+    if (state.get('instances', nameOf({ role: role.name, index }))?.wanted) continue;
+    if (role.gaps?.includes(index)) continue;
+    yield index;
+    if (state.count(wanted) >= role.desired) return;
+  }
+}
+
+export function remove(draft: Draft, instance: Instance, because: string): void {
+  const name = nameOf(instance);
+  if (instance.request) cancel(draft, instance, because);
+  if (instance.container) release(draft, draft.must('containers', instance.container), because);
+  const { attempt, lastHost, dataHost } = instance;
+  trackAddress(draft, instance, () => {
+    if (attempt === 0 && !lastHost && !dataHost) return draft.delete('instances', name);
+    draft.patch('instances', name, {
+      ...{
+        done: undefined,
+        succeededWith: undefined,
+        backoffUntil: undefined,
+        shortLives: undefined,
+      },
+      ...{ unmetAt: undefined, following: undefined, wanted: false },
+    });
+  });
+}
+
+/** A role that has left the spec stays in the state until its last container has ended. */
+export function forgetIfDrained(draft: Draft, { name }: Role): void {
+  if (draft.roleSpec(name) || draft.count(containers.inState(name, 'releasing')) > 0) return;
+  for (const key of draft.budgeted(draft.keys(instances.retired(name)))) {
+    const { attempt, dataHost } = draft.must('instances', key);
+    const past = draft.get('pastAttempts', name);
+    const hasRoom = past !== undefined || draft.size('pastAttempts') < KEPT_DROPPED_ROLES;
+    if (hasRoom && attempt > (past ?? 0)) draft.put('pastAttempts', name, attempt);
+    // The role may return, as after a rollback, and its instances must then find their data.
+    if (!dataHost) draft.delete('instances', key);
+  }
+  for (const table of ['failures', 'strikes'] as const) {
+    for (const [key] of draft.budgeted(draft.rows(table, `${name} `))) {
+      if (!key.startsWith(`${name} `)) break;
+      draft.delete(table, key);
+    }
+  }
+  if (draft.full) return;
+  for (const table of ['roles', 'tallies', 'lastFailures', 'watches'] as const)
+    draft.delete(table, name);
+  if (draft.count(handouts.naming(name)) === 0) draft.delete('addressClocks', name);
+  draft.note('role', `Role ${name} has drained.`);
+}

@@ -1,0 +1,38 @@
+// Jobs whose instances run again during an update: a set-up job that has changed, and any that failed.
+import type { Draft } from '../model/draft.ts';
+import { instances } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { Role, Roll } from '../model/records.ts';
+import { isOnTrial } from '../queries/fallback.ts';
+import { rollingAhead } from '../queries/role-order.ts';
+import { isSetUpPending } from '../queries/set-up.ts';
+import { cancel } from './requests.ts';
+
+export function redoSetUp(draft: Draft, role: Role, roll: Roll): void {
+  const { name, template } = role;
+  // Under `restart: never`, an instance that failed the update waits until the update goes on.
+  for (const key of draft.budgeted(roll.failure ? [] : draft.keys(instances.failed(name)))) {
+    draft.patch('instances', key, { done: undefined });
+  }
+  if (!isSetUpPending(draft, role)) return;
+  // A rollback brings back what an instance last succeeded with, and that need not run again.
+  for (const instance of draft.budgeted(draft.members(instances.redoing(name, template)))) {
+    if (instance.request) cancel(draft, instance, 'it has succeeded with this spec before');
+    draft.patch('instances', nameOf(instance), {
+      done: 'succeeded',
+      backoffUntil: undefined,
+      behind: undefined,
+    });
+    const text = `${nameOf(instance)} counts as succeeded again, from its earlier run. Whatever it has done since is not undone.`;
+    draft.note('update', text, nameOf(instance));
+  }
+  const current = draft.count(instances.succeededWith(name, template));
+  if (current === draft.count(instances.succeeded(name))) return;
+  if (roll.paused || !isOnTrial(draft, role) || rollingAhead(draft, name)) return;
+  for (const instance of draft.budgeted(draft.members(instances.succeeded(name)))) {
+    if (instance.succeededWith === template) continue;
+    const key = nameOf(instance);
+    draft.patch('instances', key, { done: undefined, shortLives: undefined, failedOn: undefined });
+    draft.note('update', `${key} runs again, as its set-up job has changed.`, key);
+  }
+}

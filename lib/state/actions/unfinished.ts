@@ -1,0 +1,27 @@
+// A run is final while its lost containers may still run. If it is replaced or destroyed before its
+// RM has taken their releases, the RM must still learn that they are to be stopped.
+import { isFinal } from '../../protocol/api.ts';
+import { Problem } from '../../protocol/problem.ts';
+import type { Draft } from '../model/draft.ts';
+import { containers } from '../model/indexes.ts';
+import { KEPT_RUNS } from '../model/limits.ts';
+import { sortable } from '../model/names.ts';
+import type { State } from '../model/state.ts';
+
+export function rememberIfUnfinished(draft: Draft): void {
+  const { run, state, rmEnded, startedIn } = draft.app;
+  if (rmEnded || !isFinal(state) || draft.count(containers.endedUnreleased()) === 0) return;
+  draft.put('unfinished', sortable(startedIn), { run, state });
+  for (const [key] of draft.rows('unfinished')) {
+    if (draft.size('unfinished') > KEPT_RUNS) draft.delete('unfinished', key);
+  }
+}
+
+/** Of a run that we know nothing of we cannot say this, as the store may have been lost. */
+export function refuseIfUnfinished(state: State, run: string): void {
+  for (const [, each] of state.rows('unfinished')) {
+    if (each.run !== run) continue;
+    const detail = `The run ${run} is over (${each.state}). Stop what is left of it.`;
+    throw new Problem('wrong-run', detail, undefined, { finish: each.state });
+  }
+}

@@ -1,0 +1,72 @@
+// The front door of the core, which makes every decision and has no I/O, clock or randomness. Code
+// outside lib/state imports this file alone. Each folder below imports only those before it.
+
+// The model: records, the state that holds them, and the draft of a commit.
+export { formatCursor } from './model/cursor.ts';
+export { Draft, type TimeFacts } from './model/draft.ts';
+export { COMMIT_RETENTION_MS, KEPT_KEYS, KEPT_RUNS } from './model/limits.ts';
+export { digest, sortable } from './model/names.ts';
+export type {
+  Change,
+  Container,
+  Instance,
+  Marker,
+  MarkerKind,
+  Reason,
+  Role,
+  Strikes,
+  Table,
+  Tables,
+  Tally,
+} from './model/records.ts';
+export { withPolicies } from './model/slow/policies.ts';
+export type { Finding, Policy, Snapshot, WorkerMetrics } from './model/slow/policy.ts';
+export { Builder, State } from './model/state.ts';
+export { type Outcome, type Step, tick, withOwnVersion } from './model/step.ts';
+
+// Queries: facts that are derived from a state.
+export { volumeIn } from './queries/data.ts';
+export { knownRole, requireApp } from './queries/known.ts';
+
+// Views: what users and the RM are shown.
+export { commandsAfter, needsRm } from './views/commands.ts';
+export { readyEndpoints } from './views/endpoints.ts';
+export { type AppFigures, figuresOf, type RoleFigures } from './views/figures.ts';
+export { hostPage, instanceDetail } from './views/hosts.ts';
+export {
+  containerView,
+  type Filter,
+  type Keyed,
+  listContainers,
+  listEndpoints,
+  listInstances,
+  listRequests,
+} from './views/lists.ts';
+export { type LogPosition, logSources } from './views/log-sources.ts';
+export { knownMessage, listMessages, messagePage } from './views/messages.ts';
+export { outlookOf } from './views/outlook.ts';
+export { overviewOf } from './views/overview.ts';
+export { listRanks } from './views/registry.ts';
+export { resumptionOf } from './views/resumption.ts';
+export { runsOf } from './views/runs.ts';
+export { statusOf, summaryOf } from './views/status.ts';
+
+// Actions: changes that steps and the review share.
+export { checkpointAfter } from './actions/checkpoint.ts';
+export { flex } from './actions/flex.ts';
+export { restart } from './actions/restart.ts';
+export { etagOf, revise } from './actions/revise.ts';
+export { rollBack } from './actions/rollback.ts';
+
+// The review, which follows every step.
+export { renewTimer } from './review/clock-steps.ts';
+export { nameMarkers } from './review/markers.ts';
+export { hasLapse } from './review/outages.ts';
+
+// Steps: the inputs to an app, and how one is decided.
+export { decide, rehearse } from './steps/decide.ts';
+export { admit, type Numbered, receive } from './steps/events.ts';
+export { destroy, kill, start, startFrom, stop } from './steps/lifecycle.ts';
+export { send } from './steps/messages.ts';
+export { type Idempotency, order, type Terms } from './steps/order.ts';
+export { type Claim, newlyTaken, noteTaken } from './steps/taken.ts';

@@ -1,0 +1,24 @@
+import { versionOfCommand } from './indexes.ts';
+
+/** How far through the commands an RM has been. */
+export interface Cursor {
+  /** It needs no cancel of this version or older: it has had them, or a reset in their place. */
+  base: number;
+  /** Between pages, the order of the last command sent. Otherwise it has all up to `base`. */
+  after?: string;
+}
+
+export function formatCursor({ base, after }: Cursor): string {
+  return after === undefined ? String(base) : `${base}.${after}`;
+}
+
+export function parseCursor(text: string | null | undefined): Cursor | undefined {
+  const [, base, after] = /^(\d{1,15})(?:\.(\d{16}.*))?$/.exec(text ?? '') ?? [];
+  return base === undefined ? undefined : { base: Number(base), after };
+}
+
+/** The last version of which the RM has had every command. */
+export function coveredBy(cursor: Cursor | undefined): number {
+  if (!cursor) return 0;
+  return cursor.after === undefined ? cursor.base : versionOfCommand(cursor.after) - 1;
+}

@@ -1,0 +1,153 @@
+import { COMMIT_BUDGET_BYTES } from './limits.ts';
+import type { App, Change, Reason, Table, Tables } from './records.ts';
+import { POLICIES } from './slow/policies.ts';
+import type { Policy } from './slow/policy.ts';
+import { Builder, bytesOf, type State, surplusOf } from './state.ts';
+
+interface Logged {
+  change: Change;
+  json: string;
+}
+
+/** What the store knows, besides the time, of how far the times in a state can be trusted. */
+export interface TimeFacts {
+  /** The end of the last outage of the cluster's sidecar. The store gives it if `hasLapse`. */
+  blindUntil?: number;
+  /** A sidecar's clock agrees with ours. Without that, a time far ahead may be the right one. */
+  confirmed?: boolean;
+  /** The dates that our clock skipped in its last step forward. */
+  leap?: { from: number; to: number };
+}
+
+/** A commit in the making. Decisions read their own writes from it, and touch nothing else. */
+export class Draft extends Builder {
+  readonly reasons: Reason[] = [];
+  readonly #log: Logged[] = [];
+  #spent = 0;
+  #by?: string;
+
+  constructor(
+    base: State,
+    readonly now: number,
+    readonly policies: readonly Policy[] = POLICIES,
+    readonly facts: TimeFacts = {},
+  ) {
+    super(base, base.version + 1);
+  }
+
+  get changed(): boolean {
+    return this.#log.length > 0;
+  }
+
+  /** Grows with every write, so a caller can tell whether what it ran did anything. */
+  get writes(): number {
+    return this.#log.length;
+  }
+
+  /** The commit is as large as it should get. What is left to do must be found again from state. */
+  get full(): boolean {
+    return this.#spent >= COMMIT_BUDGET_BYTES;
+  }
+
+  /** Only each row's last change, in an order that gives the same state. */
+  get changes(): Change[] {
+    return this.#lastOfEachRow().map(({ change }) => change);
+  }
+
+  get changesAsJson(): string {
+    return `[${this.#lastOfEachRow()
+      .map(({ json }) => json)
+      .join()}]`;
+  }
+
+  put<T extends Table>(table: T, key: string, record: Tables[T]): void {
+    this.#record([table, key, record] as Change);
+  }
+
+  patch<T extends Table>(table: T, key: string, fields: Partial<Tables[T]> & object): Tables[T] {
+    const old = this.must(table, key);
+    // Many patches clear what is clear already, and a put would turn both records into JSON to see that.
+    if (hasFields(old as object, fields)) return old;
+    const record = { ...(old as object), ...fields } as Tables[T];
+    this.put(table, key, record);
+    return record;
+  }
+
+  patchApp(fields: Partial<App>): void {
+    this.patch('app', '', fields);
+  }
+
+  delete(table: Table, key: string): void {
+    this.#record([table, key]);
+  }
+
+  clear(...tables: Table[]): void {
+    for (const table of tables) this.#record([table]);
+  }
+
+  note(kind: string, text: string, instance?: string): void {
+    const reason = { kind, text, instance, ...(this.#by && { by: this.#by }) };
+    this.reasons.push(reason);
+    this.#spent += bytesOf(JSON.stringify(reason));
+  }
+
+  /** What `decide` notes is put down to that token or, with none, to Herdwick itself. */
+  actFor<T>(by: string | undefined, decide: () => T): T {
+    const before = this.#by;
+    this.#by = by;
+    try {
+      return decide();
+    } finally {
+      this.#by = before;
+    }
+  }
+
+  /** The items, for as long as the commit has room. */
+  *budgeted<T>(items: Iterable<T>): Generator<T> {
+    for (const item of items) {
+      if (this.full) return;
+      yield item;
+    }
+  }
+
+  /** Runs `decide`, and takes back all that it wrote if it throws. */
+  atomically<T>(decide: () => T): T {
+    const state = this.build();
+    const [changes, reasons, spent] = [this.#log.length, this.reasons.length, this.#spent];
+    try {
+      return decide();
+    } catch (error) {
+      this.restore(state);
+      [this.#log.length, this.reasons.length, this.#spent] = [changes, reasons, spent];
+      throw error;
+    }
+  }
+
+  #lastOfEachRow(): Logged[] {
+    const seen: Partial<Record<Table, Set<string | undefined>>> = {};
+    const last = this.#log.toReversed().filter(({ change: [table, key] }) => {
+      const keys = (seen[table] ??= new Set());
+      return !keys.has(key) && keys.add(key);
+    });
+    return last.reverse();
+  }
+
+  #record(change: Change): void {
+    // Turning records into JSON is much of a large step's work, so each is turned once.
+    const [table, key, record] = change;
+    const recordJson = JSON.stringify(record);
+    if (!this.apply(change, recordJson)) return;
+    const json = recordJson
+      ? `["${table}",${JSON.stringify(key)},${recordJson}]`
+      : JSON.stringify(change);
+    this.#log.push({ change, json });
+    this.#spent += recordJson
+      ? json.length + surplusOf(key) + surplusOf(recordJson)
+      : bytesOf(json);
+  }
+}
+
+function hasFields(record: object, fields: object): boolean {
+  for (const name in fields) if (record[name as never] !== fields[name as never]) return false;
+  return true;
+}

@@ -1,0 +1,571 @@
+// The stored format: commits and snapshots hold these records as JSON. A field whose name ends in
+// `In` is a version; one that ends in `At` is a time in epoch milliseconds.
+import type {
+  Placement,
+  Progress,
+  Receipt,
+  RoleProgress,
+  RunState,
+  RunView,
+  SlowVerdict,
+} from '../../protocol/api.ts';
+import type { LogLevel, MessageView } from '../../protocol/messages.ts';
+import type { GroupCounts, Rank } from '../../protocol/registry.ts';
+import type { Cause, FinalState } from '../../protocol/rm.ts';
+import type { Spec } from '../../spec/spec.ts';
+
+export interface Size {
+  memoryMb: number;
+  vcores: number;
+}
+
+export interface App {
+  name: string;
+  revision: number;
+  createdIn: number;
+  revisedIn: number;
+  /** The current revision is the automatic rollback of this one. */
+  rolledBack?: { revision: number; reason: string };
+  /** The highest seen. Unlike everything below, it outlives a run. */
+  epoch?: number;
+
+  run: string;
+  cluster: string;
+  /** Of the webhook secret that the RM needs in order to go on with the run. */
+  secretId?: string;
+  state: RunState;
+  startedIn: number;
+  startedAt: number;
+  /** Where an outage has made `startTimeout` begin again: from when it counts. */
+  awaitedAt?: number;
+  endedAt?: number;
+  diagnostics: string;
+  /** Instances after this name still carry the last run's attempts. Nothing happens meanwhile. */
+  resetAfter?: string;
+  /** Set from the moment that the run begins to stop. */
+  ending?: {
+    outcome: FinalState;
+    killAt?: number;
+    killing?: true;
+    /** The stop has been overdue once, so no role waits for another any more. */
+    unordered?: true;
+  };
+  stoppingIn?: number;
+  finishIn?: number;
+  rmEnded?: true;
+  /** What the RM has said that it cannot do for this run. */
+  caveat?: string;
+
+  max?: Size;
+  /** By the RM's clock, to put reordered reports right. */
+  maxReportedAt?: number;
+  /** The epoch whose clock that was. Another sidecar's times cannot be compared with it. */
+  maxReportedBy?: number;
+  /** The RM can itself keep a spread role's containers on different hosts. */
+  keepsApart?: true;
+  hostsChangedIn?: number;
+  blacklistIn?: number;
+  /** Set while any host is to be barred. */
+  amnesty?: Amnesty;
+  /** The newest thing that needs no answer and that no cursor has covered yet. */
+  noticeIn?: number;
+  /** The RM has had every command up to this version. A poll notes that, once some are left open. */
+  takenIn?: number;
+  /** The newest cancel that has been forgotten. An older cursor gets a reset. */
+  cancelFloor?: number;
+  /** When the store was last found to have gone back during this run. It is part of new ids. */
+  era?: number;
+
+  surplus: number;
+  unknownCompleted: number;
+  adopted: number;
+  messagesSent?: number;
+}
+
+/** The spells for which the blacklist is lifted, so that no request waits long for it alone. */
+export interface Amnesty {
+  /** When the blacklist last came into force. */
+  barredAt: number;
+  /** How many spells in a row have left a request waiting. */
+  tries: number;
+  /** Set during a spell, which is for the requests that have been unmet since `forAt` or longer. */
+  spell?: { until: number; forAt: number };
+}
+
+export interface Role {
+  name: string;
+  priority: number;
+  desired: number;
+  /** A digest of what its containers run. */
+  template: string;
+  /** When it last changed what a grant does not show: its ports or GPUs. */
+  refittedIn?: number;
+  /** When it joined this run. */
+  sinceAt: number;
+  /** It has been ready in full once, which is all that `startTimeout` asks. */
+  cameUp?: true;
+  unhealthyAt?: number;
+  /** It has succeeded as a set-up job in this run. */
+  wasSetUp?: true;
+  /** The host of its latest failure that counted against one. */
+  struck?: { host: string; at: number };
+  /** A restart or an update that has woken the waiting instances up to the index `after`. */
+  restart?: { orderedIn: number; after: number; move: boolean };
+  /** Containers launched before this are outdated, whatever their template. */
+  restartedIn?: number;
+  roll?: Roll;
+  /** Set while containers are due to be restarted for their references. */
+  following?: Pacing & { sinceAt: number };
+  /** How many of those restarts gave an instance a new address, since its references last agreed. */
+  chases?: number;
+  /** The indexes that a rollback is to leave out, as they were missing before the update. */
+  gaps?: number[];
+}
+
+/** What lets containers be replaced a batch at a time. */
+export interface Pacing {
+  /** How many were up at the last review, by which it sees another come up. */
+  up: number;
+  /** The newest container has to stay ready until then. */
+  calmAt?: number;
+}
+
+/** A role's size as orders have left it, where its spec alone does not say that. */
+export interface PastSize {
+  desired: number;
+  gaps?: number[];
+}
+
+/** The replacing of a role's outdated containers. It lasts until the new ones are up. */
+export interface Roll extends Pacing {
+  /** The last revision on which the app was whole. Only an update has one. */
+  from?: number;
+  /** `restart --move`: it frees the containers that were recorded before this. */
+  movedIn?: number;
+  /** The revision on which this role last worked. Only an update has one. */
+  good?: number;
+  /** The update added the role, so there is nothing to replace, and only its failure to watch for. */
+  adds?: true;
+  /** Containers that were unready by then are replaced at once, and the rest in their turn. */
+  beganIn?: number;
+  deadline?: number;
+  /** Set by an ending, for the review to act on. */
+  failure?: string;
+  paused?: true;
+}
+
+export interface Gang {
+  phase: 'forming' | 'running' | 'stopping';
+  /** How many times it has been launched. */
+  generation: number;
+  /** Those that count against `gang.restarts`. */
+  restarts: number;
+  /** While it forms: since when it has held containers. */
+  holdingAt?: number;
+  /** It asks for nothing until then, after a timeout or a short life. */
+  retryAt?: number;
+  /** These two are in a row. */
+  timeouts?: number;
+  shortLives?: number;
+  /** What stopped it. It is charged once the last member has ended, as that may yet excuse it. */
+  failure?: Failure;
+}
+
+/** An ending that counts against a role. */
+export interface Failure {
+  role: string;
+  instance: string;
+  /** Given if it counts against the host too. */
+  host?: string;
+  short: boolean;
+  story: string;
+  /** How long the container ran. */
+  lifeMs?: number;
+  /** What answers for it in the role's place: an update, a host that is known to be bad, or the gang. */
+  blame?: 'update' | 'host' | 'gang';
+}
+
+export interface Tally {
+  started: number;
+  completed: number;
+  failed: number;
+  startFailed: number;
+  preempted: number;
+  lost: number;
+  killed: number;
+  /** Failures counted against the role. It numbers the rows of `failures`. */
+  charged: number;
+}
+
+export interface Instance {
+  role: string;
+  index: number;
+  /** One that was flexed away stays, to remember its host and its attempts. */
+  wanted: boolean;
+  attempt: number;
+  request?: Request;
+  container?: string;
+  done?: 'succeeded' | 'failed';
+  /** Requests from before this belong to an earlier attempt. */
+  vacatedIn?: number;
+  backoffUntil?: number;
+  shortLives?: number;
+  lastHost?: string;
+  /** The address of its last container, which is its own until another has one. It outlives runs. */
+  lastAddress?: Address;
+  /** The tick at which it got its present address, if any container held the one before. */
+  addressTick?: number;
+  /** Its last container found a port taken, so it does not ask for the same ones. */
+  portTaken?: true;
+  /** Until then its peers' launches wait for its next container, rather than use `lastAddress`. */
+  expectedUntil?: number;
+  /** It is being restarted for its references, so it must try to keep its address. */
+  following?: true;
+  /** The host on which it last ran with a data folder. It outlives runs and moves. */
+  dataHost?: string;
+  /** A digest of the pod's own volume that held the data, if one did. */
+  dataVolume?: string;
+  /** The hosts that hold data which it has started without. */
+  dataLeftOn?: string[];
+  /** The host on which it had data, when it found its folder empty. */
+  dataLostOn?: string;
+  /** The update has not reached it, so it comes back on the revision that worked. */
+  behind?: true;
+  /** The template with which it last succeeded. */
+  succeededWith?: string;
+  /** The last two hosts of its present run of failures, the latest last. */
+  failedOn?: string[];
+  /** Since when it has been waiting for a container on no host in particular. */
+  unmetAt?: number;
+  /** `restart --move`: its next container is not sent back to the host it leaves. */
+  moving?: true;
+  /** The host that `restart --move` told it to leave. */
+  leaving?: string;
+  /** The host that it was slow on. It is blacklisted until then, or until its replacement is launched. */
+  shuns?: { host: string; until: number };
+  slow?: {
+    kills: number;
+    /** Those of them that were not for a stall. */
+    moves?: number;
+    /** Its rate against the median at the last of them, until a replacement has done better. */
+    share?: number;
+    skewed?: true;
+  };
+  /** The work that it had done when it succeeded. */
+  units?: number;
+}
+
+export interface Address {
+  address: string;
+  /** What references give in place of `address`. */
+  stableName?: string;
+  ports: Record<string, number>;
+}
+
+/**
+ * The addresses that containers were given at their launch: those that held at `tick`. Containers
+ * that were given the same share one, so a change of address costs nothing for each of them.
+ */
+export interface Handout {
+  role: string;
+  /** Each as it is written between its braces, such as `db-0.sql`. */
+  references: string[];
+  tick: number;
+  /** How many addresses each reference to a whole role had. */
+  sizes: Record<string, number>;
+  /** Its last holder has gone, so it is to be deleted. */
+  dropped?: true;
+}
+
+/** An address that an instance had from one tick until before another, and that a handout holds. */
+export interface PastAddress extends Address {
+  role: string;
+  index: number;
+  from: number;
+  until: number;
+}
+
+/** The latest change of address. Ticks number such changes, as one commit may hold many. */
+export interface AddressClock {
+  tick: number;
+  changedAt: number;
+}
+
+export interface Request extends Size {
+  placement: Placement;
+  hosts: string[];
+  relax: boolean;
+  /** A digest of all that the spec says about the request. It is stale once that changes. */
+  shape: string;
+  priority: number;
+  openedIn: number;
+  askedAt: number;
+  escalateAt?: number;
+  /** Under `spread`: it has waited long enough to be given any host that comes free. */
+  overdue?: true;
+  /** Under `spread`, for a request that names no host: those that it must not get. */
+  avoid?: string[];
+}
+
+export interface Container extends Partial<Size> {
+  id: string;
+  state: 'allocated' | 'starting' | 'running' | 'releasing' | 'lost' | 'ended';
+  recordedIn: number;
+  /** Missing only while a completion has come and its allocation has not. */
+  host?: string;
+  address?: string;
+  stableName?: string;
+  /** The RM has yet to give its address and ports. */
+  addressPending?: true;
+  ports?: Record<string, number>;
+  /** A surplus container has none of these five. */
+  instance?: string;
+  role?: string;
+  attempt?: number;
+  placement?: Placement;
+  shape?: string;
+  /** A surplus container that runs as this instance, which is not launched until it has ended. */
+  poses?: string;
+
+  launch?: Launch;
+  /** Missing for an adopted container, whose age nobody knows. */
+  startedAt?: number;
+  started?: true;
+  ready?: boolean;
+  /** When it last became ready, by our clock. */
+  readyAt?: number;
+  /** When it last stopped being ready. */
+  unreadyIn?: number;
+  /** Why its probe fails, while it runs and is not ready. */
+  unreadyReason?: string;
+  /** By the RM's clock, to put reordered reports right. */
+  readyReportedAt?: number;
+  readyReportedBy?: number;
+  restartAt?: number;
+  progress?: Progress;
+  pace?: Pace;
+  /** Open until the RM reports the container completed, even if we have given up on it. */
+  release?: { openedIn: number; graceMs: number; delayMs?: number; signalAt?: number };
+  /** An update or a restart has reached it, so its successor runs the current revision. */
+  replaced?: true;
+
+  endedIn?: number;
+  endedAt?: number;
+  exitCode?: number;
+  cause?: Cause | 'released';
+  /** It was still running at the end of its grace. */
+  killed?: true;
+  message?: string;
+  logUrl?: string;
+}
+
+/** What a container's reports of progress add up to. `reportedAt` is by the RM's clock. */
+export interface Pace {
+  /** When the attempt started, by our clock, which may be far from the RM's. */
+  startedAt: number;
+  reportedAt: number;
+  /** Where the open window began. An excused one has warm-up or a phase in it. */
+  mark: { units: number; busyMs: number; reportedAt: number; at: number; excused?: true };
+  /** Units per busy second in the last window that can be judged. */
+  rate?: number;
+  ratedIn?: number;
+  /** Units per second in the last window. */
+  wallRate?: number;
+  stillMs: number;
+}
+
+/** What a role's slow checks remember. */
+export interface Watch {
+  /** Of the next check while one is pending, and otherwise of the last. */
+  dueAt: number;
+  pending?: true;
+  checkedAt?: number;
+  checkedIn?: number;
+  /** Since when every check has heard from most of the role. */
+  hearingAt?: number;
+  /** When the check was due that last replaced a worker. */
+  actedAt?: number;
+  /** By policy and container: in how many windows running it was found. */
+  suspects: Record<string, number>;
+  /** Newest first. */
+  verdicts: SlowVerdict[];
+  progress?: RoleProgress;
+  /** Why a policy could not be run. */
+  trouble?: string;
+}
+
+/** What a container was launched with. It holds even if the spec has changed since. */
+export interface Launch {
+  openedIn: number;
+  revision: number;
+  /** The role's edition. */
+  template: string;
+  graceMs: number;
+  drainMs?: number;
+  probed?: true;
+  restartAfterMs?: number;
+  /** The key of the addresses that it was given. An adopted container has none. */
+  handout?: string;
+  /** Where the instance had its data, if it should find that in its folder. */
+  dataHost?: string;
+}
+
+export interface Host {
+  usable: boolean;
+  /** False for a host that we know only from a grant, and so without its label. */
+  reported: boolean;
+  label?: string;
+  rack?: string;
+  /** By the RM's clock, to put reordered reports right. */
+  reportedAt?: number;
+  reportedBy?: number;
+  lostAt?: number;
+}
+
+/** The role history: where a role may have left data. It outlives runs. */
+export interface HostUse {
+  role: string;
+  host: string;
+  lastUsedAt: number;
+  succeededAt?: number;
+}
+
+/** A role's latest failures on a host. */
+export interface Strikes {
+  host: string;
+  /** What the role ran. Under another they are void, as the spec may have been to blame. */
+  template: string;
+  times: number[];
+  /** The instances that failed, each once, the latest last. */
+  instances: string[];
+  /** The longest that one of them ran. */
+  lifeMs: number;
+  /** The role was failing on another host at the same time. */
+  shared?: true;
+  /** Why the host is to blame, and not the role or the instances. Only this bars it. */
+  evidence?: string;
+  /** When a container will have run for long enough to count as evidence. */
+  checkAt?: number;
+  /** Set while they exceed `failures.perHost`. */
+  exceededUntil?: number;
+}
+
+export interface Message extends Omit<MessageView, 'pending' | 'succeeded' | 'failed'> {
+  sentIn: number;
+  /** How many instances it was for when it was sent. */
+  audience: number;
+  /** While some instances have yet to get their answer's row: the last that has, or empty. */
+  sendingAfter?: string;
+  settledIn?: number;
+  /** Its answers are being deleted, and nobody sees it any more. */
+  forgotten?: true;
+}
+
+/** Why an answer failed when its worker did not say so. */
+export type Lapse =
+  'no-container' | 'container-ended' | 'run-ended' | 'deadline' | 'too-large' | 'no-room';
+
+export interface Answer {
+  message: string;
+  instance: string;
+  container?: string;
+  state: 'pending' | 'succeeded' | 'failed';
+  /** While it is pending: the version of its `message` command. */
+  openedIn?: number;
+  result?: unknown;
+  error?: string;
+  lapse?: Lapse;
+}
+
+/** Of the app, a role or an instance. `null` hides the level of a wider scope. */
+export interface LogLevels {
+  /** For an instance. */
+  role?: string;
+  levels: [logger: string, level: LogLevel | null][];
+}
+
+/** A repeat brings the options again, so they need not be kept. */
+export type MessageReceipt = Omit<MessageView, 'options'> & { version: number };
+
+export interface KeyUse {
+  fingerprint: string;
+  receipt: Receipt | MessageReceipt;
+}
+
+export type MarkerKind = 'timer' | 'commands' | 'run' | 'app';
+
+/** Names the item by which ticks, polls and lists find the app without reading every app. */
+export interface Marker {
+  writtenIn: number;
+  /** For `timer`. */
+  dueAt?: number;
+  /** For `commands` and `run`. */
+  cluster?: string;
+}
+
+/** Each table and its record. The tables with one row keep it under the empty key. */
+export interface Tables {
+  app: App;
+  /** By revision: the latest specs, and any that an open launch or a rollback needs. */
+  specs: Spec;
+  /** By revision: the roles that had been flexed when the next revision came. */
+  pastSizes: Record<string, PastSize>;
+  roles: Role;
+  gang: Gang;
+  /** By role. */
+  watches: Watch;
+  tallies: Tally;
+  lastFailures: string;
+  /** The highest attempt of each role that has been dropped. Ranks go to the higher attempt. */
+  pastAttempts: number;
+  /** Times, by role and number. */
+  failures: number;
+  instances: Instance;
+  containers: Container;
+  handouts: Handout;
+  /** By instance and `until`. */
+  pastAddresses: PastAddress;
+  /** By role or, under the empty key, for the whole app. */
+  addressClocks: AddressClock;
+  /** The version of each cancel, by request id. */
+  cancels: number;
+  hosts: Host;
+  hostUses: HostUse;
+  strikes: Strikes;
+  blacklist: true;
+  /** Opaque entries, by the RM's own keys. */
+  checkpoint: string;
+  /** What the RM says holds up a role or, under the empty key, the whole run. */
+  holdUps: string;
+  /** By id. They and their answers outlive their run. */
+  messages: Message;
+  /** By message and number. */
+  answers: Answer;
+  /** By the name of a role or an instance or, under the empty key, for the whole app. */
+  logLevels: LogLevels;
+  ranks: Rank;
+  /** The groups that workers join, which have nothing to do with those of groups.ts. */
+  workerGroups: GroupCounts;
+  /** By worker group, how many members had gone when history last called it empty. */
+  emptied: number;
+  /** The runs before this one, by first version. */
+  pastRuns: RunView;
+  /** By first version: runs that were left with releases open. It outlives even its app. */
+  unfinished: { run: string; state: FinalState };
+  keys: KeyUse;
+  markers: Marker;
+}
+
+export type Table = keyof Tables;
+
+/** Put a row, delete a row, or empty a table. */
+export type Change = { [T in Table]: [T, string, Tables[T]] }[Table] | [Table, string] | [Table];
+
+/** Why something in a commit happened. Users read these as the app's history. */
+export interface Reason {
+  kind: string;
+  text: string;
+  instance?: string;
+  /** The name of the token whose call did this. */
+  by?: string;
+}

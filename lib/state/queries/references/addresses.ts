@@ -1,0 +1,118 @@
+// Each instance's address, and what it was when a container was launched. Every change of one must go
+// through `trackAddress`, or the containers that hold the old one would never be found.
+import type { Extent } from '../../../spec/checks/expansion.ts';
+import type { Draft } from '../../model/draft.ts';
+import { handouts, pastAddresses } from '../../model/indexes.ts';
+import { nameOf, sortable } from '../../model/names.ts';
+import type { Address, Container, Instance } from '../../model/records.ts';
+import type { State } from '../../model/state.ts';
+
+export function addressOf({ address, host = '', ports = {} }: Container): Address {
+  return { address: address ?? host, ports };
+}
+
+/** The address that a container gives its instance. One with no ports has none to refer to. */
+export function peerAddressOf(container: Container | undefined): Address | undefined {
+  if (!container || Object.keys(container.ports ?? {}).length === 0) return undefined;
+  return { ...addressOf(container), stableName: container.stableName };
+}
+
+/** An instance keeps its address while it is down, and loses it when it is removed. */
+export function presentAddress(state: State, instance: Instance | undefined): Address | undefined {
+  if (!instance?.wanted) return undefined;
+  return peerAddressOf(state.get('containers', instance.container ?? '')) ?? instance.lastAddress;
+}
+
+/** The address that an instance had at the tick of a handout that names it. */
+export function addressAt(state: State, name: string, tick: number): Address | undefined {
+  const past = state.first(pastAddresses.of(name), { after: tick });
+  if (past) return past.from <= tick ? past : undefined;
+  const instance = state.get('instances', name);
+  return (instance?.addressTick ?? 0) <= tick ? presentAddress(state, instance) : undefined;
+}
+
+/** `host:port` as a reference gives it: with the instance's stable name, if it has one. */
+export function referredAs(found: Address | undefined, port: string): string | undefined {
+  return found && hostAndPort({ ...found, address: found.stableName ?? found.address }, port);
+}
+
+/** `host:port` with the container's own address, which needs no name to be looked up. */
+export function hostAndPort(found: Address | undefined, port: string): string | undefined {
+  if (!found || !Object.hasOwn(found.ports, port)) return undefined;
+  const ipv6 = found.address.split(':').length > 2;
+  // YARN may name a node by host and port, and then only the host is of use to a peer.
+  const host = ipv6 ? `[${found.address}]` : found.address.split(':')[0];
+  return `${host}:${found.ports[port]}`;
+}
+
+/** Whether a handout made from tick `from` until before `until` holds the instance's address. */
+export function isHandedOut(
+  state: State,
+  instance: Pick<Instance, 'role' | 'index'>,
+  { from, until = Infinity, but }: { from: number; until?: number; but?: string },
+): boolean {
+  return [instance.role, nameOf(instance)].some((peer) => {
+    for (const [, key] of state.entries(handouts.naming(peer), { after: sortable(from) })) {
+      if (key !== but) return state.must('handouts', key).tick < until;
+    }
+    return false;
+  });
+}
+
+/** By `State.lineOfWrites`, so that nothing is kept from writes that were taken back. */
+const notes = new WeakMap<object, Map<string, Map<string, Extent>>>();
+
+/** A place for what has been worked out from a role's addresses. It is emptied when one changes. */
+export function notesOnAddresses(state: State, role: string): Map<string, Extent> {
+  const byRole = notes.get(state.lineOfWrites) ?? new Map<string, Map<string, Extent>>();
+  const ofRole = byRole.get(role) ?? new Map<string, Extent>();
+  notes.set(state.lineOfWrites, byRole.set(role, ofRole));
+  return ofRole;
+}
+
+/** Runs `change`, and records what it did to the instance's address. */
+export function trackAddress<T>(
+  draft: Draft,
+  id: Pick<Instance, 'role' | 'index'>,
+  change: () => T,
+): T {
+  const { role, index } = id;
+  const name = nameOf(id);
+  const old = draft.get('instances', name);
+  const before = presentAddress(draft, old);
+  const result = change();
+  const instance = draft.get('instances', name);
+  const after = presentAddress(draft, instance);
+  const same = listed(before) === listed(after);
+  if (!same || before?.address !== after?.address) notes.get(draft.lineOfWrites)?.delete(role);
+  if (same) return result;
+
+  // An address that no container holds needs no record, so most apps write nothing here.
+  if (!isHandedOut(draft, id, { from: 0 })) {
+    if (instance) draft.patch('instances', name, { addressTick: undefined });
+    return result;
+  }
+  const tick = (draft.get('addressClocks', '')?.tick ?? 0) + 1;
+  for (const key of ['', role]) draft.put('addressClocks', key, { tick, changedAt: draft.now });
+  if (instance) draft.patch('instances', name, { addressTick: tick });
+  const from = old?.addressTick ?? 0;
+  if (before && isHandedOut(draft, id, { from })) {
+    draft.put('pastAddresses', `${name} ${tick}`, { ...before, role, index, from, until: tick });
+  }
+  if (before && after) {
+    draft.note(
+      'address',
+      `${name} is now at ${listed(after)}, and was at ${listed(before)}.`,
+      name,
+    );
+    if (old?.following) {
+      draft.patch('roles', role, { chases: (draft.must('roles', role).chases ?? 0) + 1 });
+    }
+  }
+  return result;
+}
+
+function listed(found: Address | undefined): string {
+  const ports = Object.keys(found?.ports ?? {}).sort();
+  return ports.map((port) => `${referredAs(found, port)} (${port})`).join(', ');
+}

@@ -1,0 +1,27 @@
+// Fills in references for one page of commands. A page's size does not bound that work, as a
+// reference may stand for nothing, so each list and each role's texts are made only once.
+import { type Expanded, expandRole, type Reference } from '../../../spec/schema/references.ts';
+import type { State } from '../../model/state.ts';
+import { addressesIn } from './handouts.ts';
+
+/** What a role runs at a revision. With no such handout, it has the present addresses. */
+export type Expander = (revision: number, role: string, handout: string) => Expanded;
+
+export function expanderFor(state: State): Expander {
+  const addresses = new Map<string, string>();
+  const lookUp = (reference: Reference, tick: number): string => {
+    const key = `${reference.role} ${reference.index} ${reference.port} ${tick}`;
+    const found = addresses.get(key) ?? addressesIn(state, reference, tick).join(',');
+    addresses.set(key, found);
+    return found;
+  };
+  const roles = new Map<string, Expanded>();
+  return (revision, role, handout) => {
+    const { tick = Infinity } = state.get('handouts', handout) ?? {};
+    const key = `${revision} ${role} ${tick}`;
+    const spec = state.must('specs', String(revision));
+    const expanded = roles.get(key) ?? expandRole(spec, role, (each) => lookUp(each, tick));
+    roles.set(key, expanded);
+    return expanded;
+  };
+}

@@ -1,0 +1,84 @@
+// Whether a role's references, filled in with the present addresses, would be too long to launch.
+// A spec's own check cannot tell: it knows neither the hosts' names nor the sizes after a flex.
+import {
+  type Extent,
+  type ExtentOf,
+  type Launchable,
+  launchableOf,
+  type Overflow,
+  overflowOf,
+  SHORTEST_ADDRESS_BYTES,
+} from '../../../spec/checks/expansion.ts';
+import { type Reference, roleNamed } from '../../../spec/schema/references.ts';
+import type { RoleSpec, Spec } from '../../../spec/spec.ts';
+import { instances } from '../../model/indexes.ts';
+import { nameOf } from '../../model/names.ts';
+import type { Instance } from '../../model/records.ts';
+import type { State } from '../../model/state.ts';
+import { hostAndPort, notesOnAddresses, presentAddress, referredAs } from './addresses.ts';
+
+/** A host of 255 characters in brackets, a colon and five digits. */
+const LONGEST_ADDRESS_BYTES = 263;
+
+/** A spec never changes. */
+const launchables = new WeakMap<RoleSpec, Launchable>();
+
+/** Why no container of the role can be launched on that revision's spec, if its length is why. */
+export function overflowIn(
+  state: State,
+  role: string,
+  spec: Spec = state.spec,
+): Overflow | undefined {
+  const own = roleNamed(spec, role);
+  if (!own) return undefined;
+  const launchable = launchables.get(own) ?? launchableOf(spec, role);
+  launchables.set(own, launchable);
+  const longest: ExtentOf = (reference) => {
+    const count = countOf(state, reference);
+    return { count, bytes: count * LONGEST_ADDRESS_BYTES };
+  };
+  // Nearly every role fits whatever its peers are called, and then no address is looked at.
+  return (
+    overflowOf(launchable, longest) &&
+    overflowOf(launchable, (reference, own) => extentOf(state, reference, own))
+  );
+}
+
+function countOf(state: State, { role, index }: Reference): number {
+  return index === undefined ? (state.get('roles', role)?.desired ?? 0) : 1;
+}
+
+/** An address that is not known yet counts as the shortest, so that no launch is held for a guess. */
+function extentOf(state: State, reference: Reference, own: boolean): Extent {
+  const known = knownExtentOf(state, reference, own);
+  const unknown = Math.max(0, countOf(state, reference) - known.count);
+  return { count: known.count + unknown, bytes: known.bytes + unknown * SHORTEST_ADDRESS_BYTES };
+}
+
+/** Of the present addresses. */
+export function knownExtentOf(
+  state: State,
+  { role, index, port }: Reference,
+  own: boolean,
+): Extent {
+  const sum = (peers: Iterable<Instance | undefined>): Extent => {
+    const extent = { count: 0, bytes: 0 };
+    for (const peer of peers) {
+      const address = (own ? hostAndPort : referredAs)(presentAddress(state, peer), port);
+      if (address) extent.count += 1;
+      extent.bytes += address?.length ?? 0;
+    }
+    return extent;
+  };
+  // One commit may launch a thousand containers, which must not each look at every peer.
+  const [notes, key] = [notesOnAddresses(state, role), `${index} ${port} ${own}`];
+  const extent =
+    notes.get(key) ??
+    sum(
+      index === undefined
+        ? state.members(instances.wanted(role))
+        : [state.get('instances', nameOf({ role, index }))],
+    );
+  notes.set(key, extent);
+  return extent;
+}

@@ -1,0 +1,55 @@
+// Which roles depend on which, and so in what order they are updated and stopped.
+import { roleNamed } from '../../spec/schema/references.ts';
+import { containers } from '../model/indexes.ts';
+import type { State } from '../model/state.ts';
+import { peersOf } from './peers.ts';
+import { oncePerRole } from './per-role.ts';
+
+/**
+ * A role that this one comes after or refers to, however remotely, and that has yet to finish its
+ * own roll. Roles that refer to each other roll together.
+ */
+export function rollingAhead(state: State, role: string): string | undefined {
+  const others = state.roles.filter(({ name, roll }) => roll && name !== role);
+  if (others.length === 0) return undefined;
+  const [before, needed] = [allAwaited(state.spec, role), neededBy(state, role)];
+  return others.find(
+    ({ name }) => before.has(name) || (needed.has(name) && !neededBy(state, name).has(role)),
+  )?.name;
+}
+
+/** The roles that this one comes after, refers to or is in a gang with, however remotely. */
+export function neededBy(state: State, role: string): ReadonlySet<string> {
+  return allNeeded(state.spec, role);
+}
+
+/** The roles that come after this one, however remotely, and that still have containers to stop. */
+export function stoppingFirst(state: State, role: string): string[] {
+  const { roles } = state.spec;
+  const next = (name: string): string[] =>
+    Object.keys(roles).filter((other) => Object.hasOwn(roles[other]?.after ?? {}, name));
+  const live = (name: string): boolean =>
+    (['starting', 'running', 'releasing'] as const).some(
+      (each) => state.count(containers.inState(name, each)) > 0,
+    );
+  return [...reach(role, next)].filter(live);
+}
+
+// A step asks these for each pair of roles, and a role may refer to all the others many times.
+const awaitedBy = oncePerRole((spec, role) => Object.keys(roleNamed(spec, role)?.after ?? {}));
+const allAwaited = oncePerRole((spec, role) => reach(role, (name) => awaitedBy(spec, name)));
+const allNeeded = oncePerRole((spec, role) => reach(role, (name) => directlyNeeded(spec, name)));
+const directlyNeeded = oncePerRole((spec, role): Set<string> => {
+  const { roles: gang = [] } = spec.gang ?? {};
+  return new Set([
+    ...awaitedBy(spec, role),
+    ...peersOf(spec, role).map((peer) => peer.role),
+    ...(gang.includes(role) ? gang : []),
+  ]);
+});
+
+function reach(from: string, next: (role: string) => Iterable<string>): Set<string> {
+  const found = new Set(next(from));
+  for (const name of found) for (const each of next(name)) found.add(each);
+  return found;
+}

@@ -1,0 +1,111 @@
+// How far a role's roll has got. roll.ts moves it on.
+import { formatReference } from '../../spec/schema/references.ts';
+import type { RoleSpec } from '../../spec/spec.ts';
+import type { Draft } from '../model/draft.ts';
+import { containers, hosts, instances } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { Container, Pacing, Role } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { demandOf } from './demand.ts';
+import { isOnTrial } from './fallback.ts';
+import { peersOf } from './peers.ts';
+import { overflowIn } from './references/lengths.ts';
+import { rollingAhead } from './role-order.ts';
+import { editionOf } from './template.ts';
+import { upCount } from './up.ts';
+
+export function outdatedCount(state: State, role: Role): number {
+  const launched = (['ready', 'unready'] as const).map((which) =>
+    state.count(containers.launched(role.name, which)),
+  );
+  const current = state.count(containers.ofTemplate(role.name, editionOf(role)));
+  return launched.reduce((sum, count) => sum + count, -current);
+}
+
+/** By edition and then index. It steps over the current edition, however many have that. */
+export function* outdated(
+  state: State,
+  role: Role,
+  which: 'ready' | 'unready',
+): Generator<Container> {
+  const current = `${editionOf(role)} `;
+  for (let after: string | undefined; ;) {
+    const [entry] = state.entries(containers.launched(role.name, which), { after });
+    if (!entry) return;
+    after = String(entry[0]);
+    if (after.startsWith(current)) after = `${current}~`;
+    else yield state.must('containers', entry[1]);
+  }
+}
+
+export function isToMove({ roll }: Role, { recordedIn }: Container): boolean {
+  return recordedIn <= (roll?.movedIn ?? 0);
+}
+
+/** One that has never had a container is no loss, so a role that cannot grow can still roll. */
+export function downCount(state: State, role: Role): number {
+  const wanted = state.count(instances.wanted(role.name));
+  const up = upCount(state, role) - stranded(state, role).filter(([{ ready }]) => ready).length;
+  return wanted - up - state.count(instances.unborn(role.name));
+}
+
+/** Those of `downCount` that went down by themselves, and that the roll has yet to reach. */
+export function unreachedDownCount(state: State, role: Role): number {
+  return state.count(instances.behind(role.name)) + [...outdated(state, role, 'unready')].length;
+}
+
+/** Takes note of a container that has come up, which must stay ready before the next is taken down. */
+export function paced(draft: Draft, role: Role, before: Pacing, minReady: number): Pacing {
+  const up = upCount(draft, role);
+  const until = up > before.up ? draft.now + minReady : (before.calmAt ?? 0);
+  return { up, calmAt: until > draft.now ? until : undefined };
+}
+
+/** Its containers on unusable hosts, each with the time at which it is given up. */
+export function stranded(state: State, { name }: Role): [Container, lostAt: number][] {
+  return [...state.keys(hosts.fading())].flatMap((host) =>
+    [...state.members(containers.ofRoleOn(name, host))].map((container): [Container, number] => [
+      container,
+      state.must('hosts', host).lostAt ?? 0,
+    ]),
+  );
+}
+
+/** The role whose update this one's waits for. The way back to what worked waits for none that has failed. */
+export function heldBy(state: State, role: Role): string | undefined {
+  const ahead = rollingAhead(state, role.name);
+  const goingBack = role.roll?.good !== undefined && !isOnTrial(state, role);
+  return ahead && goingBack && state.must('roles', ahead).roll?.paused ? undefined : ahead;
+}
+
+/** Why the new containers could never start, where that is known before an old one is taken down. */
+export function rollObstacle(state: State, role: Role, spec: RoleSpec): string | undefined {
+  const { name } = role;
+  if (outdatedCount(state, role) === 0) return undefined;
+  const demand = demandOf(state, name);
+  if (demand && 'max' in demand) return "Its containers would be larger than the RM's maximum.";
+  const overflow = overflowIn(state, name);
+  if (overflow) return `Its new containers could not be launched: ${overflow.words}.`;
+  const absent = peersOf(state.spec, name).find(({ role: peer, index }) => {
+    const full = state.count(instances.wanted(peer)) >= state.must('roles', peer).desired;
+    return (
+      index !== undefined && full && !state.get('instances', nameOf({ role: peer, index }))?.wanted
+    );
+  });
+  if (absent) {
+    return `Its new containers need ${formatReference(absent)}, and there is no such instance. Flex ${absent.role} up until there is.`;
+  }
+  if (state.spec.gang?.roles.includes(name)) return undefined;
+  const ready = state.count(containers.ready(name));
+  const lacking = peersOf(state.spec, name).find(
+    (peer) =>
+      peer.role === name &&
+      peer.index !== 0 &&
+      ready - state.count(containers.withPort(name, peer.port)) > spec.update.batch,
+  );
+  return (
+    lacking &&
+    `Its new containers need ${formatReference(lacking)}, a port that the old ones lack. Add the ` +
+      'port in one update and refer to it in the next, or raise update.batch to restart them all.'
+  );
+}

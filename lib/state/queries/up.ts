@@ -1,0 +1,98 @@
+// How far up a role is, and what depends on that.
+import { isJob, type Spec } from '../../spec/spec.ts';
+import { containers, instances } from '../model/indexes.ts';
+import type { Role } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { isOnTrial } from './fallback.ts';
+
+/** Instances that are ready or have succeeded. */
+export function upCount(state: State, { name }: Role): number {
+  return state.count(containers.ready(name)) + state.count(instances.succeeded(name));
+}
+
+export function isUp(state: State, role: Role): boolean {
+  return upCount(state, role) >= role.desired;
+}
+
+/** Those that are not `restart: always`. */
+export function jobsAmong(state: State, roles: Role[]): Role[] {
+  return roles.filter(({ name }) => (state.roleSpec(name)?.restart ?? 'always') !== 'always');
+}
+
+/** Whether the roles have work that can end, and all of it has exited 0. */
+export function haveSucceeded(state: State, roles: Role[]): boolean {
+  const jobs = jobsAmong(state, roles);
+  const done = ({ name, desired }: Role): boolean =>
+    state.count(instances.succeeded(name)) === desired &&
+    state.count(instances.wanted(name)) === desired;
+  return jobs.some((role) => role.desired > 0) && jobs.every(done);
+}
+
+/** Each spec's set-up jobs, with the services that each is for. A spec never changes. */
+const setUps = new WeakMap<Spec, Map<string, Set<string>>>();
+
+/** The services that await a job's success, directly or through other jobs. */
+export function servicesAwaiting(spec: Spec, job: string): Set<string> | undefined {
+  if (!setUps.has(spec)) {
+    const found = new Map<string, Set<string>>();
+    for (const [service, role] of Object.entries(spec.roles)) {
+      const steps = new Set(isJob(role) ? [] : [service]);
+      for (const step of steps) {
+        for (const [other, need] of Object.entries(spec.roles[step]?.after ?? {})) {
+          if (need !== 'succeeded') continue;
+          steps.add(other);
+          found.set(other, (found.get(other) ?? new Set<string>()).add(service));
+        }
+      }
+    }
+    setUps.set(spec, found);
+  }
+  return setUps.get(spec)?.get(job);
+}
+
+/** A set-up job is a step in the start of a service, and so does not end the app. */
+export function isSetUp(state: State, role: string): boolean {
+  return servicesAwaiting(state.spec, role) !== undefined;
+}
+
+/**
+ * The roles in `after` that hold back an instance of a revision. A first container waits for all of
+ * each, and for its update. A replacement waits only for one that is wholly down, or else a role that
+ * could not grow would stop its dependants from healing.
+ */
+export function awaitedRoles(
+  state: State,
+  name: string,
+  need: 'fresh' | 'vacant',
+  revision = state.app.revision,
+): Role[] {
+  const { after = {} } = state.must('specs', String(revision)).roles[name] ?? {};
+  const current = revision === state.app.revision;
+  const own = state.must('roles', name);
+  return Object.entries(after).flatMap(([other, awaited]) => {
+    const role = state.roleSpec(other) && state.must('roles', other);
+    if (!role) return [];
+    // What ran before an update needs nothing that the update brings, so it heals without it, and
+    // grows without it once the update has paused.
+    const brought = awaited === 'succeeded' || role.roll?.adds || (!current && role.roll);
+    const halted = role.roll?.paused && own.cameUp && !own.roll?.adds;
+    const ranBefore = !current || ((need === 'vacant' || halted) && !isOnTrial(state, own));
+    if (brought && ranBefore) return [];
+    if (awaited === 'succeeded') {
+      const done = state.count(instances.succeeded(other)) >= role.desired;
+      return done && !(role.roll && isSetUp(state, other)) ? [] : role;
+    }
+    const held =
+      need === 'fresh'
+        ? !isUp(state, role) || (role.roll && !role.roll.paused)
+        : !isUp(state, role) && upCount(state, role) === 0;
+    return held ? role : [];
+  });
+}
+
+/** When `health` will fail the app, if the role stays as it is. */
+export function healthDeadline(state: State, role: Role): number | undefined {
+  const health = state.roleSpec(role.name)?.health;
+  if (!health || role.unhealthyAt === undefined) return undefined;
+  return Math.max(role.unhealthyAt, role.sinceAt + health.after) + health.for;
+}

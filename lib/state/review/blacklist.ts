@@ -1,0 +1,72 @@
+import type { Draft } from '../model/draft.ts';
+import { hosts, instances, strikes } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { State } from '../model/state.ts';
+import { grantAmnesty } from './amnesty.ts';
+import { giveUpOn } from './placement.ts';
+import { judgeStrikes } from './strikes.ts';
+
+/** Bars, for all roles, each host that there is evidence against or that a slow instance shuns. */
+export function updateBlacklist(draft: Draft): void {
+  judgeStrikes(draft);
+  for (const instance of draft.budgeted(draft.members(instances.shunning()))) {
+    if ((instance.shuns?.until ?? 0) > draft.now) break;
+    draft.patch('instances', nameOf(instance), { shuns: undefined });
+  }
+
+  const barred = hostsToBar(draft);
+  const lifted = grantAmnesty(draft, barred.size > 0);
+  if (lifted) barred.clear();
+  const changed = { blacklistIn: draft.version, noticeIn: draft.version };
+  for (const [host] of draft.budgeted(draft.rows('blacklist'))) {
+    if (barred.has(host)) continue;
+    draft.delete('blacklist', host);
+    draft.patchApp({ ...changed, hostsChangedIn: draft.version });
+    if (lifted) continue;
+    draft.note('blacklist', `${host} is off the blacklist: its cause has passed, or it is needed.`);
+  }
+  for (const [host, because] of draft.budgeted(barred)) {
+    if (draft.get('blacklist', host)) continue;
+    draft.put('blacklist', host, true);
+    draft.patchApp(changed);
+    draft.note('blacklist', `${host} is blacklisted: ${because}.`);
+    giveUpOn(draft, host);
+  }
+}
+
+/** With the reason for each. Never the last usable host, nor the last with a label that a role needs. */
+function hostsToBar(state: State): Map<string, string> {
+  const reasons = new Map<string, string>();
+  for (const key of state.keys(strikes.exceeded())) {
+    const { host, evidence } = state.must('strikes', key);
+    const [role] = key.split(' ');
+    if (evidence)
+      reasons.set(host, `role ${role} has exceeded failures.perHost on it, and ${evidence}`);
+  }
+  for (const instance of state.members(instances.shunning())) {
+    const { host = '' } = instance.shuns ?? {};
+    if (!reasons.has(host)) reasons.set(host, `${nameOf(instance)} was slow on it, and is moving`);
+  }
+  const over = [...reasons.keys()];
+  const barred = new Map<string, string>();
+  if (over.length === 0) return barred;
+
+  let usable = state.count(hosts.usable());
+  const labelled = new Map<string | undefined, number>();
+  for (const { placement } of Object.values(state.spec.roles)) {
+    if (placement.label)
+      labelled.set(placement.label, state.count(hosts.labelled(placement.label)));
+  }
+  // Those barred already go first, so that the list does not flip between equally bad hosts.
+  for (const name of new Set([...over.filter((host) => state.get('blacklist', host)), ...over])) {
+    const host = state.get('hosts', name);
+    if (host?.usable) {
+      const withLabel = labelled.get(host.label) ?? Infinity;
+      if (usable === 1 || withLabel === 1) continue;
+      usable -= 1;
+      labelled.set(host.label, withLabel - 1);
+    }
+    barred.set(name, reasons.get(name) ?? '');
+  }
+  return barred;
+}

@@ -1,0 +1,71 @@
+// Which markers the state names. The store writes a marker before the commit that names it.
+import type { Draft } from '../model/draft.ts';
+import { containers, hosts, instances, messages } from '../model/indexes.ts';
+import { COMMIT_RETENTION_MS } from '../model/limits.ts';
+import type { MarkerKind } from '../model/records.ts';
+import { timeoutOf } from '../queries/gang/holds.ts';
+import { gangOf } from '../queries/gang/members.ts';
+import { hasUntakenCommands } from '../views/commands.ts';
+import { amnestyDue } from './amnesty.ts';
+import { followingDue } from './references.ts';
+import { rollDeadline } from './rolls.ts';
+import { strikesDue } from './strikes.ts';
+import { deadlinesOf } from './verdict.ts';
+
+/** The last thing done to a draft. */
+export function nameMarkers(draft: Draft): void {
+  const app = draft.exists ? draft.app : undefined;
+  const watched = app && !app.rmEnded;
+  const calling = watched && (hasUntakenCommands(draft) || app.noticeIn !== undefined);
+  name(draft, 'app', app !== undefined);
+  name(draft, 'run', watched, app?.cluster);
+  name(draft, 'commands', calling, app?.cluster);
+
+  const dueAt = draft.full ? draft.now : app && nextDue(draft);
+  const named = draft.get('markers', 'timer')?.dueAt ?? -Infinity;
+  // One that comes too early is left set: a busy app would otherwise rewrite it at every step. But
+  // an app with no timer left drops it now, which saves the commit that the tick would make.
+  const wanted = !app || named <= (dueAt ?? -Infinity);
+  if (wanted && named > draft.now) return;
+  if (dueAt === undefined) draft.delete('markers', 'timer');
+  else draft.put('markers', 'timer', { writtenIn: draft.version, dueAt: Math.ceil(dueAt) });
+}
+
+/** A destroyed app has one tick more, which trims its commits once they are old enough. */
+export function nameLastTimer(draft: Draft): void {
+  const dueAt = draft.now + COMMIT_RETENTION_MS + 1;
+  draft.put('markers', 'timer', { writtenIn: draft.version, dueAt });
+}
+
+function name(draft: Draft, kind: MarkerKind, needed?: boolean, cluster?: string): void {
+  const named = draft.get('markers', kind);
+  if (!needed) return draft.delete('markers', kind);
+  if (named && named.cluster === cluster) return;
+  draft.put('markers', kind, { writtenIn: draft.version, cluster });
+}
+
+/** The earliest time at which a review would do something though nothing else has happened. */
+function nextDue(state: Draft): number | undefined {
+  const { endedAt, ending } = state.app;
+  if (endedAt !== undefined) return undefined;
+  const times = [state.first(hosts.fading())?.lostAt, ending?.killAt];
+  times.push(state.first(messages.pending())?.deadline);
+  if (state.active) {
+    times.push(state.first(containers.hanging())?.restartAt);
+    times.push(strikesDue(state), amnestyDue(state));
+    times.push(state.first(instances.expected())?.expectedUntil);
+    times.push(state.first(instances.shunning())?.shuns?.until);
+    times.push(timeoutOf(state), gangOf(state)?.retryAt);
+    for (const { at } of deadlinesOf(state)) times.push(at);
+    for (const role of state.roles) {
+      const { name, roll } = role;
+      const watch = state.get('watches', name);
+      times.push(roll?.calmAt, rollDeadline(state, role), watch?.pending && watch.dueAt);
+      times.push(followingDue(state, role));
+      times.push(state.first(instances.backingOff(name))?.backoffUntil);
+      times.push(state.first(instances.escalating(name))?.request?.escalateAt);
+    }
+  }
+  const due = Math.min(...times.filter((time) => time !== undefined));
+  return due === Infinity ? undefined : due;
+}

@@ -1,0 +1,154 @@
+import { formatDuration } from '../../spec/schema/units.ts';
+import { ask, cancel, type Where } from '../actions/requests.ts';
+import type { Draft } from '../model/draft.ts';
+import { hostUses, instances } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { Instance, Role } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { type Demand, demandAt, demandFor } from '../queries/demand.ts';
+import {
+  goesBack,
+  homeOf,
+  hostsElsewhere,
+  isEligible,
+  isOccupied,
+  pinOf,
+} from '../queries/eligibility.ts';
+import { fallbackOf, revisionFor } from '../queries/fallback.ts';
+import { escalationDelay, gangMayAsk } from '../queries/gang/members.ts';
+import { awaitedRoles } from '../queries/up.ts';
+import { spread } from './spread.ts';
+
+/** Gives each of the role's waiting instances a request, and keeps the open ones right. */
+export function place(draft: Draft, role: Role): void {
+  const fallback = fallbackOf(draft, role.name);
+  const demands = [draft.app.revision, fallback].flatMap(
+    (revision) => (revision && demandAt(draft, role.name, revision)) || [],
+  );
+  cancelStale(draft, role.name, fallback);
+  for (const instance of draft.budgeted(draft.members(instances.backingOff(role.name)))) {
+    if ((instance.backoffUntil ?? 0) > draft.now) break;
+    draft.patch('instances', nameOf(instance), { backoffUntil: undefined });
+  }
+  for (const demand of demands) {
+    const waiting = (): Iterable<Instance> => mayAsk(draft, demand);
+    if (demand.spec.placement.spread) {
+      spread(draft, demand, waiting);
+      continue;
+    }
+    escalate(draft, demand);
+    const idle = idleHosts(draft, demand);
+    for (const instance of draft.budgeted(waiting())) {
+      ask(draft, instance, demand, choose(draft, demand, instance, idle));
+    }
+  }
+}
+
+function cancelStale(draft: Draft, role: string, fallback = draft.app.revision): void {
+  const right = (revision: number, behind: 0 | 1): number =>
+    draft.count(instances.shaped(role, demandAt(draft, role, revision)?.shape ?? '', behind));
+  if (draft.count(instances.requested(role)) === 0) return;
+  const current = right(draft.app.revision, 0) + right(fallback, 1);
+  if (current === draft.count(instances.requested(role))) return;
+  for (const instance of draft.budgeted(draft.members(instances.requested(role)))) {
+    if (instance.request?.shape === demandFor(draft, instance)?.shape) continue;
+    cancel(draft, instance, "the spec or the RM's limits have changed");
+  }
+}
+
+function* mayAsk(state: State, { role, revision }: Demand): Generator<Instance> {
+  if (!gangMayAsk(state, role)) return;
+  for (const need of ['vacant', 'fresh'] as const) {
+    const waiting = instances[need](role);
+    if (state.count(waiting) === 0 || awaitedRoles(state, role, need, revision).length > 0)
+      continue;
+    const group = revision === state.app.revision ? waiting : instances.waitingBehind(role);
+    for (const instance of state.members(group)) {
+      const needs = instance.attempt > 0 ? 'vacant' : 'fresh';
+      if (needs === need && revisionFor(state, instance) === revision) yield instance;
+    }
+  }
+}
+
+function choose(state: State, demand: Demand, instance: Instance, idle: Iterator<string>): Where {
+  const { role, spec } = demand;
+  const open: Where = { placement: 'open', hosts: [], relax: true, words: 'on any host' };
+  const on = (host: string, words: string): Where => ({
+    placement: 'placed',
+    hosts: [host],
+    relax: false,
+    patientMs: spec.placement.policy === 'strict' ? undefined : escalationDelay(state, role, spec),
+    words: `on ${host}, ${words}`,
+  });
+
+  const elsewhere = hostsElsewhere(state, spec, instance);
+  if (elsewhere.length > 0) {
+    const why = instance.leaving
+      ? `but ${instance.leaving}, which it was told to leave`
+      : 'on which its role has not been failing';
+    const patientMs = escalationDelay(state, role, spec);
+    return {
+      placement: 'open',
+      hosts: elsewhere,
+      relax: false,
+      patientMs,
+      words: `on any host ${why}`,
+    };
+  }
+  if (instance.moving || !goesBack(spec, instance)) return open;
+  const lastHost = homeOf(spec, instance);
+  if (lastHost && (pinOf(spec, instance) || isEligible(state, spec, lastHost))) {
+    return on(lastHost, 'its last host');
+  }
+  // A strict instance that has never run has no data to go back to, and must not wait for ever.
+  if (spec.placement.policy === 'strict') return open;
+  const recent = idle.next();
+  return recent.done ? open : on(recent.value, "the role's most recently used idle host");
+}
+
+/** Hosts that the role has used and that none of it is on or bound for, most recent first. */
+function* idleHosts(state: State, { role, spec }: Demand): Generator<string> {
+  for (const { host } of state.members(hostUses.ofRole(role), { reverse: true })) {
+    const claimed =
+      state.count(instances.askingFor(role, host)) + state.count(instances.awayFrom(role, host));
+    if (!claimed && !isOccupied(state, role, host) && isEligible(state, spec, host)) yield host;
+  }
+}
+
+function escalate(draft: Draft, demand: Demand): void {
+  const { label } = demand.spec.placement;
+  const delay = escalationDelay(draft, demand.role, demand.spec);
+  for (const instance of draft.budgeted(draft.members(instances.escalating(demand.role)))) {
+    const { hosts = [], escalateAt = 0 } = instance.request ?? {};
+    if (escalateAt > draft.now) break;
+    if (revisionFor(draft, instance) !== demand.revision) continue;
+    if (instance.request?.placement === 'open') {
+      const words = 'on any host, as those that it named gave none';
+      ask(draft, instance, demand, { placement: 'escalated', hosts: [], relax: true, words });
+      continue;
+    }
+    const eligible = hosts.every((host) => isEligible(draft, demand.spec, host));
+    const why = eligible ? `gave none in ${formatDuration(delay)}` : 'cannot be used';
+    ask(draft, instance, demand, {
+      placement: 'escalated',
+      // YARN refuses a request with both a label and hosts. Otherwise the host stays as a hint.
+      hosts: label || !eligible ? [] : hosts,
+      relax: true,
+      words: `on any host, as ${hosts.join()} ${why}`,
+    });
+  }
+}
+
+/** Ends the wait of requests placed on a host that can no longer meet them. */
+export function giveUpOn(draft: Draft, host: string): void {
+  for (const { name } of draft.roles) {
+    const spec = draft.roleSpec(name);
+    if (!spec || spec.placement.spread || isEligible(draft, spec, host)) continue;
+    // Any that do not fit this commit escalate at their usual time.
+    for (const instance of draft.budgeted(draft.members(instances.askingFor(name, host)))) {
+      if (!instance.request?.escalateAt) continue;
+      const request = { ...instance.request, escalateAt: draft.now };
+      draft.patch('instances', nameOf(instance), { request });
+    }
+  }
+}

@@ -1,0 +1,76 @@
+// Restarts containers whose references have gone stale, a batch at a time like an update.
+import { release } from '../actions/release.ts';
+import type { Draft } from '../model/draft.ts';
+import { containers } from '../model/indexes.ts';
+import type { Role } from '../model/records.ts';
+import type { Stale } from '../queries/references/drift.ts';
+import {
+  circleOf,
+  driftWords,
+  dueRestarts,
+  relaunchObstacle,
+  stillAt,
+  wantedRestarts,
+} from '../queries/references/due.ts';
+import { downCount, paced } from '../queries/rolls.ts';
+import { isUp, upCount } from '../queries/up.ts';
+
+export function followReferences(draft: Draft, role: Role): void {
+  const { name } = role;
+  const spec = draft.roleSpec(name);
+  const due = spec ? dueRestarts(draft, role) : [];
+  if (!spec || due.length === 0) {
+    const chases = role.chases && !isAtRest(draft, name) ? role.chases : undefined;
+    if (role.following ?? role.chases) draft.patch('roles', name, { following: undefined, chases });
+    return;
+  }
+  const { sinceAt, ...before } = role.following ?? { sinceAt: draft.now, up: upCount(draft, role) };
+  const { calmAt } = paced(draft, role, before, spec.update.minReady);
+  if (stillAt(draft, sinceAt, due) <= draft.now && !relaunchObstacle(draft, role)) {
+    const mayTakeReady = (): boolean =>
+      !calmAt && !role.roll?.calmAt && downCount(draft, role) < spec.update.batch;
+    // A container that is not ready serves nobody, and its stale address may be why.
+    restartWhile(draft, due, 'unready', () => true);
+    restartWhile(draft, due, 'ready', mayTakeReady);
+  }
+  const left = dueRestarts(draft, role).length > 0;
+  draft.patch('roles', name, {
+    following: left ? { sinceAt, calmAt, up: upCount(draft, role) } : undefined,
+  });
+}
+
+function restartWhile(
+  draft: Draft,
+  due: Stale[],
+  which: 'ready' | 'unready',
+  may: () => boolean,
+): void {
+  for (const { key, drifts } of due) {
+    for (const container of draft.budgeted(draft.members(containers.given(key, which)))) {
+      if (!may()) return;
+      // Its successor could not start until the host is back or given up.
+      if (draft.get('hosts', container.host ?? '')?.usable === false) continue;
+      release(
+        draft,
+        container,
+        `it was given ${drifts.slice(0, 3).map(driftWords).join(', and ')}`,
+      );
+      draft.patch('instances', container.instance ?? '', { following: true });
+    }
+  }
+}
+
+/** Whether the role's circle has come to agree. Forgetting its chases any sooner would let it spin. */
+function isAtRest(draft: Draft, role: string): boolean {
+  return [role, ...circleOf(draft, role)].every(
+    (name) => isUp(draft, draft.must('roles', name)) && wantedRestarts(draft, name).length === 0,
+  );
+}
+
+/** The next time at which `followReferences` may act on a role though nothing else happens. */
+export function followingDue(draft: Draft, role: Role): number | undefined {
+  if (!role.following) return undefined;
+  const { sinceAt, calmAt = Infinity } = role.following;
+  const still = stillAt(draft, sinceAt, dueRestarts(draft, role));
+  return Math.min(calmAt, still > draft.now ? still : Infinity);
+}

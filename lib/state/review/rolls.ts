@@ -1,0 +1,176 @@
+// Replaces a role's outdated containers a batch at a time, after a change of spec or a restart.
+import { Problem } from '../../protocol/problem.ts';
+import { formatDuration } from '../../spec/schema/units.ts';
+import type { RoleSpec } from '../../spec/spec.ts';
+import { restoreSizes } from '../actions/past-sizes.ts';
+import { reach } from '../actions/restart.ts';
+import { rollBack } from '../actions/rollback.ts';
+import { redoSetUp } from '../actions/set-up.ts';
+import type { Draft } from '../model/draft.ts';
+import { instances } from '../model/indexes.ts';
+import type { Container, Role, Roll } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { awaitsVerdict } from '../queries/gang/members.ts';
+import { probeSentence } from '../queries/probe-reasons.ts';
+import {
+  downCount,
+  heldBy,
+  isToMove,
+  outdated,
+  outdatedCount,
+  paced,
+  rollObstacle,
+  stranded,
+  unreachedDownCount,
+} from '../queries/rolls.ts';
+import { isSetUpPending } from '../queries/set-up.ts';
+import { editionOf } from '../queries/template.ts';
+import { healthDeadline, isSetUp, servicesAwaiting, upCount } from '../queries/up.ts';
+
+function* rolls(state: State): Generator<[Role, Roll, RoleSpec]> {
+  for (const role of state.roles) {
+    const spec = state.roleSpec(role.name);
+    if (role.roll && spec) yield [role, role.roll, spec];
+  }
+}
+
+/** Pauses each roll that has failed or timed out, or takes the app back. That may resize roles. */
+export function haltFailedRolls(draft: Draft): void {
+  for (const [role, roll, spec] of draft.budgeted(rolls(draft))) {
+    let failure = !roll.paused && failureOf(draft, role, roll, spec);
+    if (!failure) continue;
+    if (rollsBack(draft, role.name) && roll.from !== undefined) {
+      const refusal = tryRollBack(
+        draft,
+        roll.from,
+        `The update of ${role.name} failed. ${failure}`,
+      );
+      if (!refusal) return haltFailedRolls(draft);
+      failure += ` It could not be rolled back: ${refusal}`;
+    }
+    draft.patch('roles', role.name, {
+      roll: { ...roll, failure, paused: true, deadline: undefined },
+    });
+    draft.note('update', `The update of ${role.name} is paused. ${failure}`);
+  }
+}
+
+/** A set-up job is part of its services' update, so their choice holds for it too. */
+function rollsBack(state: State, role: string): boolean {
+  const concerned = [role, ...(servicesAwaiting(state.spec, role) ?? [])];
+  return concerned.some((name) => state.roleSpec(name)?.update.onFailure === 'rollback');
+}
+
+function failureOf(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): string | undefined {
+  if (roll.failure && !awaitsVerdict(draft, role.name)) return roll.failure;
+  const probe = (): string => probeSentence(draft, role.name, editionOf(role));
+  if ((rollDeadline(draft, role) ?? Infinity) <= draft.now) {
+    const limit = formatDuration(spec.update.timeout);
+    return `An instance was not ready within the update.timeout of ${limit}.${probe()}`;
+  }
+  if ((healthDeadline(draft, role) ?? Infinity) <= draft.now) {
+    return `It kept the role under its health.minPercent.${probe()}`;
+  }
+  return rollObstacle(draft, role, spec);
+}
+
+/** A deadline that passes while every instance is up waits for the next to go down. */
+export function rollDeadline(state: State, role: Role): number | undefined {
+  return role.roll?.deadline && downCount(state, role) > 0 ? role.roll.deadline : undefined;
+}
+
+/** Gives the reason if it is refused. A review that threw would refuse every later step too. */
+function tryRollBack(draft: Draft, revision: number, reason: string): string | undefined {
+  try {
+    draft.atomically(() => {
+      const failed = draft.app.revision;
+      draft.note('update', reason);
+      rollBack(draft, { revision });
+      if (draft.app.revision === failed) {
+        throw new Problem('wrong-state', `the app has the spec of revision ${revision} already.`);
+      }
+      restoreSizes(draft, revision, failed);
+      draft.patchApp({ rolledBack: { revision: failed, reason } });
+      // The way back gets the whole of `health.for`. If it fails too, it pauses.
+      for (const [{ name }, roll] of rolls(draft)) {
+        // An old migration may well refuse a newer schema, so a set-up job is not run again for it.
+        const good = isSetUp(draft, name) ? undefined : roll.good;
+        const back = { ...roll, from: undefined, good };
+        draft.patch('roles', name, { roll: back, unhealthyAt: undefined });
+      }
+    });
+    return undefined;
+  } catch (error) {
+    if (error instanceof Problem) return error.message;
+    throw error;
+  }
+}
+
+export function advanceRolls(draft: Draft): void {
+  for (const [role, roll] of rolls(draft)) redoSetUp(draft, role, roll);
+  // All are judged before any goes on, as one that has finished lets its dependants begin.
+  for (const each of rolls(draft)) observe(draft, ...each);
+  for (const each of rolls(draft)) advance(draft, ...each);
+}
+
+function observe(draft: Draft, role: Role, roll: Roll, { update }: RoleSpec): void {
+  // A set-up job proves itself by succeeding, however soon.
+  const minReady = isSetUp(draft, role.name) ? 0 : update.minReady;
+  const { up, calmAt } = paced(draft, role, roll, minReady);
+  const unproven = (roll.adds && up === 0 && role.desired > 0) || isSetUpPending(draft, role);
+  const left = outdatedCount(draft, role) + downCount(draft, role);
+  const busy = calmAt || role.restart || unproven || left > 0;
+  draft.patch('roles', role.name, { roll: busy ? { ...roll, up, calmAt } : undefined });
+  if (!busy && role.desired > 0) draft.note('update', `Role ${role.name} is up to date.`);
+}
+
+function advance(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): void {
+  const { batch, timeout } = spec.update;
+  let { deadline } = roll;
+  const waits = roll.paused || heldBy(draft, role);
+  if (!waits && takeNext(draft, role, roll, batch)) deadline = undefined;
+  if (!waits && downCount(draft, role) > 0) {
+    // The timeout is for the new container, so the old one's time to stop or be lost comes on top.
+    deadline ??= draft.now + spec.stop.drain + spec.stop.grace + timeout;
+    for (const [, lostAt] of stranded(draft, role)) deadline = Math.max(deadline, lostAt + timeout);
+  } else if (waits || !roll.calmAt) {
+    // It stands during `minReady`, or a container that flaps would never time out.
+    deadline = undefined;
+  }
+  draft.patch('roles', role.name, { roll: { ...roll, up: upCount(draft, role), deadline } });
+}
+
+/** Reaches as many instances as the batch allows, and says whether there were any. */
+function takeNext(draft: Draft, role: Role, roll: Roll, batch: number): boolean {
+  const { writes } = draft;
+  const take = (container: Container): void =>
+    reach(
+      draft,
+      draft.must('instances', container.instance ?? ''),
+      isToMove(role, container),
+      'it is outdated',
+    );
+
+  // Those that were not ready when the roll began serve nobody, and it may be meant to mend them.
+  const faltering: Container[] = [];
+  for (const container of draft.budgeted(outdated(draft, role, 'unready'))) {
+    const unreadyIn = container.unreadyIn ?? container.launch?.openedIn ?? 0;
+    if (unreadyIn <= (roll.beganIn ?? 0)) take(container);
+    else faltering.push(container);
+  }
+  // Those that went down since are next, but only in their turn: the new revision may be worse.
+  let room = roll.calmAt ? 0 : batch - downCount(draft, role) + unreachedDownCount(draft, role);
+  for (const instance of draft.budgeted(draft.members(instances.behind(role.name)))) {
+    if (room-- <= 0) break;
+    reach(draft, instance, false, 'it is outdated');
+  }
+  for (const container of draft.budgeted(faltering)) {
+    if (room-- <= 0) break;
+    take(container);
+  }
+  for (const container of draft.budgeted(outdated(draft, role, 'ready'))) {
+    if (roll.calmAt || downCount(draft, role) >= batch) break;
+    take(container);
+  }
+  return draft.writes > writes;
+}

@@ -1,0 +1,138 @@
+// A role's slow check: once a window, and only after progress has come in.
+import type { SlowVerdict } from '../../protocol/api.ts';
+import type { RoleSpec } from '../../spec/spec.ts';
+import { release } from '../actions/release.ts';
+import type { Draft } from '../model/draft.ts';
+import { KEPT_VERDICTS, SHUN_WINDOWS } from '../model/limits.ts';
+import type { Role, Watch } from '../model/records.ts';
+import { medianRate } from '../model/slow/numbers.ts';
+import { countIn, gangWith } from '../queries/gang/members.ts';
+import { type Case, gather } from '../queries/slow/findings.ts';
+import { isHung, railAgainst, type Scene, shareOf, WORTHWHILE } from '../queries/slow/rails.ts';
+import { type Subject, survey } from '../queries/slow/survey.ts';
+
+export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
+  const watch = draft.get('watches', role);
+  if (!watch?.pending || watch.dueAt > draft.now || draft.full) return;
+  const spec = draft.roleSpec(role);
+  if (!spec) return draft.delete('watches', role);
+
+  const { subjects: byName, unproven, hearingAt, progress } = survey(draft, role, watch, spec.slow);
+  const subjects = [...byName.values()];
+  const workers = subjects.map(({ metrics }) => metrics);
+  const policies = spec.slow.mode === 'off' ? [] : [...spec.slow.policies];
+  const snapshot = { role, workers: [...workers], settings: { ...spec.slow, policies } };
+  const { cases, flagged, suspects, trouble } = gather(
+    draft.policies,
+    snapshot,
+    byName,
+    watch.suspects,
+  );
+  if (trouble && trouble !== watch.trouble) draft.note('slow', trouble);
+
+  const ganged = gangWith(draft, role) !== undefined;
+  const scene: Scene = {
+    ...{ spec, subjects, unproven, desired, flagged, ganged },
+    usual: medianRate(workers),
+    gangStalled: ganged && subjects.every(({ metrics, heard }) => metrics.stillMs > 0 || !heard),
+    sinceActionMs: watch.dueAt - (watch.actedAt ?? 0),
+  };
+  for (const subject of draft.budgeted(subjects)) acquit(draft, subject, scene);
+  const verdicts = rule(draft, cases, scene, watch);
+  const acted = verdicts.some(({ action }) => action === 'replaced');
+  const earlier = watch.verdicts.filter((old) => !verdicts.some((each) => isAbout(old, each)));
+  draft.put('watches', role, {
+    ...{ dueAt: watch.dueAt, checkedAt: draft.now, checkedIn: draft.version },
+    ...{ hearingAt, progress, suspects, trouble },
+    actedAt: acted ? watch.dueAt : watch.actedAt,
+    verdicts: [...verdicts, ...earlier].slice(0, KEPT_VERDICTS),
+  });
+}
+
+/** A replacement that has once kept up shows that the host was to blame, and not the work. */
+function acquit(draft: Draft, subject: Subject, { spec, usual }: Scene): void {
+  const { slow } = subject.instance;
+  if (slow?.share === undefined || !subject.fresh) return;
+  const enough = Math.max(spec.slow.threshold / 100, WORTHWHILE * slow.share);
+  if ((shareOf(subject, usual) ?? 0) < enough) return;
+  draft.patch('instances', subject.metrics.instance, {
+    slow: { kills: slow.kills, moves: slow.moves },
+  });
+}
+
+/** The slowest first. Those that are replaced come first in the result, so that all are kept. */
+function rule(draft: Draft, cases: Case[], scene: Scene, watch: Watch): SlowVerdict[] {
+  const acts = scene.spec.slow.mode === 'act';
+  const speed = ({ subject }: Case): number =>
+    isHung(subject, scene.spec.slow) ? Number(subject.heard) - 2 : (subject.metrics.rate ?? 0);
+  cases.sort((a, b) => speed(a) - speed(b));
+  // They all wait for one, so one answers for it: the one that has gone silent, if any has.
+  // Another role's check may have found that one just now.
+  if (scene.gangStalled) cases.splice(countIn(draft, 'releasing') > 0 ? 0 : 1);
+
+  const verdicts: SlowVerdict[] = [];
+  for (const each of cases) {
+    const { subject, instance, policy, reason, numbers } = each;
+    const withheld = railAgainst(subject, scene);
+    const action = withheld ? 'withheld' : acts ? 'replaced' : 'observed';
+    if (action !== 'replaced' && verdicts.length >= KEPT_VERDICTS) continue;
+    const { attempt, host } = subject.metrics;
+    const verdict: SlowVerdict = {
+      ...{ instance, attempt, host, policy, reason, numbers, action, ...withheld },
+      at: draft.now,
+    };
+    verdicts[action === 'replaced' ? 'unshift' : 'push'](verdict);
+    const known = watch.verdicts.find((old) => isAbout(old, verdict));
+    if (known?.action !== action || known.rail !== verdict.rail) {
+      draft.note('slow', describe(verdict, scene), instance);
+    }
+    const { slow } = subject.instance;
+    if (verdict.rail === 'skew' && slow) {
+      draft.patch('instances', instance, { slow: { ...slow, skewed: true } });
+    }
+    if (action !== 'replaced') continue;
+    replace(draft, subject, scene);
+    // A gang restarts for the first, so the others cost nothing more.
+    if (!scene.ganged || draft.full) scene.sinceActionMs = 0;
+  }
+  return verdicts;
+}
+
+function isAbout(a: SlowVerdict, b: SlowVerdict): boolean {
+  return a.instance === b.instance && a.attempt === b.attempt && a.policy === b.policy;
+}
+
+function describe(verdict: SlowVerdict, { gangStalled }: Scene): string {
+  const { instance, attempt, host, policy, reason, action, why } = verdict;
+  const outcome = {
+    replaced: 'It is replaced.',
+    observed: 'It would be replaced under slow.mode: act.',
+    withheld: `It is left alone. ${why}`,
+  }[action];
+  const others = gangStalled ? ' The rest of its gang stands still too.' : '';
+  return `${instance} is slow on ${host} (attempt ${attempt}, ${policy}). ${reason}${others} ${outcome}`;
+}
+
+function replace(draft: Draft, subject: Subject, { spec, usual, gangStalled }: Scene): void {
+  const { instance, container, metrics } = subject;
+  const hung = isHung(subject, spec.slow);
+  const stopMs = release(draft, container, hung ? 'it has stalled' : 'it is slow');
+  const kills = (instance.slow?.kills ?? 0) + 1;
+  const moves = (instance.slow?.moves ?? 0) + 1;
+  draft.patch('instances', metrics.instance, {
+    slow: hung ? { ...instance.slow, kills } : { kills, moves, share: shareOf(subject, usual) },
+  });
+  // A strict instance's data is on its host. Of a gang that stalls aloud, no host is known to be bad.
+  if (spec.placement.policy === 'strict' || (gangStalled && subject.heard)) return;
+  draft.patch('instances', metrics.instance, {
+    lastHost: undefined,
+    moving: true,
+    vacatedIn: draft.version,
+    shuns: { host: metrics.host, until: draft.now + stopMs + patienceOf(spec) },
+  });
+}
+
+/** With no room elsewhere, a slow host is better than none. */
+export function patienceOf({ slow, placement }: RoleSpec): number {
+  return Math.max(SHUN_WINDOWS * slow.window, placement.escalateAfter);
+}

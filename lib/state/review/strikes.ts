@@ -1,0 +1,102 @@
+// Decides which hosts have had too many failures, and lets old failures lapse.
+import type { RoleSpec } from '../../spec/spec.ts';
+import type { Draft } from '../model/draft.ts';
+import { containers, instances, strikes } from '../model/indexes.ts';
+import { MIN_PROOF_MS } from '../model/limits.ts';
+import { roleOnHost } from '../model/names.ts';
+import type { Container, Strikes } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { exceededUntil, strikesOn } from '../queries/strikes.ts';
+
+/** With more of a role's containers on one host, the host is taken to run the role well. */
+const MAX_INSPECTED = 32;
+
+/** Weighs the evidence against each suspect host anew. */
+export function judgeStrikes(draft: Draft): void {
+  for (const key of draft.budgeted(draft.keys(strikes.exceeded()))) {
+    const [role = '', host = ''] = key.split(' ');
+    const found = strikesOn(draft, role, host);
+    const spec = draft.roleSpec(role);
+    // Judged by the spec as it is now, so that a user can lift a bar by raising the limit.
+    const until = exceededUntil(spec, found?.times) ?? 0;
+    const verdict = found &&
+      spec &&
+      until > draft.now && { exceededUntil: until, ...weigh(draft, role, spec, found) };
+    draft.patch('strikes', key, {
+      exceededUntil: undefined,
+      evidence: undefined,
+      checkAt: undefined,
+      ...verdict,
+    });
+  }
+}
+
+function weigh(
+  draft: Draft,
+  role: string,
+  spec: RoleSpec,
+  found: Strikes,
+): Pick<Strikes, 'evidence' | 'checkAt'> {
+  const { host, times } = found;
+  // A container shows that the role works once it has well outlived those that failed.
+  const proofMs = Math.max(MIN_PROOF_MS, 2 * found.lifeMs);
+  let checkAt: number | undefined;
+  const works = (container: Container | undefined): boolean => {
+    if (!container?.ready) return false;
+    const provenAt = (container.readyAt ?? 0) + proofMs;
+    if (provenAt > draft.now) checkAt = Math.min(checkAt ?? Infinity, provenAt);
+    return provenAt <= draft.now;
+  };
+
+  const onHost = containers.ofRoleOn(role, host);
+  if (draft.count(onHost) > MAX_INSPECTED) return {};
+  const here = [...draft.members(onHost)];
+  const succeededAt = draft.get('hostUses', roleOnHost(role, host))?.succeededAt ?? 0;
+  if (succeededAt >= (times[0] ?? 0) - proofMs || here.some(works)) return {};
+  // Once there is evidence, only a container on the host itself can change the verdict.
+  const guilty = { checkAt };
+  if (found.evidence) return { ...guilty, evidence: found.evidence };
+
+  const longest = draft.first(containers.ready(role));
+  const succeededOn = draft.first(instances.succeeded(role))?.lastHost;
+  // Failures on several hosts at once may be an outage, which a start after its end would not show.
+  const lastAt = times.at(-1) ?? 0;
+  const meanwhile = works(longest)
+    ? (longest?.readyAt ?? 0) <= lastAt
+    : (draft.get('hostUses', roleOnHost(role, succeededOn ?? ''))?.succeededAt ?? Infinity) <=
+      lastAt + proofMs;
+  if (found.shared && !meanwhile) return { checkAt };
+
+  // An instance that has failed on another host too says nothing about this one.
+  const witnesses = found.instances.flatMap((name) => {
+    const instance = draft.get('instances', name);
+    return instance?.failedOn?.join() === host ? { name, ...instance } : [];
+  });
+  for (const { name, container: id = '', done, lastHost } of witnesses) {
+    const container = draft.get('containers', id);
+    const there = container?.host ?? lastHost;
+    if (there === host || !(done === 'succeeded' || works(container))) continue;
+    const verb = container ? 'works' : 'succeeded';
+    return { ...guilty, evidence: `${name} failed only there and ${verb} on ${there}` };
+  }
+
+  const crowd = witnesses.length > Math.max(1, Number(spec.failures.perHost));
+  if (!crowd || here.some(({ ready }) => ready)) return { checkAt };
+  const there = works(longest) ? longest?.host : succeededOn;
+  if (there === undefined || there === host) return { checkAt };
+  return {
+    ...guilty,
+    evidence: `${witnesses.length} instances failed only there, while the role works on ${there}`,
+  };
+}
+
+/** The next time at which `judgeStrikes` may come to another verdict though nothing else happens. */
+export function strikesDue(state: State): number {
+  let due = Infinity;
+  for (const { exceededUntil = Infinity, checkAt = Infinity } of state.members(
+    strikes.exceeded(),
+  )) {
+    due = Math.min(due, exceededUntil, checkAt);
+  }
+  return due;
+}

@@ -1,0 +1,82 @@
+import { MAX_INSTANCES } from '../../spec/schema/limits.ts';
+import { forgetHandouts } from '../actions/handouts.ts';
+import type { Draft } from '../model/draft.ts';
+import {
+  answers,
+  cancels,
+  containers,
+  type Group,
+  hostUses,
+  instances,
+  keys,
+  messages,
+  tableOf,
+} from '../model/indexes.ts';
+import {
+  KEPT_ANSWERS_BYTES,
+  KEPT_CANCELS,
+  KEPT_ENDED,
+  KEPT_HOST_USES,
+  KEPT_KEYS,
+  KEPT_MESSAGES,
+  KEPT_REVISIONS,
+  KEPT_UNRELEASED,
+} from '../model/limits.ts';
+
+/** Holds everything that is only remembered to its bound. */
+export function tidy(draft: Draft): void {
+  keepNewest(draft, containers.ended(), KEPT_ENDED);
+  keepNewest(draft, containers.endedUnreleased(), KEPT_UNRELEASED);
+  keepNewest(draft, hostUses.all(), KEPT_HOST_USES);
+  keepNewest(draft, keys.all(), KEPT_KEYS);
+  forgetMessages(draft);
+  forgetHandouts(draft);
+
+  let cancelFloor = draft.app.cancelFloor;
+  for (const id of oldest(draft, cancels.commands(), KEPT_CANCELS)) {
+    cancelFloor = draft.must('cancels', id);
+    draft.delete('cancels', id);
+  }
+  draft.patchApp({ cancelFloor });
+
+  const excess = draft.size('instances') - MAX_INSTANCES;
+  keepNewest(draft, instances.allRetired(), draft.count(instances.allRetired()) - excess);
+  for (const [revision] of draft.rows('specs')) {
+    const needed =
+      +revision > draft.app.revision - KEPT_REVISIONS ||
+      draft.count(containers.launching(+revision)) > 0 ||
+      draft.roles.some(({ roll }) => roll?.from === +revision || roll?.good === +revision);
+    if (needed) continue;
+    draft.delete('specs', revision);
+    draft.delete('pastSizes', revision);
+  }
+}
+
+function forgetMessages(draft: Draft): void {
+  for (const id of draft.keys(messages.forgotten())) deleteMessage(draft, id);
+  const lastSentIn = draft.first(messages.kept(), { reverse: true })?.sentIn ?? 0;
+  for (const { id, settledIn = 0 } of draft.budgeted(draft.members(messages.settled()))) {
+    // Only a later message pushes one out for its size, or nobody could ever read large answers.
+    const heavy = draft.bytesIn('answers') > KEPT_ANSWERS_BYTES && settledIn < lastSentIn;
+    if (!heavy && draft.count(messages.settled()) <= KEPT_MESSAGES) return;
+    deleteMessage(draft, id);
+  }
+}
+
+function deleteMessage(draft: Draft, id: string): void {
+  keepNewest(draft, answers.inState(id, 'succeeded'), 0);
+  keepNewest(draft, answers.inState(id, 'failed'), 0);
+  if (draft.full) draft.patch('messages', id, { forgotten: true });
+  else draft.delete('messages', id);
+}
+
+function keepNewest(draft: Draft, group: Group, kept: number): void {
+  for (const key of oldest(draft, group, kept)) draft.delete(tableOf(group), key);
+}
+
+function* oldest(draft: Draft, group: Group, kept: number): Generator<string> {
+  for (const key of draft.budgeted(draft.keys(group))) {
+    if (draft.count(group) <= kept) return;
+    yield key;
+  }
+}

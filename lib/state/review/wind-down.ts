@@ -1,0 +1,108 @@
+import { endContainer } from '../actions/endings.ts';
+import { release, stopTimeOf } from '../actions/release.ts';
+import { cancel } from '../actions/requests.ts';
+import type { Draft } from '../model/draft.ts';
+import { containers, type Group, instances } from '../model/indexes.ts';
+import { STOP_OVERDUE_MS } from '../model/limits.ts';
+import type { Container } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { stoppingFirst } from '../queries/role-order.ts';
+
+/** Gives back all that a stopping run holds, and makes it final once nothing is left. */
+export function windDown(draft: Draft): void {
+  if (draft.app.rmEnded) {
+    for (const container of draft.budgeted(draft.members(containers.live()))) {
+      endContainer(draft, container, { cause: 'released', message: 'The RM ended the app.' });
+    }
+  }
+  if (draft.app.state !== 'stopping') return;
+
+  for (const role of draft.roles) {
+    for (const instance of draft.budgeted(draft.members(instances.requested(role.name)))) {
+      cancel(draft, instance);
+    }
+  }
+  releaseAll(draft);
+  if (draft.full || draft.count(containers.live()) > 0) return;
+
+  const { ending, rmEnded } = draft.app;
+  const diagnostics = withKills(draft, draft.app.diagnostics);
+  const state = ending?.outcome ?? 'stopped';
+  draft.patchApp({
+    state,
+    diagnostics,
+    endedAt: draft.now,
+    finishIn: rmEnded ? undefined : draft.version,
+  });
+  draft.note(state, `The run is over: ${state}. ${diagnostics}`);
+}
+
+function releaseAll(draft: Draft): void {
+  const { ending, diagnostics } = draft.app;
+  if (!ending) return;
+  let { outcome, killAt, killing, unordered } = ending;
+  if (killAt !== undefined && killAt <= draft.now && draft.count(containers.live()) > 0) {
+    const overdue = 'Containers outlasted their grace and were killed.';
+    if (!diagnostics.includes(overdue)) {
+      draft.patchApp({ diagnostics: `${diagnostics} ${overdue}` });
+      draft.note('overdue', overdue);
+    }
+    if (outcome === 'stopped') outcome = 'killed';
+    if (unordered || draft.count(containers.unreleased()) === 0) killing = true;
+    else {
+      // Roles that were waiting for their turn have done nothing wrong, and still get their grace.
+      killAll(draft, containers.inGrace());
+      if (draft.full) return;
+      [unordered, killAt] = [true, undefined];
+    }
+  }
+
+  if (killing) {
+    for (const group of [containers.unreleased(), containers.inGrace()]) killAll(draft, group);
+    return draft.patchApp({ ending: { outcome, killing } });
+  }
+
+  const overdueAfter = (graceMs: number): number => draft.now + graceMs + STOP_OVERDUE_MS;
+  killAt ??= overdueAfter(longestGraceGiven(draft));
+  for (const container of draft.budgeted(nextToStop(draft, unordered))) {
+    killAt = Math.max(killAt, overdueAfter(release(draft, container, 'the run is ending')));
+  }
+  draft.patchApp({ ending: { outcome, killAt, unordered } });
+}
+
+function killAll(draft: Draft, group: Group<'containers'>): void {
+  for (const container of draft.budgeted(draft.members(group))) {
+    release(draft, container, 'the run is ending', 0);
+  }
+}
+
+/** A role stops only once those that come after it have, as they may need it in order to stop well. */
+function* nextToStop(state: State, unordered = false): Generator<Container> {
+  for (const { name } of state.roles) {
+    yield* state.members(containers.inState(name, 'allocated'));
+    if (!unordered && stoppingFirst(state, name).length > 0) continue;
+    yield* state.members(containers.inState(name, 'starting'));
+    yield* state.members(containers.inState(name, 'running'));
+  }
+}
+
+/** The run's diagnostics, and which of its last containers had to be killed. */
+function withKills(state: State, diagnostics: string): string {
+  const killed: string[] = [];
+  for (const container of state.members(containers.ended(), { reverse: true })) {
+    if ((container.endedIn ?? 0) < (state.app.stoppingIn ?? Infinity)) break;
+    if (container.killed) killed.unshift(container.instance ?? container.id);
+  }
+  if (killed.length === 0) return diagnostics;
+  const who = killed.length > 1 ? `${killed[0]} and ${killed.length - 1} more` : killed[0];
+  return `${diagnostics} ${who} had to be killed at the end of stop.grace.`;
+}
+
+/** Containers that were on their way out before the stop keep their own grace. */
+export function longestGraceGiven(state: State): number {
+  let longest = 0;
+  for (const container of state.members(containers.inGrace())) {
+    longest = Math.max(longest, stopTimeOf(container));
+  }
+  return longest;
+}

@@ -1,0 +1,60 @@
+// What a user can do to a run as a whole.
+import { isFinal } from '../../protocol/api.ts';
+import { Problem } from '../../protocol/problem.ts';
+import type { Spec } from '../../spec/spec.ts';
+import { flex } from '../actions/flex.ts';
+import { revise } from '../actions/revise.ts';
+import { beginRun, endRun, overruleStop, RUN_TABLES } from '../actions/run.ts';
+import { rememberIfUnfinished } from '../actions/unfinished.ts';
+import type { Draft } from '../model/draft.ts';
+import { nameLastTimer } from '../review/markers.ts';
+
+export function stop(draft: Draft): void {
+  endRun(draft, 'stopped', 'It was told to stop.');
+}
+
+export function kill(draft: Draft): void {
+  const killed = 'It was killed.';
+  endRun(draft, 'killed', killed);
+  // Hurrying a run that has failed or succeeded does not change how it went.
+  overruleStop(draft, 'killed', killed);
+  const { ending, state } = draft.app;
+  if (!ending || isFinal(state)) return;
+  // Otherwise history would not show who cut the grace short.
+  if (!ending.killing && ending.outcome !== 'killed') draft.note('stopping', killed);
+  draft.patchApp({ ending: { outcome: ending.outcome, killing: true } });
+}
+
+export function start(draft: Draft, run: string): void {
+  requireEnded(draft, 'start a new run');
+  beginRun(draft, draft.app, run);
+}
+
+/** All in one commit, so that of two rivals the one that is refused changes nothing. */
+export function startFrom(draft: Draft, spec: Spec, run: string): void {
+  const { exists } = draft;
+  if (exists) requireEnded(draft, 'start a new run');
+  revise({ spec, run })(draft);
+  if (!exists) return;
+  // Sizes outlive a run, and a revision overrides a flex only where its own count has changed.
+  const sizes = Object.entries(spec.roles).map(([role, { instances }]) => [role, instances]);
+  flex(draft, { roles: Object.fromEntries(sizes), remove: [] });
+  beginRun(draft, draft.app, run);
+}
+
+/** Empties the state. Its version goes on, so no stale cache can take a new app for this one. */
+export function destroy(draft: Draft): void {
+  requireEnded(draft, 'destroy it');
+  rememberIfUnfinished(draft);
+  draft.clear('app', 'specs', 'pastSizes', 'roles', 'instances', 'hostUses', 'keys');
+  draft.clear('messages', 'answers', 'pastRuns');
+  draft.clear(...RUN_TABLES);
+  nameLastTimer(draft);
+}
+
+function requireEnded(draft: Draft, wish: string): void {
+  const { name, state } = draft.app;
+  if (isFinal(state)) return;
+  const first = state === 'stopping' ? 'Wait for it to end' : 'Stop it';
+  throw new Problem('wrong-state', `${name} is ${state}. ${first} before you ${wish}.`);
+}

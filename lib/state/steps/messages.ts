@@ -1,0 +1,87 @@
+// Sending a message. answers.ts takes it from there.
+import { isFinal } from '../../protocol/api.ts';
+import {
+  LOG_LEVELS,
+  MAX_OPTIONS_BYTES,
+  type MessageCall,
+  type MessageView,
+} from '../../protocol/messages.ts';
+import { Problem } from '../../protocol/problem.ts';
+import { MAX_INSTANCES } from '../../spec/schema/limits.ts';
+import { jsonBytes } from '../actions/answers.ts';
+import { setLevels } from '../actions/log-levels.ts';
+import type { Draft } from '../model/draft.ts';
+import { messages } from '../model/indexes.ts';
+import { MAX_PENDING_MESSAGES } from '../model/limits.ts';
+import { messageId } from '../model/names.ts';
+import type { MessageReceipt } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import type { Step } from '../model/step.ts';
+import { knownInstance, knownRole, refusal } from '../queries/known.ts';
+import { readLevels } from '../queries/log-levels.ts';
+import { review } from '../review/review.ts';
+import { messageView } from '../views/messages.ts';
+import { onTerms, type Terms } from './order.ts';
+
+export function send(app: string, call: MessageCall, terms: Terms = {}): Step<MessageView> {
+  return function step(draft) {
+    if (jsonBytes(call.options) > MAX_OPTIONS_BYTES) {
+      throw refusal(`The options take over ${MAX_OPTIONS_BYTES} bytes as JSON.`, ['options']);
+    }
+    const levels = call.name === LOG_LEVELS ? readLevels(call.options) : undefined;
+    const options = levels ? Object.fromEntries(levels) : call.options;
+    const outcome = onTerms(app, terms, (): MessageReceipt => {
+      const id = recordMessage(draft, { ...call, options });
+      // In the message's first commit, so that a launch either has the levels or gets the message.
+      if (levels) setLevels(draft, call, levels);
+      review(draft);
+      const { options: _, ...view } = messageView(draft, draft.must('messages', id));
+      return { ...view, version: draft.version };
+    })(draft);
+    if ('rest' in outcome) return { rest: step };
+    const { version, ...view } = outcome.result;
+    return { result: { ...view, options } };
+  };
+}
+
+/** Throws, having changed nothing, if the message cannot be sent. */
+export function recordMessage(draft: Draft, { timeoutMs, ...call }: MessageCall): string {
+  const { name: app, state, run, messagesSent = 0 } = draft.app;
+  if (isFinal(state)) {
+    throw new Problem('wrong-state', `${app} has ended (${state}), so it has no workers to tell.`);
+  }
+  const audience = audienceOf(draft, call);
+  requireRoom(draft, audience);
+
+  const id = messageId(draft.version, messagesSent + 1, draft.app.era);
+  const times = { sentIn: draft.version, sentAt: draft.now, deadline: draft.now + timeoutMs };
+  draft.patchApp({ messagesSent: messagesSent + 1 });
+  draft.put('messages', id, { id, ...call, run, ...times, audience, sendingAfter: '' });
+  const whom = call.instance ?? (call.role === undefined ? 'every role' : `role ${call.role}`);
+  draft.note('message', `Message ${id} (${call.name}) was sent to ${whom}.`, call.instance);
+  return id;
+}
+
+function audienceOf(
+  state: State,
+  { role, instance }: Pick<MessageCall, 'role' | 'instance'>,
+): number {
+  if (role !== undefined && instance !== undefined) {
+    throw new Problem('invalid-change', 'Name a role or an instance, not both.');
+  }
+  if (role !== undefined) return knownRole(state, role, ['role']).desired;
+  if (instance === undefined) return state.roles.reduce((sum, { desired }) => sum + desired, 0);
+  knownInstance(state, instance, ['instance']);
+  return 1;
+}
+
+function requireRoom(state: State, audience: number): void {
+  const pending = [...state.members(messages.pending())];
+  const total = pending.reduce((sum, message) => sum + message.audience, audience);
+  if (pending.length < MAX_PENDING_MESSAGES && total <= MAX_INSTANCES) return;
+  throw new Problem(
+    'wrong-state',
+    `At most ${MAX_PENDING_MESSAGES} messages, for ${MAX_INSTANCES} instances in all, may be ` +
+      `pending at once. Wait for one of the ${pending.length} to settle.`,
+  );
+}

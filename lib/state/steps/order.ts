@@ -1,0 +1,57 @@
+import type { Receipt } from '../../protocol/api.ts';
+import { Problem } from '../../protocol/problem.ts';
+import type { Draft } from '../model/draft.ts';
+import type { KeyUse } from '../model/records.ts';
+import type { Step } from '../model/step.ts';
+import { requireApp, requireRun } from '../queries/known.ts';
+import { review } from '../review/review.ts';
+
+export interface Idempotency {
+  key: string;
+  /** Of the route and the body. */
+  fingerprint: string;
+}
+
+export interface Terms {
+  once?: Idempotency;
+  /** The order is meant for this run only. */
+  run?: string;
+  /** The order makes the app if there is none. */
+  creates?: boolean;
+}
+
+/** A user's order to an app. */
+export function order(app: string, act: (draft: Draft) => void, terms: Terms = {}): Step<Receipt> {
+  return onTerms(app, terms, (draft) => {
+    act(draft);
+    review(draft);
+    const { name, run, revision, state } = draft.app;
+    const roles = Object.fromEntries(draft.roles.map(({ name, desired }) => [name, { desired }]));
+    const version = draft.changed || terms.once ? draft.version : draft.version - 1;
+    return { name, run, version, revision, state, roles };
+  });
+}
+
+/** The key is committed together with the effect, so a repeat finds either both or neither. */
+export function onTerms<R extends KeyUse['receipt']>(
+  app: string,
+  { once, run, creates }: Terms,
+  act: (draft: Draft) => R,
+): Step<R> {
+  return function step(draft) {
+    if (!creates || run !== undefined) requireApp(draft, app);
+    const earlier = once && draft.get('keys', once.key);
+    if (earlier && earlier.fingerprint !== once.fingerprint) {
+      throw new Problem('key-reused', 'That Idempotency-Key was used for a different request.');
+    }
+    // The fingerprint covers the route, and so the kind of receipt.
+    if (earlier) return { result: earlier.receipt as R };
+    if (run !== undefined) requireRun(draft, run);
+    // Until then the instances still show the last run.
+    if (draft.exists && draft.app.resetAfter !== undefined) return { rest: step };
+
+    const receipt = act(draft);
+    if (once) draft.put('keys', once.key, { fingerprint: once.fingerprint, receipt });
+    return { result: receipt };
+  };
+}

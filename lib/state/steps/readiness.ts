@@ -1,0 +1,82 @@
+// A container between its launch and its end: started, and ready or not.
+import type { EventOf } from '../../protocol/rm.ts';
+import { arrive, launchOf } from '../actions/launch.ts';
+import { count } from '../actions/tally.ts';
+import type { Draft } from '../model/draft.ts';
+import type { Container, Launch } from '../model/records.ts';
+import { reasonClause, tidyReason } from '../queries/probe-reasons.ts';
+import { trackAddress } from '../queries/references/addresses.ts';
+import { stampUnlessOvertaken } from '../queries/reports.ts';
+
+type Start = Pick<EventOf<'started'>, 'ports' | 'logUrl'> & { startedAt?: number };
+
+export function markStarted(draft: Draft, container: Container, start: Start): Container {
+  if (container.endedIn !== undefined || container.instance === undefined) return container;
+  const instance = draft.must('instances', container.instance);
+  // Some RMs give a container's ports only with its start.
+  const started = trackAddress(draft, instance, () => recordStart(draft, container, start));
+  if (instance.following && !container.release) {
+    draft.patch('instances', container.instance, { following: undefined });
+  }
+  return started;
+}
+
+function recordStart(draft: Draft, container: Container, start: Start): Container {
+  const { id, role = '', instance } = container;
+  // These are taken even from a repeat, as a `ready` may have overtaken the event that has them.
+  const details = {
+    ports: { ...container.ports, ...start.ports },
+    logUrl: start.logUrl ?? container.logUrl,
+  };
+  if (container.started) return draft.patch('containers', id, details);
+
+  if (!container.launch && !container.release) arrive(draft, container);
+  const launch = container.launch ?? launchOf(draft, role);
+  const running: Partial<Container> = {
+    state: 'running',
+    ready: !launch.probed,
+    readyAt: launch.probed ? undefined : draft.now,
+    restartAt: restartTime(draft, launch),
+  };
+  count(draft, role, 'started');
+  draft.note('started', `${instance} started on ${container.host}.`, instance);
+  return draft.patch('containers', id, {
+    ...details,
+    ...(container.release ? {} : running),
+    launch,
+    started: true,
+    startedAt: start.startedAt,
+  });
+}
+
+export function onReady(draft: Draft, known: Container, event: EventOf<'ready'>): void {
+  const { ready, at } = event;
+  // Only a running container is probed, so this also stands for a `started` that is still to come.
+  const container = markStarted(draft, known, { startedAt: at ?? draft.now });
+  const { id, instance, launch, state, readyReportedAt, readyReportedBy } = container;
+  const stamp = stampUnlessOvertaken(draft, at, { at: readyReportedAt, by: readyReportedBy });
+  if (state !== 'running' || !stamp) return;
+  // A report with no reason keeps the last, as a new sidecar may know the verdict before the reason.
+  const unreadyReason = ready ? undefined : (tidyReason(event.reason) ?? container.unreadyReason);
+  draft.patch('containers', id, {
+    readyReportedAt: stamp.at,
+    readyReportedBy: stamp.by,
+    unreadyReason,
+  });
+  // A container is not replaced for a verdict that nobody can read. Its time starts again afterwards.
+  const restartAt =
+    ready || event.unseen ? undefined : (container.restartAt ?? restartTime(draft, launch));
+  if (restartAt !== container.restartAt) draft.patch('containers', id, { restartAt });
+  if (container.ready === ready) return;
+  draft.patch('containers', id, {
+    ready,
+    readyAt: ready ? draft.now : undefined,
+    unreadyIn: ready ? undefined : draft.version,
+  });
+  const words = ready ? 'ready' : `no longer ready${reasonClause({ unreadyReason })}`;
+  draft.note('ready', `${instance} is ${words}.`, instance);
+}
+
+function restartTime(draft: Draft, launch: Launch | undefined): number | undefined {
+  return launch?.restartAfterMs ? draft.now + launch.restartAfterMs : undefined;
+}

@@ -1,0 +1,30 @@
+// How far through its commands an app's RM is known to have been. A request that has been taken may
+// wait for room for days: polls then need not look at the app, and `why` may point to the RM.
+import { coveredBy } from '../model/cursor.ts';
+import type { State } from '../model/state.ts';
+import type { Step } from '../model/step.ts';
+import { usableCursor } from '../views/commands.ts';
+
+/** What a poll says of one app. */
+export interface Claim {
+  cursor?: string;
+  epoch?: number;
+}
+
+/** The version up to which the claim shows all commands to be taken, if that is news. */
+export function newlyTaken(state: State, { cursor, epoch }: Claim): number | undefined {
+  if (!state.exists || (epoch ?? Infinity) < (state.app.epoch ?? 0)) return undefined;
+  const covered = coveredBy(usableCursor(state, cursor));
+  return covered > (state.app.takenIn ?? 0) ? covered : undefined;
+}
+
+export function noteTaken(claim: Claim): Step<void> {
+  return (draft) => {
+    const takenIn = newlyTaken(draft, claim);
+    if (takenIn !== undefined && takenIn < draft.version) {
+      const { noticeIn = 0 } = draft.app;
+      draft.patchApp({ takenIn, noticeIn: noticeIn > takenIn ? noticeIn : undefined });
+    }
+    return { result: undefined };
+  };
+}

@@ -1,0 +1,110 @@
+import type { CommandOf } from '../../protocol/rm.ts';
+import { hasOwnDataVolume } from '../../spec/schema/kubernetes.ts';
+import { roleNamed } from '../../spec/schema/references.ts';
+import { portVariable, type RoleSpec, type Spec } from '../../spec/spec.ts';
+import { nameOf, requestId } from '../model/names.ts';
+import type { Answer, Container, Instance, Launch, Request } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { revisionFor } from '../queries/fallback.ts';
+import { presetVariables } from '../queries/gang/variables.ts';
+import { logVariables } from '../queries/log-levels.ts';
+import { foresee, probeOf } from '../queries/outline.ts';
+import { addressOf } from '../queries/references/addresses.ts';
+import type { Expander } from '../queries/references/expander.ts';
+import { templateIn } from '../queries/template.ts';
+
+export function requestCommand(
+  state: State,
+  instance: Instance,
+  { openedIn, priority, memoryMb, vcores, hosts, relax, avoid }: Request,
+): CommandOf<'request'> {
+  const app = state.must('specs', String(revisionFor(state, instance)));
+  const spec = roleNamed(app, instance.role);
+  return {
+    type: 'request',
+    request: requestId(state.app, nameOf(instance), openedIn),
+    role: instance.role,
+    instance: nameOf(instance),
+    ...{ priority, memoryMb, vcores, hosts, relax },
+    spread: state.roleSpec(instance.role)?.placement.spread || undefined,
+    avoid,
+    keepsHost: (spec && keepsHost(app, instance.role, spec)) || undefined,
+    gpus: spec?.resources.gpus,
+    ports: spec?.ports ?? [],
+    lastPorts: instance.portTaken ? undefined : instance.lastAddress?.ports,
+    // Named hosts were chosen with the label in mind, and YARN refuses a request with both.
+    label: hosts.length === 0 ? spec?.placement.label : undefined,
+    ...(spec && foresee(app, spec).fields),
+  };
+}
+
+/** A move restarts a whole gang, makes a job begin again, or strands what belongs to one host. */
+function keepsHost(app: Spec, name: string, role: RoleSpec): boolean {
+  const { restart, placement, data, kubernetes = app.kubernetes } = role;
+  if (restart !== 'always' || app.gang?.roles.includes(name)) return true;
+  return placement.policy === 'strict' || (!!data && !hasOwnDataVolume(kubernetes));
+}
+
+export function launchCommand(
+  state: State,
+  container: Container,
+  { revision, template, graceMs, handout = '', dataHost }: Launch,
+  expand: Expander,
+): CommandOf<'launch'> {
+  const instance = state.must('instances', container.instance ?? '');
+  const spec = state.must('specs', String(revision));
+  const { command, env, extend, files } = expand(revision, instance.role, handout);
+  const role = spec.roles[instance.role];
+  const { ports = [], ready, image = spec.image, secrets, data } = role ?? {};
+  const shipped = Object.entries(files).map(([path, file]) => ({ path, ...file }));
+  const { address, ports: numbers } = addressOf(container);
+  const member = spec.gang?.roles.includes(instance.role);
+  const generation = member && state.get('gang', '')?.generation;
+  const portVariables = Object.entries(numbers).map(([name, port]) => [
+    portVariable(name),
+    String(port),
+  ]);
+  return {
+    type: 'launch',
+    container: container.id,
+    instance: nameOf(instance),
+    template: templateIn(template),
+    command,
+    env: {
+      ...presetVariables(state, spec.gang, instance),
+      ...env,
+      ...Object.fromEntries(portVariables),
+      ...logVariables(state, instance, env),
+      HERDWICK_APP: state.app.name,
+      HERDWICK_RUN: state.app.run,
+      HERDWICK_ROLE: instance.role,
+      HERDWICK_INDEX: String(instance.index),
+      HERDWICK_COUNT: String(state.must('roles', instance.role).desired),
+      HERDWICK_INSTANCE: nameOf(instance),
+      HERDWICK_ATTEMPT: String(container.attempt),
+      HERDWICK_HOST: container.host,
+      HERDWICK_ADDRESS: address,
+      // These are the grant's, which an RM may have rounded up. Shells can count only in integers.
+      HERDWICK_MEMORY_MB: String(Math.floor(container.memoryMb ?? 0)),
+      HERDWICK_VCORES: String(Math.ceil(container.vcores ?? 0)),
+      ...(generation && { HERDWICK_GENERATION: String(generation) }),
+    },
+    extend,
+    ports,
+    files: shipped.length > 0 ? shipped : undefined,
+    ...{ image, secrets, data },
+    hadData: dataHost === undefined ? undefined : true,
+    graceMs,
+    stopSignal: role?.stop.signal,
+    ready: probeOf(ready),
+  };
+}
+
+export function messageCommand(state: State, answer: Answer): CommandOf<'message'> {
+  const { id, name, options, deadline } = state.must('messages', answer.message);
+  return {
+    type: 'message',
+    container: answer.container ?? '',
+    message: { id, name, options, deadline },
+  };
+}

@@ -1,0 +1,111 @@
+// What a change of spec means for the instances, in words.
+import type { Plan } from '../../protocol/api.ts';
+import { hasOwnDataVolume } from '../../spec/schema/kubernetes.ts';
+import { isJob, type RoleSpec } from '../../spec/spec.ts';
+import { instances } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
+import type { Role } from '../model/records.ts';
+import type { State } from '../model/state.ts';
+import { isSame } from '../queries/differences.ts';
+import { gangWith, memberRoles } from '../queries/gang/members.ts';
+import { outdatedCount, rollObstacle } from '../queries/rolls.ts';
+import { isSetUpPending } from '../queries/set-up.ts';
+import { surplusOf } from '../queries/shrink.ts';
+import { editionOf } from '../queries/template.ts';
+import { isSetUp } from '../queries/up.ts';
+
+/** Of one role: in a plan's list, and in its sentence. */
+const MAX_NAMED_RESTARTS = 100;
+const NAMED_IN_WORDS = 10;
+
+export function effectsOf(before: State, after: State): Pick<Plan, 'effects' | 'restarts'> {
+  const plan = { effects: [] as string[], restarts: [] as string[] };
+  if (!after.active) {
+    const changed = after.app.revision !== before.app.revision;
+    if (changed) plan.effects.push('The app is not running: this takes effect when it is started.');
+    return plan;
+  }
+  const resumes = ({ name, roll }: Role): boolean =>
+    !!before.get('roles', name)?.roll?.paused && !roll?.paused;
+  const rolls = (role: Role): boolean =>
+    (resumes(role) || before.get('roles', role.name)?.template !== role.template) &&
+    (outdatedCount(after, role) > 0 || isSetUpPending(after, role));
+  const gangRestarts = memberRoles(after).some(
+    (role) => rolls(role) || before.get('roles', role.name)?.desired !== role.desired,
+  );
+
+  for (const role of after.roles) {
+    const { name, desired } = role;
+    const [old, spec] = [before.get('roles', name), after.roleSpec(name)];
+    const say = (words: string): unknown => plan.effects.push(`Role ${name} ${words}`);
+    if (!old) say(`is added, with ${desired} instance${desired === 1 ? '' : 's'}.`);
+    else if (!spec && before.roleSpec(name)) say('drains.');
+    if (!old || !spec) continue;
+    if (old.desired !== desired) say(`goes from ${old.desired} to ${desired} instances.`);
+    if (resumes(role)) say('goes on with its paused update.');
+    const ganged = gangRestarts && gangWith(after, name) !== undefined;
+    if (!ganged && !rolls(role)) continue;
+    const obstacle = rollObstacle(after, role, spec);
+    if (obstacle) say(`cannot be updated. ${obstacle}`);
+    const { names, count } = restartsOf(after, role, ganged);
+    if (obstacle || count === 0) continue;
+
+    plan.restarts.push(...names);
+    const more = count > NAMED_IN_WORDS ? ` and ${count - NAMED_IN_WORDS} more` : '';
+    const pace = ganged ? ' with its gang' : `, ${spec.update.batch} at a time`;
+    const what = isSetUp(after, name) ? 'runs again, before its services roll' : `restarts${pace}`;
+    say(`${what}: ${names.slice(0, NAMED_IN_WORDS).join(', ')}${more}.`);
+    for (const words of warnings(before, after, name, spec)) say(words);
+  }
+  plan.effects.push(...waitsIn(before, after));
+  return plan;
+}
+
+function* warnings(before: State, after: State, name: string, spec: RoleSpec): Generator<string> {
+  const { policy, label } = spec.placement;
+  if (policy === 'strict' && label && label !== before.roleSpec(name)?.placement.label) {
+    yield 'is strict, so it stays on its hosts whatever their label, until `restart --move`.';
+  }
+  if (
+    spec.data &&
+    policy !== 'strict' &&
+    !hasOwnDataVolume(spec.kubernetes ?? after.spec.kubernetes)
+  ) {
+    yield `has data under placement.policy: ${policy}, so an instance may start on another host without it.`;
+  }
+}
+
+/** What each role waits for, where that is new. A list in `after` does not show it. */
+function* waitsIn(before: State, after: State): Generator<string> {
+  for (const [name, role] of Object.entries(after.spec.roles)) {
+    const old = before.exists ? before.roleSpec(name)?.after : undefined;
+    const needs = Object.entries(role.after).map(([other, need]) =>
+      need === 'ready' ? `${other} is ready` : `${other} has succeeded`,
+    );
+    if (needs.length > 0 && !isSame(old, role.after))
+      yield `Role ${name} starts once ${needs.join(' and ')}.`;
+    if (isSetUp(after, name) && !(before.exists && isSetUp(before, name))) {
+      yield `Role ${name} is a set-up job: its success does not end the app.`;
+    } else if (isJob(role) && !isSetUp(after, name) && before.exists && isSetUp(before, name)) {
+      yield `Role ${name} is no longer a set-up job: from the next run on, its success ends the app.`;
+    }
+  }
+}
+
+function restartsOf(state: State, role: Role, all: boolean): { names: string[]; count: number } {
+  const edition = editionOf(role);
+  // The review has yet to remove these.
+  const surplus = new Set(surplusOf(state, role));
+  const redone = isSetUp(state, role.name);
+  const names: string[] = [];
+  let count = 0;
+  for (const instance of state.members(instances.wanted(role.name))) {
+    const { launch, release } = state.get('containers', instance.container ?? '') ?? {};
+    const restarts = launch
+      ? !release && (all || launch.template !== edition)
+      : redone && instance.done === 'succeeded' && instance.succeededWith !== role.template;
+    if (!restarts || surplus.has(nameOf(instance))) continue;
+    if (count++ < MAX_NAMED_RESTARTS) names.push(nameOf(instance));
+  }
+  return { names, count };
+}
