@@ -8,7 +8,7 @@ import { z } from 'zod';
 import { CliError, EXIT } from '../lib/cli/exit.ts';
 import { renameDurably } from '../lib/store/backends/embedded/durable.ts';
 import type { Backup } from '../lib/store/backup/restore.ts';
-import type { Item } from '../lib/store/table.ts';
+import type { Item } from '../lib/store/item.ts';
 import { FORMAT as ITEM_FORMAT, isReadable } from '../lib/store/upgrades.ts';
 
 const FORMAT = 1;

@@ -7,17 +7,22 @@ import { ROOT } from './support/bin.ts';
 // The rules on imports need no types, and without them the files need not exist.
 const eslint = new ESLint({ cwd: ROOT, overrideConfig: ts.configs.disableTypeChecked });
 
-async function complaints(folder, text) {
-  const [{ messages }] = await eslint.lintText(text, { filePath: join(ROOT, folder, 'probe.ts') });
+async function complaints(folder, text, file = 'probe.ts') {
+  const [{ messages }] = await eslint.lintText(text, { filePath: join(ROOT, folder, file) });
   return messages.map(({ message }) => message);
 }
 
 test.each([
   ['lib/state', "import '../store/store.ts';", 'lib/state may not import lib/store.'],
   ['lib/state', "export * from '../store/store.ts';", 'lib/state may not import lib/store.'],
-  ['lib/cli', "export { tick } from '../state/step.ts';", 'lib/cli may not import lib/state.'],
+  ['lib/state/queries', "import '../actions/run.ts';", 'may not import lib/state/actions.'],
+  ['lib/state/review', "import '../index.ts';", 'lib/state/review may not import lib/state.'],
+  ['lib/store', "import '../state/model/step.ts';", 'only through lib/state/index.ts.'],
+  ['lib/cli', "export { tick } from '../state/index.ts';", 'lib/cli may not import lib/state.'],
   ['lib/sidecar', "await import('../store/store.ts');", 'lib/sidecar may not import lib/store.'],
+  ['lib/drivers/kit', "import '../local/hosts.ts';", 'lib/drivers/kit may not import lib/drivers.'],
   ['functions', "import '../bin/main.ts';", 'functions may not import bin.'],
+  ['functions', "import '../lib/store/backends/postgres/url.ts';", 'may not import lib/store/b'],
   ['lib/spec', "import '../../test/support/bin.ts';", 'lib/spec may not import ../../test'],
   ['functions', "import 'node:fs';", "'node:fs' import is restricted"],
 ])('%s may not %s', async (folder, text, complaint) => {
@@ -25,9 +30,16 @@ test.each([
 });
 
 test.each([
-  ['lib/store', "import '../state/step.ts';"],
+  ['lib/store', "import '../state/index.ts';"],
+  ['lib/state/steps', "import '../model/step.ts';"],
   ['functions', "import '../lib/spec/spec.ts';"],
-  ['bin', "import '../../lib/cli/exit.ts'; import 'node:fs';"],
+  ['bin', "import '../lib/cli/exit.ts'; import 'node:fs';"],
 ])('%s may %s', async (folder, text) => {
   expect(await complaints(folder, text)).toEqual([]);
+});
+
+test('a cycle is refused, even one of types', async () => {
+  expect(
+    await complaints('lib/store', "export type { Table } from './table.ts';", 'item.ts'),
+  ).toEqual([expect.stringMatching(/^This closes a cycle: table.ts -> .*item.ts.$/)]);
 });

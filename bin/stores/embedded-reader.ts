@@ -11,8 +11,9 @@ import { sameSecret } from '../../lib/protocol/signing.ts';
 import { allKeys, type EmbeddedBackend } from '../../lib/store/backends/embedded/backend.ts';
 import { decode, encode } from '../../lib/store/backends/embedded/encoding.ts';
 import type { WholeBackend } from '../../lib/store/backup/whole-table.ts';
+import type { Item, Key } from '../../lib/store/item.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../../lib/store/limits.ts';
-import { type Item, type Key, Outage } from '../../lib/store/table.ts';
+import { Outage } from '../../lib/store/table.ts';
 import { readRecord, writeRecord } from '../data-folder.ts';
 
 interface Access {

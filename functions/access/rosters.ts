@@ -4,6 +4,7 @@ import type { TokenView } from '../../lib/protocol/access.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { jitter } from '../../lib/store/clock.ts';
 import { absentOr } from '../../lib/store/conditions.ts';
+import type { Key } from '../../lib/store/item.ts';
 import {
   ITEM_DATA_BYTES,
   ROSTER_REREAD_MS,
@@ -12,7 +13,7 @@ import {
 } from '../../lib/store/limits.ts';
 import { pack, unpack } from '../../lib/store/log/codec.ts';
 import type { Store } from '../../lib/store/store.ts';
-import { type Key, Outage } from '../../lib/store/table.ts';
+import { Outage } from '../../lib/store/table.ts';
 
 /** How often a request looks whether another's read has come back. */
 const SHARE_MS = 10;

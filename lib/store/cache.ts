@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { isRecent } from '../protocol/contact.ts';
 import { ClockWatch } from './clock-watch.ts';
 import { CACHE_BYTES } from './limits.ts';
-import type { Confirmed } from './log/commits.ts';
-import type { Heard, Silence } from './sidecars/liveness.ts';
+import type { Confirmed } from './log/shapes.ts';
+import type { Heard, Silence } from './sidecars/heard.ts';
 
 /** What an empty state costs beyond its records. */
 const OVERHEAD_BYTES = 4096;

@@ -1,6 +1,6 @@
 // What a write may ask of the item that it replaces, and what an update does to it. Both are plain
 // data, so each back end can put them in its own language or evaluate them with the functions here.
-import type { Item, Key, Value } from './table.ts';
+import type { Item, Key, Value } from './item.ts';
 
 export type Comparison = '=' | '<' | '<=' | '>' | '>=';
 

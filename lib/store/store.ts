@@ -1,47 +1,21 @@
 import { Problem } from '../protocol/problem.ts';
-import {
-  type Draft,
-  hasLapse,
-  needsRm,
-  type Policy,
-  type State,
-  type Step,
-  tick,
-} from '../state/index.ts';
+import { type Draft, hasLapse, needsRm, type State, type Step, tick } from '../state/index.ts';
 import { Cache } from './cache.ts';
 import { type Clock, jitter, systemClock } from './clock.ts';
 import type { Look } from './clock-watch.ts';
-import {
-  CACHE_TRUST_MS,
-  FOLLOW_THROUGH_MS,
-  STEP_DEADLINE_MS,
-  UPKEEP_RETRY_MS,
-  type UpkeepPolicy,
-} from './limits.ts';
+import type { StoreOptions } from './context.ts';
+import type { Key } from './item.ts';
+import { CACHE_TRUST_MS, FOLLOW_THROUGH_MS, STEP_DEADLINE_MS, UPKEEP_RETRY_MS } from './limits.ts';
 import { decideBatch, type Entry, type Verdict } from './log/batch.ts';
-import { append, catchUp, type Confirmed, type Proposal } from './log/commits.ts';
+import { append, catchUp, type Proposal } from './log/commits.ts';
 import { nameOfCommit, WentBack } from './log/lineage.ts';
+import type { Confirmed } from './log/shapes.ts';
 import { DEFAULT_UPKEEP, needsUpkeep, upkeep } from './log/upkeep.ts';
 import { lastOutage } from './sidecars/liveness.ts';
-import { type Key, Outage, type Table } from './table.ts';
+import { Outage, type Table } from './table.ts';
 import { Bells } from './wake-ups/bells.ts';
 import { isUrgent, pressDoorbell } from './wake-ups/doorbell.ts';
 import { isAmong, markersOf } from './wake-ups/markers.ts';
-
-export interface StoreOptions {
-  table: Table;
-  /** Takes work that goes on after the reply. It never rejects. */
-  defer(work: Promise<void>): void;
-  /** Takes failures that no caller will hear of. */
-  report(error: unknown): void;
-  /** No other store uses the table, so a cached app is read without it, and long polls wait longer. */
-  exclusive?: boolean;
-  cache?: Cache;
-  clock?: Clock;
-  upkeep?: UpkeepPolicy;
-  /** All the slow policies that specs may name, if not just the built-in ones. */
-  policies?: readonly Policy[];
-}
 
 export interface Updated<T> {
   result: T;

@@ -1,24 +1,17 @@
 // The seam under the commit log. A `Backend` keeps items, and `Table` adds what is the same on all
 // of them: each item's format, the barrier of a restore, and paging.
 import { Problem } from '../protocol/problem.ts';
-import { absent, allOf, anyOf, where, type Condition, type Update } from './conditions.ts';
+import { absent, allOf, anyOf, type Condition, type Update, where } from './conditions.ts';
+import type { Item, Key, Value } from './item.ts';
 import { FORMAT, isReadable, OLDEST_FORMAT } from './upgrades.ts';
 
 /** The `sk` of an item that a restore keeps at the end of a partition, so that no query gets past. */
 export const BARRIER = '~~restoring';
 
-export interface Key {
-  pk: string;
-  sk: string;
-}
-
 export interface SizedKey extends Key {
   /** DynamoDB's write units, which a deletion costs too. */
   units: number;
 }
-
-export type Value = string | number | Uint8Array;
-export type Item = Key & Record<string, Value>;
 
 /** An item as it is read. Its records are in its own format until upgrades.ts has seen them. */
 export type Stored<T> = T & { format: number };

@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { Builder, State } from '../../lib/state/model/state.ts';
 import { outdatedCount } from '../../lib/state/queries/rolls.ts';
+import type { Item } from '../../lib/store/item.ts';
 import { unpack } from '../../lib/store/log/codec.ts';
 import type { Contents } from '../../lib/store/log/commits.ts';
-import type { Item } from '../../lib/store/table.ts';
 import { isAmong, markersOf } from '../../lib/store/wake-ups/markers.ts';
 import { checkGeneration, checkPlacement, checkRecords } from '../state/invariants.ts';
 import type { World } from './world.ts';

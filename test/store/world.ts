@@ -1,8 +1,9 @@
 // One back end, and any number of function instances that use it.
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import type { StoreOptions } from '../../lib/store/context.ts';
 import { readHead } from '../../lib/store/log/head.ts';
 import { DEFAULT_UPKEEP, upkeep } from '../../lib/store/log/upkeep.ts';
-import { Store, type StoreOptions } from '../../lib/store/store.ts';
+import { Store } from '../../lib/store/store.ts';
 import { Table } from '../../lib/store/table.ts';
 import { FORMAT } from '../../lib/store/upgrades.ts';
 import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';

@@ -6,13 +6,13 @@ import type { Pod } from './api/objects.ts';
 import { PodOwner } from './drains.ts';
 import { Karpenter } from './karpenter.ts';
 import { Logs } from './logs.ts';
-import type { Site } from './manifest.ts';
 import { LABEL } from './names.ts';
 import { Nodes, type Size } from './nodes.ts';
 import { type PodView, viewOf } from './pod-view.ts';
 import { Pods } from './pods.ts';
 import { ProbeFailures } from './probe-failures.ts';
 import { Services } from './services.ts';
+import type { Site } from './site.ts';
 import type { Timing } from './timing.ts';
 
 interface Reactions {

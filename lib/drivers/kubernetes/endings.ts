@@ -3,7 +3,6 @@ import type { EventOf } from '../../protocol/rm.ts';
 import { lastWords } from '../kit/ending-rules.ts';
 import { conditionOf, type ContainerStatus, type Pod, type Termination } from './api/objects.ts';
 import { FILES_CONTAINER } from './names.ts';
-import type { PodView } from './pod-view.ts';
 import { foundPortTaken, leftProcesses, programsWords, wasStopped } from './supervision.ts';
 
 export type Ending = Pick<
@@ -40,7 +39,10 @@ export function startOf(container: ContainerStatus | undefined): number | undefi
   return timeOf((running ?? terminated)?.startedAt);
 }
 
-export function removalOf(pod: Pod): PodView['removal'] {
+/** Why a pod is being taken away. */
+export type Removal = { graceEndsAt: number; byTaint: boolean; ending: Ending };
+
+export function removalOf(pod: Pod): Removal | undefined {
   const { deletionTimestamp } = pod.metadata;
   if (!deletionTimestamp) return undefined;
   const byTaint = conditionOf(pod, 'DisruptionTarget')?.reason === 'DeletionByTaintManager';
@@ -54,7 +56,7 @@ export function removalOf(pod: Pod): PodView['removal'] {
  */
 export function wasKilled(
   { exitCode, at = Infinity }: Ending,
-  removal: PodView['removal'],
+  removal: Removal | undefined,
 ): boolean | undefined {
   if (typeof exitCode !== 'number') return undefined;
   if (exitCode !== KILLED_CODE || !removal) return false;

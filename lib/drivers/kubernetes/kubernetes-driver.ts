@@ -15,10 +15,10 @@ import { type Env, findAccess } from './api/kubeconfig.ts';
 import { Cluster } from './cluster.ts';
 import { Contact } from './contact.ts';
 import { KubernetesRun } from './kubernetes-run.ts';
-import type { Site } from './manifest.ts';
 import { clusterLabel, digest, LABEL } from './names.ts';
 import type { Size } from './nodes.ts';
 import type { PodView } from './pod-view.ts';
+import type { Site } from './site.ts';
 import { clusterDomain } from './stable-names.ts';
 import { TIMING, type Timing } from './timing.ts';
 

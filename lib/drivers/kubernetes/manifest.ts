@@ -22,20 +22,12 @@ import type { Kind } from './nodes.ts';
 import { overlay, type Settings } from './overlay.ts';
 import { isAloneOnHostPorts, keepsHostPorts, portsFor, usesHostNetwork } from './ports.ts';
 import { probeOf } from './probe.ts';
+import type { Site } from './site.ts';
 import { namingOf } from './stable-names.ts';
 
 type Request = CommandOf<'request'>;
 
 const DATA_ROOT = '/var/lib/herdwick/data';
-
-export interface Site {
-  namespace: string;
-  /** The cluster's DNS domain, if it is known. */
-  domain?: string;
-  defaultImage: string;
-  /** The labels of every pod of this driver. */
-  labels: Record<string, string>;
-}
 
 /** What a pod is made for. */
 export interface Order {

@@ -1,7 +1,7 @@
 // What a pod's status means for its container.
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
 import { conditionOf, type Pod, type Toleration } from './api/objects.ts';
-import { type Ending, endingOf, isFinal, removalOf, startOf } from './endings.ts';
+import { type Ending, endingOf, isFinal, type Removal, removalOf, startOf } from './endings.ts';
 import { LABEL, NUDGE, type Terms, termsOf } from './names.ts';
 
 /** Any other reason to wait is a fault, though one that the kubelet goes on retrying. */
@@ -47,7 +47,7 @@ export interface PodView {
   /** The command has ended, though the pod may not have. */
   stopped: boolean;
   /** Once it is being deleted: when its grace ends, and its ending if no better is ever known. */
-  removal?: { graceEndsAt: number; byTaint: boolean; ending: Ending };
+  removal?: Removal;
   ending?: Ending;
   /** It has ended, and may have been evicted for its use of disk with nothing in its status to say so. */
   mayBeEvicted: boolean;

@@ -3,9 +3,10 @@ import type { RunRef } from '../../protocol/rm.ts';
 import { type Client, hasStatus, isNameTaken, withQuery } from './api/client.ts';
 import type { Mirror } from './api/mirror.ts';
 import type { KubeEvent, Pod } from './api/objects.ts';
-import { manifestOf, type Order, type Site } from './manifest.ts';
+import { manifestOf, type Order } from './manifest.ts';
 import { LABEL, NUDGE, runLabel, secretNames, termsOf } from './names.ts';
 import type { PodView } from './pod-view.ts';
+import type { Site } from './site.ts';
 
 /** One run's, and they end with it. */
 export class Pods {

@@ -4,9 +4,9 @@ import type { RunRef } from '../../protocol/rm.ts';
 import { sentence } from '../kit/sentence.ts';
 import { type Client, hasStatus, withQuery } from './api/client.ts';
 import type { Metadata } from './api/objects.ts';
-import type { Site } from './manifest.ts';
 import { LABEL, labelValue, runLabel, serviceName } from './names.ts';
 import type { PodView } from './pod-view.ts';
+import type { Site } from './site.ts';
 
 /** The annotations that say which run a Service is for. Labels could not hold every name. */
 const [APP, RUN] = [LABEL.app, LABEL.run];

@@ -1,8 +1,8 @@
 // The name that an instance keeps from pod to pod: its pod's host name under the app's Service.
 import { readFileSync } from 'node:fs';
 import type { CommandOf } from '../../protocol/rm.ts';
-import type { Site } from './manifest.ts';
 import { hostName, serviceName } from './names.ts';
+import type { Site } from './site.ts';
 
 /** With one of these, the user has chosen the pod's name, or it might not fit the kernel's 64 bytes. */
 const OWN_NAMING = ['hostname', 'subdomain', 'hostnameOverride', 'setHostnameAsFQDN'];

@@ -1,7 +1,7 @@
 // Items, conditions and updates in DynamoDB's own terms.
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
 import type { Condition, Update } from '../conditions.ts';
-import type { Item, Value } from '../table.ts';
+import type { Item, Value } from '../item.ts';
 
 type Attributes = Record<string, AttributeValue>;
 

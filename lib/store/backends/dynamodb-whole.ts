@@ -1,8 +1,8 @@
 // DynamoDB as backup and restore use it. The functions never import this, so they need no right to scan.
 import { ScanCommand, type AttributeValue } from '@aws-sdk/client-dynamodb';
 import type { WholeBackend } from '../backup/whole-table.ts';
+import type { Key } from '../item.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../limits.ts';
-import type { Key } from '../table.ts';
 import { DynamoDbBackend, outage } from './dynamodb.ts';
 
 export class WholeDynamoDbBackend extends DynamoDbBackend implements WholeBackend {

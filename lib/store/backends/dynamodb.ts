@@ -11,10 +11,11 @@ import {
   type DynamoDBClient,
   type WriteRequest,
 } from '@aws-sdk/client-dynamodb';
-import { jitter, systemClock, type Clock } from '../clock.ts';
+import { type Clock, jitter, systemClock } from '../clock.ts';
 import type { Condition, Update } from '../conditions.ts';
+import type { Item, Key } from '../item.ts';
 import { CALL_TIMEOUT_MS, STEP_DEADLINE_MS } from '../limits.ts';
-import { Outage, type Backend, type Item, type Key, type Page, type Written } from '../table.ts';
+import { type Backend, Outage, type Page, type Written } from '../table.ts';
 import { inTime } from './deadline.ts';
 import { expressionsOf, marshal, unmarshal } from './dynamodb-expressions.ts';
 

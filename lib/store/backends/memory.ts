@@ -1,6 +1,7 @@
 import type { WholeBackend } from '../backup/whole-table.ts';
 import { type Condition, holds, type Update, updated } from '../conditions.ts';
-import type { Item, Key, Page, Written } from '../table.ts';
+import type { Item, Key } from '../item.ts';
+import type { Page, Written } from '../table.ts';
 
 /** Keeps items only while the process lives, for tests and the simulator. It answers at once. */
 export class MemoryBackend implements WholeBackend {

@@ -1,5 +1,6 @@
+import type { Key } from '../item.ts';
 import { isParcel } from '../sidecars/log-relay.ts';
-import type { Backend, Key } from '../table.ts';
+import type { Backend } from '../table.ts';
 import { MemoryBackend } from './memory.ts';
 
 /**

@@ -2,9 +2,10 @@
 // chunks that have gone, or a state with another's markers. So it only finds the partitions.
 import { Problem } from '../../protocol/problem.ts';
 import type { Clock } from '../clock.ts';
+import type { Item } from '../item.ts';
 import { catchUp, commitsAfter, versionOf } from '../log/commits.ts';
 import { type Head, readHead } from '../log/head.ts';
-import { BARRIER, type Item, Outage, type Table } from '../table.ts';
+import { BARRIER, Outage, type Table } from '../table.ts';
 import { markersOf, partitions } from '../wake-ups/markers.ts';
 import { appOf, RESTORE_KEY, type WholeTable } from './whole-table.ts';
 

@@ -5,9 +5,10 @@ import { Problem } from '../../protocol/problem.ts';
 import { Builder } from '../../state/index.ts';
 import type { Clock } from '../clock.ts';
 import { NO_ITEM } from '../conditions.ts';
+import type { Item, Key } from '../item.ts';
 import { catchUp } from '../log/commits.ts';
 import { writeSnapshot } from '../log/snapshots.ts';
-import { BARRIER, type Item, type Key, type Table } from '../table.ts';
+import { BARRIER, type Table } from '../table.ts';
 import { partitions } from '../wake-ups/markers.ts';
 import { appOf, RESTORE_KEY, type WholeTable } from './whole-table.ts';
 

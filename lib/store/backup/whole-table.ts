@@ -1,5 +1,6 @@
 // A table as backup and restore use it: they list every key, and read past a restore's barriers.
-import { type Backend, Barred, type Key, type Stored, Table } from '../table.ts';
+import type { Key } from '../item.ts';
+import { type Backend, Barred, type Stored, Table } from '../table.ts';
 
 export interface WholeBackend extends Backend {
   /** In no order. It has every key that is there from its start to its end, and may have others. */

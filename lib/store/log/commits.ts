@@ -1,18 +1,12 @@
 // An app's log: one item for each version, put on the condition that it does not exist.
 import type { HistoryEntry } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
-import {
-  Builder,
-  type Change,
-  type Draft,
-  type Reason,
-  sortable,
-  State,
-} from '../../state/index.ts';
+import { Builder, type Change, type Draft, type Reason, sortable } from '../../state/index.ts';
 import { type Clock, jitter } from '../clock.ts';
 import { NO_ITEM, where } from '../conditions.ts';
+import type { Key } from '../item.ts';
 import { LONG_TAIL_UNITS } from '../limits.ts';
-import type { Key, Stored, Table, Written } from '../table.ts';
+import type { Stored, Table, Written } from '../table.ts';
 import { applyStored } from '../upgrades.ts';
 import { pack, unpack, writeUnits } from './codec.ts';
 import { type Head, readHead } from './head.ts';
@@ -25,29 +19,8 @@ import {
   stands,
   withIds,
 } from './lineage.ts';
+import type { Commit, Confirmed } from './shapes.ts';
 import { readSnapshot } from './snapshots.ts';
-
-/** A state that the log is known to hold. */
-export interface Confirmed {
-  state: State;
-  /** The write units of all commits up to it. */
-  spent: number;
-  head: Head;
-  /** The ids of its commit and of those just before, oldest first. There may be none if it is trimmed. */
-  ids: string[];
-  /** When it was last known to be the latest. */
-  checkedAt: number;
-}
-
-export interface Commit extends Key {
-  /** Tells our own put from another writer's when a reply has been lost. */
-  id: string;
-  /** The id of the commit that it was decided on. Format 1 has none. */
-  parent?: string;
-  at: number;
-  spent: number;
-  data: Uint8Array;
-}
 
 export interface Contents {
   changes: Change[];

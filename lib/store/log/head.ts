@@ -1,5 +1,6 @@
 import { absentOr, allOf, where } from '../conditions.ts';
-import type { Key, Table } from '../table.ts';
+import type { Key } from '../item.ts';
+import type { Table } from '../table.ts';
 
 /** An app's latest snapshot, and how far its log has been trimmed. It is never deleted. */
 export interface Head {

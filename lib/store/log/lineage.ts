@@ -3,9 +3,10 @@
 // used again, so a state is known by its commit's id, and each commit names its parent's.
 import { Problem } from '../../protocol/problem.ts';
 import { sortable } from '../../state/index.ts';
-import type { Key, Table } from '../table.ts';
-import type { Commit, Confirmed } from './commits.ts';
+import type { Key } from '../item.ts';
+import type { Table } from '../table.ts';
 import { type Head, readHead } from './head.ts';
+import type { Commit, Confirmed } from './shapes.ts';
 
 /** A sidecar is seldom further behind than this, and otherwise its call costs a read. */
 const KEPT_IDS = 32;

@@ -1,12 +1,13 @@
 import { Builder, type Change, sortable, State } from '../../state/index.ts';
 import type { Clock } from '../clock.ts';
+import type { Key } from '../item.ts';
 import { CHUNK_BYTES, CHUNK_CHARS } from '../limits.ts';
-import type { Key, SizedKey, Table } from '../table.ts';
+import type { SizedKey, Table } from '../table.ts';
 import { applyStored } from '../upgrades.ts';
 import { pack, unpack, writeUnits } from './codec.ts';
-import type { Confirmed } from './commits.ts';
 import { type Head, moveHead } from './head.ts';
 import { requireStanding } from './lineage.ts';
+import type { Confirmed } from './shapes.ts';
 
 interface Chunk extends Key {
   data: Uint8Array;

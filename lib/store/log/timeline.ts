@@ -2,8 +2,9 @@
 import type { TimelineEntry, TimelinePage } from '../../protocol/overview.ts';
 import type { State } from '../../state/index.ts';
 import type { Table } from '../table.ts';
-import { type Commit, commitsAfter, historyOf, versionOf } from './commits.ts';
+import { commitsAfter, historyOf, versionOf } from './commits.ts';
 import { readHead } from './head.ts';
+import type { Commit } from './shapes.ts';
 
 /** `version.index`: an entry's place in its commit. */
 export const TIMELINE_CURSOR = /^\d{1,15}\.\d{1,9}$/;

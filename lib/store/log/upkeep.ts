@@ -5,8 +5,9 @@ import { TRIM_PAGE, type UpkeepPolicy } from '../limits.ts';
 import type { SizedKey, Table } from '../table.ts';
 import { deleteLeftoverListings } from '../wake-ups/markers.ts';
 import { writeUnits } from './codec.ts';
-import { commitsAfter, type Confirmed, versionOf } from './commits.ts';
+import { commitsAfter, versionOf } from './commits.ts';
 import { type Head, raiseFloor, readHead } from './head.ts';
+import type { Confirmed } from './shapes.ts';
 import { deleteOlderSnapshots, writeSnapshot } from './snapshots.ts';
 
 export const DEFAULT_UPKEEP: UpkeepPolicy = {

@@ -3,9 +3,9 @@
 import { isProblem, Problem } from '../../protocol/problem.ts';
 import type { EventsCall, PollCall } from '../../protocol/rm.ts';
 import { absentOr } from '../conditions.ts';
+import type { Key } from '../item.ts';
 import { MAX_OWN_EPOCH } from '../limits.ts';
 import type { Store } from '../store.ts';
-import type { Key } from '../table.ts';
 
 const EPOCHS = 'epoch';
 

@@ -2,37 +2,25 @@
 // could then reach its RM.
 import { type Contact, isHeard, isRecent } from '../../protocol/contact.ts';
 import { NO_ITEM, where } from '../conditions.ts';
+import type { Key } from '../item.ts';
+import type { StoreContext } from '../context.ts';
 import { OUTAGE_AHEAD_MS, RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from '../limits.ts';
-import type { Store } from '../store.ts';
-import type { Key } from '../table.ts';
-
-export const LIVENESS = 'liveness';
+import { type Heard, LIVENESS, type Silence } from './heard.ts';
 const RM_PREFIX = 'rm#';
 const MAX_FAULT_CHARS = 300;
 /** How old the note of a healthy sidecar gets, as one poll holds that long. */
 const USUAL_AGE_MS = 25_000;
-
-export interface Heard {
-  at: number;
-  /** It is empty while the sidecar reaches its RM. */
-  fault?: string;
-  /** Of the sidecar that was heard. */
-  epoch?: number;
-  /** From when that sidecar has been heard with no silence and no fault. */
-  since?: number;
-  /** When a sidecar of the cluster was last refused for its clock. */
-  skewedAt?: number;
-}
-
-/** A contact as it was stored when this instance last took the sidecar for silent. */
-export type Silence = Heard & { noticedAt: number };
 
 type Word = Pick<Heard, 'fault' | 'epoch'>;
 
 const rmKey = (cluster: string): Key => ({ pk: LIVENESS, sk: RM_PREFIX + cluster });
 
 /** `fault` is empty if the caller reaches its RM. A call that cannot tell leaves it out. */
-export function noteRm(store: Store, cluster: string, { fault, epoch }: Word = {}): Promise<void> {
+export function noteRm(
+  store: StoreContext,
+  cluster: string,
+  { fault, epoch }: Word = {},
+): Promise<void> {
   const word = { fault: fault?.slice(0, MAX_FAULT_CHARS), epoch };
   return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, word);
 }
@@ -42,7 +30,10 @@ export function noteRm(store: Store, cluster: string, { fault, epoch }: Word = {
  * serves the sidecar's calls knows without a read. A cluster that has never had a sidecar has had no
  * outage, so that `startTimeout` still ends an app that names the wrong one.
  */
-export async function lastOutage(store: Store, cluster: string): Promise<number | undefined> {
+export async function lastOutage(
+  store: StoreContext,
+  cluster: string,
+): Promise<number | undefined> {
   const { table, clock, cache } = store;
   const key = rmKey(cluster);
   const known = cache.heard.get(key.sk);
@@ -76,7 +67,7 @@ function goesOn(last: Heard, now: number, { fault, epoch }: Word = {}): boolean 
  * Notes that a signed call was refused for its time. Anyone can replay an old call, so this only
  * explains the silence of a cluster that is known, and writes at most once in 15 s. It never fails.
  */
-export async function noteSkew(store: Store, cluster: string): Promise<void> {
+export async function noteSkew(store: StoreContext, cluster: string): Promise<void> {
   const { table, clock, cache, options } = store;
   const [key, skewedAt] = [rmKey(cluster), clock.now()];
   if (!cache.claim(`skew ${cluster}`, skewedAt, RM_NOTE_EVERY_MS)) return;
@@ -90,16 +81,16 @@ export async function noteSkew(store: Store, cluster: string): Promise<void> {
   }
 }
 
-export function noteTick(store: Store): Promise<void> {
+export function noteTick(store: StoreContext): Promise<void> {
   return note(store, { pk: LIVENESS, sk: 'ticks' }, TICK_NOTE_EVERY_MS);
 }
 
-export async function readContact(store: Store, cluster: string): Promise<Contact> {
+export async function readContact(store: StoreContext, cluster: string): Promise<Contact> {
   return contactOf(await store.table.get<Heard>(rmKey(cluster)));
 }
 
 /** For one list of apps. It reads each cluster's contact once. */
-export function contactReader(store: Store): (cluster: string) => Promise<Contact> {
+export function contactReader(store: StoreContext): (cluster: string) => Promise<Contact> {
   const read = new Map<string, Contact>();
   return async (cluster) => {
     if (!read.has(cluster)) read.set(cluster, await readContact(store, cluster));
@@ -109,7 +100,7 @@ export function contactReader(store: Store): (cluster: string) => Promise<Contac
 
 /** By cluster, and when ticks last ran. */
 export async function readLiveness(
-  store: Store,
+  store: StoreContext,
 ): Promise<{ contacts: Map<string, Contact>; tickedAt: number | null }> {
   const contacts = new Map<string, Contact>();
   let tickedAt = null;
@@ -133,7 +124,12 @@ function contactOf(heard: Heard | undefined): Contact {
  * Writes once in `everyMs`, however many function instances there are, and at once if the fault has
  * changed. A time from a clock that was ahead is replaced too. It never fails a call.
  */
-async function note(store: Store, key: Key, everyMs: number, word: Word = {}): Promise<void> {
+async function note(
+  store: StoreContext,
+  key: Key,
+  everyMs: number,
+  word: Word = {},
+): Promise<void> {
   const { fault, epoch } = word;
   const { table, clock, cache, options } = store;
   const at = clock.now();

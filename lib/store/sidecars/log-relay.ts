@@ -3,9 +3,10 @@
 import type { LogAnswer, LogChunk, LogRequest } from '../../protocol/logs.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { sortable } from '../../state/index.ts';
+import type { Key } from '../item.ts';
 import { pack, unpack } from '../log/codec.ts';
 import type { Store } from '../store.ts';
-import type { Key, Table } from '../table.ts';
+import type { Table } from '../table.ts';
 import { pressDoorbell } from '../wake-ups/doorbell.ts';
 import { partitions } from '../wake-ups/markers.ts';
 

@@ -3,9 +3,9 @@
 // with a look at the shards, so a press that is lost delays its work by one poll at most.
 import { isRecent } from '../../protocol/contact.ts';
 import { MAX_WAIT_MS } from '../../protocol/rm.ts';
+import type { StoreContext } from '../context.ts';
 import { DOORBELL_EVERY_MS } from '../limits.ts';
-import { type Heard, LIVENESS } from '../sidecars/liveness.ts';
-import type { Store } from '../store.ts';
+import { type Heard, LIVENESS } from '../sidecars/heard.ts';
 import type { MarkerItem } from './markers.ts';
 
 const KEY = { pk: LIVENESS, sk: 'doorbell' };
@@ -16,7 +16,7 @@ export function isUrgent({ pk, dueAt, at }: MarkerItem): boolean {
 }
 
 /** It never fails a call. A store with no other user has no doorbell, as its bells reach every poll. */
-export async function pressDoorbell({ table, clock, cache, options }: Store): Promise<void> {
+export async function pressDoorbell({ table, clock, cache, options }: StoreContext): Promise<void> {
   const at = clock.now();
   if (options.exclusive || isRecent(cache.heard.get(KEY.sk)?.at ?? null, at, DOORBELL_EVERY_MS)) {
     return;
@@ -30,7 +30,12 @@ export async function pressDoorbell({ table, clock, cache, options }: Store): Pr
 }
 
 /** For one poll. The function that it gives says whether the shards may have news. */
-export function listenAtDoor({ table, clock, cache, options }: Store): () => Promise<boolean> {
+export function listenAtDoor({
+  table,
+  clock,
+  cache,
+  options,
+}: StoreContext): () => Promise<boolean> {
   let last: number | undefined;
   const isLive = (at?: number): boolean => isRecent(at ?? null, clock.now(), 2 * DOORBELL_EVERY_MS);
   return async () => {

@@ -2,8 +2,9 @@
 // commands are the wake-ups. A marker is written before the commit that names it, never changes,
 // and is deleted only once the log has reached its version and the state no longer names it.
 import { digest, type Marker, type MarkerKind, sortable, type State } from '../../state/index.ts';
+import type { Key } from '../item.ts';
 import { SHARDS } from '../limits.ts';
-import type { Key, Table } from '../table.ts';
+import type { Table } from '../table.ts';
 
 export interface MarkerItem extends Key, Marker {
   app: string;

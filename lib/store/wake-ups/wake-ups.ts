@@ -13,6 +13,7 @@ import {
   type Step,
   tick,
 } from '../../state/index.ts';
+import type { Key } from '../item.ts';
 import {
   LOADS_AT_ONCE,
   MARKER_GRACE_MS,
@@ -23,7 +24,7 @@ import {
 } from '../limits.ts';
 import { noteTick } from '../sidecars/liveness.ts';
 import type { Store } from '../store.ts';
-import { type Key, Outage, type Page } from '../table.ts';
+import { Outage, type Page } from '../table.ts';
 import { isNamed, type MarkerItem, partitions, pastApp } from './markers.ts';
 
 /** Under 4 KB, which is one read unit, however many timers lie in the future. */

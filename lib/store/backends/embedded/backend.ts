@@ -1,8 +1,9 @@
 import { closeSync, fstatSync, openSync, statSync } from 'node:fs';
 import type { WholeBackend } from '../../backup/whole-table.ts';
 import { type Condition, holds, type Update, updated } from '../../conditions.ts';
+import type { Item, Key } from '../../item.ts';
 import { CALL_TIMEOUT_MS } from '../../limits.ts';
-import { type Item, type Key, Outage, type Page, type Written } from '../../table.ts';
+import { Outage, type Page, type Written } from '../../table.ts';
 import { inTime } from '../deadline.ts';
 import { type Batch, bytesToOpen, Database, type Range, Replaced } from './database.ts';
 import { describeFault, MIN_FREE_BYTES, proveRoom, requireFreeSpace } from './disk.ts';

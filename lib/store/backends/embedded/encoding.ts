@@ -1,5 +1,5 @@
 // Items as LevelDB's keys and values. This is a stored format: docs/store.md describes it.
-import type { Item, Key } from '../../table.ts';
+import type { Item, Key } from '../../item.ts';
 
 const NEWLINE = 0x0a;
 

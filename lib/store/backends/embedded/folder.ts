@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { ClassicLevel } from 'classic-level';
-import type { Item } from '../../table.ts';
+import type { Item } from '../../item.ts';
 import { Database } from './database.ts';
 import { renameDurably, replaceFile, syncFolder, syncFoldersAbove } from './durable.ts';
 import { encode, keyOf } from './encoding.ts';

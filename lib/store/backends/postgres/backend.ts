@@ -2,8 +2,9 @@
 import pg from 'pg';
 import type { WholeBackend } from '../../backup/whole-table.ts';
 import { type Condition, holds, NO_ITEM, type Update, updated } from '../../conditions.ts';
+import type { Item, Key } from '../../item.ts';
 import { CALL_TIMEOUT_MS } from '../../limits.ts';
-import { type Item, type Key, Outage, type Page, type Written } from '../../table.ts';
+import { Outage, type Page, type Written } from '../../table.ts';
 import { decode, encode } from '../embedded/encoding.ts';
 import { Finder } from './finder.ts';
 import { type Primary, type Statement, UNDEFINED_TABLE } from './primary.ts';

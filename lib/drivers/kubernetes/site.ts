@@ -1,0 +1,10 @@
+// The settings that all of one driver's pods share.
+
+export interface Site {
+  namespace: string;
+  /** The cluster's DNS domain, if it is known. */
+  domain?: string;
+  defaultImage: string;
+  /** The labels of every pod of this driver. */
+  labels: Record<string, string>;
+}

@@ -1,0 +1,29 @@
+// What a store is made from, and the parts of it that its helpers use.
+import type { Policy } from '../state/index.ts';
+import { Cache } from './cache.ts';
+import type { Clock } from './clock.ts';
+import type { UpkeepPolicy } from './limits.ts';
+import type { Table } from './table.ts';
+
+export interface StoreOptions {
+  table: Table;
+  /** Takes work that goes on after the reply. It never rejects. */
+  defer(work: Promise<void>): void;
+  /** Takes failures that no caller will hear of. */
+  report(error: unknown): void;
+  /** No other store uses the table, so a cached app is read without it, and long polls wait longer. */
+  exclusive?: boolean;
+  cache?: Cache;
+  clock?: Clock;
+  upkeep?: UpkeepPolicy;
+  /** All the slow policies that specs may name, if not just the built-in ones. */
+  policies?: readonly Policy[];
+}
+
+/** A `Store` is one. The helpers that it calls take this instead, so that they need not import it. */
+export interface StoreContext {
+  readonly table: Table;
+  readonly clock: Clock;
+  readonly cache: Cache;
+  readonly options: StoreOptions;
+}
