@@ -4,7 +4,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
-import { box, SLEEPER } from './functions/node/workers.ts';
+import { box, SLEEPER } from './bin/workers.ts';
 import { ROOT } from './support/bin.ts';
 
 const CONSUMER = `

@@ -1,5 +1,5 @@
 // What the sidecar needs of an RM. A driver carries out commands and reports events, and decides
-// nothing. test/drivers/contract.ts checks these duties.
+// nothing. test/drivers/contract/driver.ts checks these duties.
 import type { LogChunk, LogRequest } from './logs.ts';
 import type { Command, EventsReply, RmEvent, RunRef } from './rm.ts';
 

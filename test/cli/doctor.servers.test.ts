@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { box, json } from '../functions/node/workers.ts';
+import { box, json } from '../bin/workers.ts';
 import { expectFault, faults } from './doctor.ts';
 
 test('doctor passes a sound server, and names each fault until it is mended', async () => {

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, onTestFinished } from 'vitest';
+import { box } from '../bin/workers.ts';
 import { expectNoSecret } from '../functions/api.ts';
-import { box } from '../functions/node/workers.ts';
 import { TOKEN } from '../support/bin.ts';
 
 /** The findings that are neither ok nor skipped, each as one line. */

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readSpecFile } from '../../lib/spec/read/file.ts';
-import { box } from '../functions/node/workers.ts';
+import { box } from '../bin/workers.ts';
 
 const read = (name) => readFileSync(join(box.dir, name), 'utf8');
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseExpiry } from '../../lib/cli/arguments.ts';
-import { box, json } from '../functions/node/workers.ts';
+import { box, json } from '../bin/workers.ts';
 
 test('--expires takes a duration, a date or a time with its zone, and nothing vague', () => {
   expect(parseExpiry('90d') - Date.now()).toBeCloseTo(90 * 86_400_000, -4);

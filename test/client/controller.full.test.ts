@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { Herdwick } from '../../lib/client/index.ts';
-import { box, json, launches, living, livingNames, SLEEPER } from '../functions/node/workers.ts';
+import { box, json, launches, living, livingNames, SLEEPER } from '../bin/workers.ts';
 import { TOKEN } from '../support/bin.ts';
 import { all } from './scripted.ts';
 

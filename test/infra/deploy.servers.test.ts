@@ -3,7 +3,7 @@ import { DeleteTableCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { Client } from '../../lib/client/client.ts';
-import { box, launches, living, livingNames, SIGN_IN } from '../functions/node/workers.ts';
+import { box, launches, living, livingNames, SIGN_IN } from '../bin/workers.ts';
 import { startGuardedTable, TABLE } from '../support/aws.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
 import { awsEnv } from '../support/dynamo.ts';

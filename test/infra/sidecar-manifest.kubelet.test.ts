@@ -1,12 +1,12 @@
 // The manifest's own pod: not root, on a read-only root, and logged in by its service account.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { SharedKubernetes } from '../drivers/kubernetes-cluster.ts';
-import { PATIENTLY, serveFor } from '../functions/node/kubernetes-site.ts';
+import { PATIENTLY, serveFor } from '../bin/kubernetes/site.ts';
+import { isReady } from '../clusters/checks/pods.ts';
+import { SharedKubernetes } from '../drivers/kubernetes/cluster.ts';
 import { ROOT, SECRET } from '../support/bin.ts';
 import { KUBELET } from '../support/kubernetes.ts';
 import { describeWith } from '../support/prerequisite.ts';
-import { isReady } from './pods.ts';
 import { OWN, readManifest, withFlags } from './sidecar-manifest.ts';
 
 /** Stands for the image, which nothing here can build: by mount path, the machine's own files. */

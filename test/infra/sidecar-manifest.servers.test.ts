@@ -1,9 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { SharedKubernetes } from '../drivers/kubernetes-cluster.ts';
-import { serveFor } from '../functions/node/kubernetes-site.ts';
-import { box, lines } from '../functions/node/workers.ts';
+import { serveFor } from '../bin/kubernetes/site.ts';
+import { box, lines } from '../bin/workers.ts';
+import { SharedKubernetes } from '../drivers/kubernetes/cluster.ts';
 import { KUBERNETES } from '../support/kubernetes.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { flagOf, OWN, readManifest, withFlags } from './sidecar-manifest.ts';

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import { box } from '../functions/node/workers.ts';
+import { box } from '../bin/workers.ts';
 import { TEMPLATE_FILE } from '../support/aws.ts';
 import { ROOT } from '../support/bin.ts';
 import { PYTHON } from '../support/moto.ts';

@@ -2,8 +2,8 @@
 // which is asked for one container at a time on the host that the model has chosen.
 import { describe } from 'vitest';
 import type { Driver, DriverRun } from '../../lib/protocol/driver.ts';
-import { driverContract } from '../drivers/contract.ts';
-import { localCluster } from '../drivers/local-cluster.ts';
+import { driverContract } from '../drivers/contract/driver.ts';
+import { localCluster } from '../drivers/local/cluster.ts';
 import { ModelRm, type ModelRun, type Nodes } from './model-rm.ts';
 
 function realNodes(local: Driver): Nodes {

@@ -1,6 +1,6 @@
 // The short form of the suite, for CI.
 import { it } from 'vitest';
-import { SharedYarn } from '../drivers/yarn-cluster.ts';
+import { SharedYarn } from '../drivers/yarn/cluster.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { YARN } from '../support/yarn.ts';
 import { daemonsAreEnded } from './daemons.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from 'vitest';
 import type { Client } from '../../lib/client/client.ts';
 import type { InstanceView } from '../../lib/protocol/api.ts';
-import type { SharedYarn } from '../drivers/yarn-cluster.ts';
+import type { SharedYarn } from '../drivers/yarn/cluster.ts';
 import { ROOT, Sandbox } from '../support/bin.ts';
 import { eventually, Judge } from './judge.ts';
 import { mainProcess, processesOf } from './processes.ts';

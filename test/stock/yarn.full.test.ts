@@ -1,6 +1,6 @@
 // The same as local.full.test.ts, in a file of its own so that the two can run side by side.
 import { it } from 'vitest';
-import { SharedYarn } from '../drivers/yarn-cluster.ts';
+import { SharedYarn } from '../drivers/yarn/cluster.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { YARN } from '../support/yarn.ts';
 import { ON_EVERY_NODE, STOCK, usePrograms } from './programs.ts';

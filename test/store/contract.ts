@@ -9,6 +9,7 @@ import { noteRm, readContact } from '../../lib/store/sidecars/liveness.ts';
 import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
 import { FORMAT } from '../../lib/store/upgrades.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
+import { tableContract } from './backends/table-contract.ts';
 import { HOUR, MINUTE } from './clock.ts';
 import { nineRules } from './rules.ts';
 import {
@@ -25,7 +26,6 @@ import {
   remove,
   resize,
 } from './steps.ts';
-import { tableContract } from './table-contract.ts';
 import { isWrite } from './wire.ts';
 import { EAGER, listed, type World } from './world.ts';
 

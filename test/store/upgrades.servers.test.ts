@@ -16,7 +16,7 @@ import { newWorld, restored, wholeTable } from './backups.ts';
 import { dump, enter } from './steps.ts';
 import type { World } from './world.ts';
 
-const FIXTURES = join(import.meta.dirname, '../functions/node/fixtures');
+const FIXTURES = join(import.meta.dirname, '../bin/fixtures');
 
 const backupIn = (format: number) =>
   checkBackup(join(FIXTURES, `format-${format}/records.jsonl`), () => {});

@@ -1,8 +1,8 @@
 // The apps that the release is given. They use only what the release's docs describe, so they
 // must not be changed to suit a later build.
 import { join } from 'node:path';
-import { inBox } from '../functions/node/yarn-site.ts';
-import { SIGN_IN, SLEEPER } from '../functions/node/workers.ts';
+import { SIGN_IN, SLEEPER } from '../bin/workers.ts';
+import { inBox } from '../bin/yarn/site.ts';
 
 const SERVER = join(import.meta.dirname, 'server.js');
 const resources = { memory: '128Mi' };

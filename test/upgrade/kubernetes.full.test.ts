@@ -1,17 +1,9 @@
 import { beforeAll, expect, it } from 'vitest';
-import { SharedKubernetes } from '../drivers/kubernetes-cluster.ts';
-import { podsOf, startSidecar } from '../functions/node/kubernetes-site.ts';
-import { stop } from '../functions/node/move.ts';
-import {
-  box,
-  json,
-  launches,
-  lines,
-  living,
-  SIGN_IN,
-  specFile,
-} from '../functions/node/workers.ts';
-import { inBox } from '../functions/node/yarn-site.ts';
+import { podsOf, startSidecar } from '../bin/kubernetes/site.ts';
+import { stop } from '../bin/move.ts';
+import { box, json, launches, lines, living, SIGN_IN, specFile } from '../bin/workers.ts';
+import { inBox } from '../bin/yarn/site.ts';
+import { SharedKubernetes } from '../drivers/kubernetes/cluster.ts';
 import { KUBERNETES } from '../support/kubernetes.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { buildRelease, RELEASE } from './release.ts';

@@ -1,8 +1,8 @@
 import { beforeAll, expect, it } from 'vitest';
-import { stop } from '../functions/node/move.ts';
-import { box, json, launches, lines, living, SIGN_IN, SLEEPER } from '../functions/node/workers.ts';
-import { isAlive } from '../support/processes.ts';
+import { stop } from '../bin/move.ts';
+import { box, json, launches, lines, living, SIGN_IN, SLEEPER } from '../bin/workers.ts';
 import { describeWith } from '../support/prerequisite.ts';
+import { isAlive } from '../support/processes.ts';
 import { buildRelease, RELEASE } from './release.ts';
 import { upgradeFrom } from './scenario.ts';
 

@@ -5,8 +5,8 @@ import { rmSync } from 'node:fs';
 import { expect } from 'vitest';
 import { Admin } from '../../lib/client/admin.ts';
 import { Client } from '../../lib/client/client.ts';
-import { box, json, launches, living, specFile } from '../functions/node/workers.ts';
-import { killWorker } from '../functions/node/yarn-site.ts';
+import { box, json, launches, living, specFile } from '../bin/workers.ts';
+import { killWorker } from '../bin/yarn/site.ts';
 import { api, shop, training } from './apps.ts';
 
 /** Herdwick's programs, on one driver. Both methods start them from `box.bin`. */

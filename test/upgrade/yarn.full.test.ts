@@ -1,7 +1,7 @@
 import { beforeAll, expect, it } from 'vitest';
-import { SharedYarn } from '../drivers/yarn-cluster.ts';
-import { stop } from '../functions/node/move.ts';
-import { Site } from '../functions/node/yarn-site.ts';
+import { stop } from '../bin/move.ts';
+import { Site } from '../bin/yarn/site.ts';
+import { SharedYarn } from '../drivers/yarn/cluster.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { YARN } from '../support/yarn.ts';
 import { buildRelease, RELEASE } from './release.ts';

@@ -1,8 +1,8 @@
 import { beforeAll, expect, it } from 'vitest';
-import { Fleet, PATIENT, SharedZooKeeper } from '../functions/node/fleet.ts';
-import { halt, newSecret, withSecrets } from '../functions/node/rotation.ts';
-import { box, launches } from '../functions/node/workers.ts';
-import { members, openTo, replaceMember } from '../functions/node/zookeeper-access.ts';
+import { Fleet, PATIENT, SharedZooKeeper } from '../bin/fleet.ts';
+import { halt, newSecret, withSecrets } from '../bin/rotation.ts';
+import { box, launches } from '../bin/workers.ts';
+import { members, openTo, replaceMember } from '../bin/zookeeper-access.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { ZOOKEEPER } from '../support/zookeeper.ts';
 import { buildRelease, RELEASE } from './release.ts';

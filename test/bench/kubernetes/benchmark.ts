@@ -3,8 +3,8 @@
 import { loadavg } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { openAsAdmin } from '../../clusters/checks/pods.ts';
 import { KubernetesCluster } from '../../clusters/kubernetes/cluster.ts';
-import { openAsAdmin } from '../../infra/pods.ts';
 import { KUBERNETES } from '../../support/kubernetes.ts';
 import { verdictOn } from '../../support/prerequisite.ts';
 import { pidIn } from '../programs.ts';

@@ -1,0 +1,11 @@
+import { KUBERNETES } from '../../support/kubernetes.ts';
+import { describeWith } from '../../support/prerequisite.ts';
+import { driverContract } from '../contract/driver.ts';
+import { supervisorContract } from '../contract/supervisor.ts';
+import { SharedKubernetes } from './cluster.ts';
+
+describeWith(KUBERNETES, 'Kubernetes', () => {
+  const { drivers } = new SharedKubernetes();
+  driverContract(drivers, { sharesDownloads: false });
+  supervisorContract(drivers, { masksReasons: false });
+});

@@ -1,0 +1,62 @@
+// The supervisor by itself, started as a node or a runtime would start it.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished } from 'vitest';
+import { ProcessTable } from '../../../lib/drivers/local/process-table.ts';
+import { signalProcess } from '../../../lib/drivers/local/processes.ts';
+import { newMark } from '../../../lib/drivers/supervisor/mark.ts';
+import { nodeScript, podScript } from '../../../lib/drivers/supervisor/script.ts';
+
+/** TEST_BASH tries an older one. */
+export const BASH = process.env.TEST_BASH ?? '/bin/bash';
+
+const HOOKS = `
+hw_on_left() { echo left >>said; }
+hw_on_killed() { echo killed >>said; }
+hw_on_abandoned() { echo abandoned >>said; }
+hw_on_verdict() { echo "$*" >>verdicts; }`;
+
+const onNode = (launch) =>
+  `exec 3>&2 2>/dev/null\n${nodeScript({ address: '127.0.0.1', ports: {}, ...launch })}`;
+
+export const FORMS = {
+  'a node': { shell: [BASH], script: onNode },
+  'a pod with dash': { shell: ['dash'], script: podScript },
+  'a pod with bash': { shell: [BASH, '--posix'], script: podScript },
+  'a pod with BusyBox': { shell: ['busybox', 'sh'], script: podScript },
+};
+
+/** `before` is the words of a command that runs the shell, such as `nohup`. */
+export function supervise(form, command, { before = [], ...fields } = {}) {
+  const dir = mkdtempSync(join(tmpdir(), 'herdwick-supervisor-'));
+  const { shell, script } = FORMS[form];
+  const mark = newMark();
+  const text = script({ command, mark, graceMs: 600_000, hooks: HOOKS, ...fields });
+  writeFileSync(join(dir, 'script'), `exec >stdout 2>stderr\n${text}`);
+  const [program, ...args] = [...before, ...shell, 'script'];
+  const child = spawn(program, args, { cwd: dir, detached: true, stdio: 'ignore' });
+  const ended = once(child, 'exit').then(
+    ([code, signal]) => code ?? 128 + constants.signals[signal],
+  );
+  /** A NodeManager signals the group, and a kubelet only the first process. */
+  const signal = (name, group = form === 'a node') => {
+    if (child.exitCode !== null || child.signalCode !== null) return;
+    process.kill(group ? -child.pid : child.pid, name);
+  };
+  onTestFinished(async () => {
+    signal('SIGKILL', true);
+    await ended;
+    // A pod's runtime would do this.
+    for (const { pid } of new ProcessTable(0).with('mark', mark)) signalProcess(pid, 'SIGKILL');
+    rmSync(dir, { recursive: true, maxRetries: 5 });
+  });
+  const file = (name) => (existsSync(join(dir, name)) ? readFileSync(join(dir, name), 'utf8') : '');
+  const lines = async (count = 1) => {
+    await expect.poll(() => file('stdout').split('\n').length).toBeGreaterThan(count);
+    return file('stdout').split('\n').slice(0, count);
+  };
+  return { pid: child.pid, dir, ended, signal, file, lines };
+}
