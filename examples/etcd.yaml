@@ -4,7 +4,7 @@
 #   herdwick status etcd                      # gives each member's ports
 #   etcdctl --endpoints 127.0.0.1:PORT put greeting hello
 #
-# etcd keeps its own list of members, so a flex alone adds none: see docs/services.md.
+# etcd keeps its own list of members, so a flex alone adds none: see docs/guides/services.md.
 # It has no TLS here, so whoever reaches its ports can write.
 name: etcd
 roles:

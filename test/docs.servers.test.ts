@@ -5,9 +5,10 @@ import { expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
 import { box } from './bin/workers.ts';
 
-const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((path) =>
-  path.endsWith('.md'),
-);
+const PAGES = [
+  'README.md',
+  ...readdirSync('docs', { recursive: true }).map((name) => `docs/${name}`),
+].filter((path) => path.endsWith('.md'));
 const FENCED = /^ *```.*?^ *```/gms;
 
 const read = (path) => readFileSync(path, 'utf8');

@@ -1,4 +1,4 @@
-// A census in Prometheus's text format. docs/monitoring.md lists these, and alert rules name them.
+// A census in Prometheus's text format. docs/operations/monitoring.md lists these, and alert rules name them.
 import { isHeard } from '../../lib/protocol/contact.ts';
 import type { AppFigures, RoleFigures } from '../../lib/state/index.ts';
 import type { Census } from './census.ts';

@@ -1,4 +1,4 @@
-# Herdwick's table, and its functions on Lambda. docs/deploy.md has the commands.
+# Herdwick's table, and its functions on Lambda. docs/operations/deploy.md has the commands.
 AWSTemplateFormatVersion: '2010-09-09'
 Transform: AWS::Serverless-2016-10-31
 Description: Herdwick, a serverless application master

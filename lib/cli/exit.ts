@@ -1,4 +1,4 @@
-/** Scripts rely on these, and docs/cli.md lists them. */
+/** Scripts rely on these, and docs/reference/cli.md lists them. */
 export const EXIT = {
   ok: 0,
   /** The app failed, or ended before it was ready; or a worker failed a message. */

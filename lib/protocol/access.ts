@@ -1,4 +1,4 @@
-// The bodies of the routes for tokens and webhook secrets. docs/security.md says what each is worth.
+// The bodies of the routes for tokens and webhook secrets. docs/operations/security.md says what each is worth.
 import { z } from 'zod';
 import { NAME } from '../spec/spec.ts';
 

@@ -1,4 +1,4 @@
-// What users say to workers, and what each answers. docs/messages.md gives the rules.
+// What users say to workers, and what each answers. docs/guides/messages.md gives the rules.
 import { z } from 'zod';
 
 /** Of a message's options as JSON. A copy goes to every worker that it is for. */

@@ -1,4 +1,4 @@
-// What an RM and the functions say to each other. docs/rm-protocol.md gives the rules.
+// What an RM and the functions say to each other. docs/reference/rm-protocol.md gives the rules.
 import { z } from 'zod';
 import { MAX_PORTS } from '../spec/schema/limits.ts';
 import { listOf, mapOf, MAX_ENTRIES } from './bounded.ts';

@@ -1,4 +1,4 @@
-// `herdwick/worker`. docs/worker.md is its manual.
+// `herdwick/worker`. docs/guides/worker.md is its manual.
 export { ClaimError } from '../zookeeper/runtime/outcomes.ts';
 export { Worker } from './worker.ts';
 

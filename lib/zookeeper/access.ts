@@ -1,4 +1,4 @@
-// Who may write what in Herdwick's nodes. docs/znodes.md has the table.
+// Who may write what in Herdwick's nodes. docs/reference/znodes.md has the table.
 import { createHmac } from 'node:crypto';
 import { ROOT, type RunId } from './layout.ts';
 import { type Acl, digestAcl, OPEN, type PathAcl, WORLD_READABLE } from './session.ts';

@@ -1,4 +1,4 @@
-// Where things are in ZooKeeper, and what they hold. docs/znodes.md is the contract.
+// Where things are in ZooKeeper, and what they hold. docs/reference/znodes.md is the contract.
 import { z } from 'zod';
 import { MAX_ADDRESS_CHARS, MAX_RANKS } from '../protocol/registry.ts';
 

@@ -1,10 +1,15 @@
-// A ZooKeeper session that can be trusted. docs/zookeeper-session.md says against what.
+// A ZooKeeper session that can be trusted. docs/internals/zookeeper-session.md says against what.
 import { Calls } from './session/calls.ts';
 import { Hold, type HoldOptions } from './session/hold.ts';
 import { Link, type SessionEvent, type SessionOptions } from './session/link.ts';
 import { retrying, whenConnected } from './session/waiting.ts';
-import { watchChildren, watchData } from './session/watch.ts';
-import type { ChildrenListener, DataListener, WatchOptions } from './session/watch.ts';
+import {
+  type ChildrenListener,
+  type DataListener,
+  watchChildren,
+  watchData,
+  type WatchOptions,
+} from './session/watch.ts';
 
 export { digestAcl, OPEN, WORLD_READABLE, type Acl, type PathAcl } from './session/acl.ts';
 export { MAX_CALL_BYTES, type Operation, type Stat, type Znode } from './session/calls.ts';

@@ -1,4 +1,4 @@
-// `npm run bench [-- NAME... --json]`. docs/performance.md gives the method and the figures.
+// `npm run bench [-- NAME... --json]`. docs/internals/performance.md gives the method and the figures.
 import { parseArgs } from 'node:util';
 import { POSTGRES } from '../support/postgres.ts';
 import { verdictOn } from '../support/prerequisite.ts';
@@ -18,8 +18,8 @@ import { replace } from './replace.ts';
 import { sidecar } from './sidecar.ts';
 import { slow } from './slow/benchmark.ts';
 import { spread } from './spread.ts';
-import { STORE_PARTS } from './store.ts';
 import { stop } from './stop.ts';
+import { STORE_PARTS } from './store.ts';
 import { webhook } from './webhook.ts';
 import { yarn, YARN_PARTS, yarnFailover, yarnObstacle, yarnRelief } from './yarn/benchmarks.ts';
 

@@ -20,7 +20,7 @@ export async function resize({ client }, web: number) {
   await expect.poll(view).toEqual([true, web]);
 }
 
-/** From the embedded store to each of `stops` in turn, as docs/backup.md says. `{}` is embedded again. */
+/** From the embedded store to each of `stops` in turn, as docs/operations/backup.md says. `{}` is embedded again. */
 export async function move(startStore, stops = [{ HERDWICK_TABLE: 'moved' }, {}]) {
   const store = await startStore();
   onTestFinished(store.close);

@@ -52,7 +52,9 @@ describe('the IAM policy', () => {
   });
 
   it('that the docs give for backup and restore names just their calls', async () => {
-    const named = readFileSync(join(ROOT, 'docs/backup.md'), 'utf8').match(/dynamodb:\w+/g);
+    const named = readFileSync(join(ROOT, 'docs/operations/backup.md'), 'utf8').match(
+      /dynamodb:\w+/g,
+    );
     expect([...new Set(named)].sort()).toEqual(await actionsOf('bin/backup.ts'));
   });
 });

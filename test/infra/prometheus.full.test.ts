@@ -80,7 +80,7 @@ describeWith([APT], 'Prometheus', () => {
     const served = namesIn(`herdwick_${Object.keys(samplesOf(text)).join(' herdwick_')}`);
     const needed = namesIn(rules.map((rule) => rule.expr).join());
     expect([...served]).toEqual(expect.arrayContaining([...needed]));
-    expect(namesIn(textOf('docs/monitoring.md'))).toEqual(served);
+    expect(namesIn(textOf('docs/operations/monitoring.md'))).toEqual(served);
   });
 
   test('a real server scrapes with the example settings, and raises the right alerts', async () => {

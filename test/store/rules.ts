@@ -1,4 +1,4 @@
-// The nine rules of docs/store.md. Each test fails if its rule's code is taken out.
+// The nine rules of docs/internals/store.md. Each test fails if its rule's code is taken out.
 import { describe, expect, test } from 'vitest';
 import { poll } from '../../functions/services/poll.ts';
 import { start } from '../../lib/state/steps/lifecycle.ts';

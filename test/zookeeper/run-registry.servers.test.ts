@@ -210,7 +210,7 @@ describeWith(ZOOKEEPER, "a run's registry", () => {
     expect(stage.logs).toEqual([]);
   });
 
-  test("ZooKeeper's CLI reads the library's nodes, and follows docs/znodes.md", async () => {
+  test("ZooKeeper's CLI reads the library's nodes, and follows docs/reference/znodes.md", async () => {
     const stage = suite.stage();
     const registry = stage.registry();
     registry.setEndpoints([endpointOf('web-0')]);
@@ -231,7 +231,7 @@ describeWith(ZOOKEEPER, "a run's registry", () => {
       const marks = await cli.type(`ls ${run}/groups`, /\[servers.*\]/);
       expect(marks).toBe('[servers@ps-0@1@joined, servers@ps-0@1@live]');
 
-      const manual = readFileSync('docs/znodes.md', 'utf8');
+      const manual = readFileSync('docs/reference/znodes.md', 'utf8');
       const [enter, leave] = [...manual.matchAll(/```text\n(.*?)\n```/gs)].map(([, text]) => text);
       let rank;
       const follow = async (lines) => {

@@ -1,4 +1,4 @@
-// Runs containers as pods. See docs/kubernetes.md.
+// Runs containers as pods. See docs/operations/kubernetes.md.
 import { LRUCache } from 'lru-cache';
 import {
   type Driver,

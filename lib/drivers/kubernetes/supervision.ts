@@ -1,5 +1,5 @@
 // Runs a pod's command under the supervisor, and reads what that has said when the pod ends. A kubelet
-// signals only a container's first process, and `sh -c` passes nothing on. See docs/supervisor.md.
+// signals only a container's first process, and `sh -c` passes nothing on. See docs/reference/supervisor.md.
 import { isIPv4 } from 'node:net';
 import type { CommandOf } from '../../protocol/rm.ts';
 import { toArgv } from '../kit/shell.ts';

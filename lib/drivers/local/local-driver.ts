@@ -1,4 +1,4 @@
-// Runs containers as processes of this machine, on pretend hosts. See docs/local-driver.md.
+// Runs containers as processes of this machine, on pretend hosts. See docs/operations/local-driver.md.
 import { totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import {

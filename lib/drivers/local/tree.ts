@@ -1,5 +1,5 @@
 // The processes of one container. This is the rule of the supervisor's tree.sh, for a driver that
-// scans once for all its containers. docs/supervisor.md gives the rule, and says why it is here too.
+// scans once for all its containers. docs/reference/supervisor.md gives the rule, and says why it is here too.
 import { statSync } from 'node:fs';
 import { SHELLS } from '../kit/ending-rules.ts';
 import { probeMarkOf } from '../supervisor/mark.ts';

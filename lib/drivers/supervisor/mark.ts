@@ -1,4 +1,4 @@
-// A mark is the number by which a container's processes are known. See docs/supervisor.md.
+// A mark is the number by which a container's processes are known. See docs/reference/supervisor.md.
 import { createHash, randomBytes } from 'node:crypto';
 
 /** Every mark has 18 digits, so that a hard limit can be the same digits after a 1. */

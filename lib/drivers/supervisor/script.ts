@@ -1,5 +1,5 @@
 // Assembles the supervisor for one launch: its parts, its settings, and the driver's hooks.
-// docs/supervisor.md describes them.
+// docs/reference/supervisor.md describes them.
 import type { CommandOf } from '../../protocol/rm.ts';
 import { LEFTOVER_GRACE_MS, SHELLS, UNKILLABLE_AFTER_MS } from '../kit/ending-rules.ts';
 import * as rules from '../kit/probe-rules.ts';

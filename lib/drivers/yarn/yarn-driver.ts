@@ -1,4 +1,4 @@
-// Runs containers on Hadoop YARN, as an application master outside the cluster. See docs/yarn.md.
+// Runs containers on Hadoop YARN, as an application master outside the cluster. See docs/operations/yarn.md.
 import { pause, systemClock } from '../../base/clock.ts';
 import {
   type Driver,

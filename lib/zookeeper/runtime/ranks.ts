@@ -1,4 +1,4 @@
-// Taking a rank and looking one up, by the steps in docs/znodes.md.
+// Taking a rank and looking one up, by the steps in docs/reference/znodes.md.
 import { MAX_RANKS } from '../../protocol/registry.ts';
 import { decode, Holder, NameRecord, Owner, ticketPrefix } from '../layout.ts';
 import { hasCode, type Operation, sequenceOf, type Znode } from '../session.ts';

@@ -1,4 +1,4 @@
-// Slow checks against no detection and Angel's formula. docs/performance.md gives the method.
+// Slow checks against no detection and Angel's formula. docs/internals/performance.md gives the method.
 import { median } from '../../../lib/state/model/slow/numbers.ts';
 import { MODES, play } from './play.ts';
 import { SCENARIOS, workload } from './workload.ts';

@@ -17,7 +17,7 @@ import { box, launches, lines, SIGN_IN } from '../workers.ts';
 import { inBox, Site, sleepers } from './site.ts';
 import { keptByHerdwick, passesTokensOn, replaceTokens, servedByYarn } from './tokens.ts';
 
-/** A shell program that learns of a change as docs/credentials.md says, and then asks Hadoop. */
+/** A shell program that learns of a change as docs/operations/credentials.md says, and then asks Hadoop. */
 const reader = (java: string[]) =>
   inBox(`${SIGN_IN}; seen=
     while sleep 0.2; do

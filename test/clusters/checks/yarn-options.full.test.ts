@@ -1,4 +1,4 @@
-// The options and faults that docs/test-clusters.md promises, seen through the RM's REST API.
+// The options and faults that docs/internals/test-clusters.md promises, seen through the RM's REST API.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';

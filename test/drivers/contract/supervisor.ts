@@ -1,5 +1,5 @@
 // What every driver must do with a container's processes and its probe's reasons, as
-// docs/supervisor.md describes. A test makes many containers, as each costs a YARN application.
+// docs/reference/supervisor.md describes. A test makes many containers, as each costs a YARN application.
 import { spawn } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';

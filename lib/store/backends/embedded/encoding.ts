@@ -1,4 +1,4 @@
-// Items as LevelDB's keys and values. This is a stored format: docs/store.md describes it.
+// Items as LevelDB's keys and values. This is a stored format: docs/internals/store.md describes it.
 import type { Item, Key } from '../../item.ts';
 
 const NEWLINE = 0x0a;

@@ -1,5 +1,5 @@
 // One life of one primary: its connections, and the rule that nothing is shown or acknowledged
-// before the synchronous standby has it. docs/postgres-store.md gives the reasons.
+// before the synchronous standby has it. docs/internals/postgres-store.md gives the reasons.
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
