@@ -1,6 +1,10 @@
 import { defineConfig } from 'vitest/config';
 
+// A file's name gives its tier. `npm test` runs the files with no tier in their name and those of
+// `servers`, which start processes. Neither kind may need more than Node, bash and coreutils.
 const SERVERS = 'test/**/*.servers.test.ts';
+// These need another program or right, and name it if it is missing, or are too slow for `npm test`.
+const CLUSTERS = 'test/**/*.clusters.test.ts';
 const FULL = 'test/**/*.full.test.ts';
 const PYTORCH = 'test/**/*.pytorch.test.ts';
 const KUBELET = 'test/**/*.kubelet.test.ts';
@@ -28,8 +32,9 @@ export default defineConfig({
     maxWorkers: 2,
     globalSetup: 'lib/dashboard/build.js',
     projects: [
-      tier('quick', 'test/**/*.test.ts', [SERVERS, FULL, PYTORCH, KUBELET], 60_000),
+      tier('quick', 'test/**/*.test.ts', [SERVERS, CLUSTERS, FULL, PYTORCH, KUBELET], 60_000),
       tier('servers', SERVERS, [], 180_000),
+      tier('clusters', CLUSTERS, [], 180_000),
       tier('full', FULL, [], 900_000),
       tier('pytorch', PYTORCH, [], 900_000),
       tier('kubelet', KUBELET, [], 300_000),
