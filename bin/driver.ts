@@ -1,3 +1,4 @@
+// Starts a sidecar round one of the drivers of driver-table.ts. Nothing here names a driver.
 import { mkdirSync, realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -12,6 +13,8 @@ import { digestAcl } from '../lib/zookeeper/session/acl.ts';
 import { parseConnect } from '../lib/zookeeper/session/address.ts';
 import type { Closers } from './closers.ts';
 import { lock, secretsFolder, tryLock, type Unlock } from './data-folder.ts';
+import { DRIVERS } from './driver-table.ts';
+import { asUsage } from './flag-values.ts';
 
 /** How often a newly elected sidecar looks whether the last has let go of their folder. */
 const QUICK_LOOK_MS = 50;
@@ -19,17 +22,11 @@ const QUICK_LOOKS = 40;
 /** LevelDB keeps a few KiB of each refused open for good. */
 const SLOW_LOOK_MS = 1000;
 
+/** The flags that hold for any driver. The same object carries those of the driver's own entry. */
 export interface DriverFlags {
   driver: string;
   data?: string;
   secrets?: string;
-  hosts: number;
-  hostMemory?: number;
-  hostVcores?: number;
-  namespace?: string;
-  defaultImage?: string;
-  /** With neither flag, `serve` and `sidecar` make it `services`. */
-  yarnHolder?: boolean | 'services';
   zookeeper?: string;
   sessionTimeout: number;
   /** Of `run` and `serve`. The `sidecar` command calls it `--listen`. */
@@ -50,6 +47,7 @@ export async function startDriver(
   flags: DriverFlags,
   { cwd, storeId = '', ...options }: Placement,
 ): Promise<Sidecar> {
+  const entry = DRIVERS[flags.driver]!;
   const dir = join(options.dir, 'driver');
   const { url, cluster, secret } = options;
   const setting = {
@@ -60,15 +58,15 @@ export async function startDriver(
     owners: splitSecrets(secret).map((each) => each + storeId),
     stores: storeId ? [storeId] : storesAt(url),
   };
-  const open = (signal?: AbortSignal): Promise<Driver> => loadDriver(flags, setting, signal);
-  const driver = inWords(flags, options.dir);
+  const open = (signal?: AbortSignal): Promise<Driver> => entry.open(flags, setting, signal);
+  const driver = entry.livesInFolder ? withPlace(flags.driver, options.dir) : flags.driver;
   const zookeeper = zooKeeperOf(flags, driver);
   let openDriver: SidecarOptions['openDriver'] = open;
   if (!zookeeper) {
     const unlock = await lock(options.dir, 'driver');
     closers.add(unlock);
     openDriver = () => openUnder(unlock, open);
-  } else if (flags.driver === 'local') {
+  } else if (entry.livesInFolder) {
     openDriver = async (signal) => openUnder(await awaitLock(options.dir, signal), open);
   } else {
     // A standby must not find out at the failover that its settings are wrong.
@@ -80,12 +78,12 @@ export async function startDriver(
     ...options,
     listen,
     advertise: flags.advertise,
-    rmHosts: listen ? undefined : await rmHostsOf(flags),
+    rmHosts: listen ? undefined : await entry.rmHosts(),
     dir,
     driver,
     secretsDir,
     openDriver,
-    tryRm: flags.driver === 'local' ? undefined : (signal) => tryRm(open, signal),
+    tryRm: entry.livesInFolder ? undefined : (signal) => tryRm(open, signal),
     zookeeper,
     log: tell,
   });
@@ -104,21 +102,6 @@ async function tryRm(open: SidecarOptions['openDriver'], signal: AbortSignal): P
   } finally {
     signal.removeEventListener('abort', close);
     await driver.close();
-  }
-}
-
-/** The cluster's nodes are taken to reach this machine by the address that it reaches these by. */
-async function rmHostsOf({ driver }: DriverFlags): Promise<string[]> {
-  if (driver === 'yarn') {
-    const { rmHosts } = await import('../lib/drivers/yarn/yarn-driver.ts');
-    return asUsage(() => rmHosts(process.env));
-  }
-  if (driver !== 'kubernetes') return [];
-  const { findAccess } = await import('../lib/drivers/kubernetes/api/kubeconfig.ts');
-  try {
-    return [findAccess(process.env).server.hostname];
-  } catch (error) {
-    throw new CliError((error as Error).message, EXIT.unreachable);
   }
 }
 
@@ -147,11 +130,10 @@ function zooKeeperOf(
   return { connect: zookeeper, timeoutMs: sessionTimeout, auth, driver };
 }
 
-/** A local driver knows only the containers in its own folder, so its place is part of what it is. */
-function inWords({ driver }: DriverFlags, dir: string): string {
-  if (driver !== 'local') return driver;
+/** A driver that knows only the containers in its own folder has its place as part of its name. */
+function withPlace(driver: string, dir: string): string {
   asUsage(() => mkdirSync(dir, { recursive: true, mode: 0o700 }));
-  return `local on ${hostname()}, with --data ${realpathSync(dir)}`;
+  return `${driver} on ${hostname()}, with --data ${realpathSync(dir)}`;
 }
 
 /** Local sidecars share a folder, where their containers' records are, and take turns with it. */
@@ -176,54 +158,4 @@ async function openUnder(unlock: Unlock, open: () => Promise<Driver>): Promise<D
     await unlock();
     throw error;
   }
-}
-
-/** For work that calls no server, so that any fault is in the user's settings. */
-function asUsage<T>(work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw new CliError((error as Error).message, EXIT.usage);
-  }
-}
-
-type Setting = Record<'dir' | 'cwd' | 'url' | 'cluster', string> &
-  Record<'owners' | 'stores', string[]>;
-
-/** Only the one that is used is loaded. */
-async function loadDriver(
-  { driver, hosts, hostMemory, hostVcores, namespace, defaultImage, yarnHolder }: DriverFlags,
-  { dir, cwd, url, cluster, owners, stores }: Setting,
-  signal?: AbortSignal,
-): Promise<Driver> {
-  if (driver === 'kubernetes') {
-    const { openKubernetesDriver } = await import('../lib/drivers/kubernetes/kubernetes-driver.ts');
-    const largest = { memoryMb: hostMemory, vcores: hostVcores };
-    const [owner = '', ...previousOwners] = owners;
-    const options = {
-      env: process.env,
-      cluster,
-      owner,
-      previousOwners,
-      store: stores[0],
-      storeAliases: stores.slice(1),
-      namespace,
-      defaultImage,
-      largest,
-      signal,
-    };
-    return openKubernetesDriver(options).catch((error: Error) => {
-      throw new CliError(error.message, EXIT.unreachable);
-    });
-  }
-  if (driver === 'yarn') {
-    const { openYarnDriver } = await import('../lib/drivers/yarn/yarn-driver.ts');
-    const [owner, ...previousOwners] = stores.flatMap((store) =>
-      owners.map((each) => `${cluster} ${store} ${each}`),
-    );
-    const options = { url, env: process.env, holder: yarnHolder, owner, previousOwners };
-    return asUsage(() => openYarnDriver(options));
-  }
-  const { openLocalDriver } = await import('../lib/drivers/local/local-driver.ts');
-  return openLocalDriver({ dir, cwd, hosts, hostMemoryMb: hostMemory });
 }

@@ -4,36 +4,22 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { nonEmpty } from '../lib/cli/arguments.ts';
 import { createProgram, runProgram } from '../lib/cli/program.ts';
 import { parseAddress } from '../lib/sidecar/address.ts';
-import { parseDuration, parseMemory } from '../lib/spec/schema/units.ts';
+import { parseDuration } from '../lib/spec/schema/units.ts';
 import { NAME } from '../lib/spec/spec.ts';
 import { DEFAULT_SESSION_MS } from '../lib/zookeeper/session/timeout.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { addDashboard } from './dashboard-command.ts';
+import { DEFAULT_DRIVER, DRIVERS } from './driver-table.ts';
+import { whole } from './flag-values.ts';
 import { DEFAULT_PORT } from './local-servers.ts';
 import { connect, findServer } from './settings.ts';
 
 // The lock file holds the SDK at a release that supports Node 20, so its warning is only noise.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
-const MAX_HOSTS = 1000;
-const MAX_HOST_VCORES = 10_000;
-
 const MIN_SESSION_MS = 1000;
 /** Half the time after which YARN ends an application that has no master. */
 const MAX_SESSION_MS = 300_000;
-
-function whole(min: number, max: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && +text >= min && +text <= max) return +text;
-    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
-  };
-}
-
-function memory(text: string): number {
-  const mebibytes = parseMemory(text);
-  if (mebibytes) return mebibytes;
-  throw new InvalidArgumentError('Give a size such as 512Mi or 4G.');
-}
 
 function sessionTimeout(text: string): number {
   const ms = parseDuration(text) ?? 0;
@@ -44,11 +30,6 @@ function sessionTimeout(text: string): number {
 function cluster(text: string): string {
   if (NAME.test(text)) return text;
   throw new InvalidArgumentError('Give lower-case letters, digits, _ and -, with a letter first.');
-}
-
-function namespace(text: string): string {
-  if (/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(text)) return text;
-  throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and -.');
 }
 
 /** Containers keep it for life, so a mistake here would take a restart of each to mend. */
@@ -71,11 +52,19 @@ function apiHost(text: string): string {
   throw new InvalidArgumentError('Give a host alone, such as 0.0.0.0, and its port as --port.');
 }
 
+/** Each flag once, though drivers may share it: the default driver's, then the others' by name. */
+function driverOptions(): Set<Option> {
+  const names = [DEFAULT_DRIVER, ...Object.keys(DRIVERS).sort()];
+  return new Set(names.flatMap((name) => DRIVERS[name]!.options));
+}
+
 function withDriver(command: Command, ...more: string[]): Command {
-  const drivers = ['local', 'yarn', 'kubernetes', ...more];
-  return command
+  const drivers = [...Object.keys(DRIVERS), ...more];
+  command
     .addOption(
-      new Option('--driver <name>', 'what runs the containers').choices(drivers).default('local'),
+      new Option('--driver <name>', 'what runs the containers')
+        .choices(drivers)
+        .default(DEFAULT_DRIVER),
     )
     .option(
       '--data <dir>',
@@ -86,24 +75,9 @@ function withDriver(command: Command, ...more: string[]): Command {
       '--secrets <dir>',
       'holds secrets as APP/NAME (default: $HERDWICK_SECRETS_DIR, or ~/.config/herdwick/secrets)',
       nonEmpty,
-    )
-    .option('--hosts <n>', 'how many hosts the local driver plays', whole(1, MAX_HOSTS), 1)
-    .option(
-      '--host-memory <size>',
-      "a host's capacity (default: this machine's, or the largest Kubernetes node's)",
-      memory,
-    )
-    .option('--host-vcores <n>', 'the same for vcores, on Kubernetes', whole(1, MAX_HOST_VCORES))
-    .option('--namespace <name>', "where pods are made (default: the kubeconfig's)", namespace)
-    .option('--default-image <image>', 'for pods whose spec names no image', nonEmpty)
-    .option(
-      '--yarn-holder',
-      'give every new run a holder, so that it outlives any outage of Herdwick',
-    )
-    .option(
-      '--no-yarn-holder',
-      'give none (default: `serve` and `sidecar` give one to runs with a service)',
-    )
+    );
+  for (const option of driverOptions()) command.addOption(option);
+  return command
     .option('--advertise <url>', 'the URL at which workers reach the sidecar', workersUrl)
     .option('--zookeeper <hosts>', 'HOST:PORT,…[/CHROOT], for failover, ranks and groups', nonEmpty)
     .addOption(
@@ -118,7 +92,7 @@ const FOR_WORKERS =
 const SIDECAR_LISTEN = ['--sidecar-listen <address>', FOR_WORKERS] as const;
 
 /** The defaults of the commands whose apps outlive them. An app of `run` ends with its terminal. */
-const LASTING = { yarnHolder: 'services' };
+const LASTING = Object.assign({}, ...Object.values(DRIVERS).map(({ lasting }) => lasting));
 
 const POLICIES = ['--policies <file>', 'a module that exports more slow policies'] as const;
 

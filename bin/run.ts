@@ -14,6 +14,7 @@ import type { State } from '../lib/state/index.ts';
 import type { Store } from '../lib/store/store.ts';
 import { Closers, onInterrupt } from './closers.ts';
 import { dataFolder } from './data-folder.ts';
+import { DRIVERS } from './driver-table.ts';
 import { type DriverFlags, startDriver } from './driver.ts';
 import { startServer } from './server.ts';
 
@@ -79,8 +80,9 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
       await until(store, name, RM_ENDED_WAIT_MS, (state) => !state.exists || !!state.app.rmEnded);
     }
     // `herdwick logs` needs this server, which a short job does not keep for long.
-    if (flags.driver === 'local' && !flags.json && ['succeeded', 'failed'].includes(last.state)) {
-      tell(`The containers' output is kept in ${join(dir, 'driver', 'containers')}`);
+    const { outputFolder } = DRIVERS[flags.driver]!;
+    if (outputFolder && !flags.json && ['succeeded', 'failed'].includes(last.state)) {
+      tell(`The containers' output is kept in ${join(dir, 'driver', outputFolder)}`);
     }
     return last;
   });
