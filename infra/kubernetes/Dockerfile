@@ -8,6 +8,7 @@ COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY infra/build.js infra/
+COPY bin bin
 COPY functions functions
 COPY lib lib
 RUN node infra/build.js --no-types && npm prune --omit=dev --ignore-scripts
