@@ -6,6 +6,9 @@ import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { box, SLEEPER } from './bin/workers.ts';
 import { ROOT } from './support/bin.ts';
+import { needPrograms } from './support/prerequisite.ts';
+
+needPrograms('git');
 
 const CONSUMER = `
 import { type Controller, type Ending, Herdwick, Problem, WaitError } from 'herdwick/client';

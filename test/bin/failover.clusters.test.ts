@@ -1,4 +1,4 @@
-// Sidecars on the local driver. yarn-failover*.test.ts hold the same faults on YARN.
+// Sidecars on the local driver. yarn/failover.full.test.ts holds the same faults on YARN.
 import { expect, it } from 'vitest';
 import { describeWith } from '../support/prerequisite.ts';
 import { ZOOKEEPER } from '../support/zookeeper.ts';

@@ -1,8 +1,11 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { needPrograms } from '../support/prerequisite.ts';
 import { allViews, filesUnder, setSecret, wholeStore } from './shipping.ts';
 import { box, json, lines, specFile } from './workers.ts';
+
+needPrograms('curl');
 
 it("keeps a secret's values out of all that it stores and shows, through a restart", async () => {
   const values = [setSecret('app', 'db')];

@@ -1,6 +1,9 @@
 import { describe, expect, it } from 'vitest';
+import { needPrograms } from '../support/prerequisite.ts';
 import { goingBack } from './went-back.ts';
 import { box, json, launches, livingNames, SLEEPER } from './workers.ts';
+
+needPrograms('flock');
 
 describe('a store that goes back, on the local driver', () => goingBack(() => ['--hosts', '3']));
 

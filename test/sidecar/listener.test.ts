@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { openListener } from '../../lib/sidecar/workers/listener.ts';
 import { addressTowards } from '../../lib/sidecar/workers/route.ts';
 
-// Other addresses of loopback stand for a network's. test/bin/reach.servers.test.ts has real routes.
+// Other loopback addresses stand for a network's. test/bin/reach.clusters.test.ts has real routes.
 vi.mock('../../lib/sidecar/workers/route.ts', async (original) => ({
   ...(await original()),
   isLoopback: (host) => host === '127.0.0.1',

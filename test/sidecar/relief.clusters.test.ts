@@ -1,5 +1,5 @@
 // Sidecars that lose the RM or the functions, with real functions and a real ZooKeeper. Each has lines of
-// its own that can go silent, and a fast clock. yarn-relief.full.test.ts has real time and real YARN.
+// its own that can go silent, and a fast clock. test/bin/yarn/relief.full.test.ts has real YARN.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../lib/base/clock.ts';

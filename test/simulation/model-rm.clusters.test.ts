@@ -4,7 +4,10 @@ import { describe } from 'vitest';
 import type { Driver, DriverRun } from '../../lib/protocol/driver.ts';
 import { driverContract } from '../drivers/contract/driver.ts';
 import { localCluster } from '../drivers/local/cluster.ts';
+import { needPrograms } from '../support/prerequisite.ts';
 import { ModelRm, type ModelRun, type Nodes } from './model-rm.ts';
+
+needPrograms('curl', 'flock', 'gzip', 'tar', 'unzip');
 
 function realNodes(local: Driver): Nodes {
   const runs = new Map<ModelRun, DriverRun>();

@@ -1,5 +1,5 @@
-// The half of network.test.ts that runs inside the namespaces. It cuts links between three hosts,
-// prints what it saw as one line of JSON, and then waits to be killed.
+// The half of network.clusters.test.ts that runs inside the namespaces. It cuts links between three
+// hosts, prints what it saw as one line of JSON, and then waits to be killed.
 import { execFileSync, spawn } from 'node:child_process';
 import { readdirSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

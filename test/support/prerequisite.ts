@@ -1,6 +1,6 @@
 // A tier that needs a program which the machine lacks says so and skips, but never in CI.
 import { spawnSync } from 'node:child_process';
-import { describe, test } from 'vitest';
+import { beforeEach, describe, test } from 'vitest';
 
 export interface Prerequisite {
   /** Completes "It needs …". */
@@ -27,6 +27,21 @@ export function describeWith(prerequisites: Prerequisite[], title: string, body:
     if (action === 'fail') throw new Error(`${title} ${reason}, and CI may not skip it.`);
     // The default reporter only counts skipped tests, and shows none of their console output.
     process.stderr.write(`Skipped: ${title} ${reason}.\n`);
+    skip(reason);
+  });
+}
+
+/** Call this at the top of a file whose tests cannot run without these programs on the PATH. */
+export function needPrograms(...names: string[]) {
+  const { action, reason } = verdictOn(
+    names.map((name) => ({ name, probe: ['sh', '-c', `command -v ${name}`] })),
+  );
+  if (action === 'run') return;
+  let told = false;
+  beforeEach(({ skip, task }) => {
+    if (action === 'fail') throw new Error(`${task.file.name} ${reason}, and CI may not skip it.`);
+    if (!told) process.stderr.write(`Skipped: ${task.file.name} ${reason}.\n`);
+    told = true;
     skip(reason);
   });
 }

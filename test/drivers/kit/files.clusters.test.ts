@@ -10,7 +10,10 @@ import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { quoted } from '../../../lib/drivers/kit/shell.ts';
 import { filesScript } from '../../../lib/drivers/kit/shipping/files.ts';
+import { needPrograms } from '../../support/prerequisite.ts';
 import { sha256, stalled, tar, webServer, zip } from '../contract/shipments.ts';
+
+needPrograms('curl', 'flock', 'gzip', 'tar', 'unzip');
 
 let dir: string;
 beforeEach(() => {

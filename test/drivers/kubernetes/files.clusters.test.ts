@@ -7,7 +7,10 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { filesCommand, filesVariables } from '../../../lib/drivers/kubernetes/files-secret.ts';
 import { MAX_INVOCATION_BYTES, MAX_TEMPLATES_BYTES } from '../../../lib/spec/schema/limits.ts';
+import { needPrograms } from '../../support/prerequisite.ts';
 import { addressList } from './address-list.ts';
+
+needPrograms('gzip', 'which');
 
 const MAX_SECRET_BYTES = 2 ** 20;
 

@@ -1,12 +1,15 @@
 import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { needPrograms } from '../../support/prerequisite.ts';
 import { clockContract } from '../contract/clock.ts';
 import { driverContract } from '../contract/driver.ts';
 import { Harness } from '../contract/harness.ts';
 import { hostContract } from '../contract/hosts.ts';
 import { supervisorContract } from '../contract/supervisor.ts';
 import { localCluster } from './cluster.ts';
+
+needPrograms('curl', 'flock', 'gzip', 'setsid', 'tar', 'unzip');
 
 describe('the driver contract', () => driverContract(() => localCluster().open));
 

@@ -7,10 +7,13 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { readRecord } from '../../../lib/drivers/local/record.ts';
 import { marksIn, newMark } from '../../../lib/drivers/supervisor/mark.ts';
+import { needPrograms } from '../../support/prerequisite.ts';
 import { isAlive } from '../../support/processes.ts';
 import { Harness } from '../contract/harness.ts';
 import { supervise } from '../supervisor/supervisor.ts';
 import { localCluster } from './cluster.ts';
+
+needPrograms('setsid');
 
 const SLEEPER = 'echo $$; exec sleep 600';
 const DAEMON = `(setsid env -i /bin/sh -c '${SLEEPER}' &)`;

@@ -3,9 +3,11 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { describeWith } from '../../support/prerequisite.ts';
+import { describeWith, needPrograms } from '../../support/prerequisite.ts';
 import { isAlive } from '../../support/processes.ts';
 import { FORMS, supervise } from './supervisor.ts';
+
+needPrograms('dash', 'setsid');
 
 const SLEEPER = 'echo $$; exec sleep 600';
 const NODE = 'a node';

@@ -19,7 +19,7 @@ import {
   writeCredentials,
 } from '../../../../lib/drivers/yarn/hadoop/credentials.ts';
 import { takenPort, unprepared } from '../../../../lib/drivers/yarn/node/start-refusals.ts';
-import { describeWith } from '../../../support/prerequisite.ts';
+import { describeWith, needPrograms } from '../../../support/prerequisite.ts';
 import { isAlive } from '../../../support/processes.ts';
 import {
   ESCAPER,
@@ -31,6 +31,8 @@ import {
   start,
   SUPERVISOR,
 } from './wrapper.ts';
+
+needPrograms('flock', 'setsid');
 
 async function listen(address, handler = (request, response) => response.end(), port = 0) {
   const server = createServer(handler).listen(port, address);
