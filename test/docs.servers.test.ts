@@ -5,15 +5,22 @@ import { expect, test } from 'vitest';
 import manifest from '../package.json' with { type: 'json' };
 import { box } from './bin/workers.ts';
 
-const PAGES = [
-  'README.md',
-  ...readdirSync('docs', { recursive: true }).map((name) => `docs/${name}`),
-].filter((path) => path.endsWith('.md'));
+const INDEX = 'docs/README.md';
+const MANUAL = readdirSync('docs', { recursive: true })
+  .map((name) => `docs/${name}`)
+  .filter((path) => path.endsWith('.md'));
+const PAGES = ['README.md', ...['CONTRIBUTING.md'].filter(existsSync), ...MANUAL];
 const FENCED = /^ *```.*?^ *```/gms;
 
 const read = (path) => readFileSync(path, 'utf8');
 const prose = (path) => read(path).replace(FENCED, '');
 const found = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]);
+
+const linksOf = (page) => found(prose(page), /\]\((?!https?:)([^)]+)\)/g);
+
+/** The file that a link on the page leads to. */
+const fileOf = (page, link) =>
+  link.startsWith('#') ? page : join(dirname(page), link.split('#')[0]);
 
 /** As GitHub makes them. */
 const anchorsOf = (path) =>
@@ -34,10 +41,10 @@ const typed = PAGES.flatMap((page) => [
 
 test('every link leads somewhere', () => {
   const broken = PAGES.flatMap((page) =>
-    found(prose(page), /\]\((?!https?:)([^)]+)\)/g)
+    linksOf(page)
       .filter((link) => {
-        const [file, anchor] = link.split('#');
-        const path = file ? join(dirname(page), file) : page;
+        const path = fileOf(page, link);
+        const anchor = link.split('#')[1];
         return !existsSync(path) || (anchor && !anchorsOf(path).includes(anchor));
       })
       .map((link) => `${page}: ${link}`),
@@ -45,8 +52,10 @@ test('every link leads somewhere', () => {
   expect(broken).toEqual([]);
 });
 
-test('the README lists every page', () => {
-  expect(PAGES.slice(1).filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
+test("the README leads to the manual's first page, and that to every other", () => {
+  expect(linksOf('README.md')).toContain(INDEX);
+  const listed = [INDEX, ...linksOf(INDEX).map((link) => fileOf(INDEX, link))];
+  expect(MANUAL.filter((page) => !listed.includes(page))).toEqual([]);
 });
 
 test('every npm script and every path of the project exists', () => {
