@@ -2,6 +2,7 @@
 // clock, so that a simulator can drive it.
 import { setMaxListeners } from 'node:events';
 import { type Clock, pause, retryDelayMs } from '../base/clock.ts';
+import { describe } from '../base/error-text.ts';
 import { type Driver, runKey } from '../protocol/driver.ts';
 import { type LogRequest, unreadable } from '../protocol/logs.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
@@ -15,7 +16,7 @@ import { watchRm } from './rm-watch.ts';
 import type { Obstacle } from './run/launch-gate.ts';
 import { type LinkContext, RunLink } from './run/run-link.ts';
 import { maskExcerpt } from './secrets/masking.ts';
-import { describe, type Webhooks } from './webhooks.ts';
+import type { Webhooks } from './webhooks.ts';
 import { type RunWorkers, tryAgain } from './workers/run-workers.ts';
 import { type Bearer, wrongToken } from './workers/worker-tokens.ts';
 
@@ -81,7 +82,8 @@ export class Loop {
       closing: this.#closing.signal,
       closed: this.#closed.signal,
       ended: (link, refusal) => {
-        const { ref, lastCommit: commit } = link;
+        const { ref } = link;
+        const commit = link.pump.lastCommit;
         this.#unlink(link);
         if (commit) this.#destroyed?.runEnded({ app: ref.app, commit, at: options.clock.now() });
         if (refusal) this.#lost.refused(ref, refusal.finish !== undefined);
@@ -135,7 +137,7 @@ export class Loop {
     const { webhooks, epoch, closing } = this.#context;
     const link = this.#links.get(runKey({ app, run }));
     if (!link && !this.#linkedAll) throw tryAgain('The sidecar is still taking its runs up.');
-    if (!proven && !(await link?.keptWorkerKeys())?.some(signedWith)) throw wrongToken();
+    if (!proven && !(await link?.checkpoint.keptWorkerKeys())?.some(signedWith)) throw wrongToken();
     if (link?.isLive(container)) return link.workers;
     // A refusal is for good, and this may be a successor's container that we have never heard of.
     await webhooks.probe({ app, run, epoch }, closing).catch((error: unknown) => {
@@ -222,7 +224,7 @@ export class Loop {
     this.#linkedAll = true;
     this.#lost.begin();
     // Those not listed too: their call finds out whether they are over.
-    for (const link of this.#links.values()) link.refresh();
+    for (const link of this.#links.values()) link.pump.refresh();
   }
 
   /** Has every run find out whether it has lost commits, and takes up those that have come back. */
@@ -256,12 +258,12 @@ export class Loop {
   async #poll(): Promise<boolean> {
     const { epoch, clock, closing } = this.#context;
     const cursors = new Map<string, string>();
-    for (const { ref, cursor } of this.#links.values()) {
-      if (cursor !== undefined) cursors.set(ref.app, cursor);
+    for (const { ref, pump } of this.#links.values()) {
+      if (pump.cursor !== undefined) cursors.set(ref.app, pump.cursor);
     }
     const seen = Object.fromEntries(cursors);
     const links = new Map<RunLink, string | undefined>();
-    for (const link of this.#links.values()) links.set(link, link.cursor);
+    for (const link of this.#links.values()) links.set(link, link.pump.cursor);
 
     const call = {
       cluster: this.#cluster,
@@ -282,9 +284,9 @@ export class Loop {
     if (wentBack) await this.#beat.send();
     for (const request of logs) void this.#answer(request);
     const listed = apps.map((run) => this.#link(run));
-    const calls = Promise.all(listed.map((link) => link.catchUp(links.get(link))));
+    const calls = Promise.all(listed.map((link) => link.pump.catchUp(links.get(link))));
     await pause(clock, CATCH_UP_MS, closing, calls);
-    return logs.length > 0 || listed.some((link) => link.cursor !== links.get(link));
+    return logs.length > 0 || listed.some((link) => link.pump.cursor !== links.get(link));
   }
 
   /** A poll, less the runs that ended while it was out. Nothing would ever end a new link to one. */
@@ -308,7 +310,7 @@ export class Loop {
     if (!link) {
       // An app has one run at a time, so this call tells an older one that it is over.
       const others = this.#linksOf(app);
-      for (const other of others) other.refresh();
+      for (const other of others) other.pump.refresh();
       link = new RunLink({ app, run }, this.#context);
       this.#links.set(key, link);
       this.#runsByApp.set(app, new Set([...others, link]));

@@ -1,11 +1,11 @@
 // Runs that have live containers, and that the functions do not know. Nothing stops them by itself,
 // as an operator may yet restore the store. Only another run of the same app does, before it launches.
 import { type Clock, pause, retryDelayMs } from '../base/clock.ts';
+import { describe } from '../base/error-text.ts';
 import { type Driver, runKey, type Unattached } from '../protocol/driver.ts';
 import { isProblem } from '../protocol/problem.ts';
 import { type LostRun, MAX_LOST_RUNS, MAX_NAMED_CONTAINERS, type RunRef } from '../protocol/rm.ts';
 import type { Obstacle } from './run/launch-gate.ts';
-import { describe } from './webhooks.ts';
 
 /** How often the driver is asked again: while a run waits for lost ones to end, and otherwise. */
 const ENDING_LOOK_MS = 250;

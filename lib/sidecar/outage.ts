@@ -1,4 +1,4 @@
-import { describe } from './webhooks.ts';
+import { describe } from '../base/error-text.ts';
 
 /** Logs one line when calls start to fail and one when all work again, however many callers retry. */
 export class Outage {

@@ -1,7 +1,7 @@
 // Finds out whether the driver can reach its RM. It asks even when nothing waits, because a sidecar
 // that has lost the RM hears of no ending, and status would go on saying that all is well.
 import { type Clock, pause } from '../base/clock.ts';
-import { describe } from './webhooks.ts';
+import { describe } from '../base/error-text.ts';
 
 /** The rest after a check that has passed, and after one that has failed. */
 const REST_MS = 5000;

@@ -29,13 +29,6 @@ const DEADLINE_MS = 20_000;
 const Page = EventsReply.extend({ commands: z.array(z.unknown()) });
 export type Page = z.infer<typeof Page>;
 
-export function describe(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  // `fetch` says only "fetch failed".
-  const { code, message } = (error.cause ?? {}) as NodeJS.ErrnoException;
-  return code || message ? `${error.message}: ${code ?? message}` : error.message;
-}
-
 export class Webhooks {
   readonly #signer: Signer;
   readonly #servers: Servers;

@@ -77,13 +77,13 @@ export const BUGS = {
     '',
   ],
   'events-dropped-unsent': [
-    'lib/sidecar/run/run-link.ts',
+    'lib/sidecar/run/event-pump.ts',
     'const page = await webhooks.events(call, closed);\n    stored();',
     'stored();\n    const page = await webhooks.events(call, closed);',
   ],
   'requests-kept-at-reset': [
-    'lib/sidecar/run/run-link.ts',
-    'this.#run.retainRequests(this.#listed.requests);',
+    'lib/sidecar/run/dispatcher.ts',
+    'run().retainRequests(this.#listed.requests);',
     '',
   ],
   'address-change-unrecorded': [

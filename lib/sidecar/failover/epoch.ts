@@ -1,8 +1,9 @@
 import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
+import { describe } from '../../base/error-text.ts';
 import { isProblem } from '../../protocol/problem.ts';
 import { SKEWED } from '../../protocol/signing.ts';
 import type { Outage } from '../outage.ts';
-import { describe, type Webhooks } from '../webhooks.ts';
+import type { Webhooks } from '../webhooks.ts';
 
 /** A newer sidecar has taken over. */
 export class Fenced extends Error {

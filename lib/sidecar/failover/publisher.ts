@@ -1,6 +1,7 @@
 // The active sidecar's runs in ZooKeeper, for one term. Nothing here holds a run up: with
 // ZooKeeper away it falls behind, and catches up later.
 import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
+import { describe } from '../../base/error-text.ts';
 import { runKey } from '../../protocol/driver.ts';
 import type { RmEvent, RunRef } from '../../protocol/rm.ts';
 import { ANYONE, type Auth, ownAcl, runCredential } from '../../zookeeper/access.ts';
@@ -8,8 +9,8 @@ import { lockCluster } from '../../zookeeper/locks.ts';
 import { listRuns, removeRun, RunRegistry } from '../../zookeeper/run-registry.ts';
 import { type Session, ZooKeeperError } from '../../zookeeper/session.ts';
 import { Upkeep } from '../../zookeeper/session/upkeep.ts';
-import type { Publication } from '../run/run-link.ts';
-import { describe, type Webhooks } from '../webhooks.ts';
+import type { Publication, RunPublisher } from '../run/context.ts';
+import type { Webhooks } from '../webhooks.ts';
 import { EndpointFeed } from '../workers/endpoint-feed.ts';
 
 /** A tree that this leaves behind is swept by the next active sidecar. */
@@ -28,7 +29,7 @@ export interface PublisherOptions {
   log(message: string): void;
 }
 
-export class Publisher {
+export class Publisher implements RunPublisher {
   readonly #open = new Map<string, { registry: RunRegistry; over: AbortController }>();
   readonly #removals = new Set<Promise<void>>();
   readonly #closing = new AbortController();

@@ -1,7 +1,7 @@
 // Decides when a standby should take over from an active sidecar that has lost the RM or the functions.
 // Only one that has just reached both does, so sidecars that have all lost them leave things as they are.
 import { type Clock, pause } from '../../base/clock.ts';
-import { describe } from '../webhooks.ts';
+import { describe } from '../../base/error-text.ts';
 import type { Candidacy } from './candidacy.ts';
 
 const RECHECK_MS = 2000;

@@ -3,13 +3,13 @@
 // whose calls count.
 import { setMaxListeners } from 'node:events';
 import { pause, retryDelayMs } from '../../base/clock.ts';
+import { describe } from '../../base/error-text.ts';
 import type { Driver } from '../../protocol/driver.ts';
 import { isProblem, Problem } from '../../protocol/problem.ts';
 import { Session } from '../../zookeeper/session.ts';
 import { Loop, type LoopOptions } from '../loop.ts';
 import { Outage } from '../outage.ts';
 import { RETRY_MS, shortened } from '../rm-watch.ts';
-import { describe } from '../webhooks.ts';
 import { type RunWorkers, tryAgain } from '../workers/run-workers.ts';
 import type { Bearer } from '../workers/worker-tokens.ts';
 import { Ailment } from './ailment.ts';

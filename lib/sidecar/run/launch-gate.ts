@@ -5,7 +5,8 @@ export interface Obstacle {
   reason?: string;
 }
 
-interface Surroundings {
+/** What the gate needs of its run. */
+export interface LaunchGateDeps {
   /** What stands in the way that is not the run's own: the containers of another run of its app. */
   obstacle(): Obstacle | undefined;
   launch(command: CommandOf<'launch'>): void;
@@ -22,7 +23,7 @@ export class LaunchGate {
   #waiting: EventOf<'waiting'> = { type: 'waiting' };
   #reason?: string;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(private readonly deps: LaunchGateDeps) {}
 
   /** Gives the event to report in place of the driver's. */
   heard(event: RmEvent): RmEvent {
@@ -38,7 +39,7 @@ export class LaunchGate {
   }
 
   offer(command: CommandOf<'launch'>): void {
-    if (this.#held.size === 0 && !this.#obstacle()) this.around.launch(command);
+    if (this.#held.size === 0 && !this.#obstacle()) this.deps.launch(command);
     else this.#held.set(command.container, command);
   }
 
@@ -49,7 +50,7 @@ export class LaunchGate {
   /** Forgets the held launches, which came from a state that is lost, and says again what waits. */
   restart(): void {
     this.#held.clear();
-    this.around.report(this.#account());
+    this.deps.report(this.#account());
   }
 
   /** Launches what may be launched now, and keeps the run's status true. */
@@ -57,17 +58,17 @@ export class LaunchGate {
     const obstacle = this.#obstacle();
     if (obstacle?.reason !== this.#reason) {
       this.#reason = obstacle?.reason;
-      this.around.report(this.#account());
+      this.deps.report(this.#account());
     }
     for (const [container, command] of obstacle ? [] : this.#held) {
       this.#held.delete(container);
-      this.around.launch(command);
+      this.deps.launch(command);
     }
   }
 
   /** Until the functions have an inventory, a new grant may be for an instance that runs already. */
   #obstacle(): Obstacle | undefined {
-    return this.around.obstacle() ?? (this.#granted && !this.#inventoried ? {} : undefined);
+    return this.deps.obstacle() ?? (this.#granted && !this.#inventoried ? {} : undefined);
   }
 
   #account(): EventOf<'waiting'> {

@@ -9,8 +9,8 @@ import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { z } from 'zod';
+import { describe } from '../../base/error-text.ts';
 import { parseAddress } from '../address.ts';
-import { describe } from '../webhooks.ts';
 import { addressTowards, isLoopback, LOOPBACK } from './route.ts';
 
 const FORMAT = 1;
