@@ -1,5 +1,6 @@
 // Who has access. Each list is one item, so that a function instance can hold all of it, and a
 // stranger's guesses cost neither a read each nor any memory.
+import { pause } from '../../lib/base/clock.ts';
 import type { TokenView } from '../../lib/protocol/access.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { jitter } from '../../lib/store/clock.ts';
@@ -69,7 +70,7 @@ export async function searchRoster<N extends Name, T>(
       searched = held;
     }
     if (cache.claim(`roster ${name}`, clock.now(), ROSTER_REREAD_MS)) await load(store, name);
-    else if (clock.now() < askedAt + STEP_DEADLINE_MS) await clock.sleep(SHARE_MS);
+    else if (clock.now() < askedAt + STEP_DEADLINE_MS) await pause(clock, SHARE_MS);
     else throw new Outage('it did not answer in time');
   }
 }
@@ -103,7 +104,7 @@ export async function changeRoster<N extends Name>(
 
 /** Returns once no function instance can miss what has just been added. */
 export async function awaitSpread({ clock, options }: Store): Promise<void> {
-  if (!options.exclusive) await clock.sleep(ROSTER_REREAD_MS);
+  if (!options.exclusive) await pause(clock, ROSTER_REREAD_MS);
 }
 
 async function load<N extends Name>(

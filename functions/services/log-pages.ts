@@ -1,4 +1,5 @@
 // Turns a reader's cursor into reads for the sidecar, and the answer into a page and a new cursor.
+import { pause } from '../../lib/base/clock.ts';
 import type { LogEntry, LogPage } from '../../lib/protocol/api.ts';
 import { type LogRead, Stream } from '../../lib/protocol/logs.ts';
 import { type LogPosition, logSources, type State } from '../../lib/state/index.ts';
@@ -82,7 +83,7 @@ async function readOnce(
   const anySuperseded = sources.some(({ superseded }) => superseded);
   const hold = anySuperseded ? 0 : waitMs;
   const wanted = { app, run, reads, tailBytes, waitMs: hold };
-  if (reads.length === 0) await store.clock.sleep(hold, signal);
+  if (reads.length === 0) await pause(store.clock, hold, signal);
   const chunks = reads.length > 0 ? await relayLogs(store, cluster, wanted, signal) : [];
 
   const logs: LogEntry[] = [];

@@ -1,6 +1,6 @@
 import { isRecent } from '../protocol/contact.ts';
 import type { TimeFacts } from '../state/index.ts';
-import type { Clock } from './clock.ts';
+import type { StoreClock } from './clock.ts';
 
 /** Longer than a poll holds, so that a sidecar's calls vouch for the clock without a break. */
 const CONFIRMED_MS = 60_000;
@@ -22,7 +22,7 @@ export class ClockWatch {
     this.#confirmedAt = now;
   }
 
-  look(clock: Clock): Look {
+  look(clock: StoreClock): Look {
     const now = clock.now();
     if (clock.monotonic) {
       const offset = now - clock.monotonic();

@@ -1,7 +1,7 @@
 // What a store is made from, and the parts of it that its helpers use.
 import type { Policy } from '../state/index.ts';
 import { Cache } from './cache.ts';
-import type { Clock } from './clock.ts';
+import type { StoreClock } from './clock.ts';
 import type { UpkeepPolicy } from './limits.ts';
 import type { Table } from './table.ts';
 
@@ -14,7 +14,7 @@ export interface StoreOptions {
   /** No other store uses the table, so a cached app is read without it, and long polls wait longer. */
   exclusive?: boolean;
   cache?: Cache;
-  clock?: Clock;
+  clock?: StoreClock;
   upkeep?: UpkeepPolicy;
   /** All the slow policies that specs may name, if not just the built-in ones. */
   policies?: readonly Policy[];
@@ -23,7 +23,7 @@ export interface StoreOptions {
 /** A `Store` is one. The helpers that it calls take this instead, so that they need not import it. */
 export interface StoreContext {
   readonly table: Table;
-  readonly clock: Clock;
+  readonly clock: StoreClock;
   readonly cache: Cache;
   readonly options: StoreOptions;
 }

@@ -1,7 +1,8 @@
+import { pause } from '../base/clock.ts';
 import { Problem } from '../protocol/problem.ts';
 import { type Draft, hasLapse, needsRm, type State, type Step, tick } from '../state/index.ts';
 import { Cache } from './cache.ts';
-import { type Clock, jitter, systemClock } from './clock.ts';
+import { jitter, type StoreClock, systemStoreClock } from './clock.ts';
 import type { Look } from './clock-watch.ts';
 import type { StoreOptions } from './context.ts';
 import type { Key } from './item.ts';
@@ -40,7 +41,7 @@ interface Waiter extends Entry {
  */
 export class Store {
   readonly table: Table;
-  readonly clock: Clock;
+  readonly clock: StoreClock;
   readonly cache: Cache;
   readonly bells: Bells;
   readonly recheckMs: number;
@@ -51,7 +52,7 @@ export class Store {
   readonly #loads = new Set<{ app: string; cached: number }>();
 
   constructor(readonly options: StoreOptions) {
-    this.clock = options.clock ?? systemClock;
+    this.clock = options.clock ?? systemStoreClock;
     this.cache = options.cache ?? new Cache();
     this.table = options.table;
     this.bells = new Bells(this.clock);
@@ -247,7 +248,7 @@ export class Store {
   /** If this fails, the next tick, poll or upkeep that meets the marker deletes it. */
   async #drop(marker: Key): Promise<void> {
     // The replies go first: even preparing a call takes the SDK as long as deciding a step.
-    await this.clock.sleep(0);
+    await pause(this.clock, 0);
     await this.table.delete(marker);
   }
 

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createApp } from '../../functions/app.ts';
 import { DynamoDbBackend } from '../../lib/store/backends/dynamodb.ts';
-import { systemClock } from '../../lib/store/clock.ts';
+import { systemStoreClock } from '../../lib/store/clock.ts';
 import { Store } from '../../lib/store/store.ts';
 import { Table } from '../../lib/store/table.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
@@ -62,8 +62,14 @@ export async function openRig({ skipWaits = false, ...options } = {}) {
   };
   // The clock moves only when told, so that hours of trimming fit in a short run.
   const time = { now: Date.now() };
-  const clock = { ...systemClock, now: () => time.now };
-  if (skipWaits) clock.sleep = async (ms) => void (time.now += ms);
+  const clock = { ...systemStoreClock, now: () => time.now };
+  if (skipWaits) {
+    clock.after = (ms, call) => {
+      time.now += ms;
+      queueMicrotask(call);
+      return () => {};
+    };
+  }
   const client = metered(direct, meter);
   const store = new Store({
     table: new Table(new DynamoDbBackend(client, TABLE, clock)),

@@ -4,7 +4,7 @@ import { judgeHealth } from '../../lib/cli/doctor/health.ts';
 import { stateWord } from '../../lib/cli/render/look.ts';
 import { conditionOf, isSteady } from '../../lib/protocol/condition.ts';
 import { tick } from '../../lib/state/model/step.ts';
-import { HOUR } from '../store/clock.ts';
+import { atOnce, HOUR } from '../store/clock.ts';
 import { worlds } from '../store/world.ts';
 import { SECRET } from '../support/bin.ts';
 import { grant, ok } from './api.ts';
@@ -205,7 +205,7 @@ test('a time limit begins again for a new sidecar, even after a short gap', asyn
 
 test('a server whose clock is a minute ahead does not put a time limit off for ever', async () => {
   const { world, pollFor } = await unhealthy();
-  const clock = { ...world.clock, now: () => world.clock.now() + 60_000, sleep: async () => {} };
+  const clock = { ...world.clock, now: () => world.clock.now() + 60_000, after: atOnce };
   const ahead = world.store({ clock });
   const states = [];
   for (let round = 0; round < 12; round++) {

@@ -4,7 +4,7 @@ import { atLevel } from '../../functions/http/log.ts';
 import { createFunctions } from '../../functions/server.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { Cache } from '../../lib/store/cache.ts';
-import { systemClock } from '../../lib/store/clock.ts';
+import { systemStoreClock } from '../../lib/store/clock.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
 import { BEARER, expectNoSecret, PASSWORD, signature } from './api.ts';
 
@@ -12,7 +12,7 @@ async function logged(path, init = {}, failure = new Problem('unavailable', 'The
   const entries = [];
   const fail = () => Promise.reject(failure);
   const app = createApp({
-    store: () => ({ clock: systemClock, cache: new Cache(), read: fail, update: fail }),
+    store: () => ({ clock: systemStoreClock, cache: new Cache(), read: fail, update: fail }),
     ...{ token: TOKEN, webhookSecret: SECRET, report() {}, log: (entry) => entries.push(entry) },
   });
   const response = await app.request(path, init);

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { matchesAny } from '../../lib/protocol/patterns.ts';
 import { unpack } from '../../lib/store/log/codec.ts';
+import { atOnce } from '../store/clock.ts';
 import { loseReply, refuse } from '../store/wire.ts';
 import { worlds } from '../store/world.ts';
 import { expectProblem, ok } from './api.ts';
@@ -172,7 +173,7 @@ test('unknown tokens cost one read a second, however many come together', async 
     expect(new Set(replies.map(({ status }) => status))).toEqual(new Set([401]));
   };
   // The wait for another request's read must not move the time.
-  world.clock.sleep = () => new Promise(setImmediate);
+  world.clock.after = atOnce;
   expect(await store.wire.during(() => flood('other'))).toHaveLength(0);
   expect(await store.wire.during(() => flood('hwk_'))).toHaveLength(1);
   world.clock.advance(999);

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { setImmediate } from 'node:timers/promises';
-import type { Clock } from '../../lib/store/clock.ts';
+import type { StoreClock } from '../../lib/store/clock.ts';
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
@@ -11,8 +10,14 @@ export function seeded(seed: number) {
   return () => (state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32;
 }
 
+/** A clock's `after` that makes its call in the next turn, and does not move the time. */
+export function atOnce(_ms: number, call: () => void) {
+  const immediate = setImmediate(call);
+  return () => clearImmediate(immediate);
+}
+
 /** A sleep moves the time on and returns, unless the clock is `held`. */
-export class TestClock implements Clock {
+export class TestClock implements StoreClock {
   /** Sleeps last until `advance` reaches their end, or their signal aborts. */
   held = false;
   readonly sleepers = new Set<{ until: number; wake(): void }>();
@@ -22,18 +27,19 @@ export class TestClock implements Clock {
   now = () => this.#now;
   id = () => randomUUID().replaceAll('-', '');
 
-  async sleep(ms: number, signal?: AbortSignal) {
-    if (signal?.aborted || ms === 0) return setImmediate();
-    if (!this.held) return setImmediate(this.advance(Math.ceil(ms)));
-    return new Promise<void>((resolve) => {
-      const wake = () => {
-        this.sleepers.delete(sleeper);
-        resolve();
-      };
-      const sleeper = { until: this.#now + ms, wake };
-      this.sleepers.add(sleeper);
-      signal?.addEventListener('abort', wake);
-    });
+  after(ms: number, call: () => void) {
+    if (ms === 0 || !this.held) {
+      if (ms > 0) this.advance(Math.ceil(ms));
+      return atOnce(ms, call);
+    }
+    const cancel = () => void this.sleepers.delete(sleeper);
+    const wake = () => {
+      cancel();
+      call();
+    };
+    const sleeper = { until: this.#now + ms, wake };
+    this.sleepers.add(sleeper);
+    return cancel;
   }
 
   advance(ms: number) {

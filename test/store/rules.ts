@@ -7,7 +7,7 @@ import { Cache } from '../../lib/store/cache.ts';
 import { MARKER_GRACE_MS } from '../../lib/store/limits.ts';
 import { raiseFloor } from '../../lib/store/log/head.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
-import { HOUR, MINUTE } from './clock.ts';
+import { atOnce, HOUR, MINUTE } from './clock.ts';
 import {
   create,
   createIdle,
@@ -310,8 +310,8 @@ function hotPartitions(newWorld: () => World) {
     const behind = world.clock.now();
     world.clock.advance(HOUR);
     await runTicks(ticker);
-    const { sleep, id, random } = world.clock;
-    const slow = world.store({ clock: { now: () => behind, sleep, id, random } });
+    const { id, random } = world.clock;
+    const slow = world.store({ clock: { now: () => behind, after: atOnce, id, random } });
     await create(slow, 'shop', { lifetime: '1m' });
     expect((await runTicks(ticker)).apps).toBe(1);
   });

@@ -1,6 +1,7 @@
 // Outages, and one caller's or app's trouble, which must not become another's.
 import { describe, expect, test } from 'vitest';
 import { poll } from '../../functions/services/poll.ts';
+import { pause } from '../../lib/base/clock.ts';
 import { STEP_DEADLINE_MS, TICK_RETRY_MS, UPKEEP_RETRY_MS } from '../../lib/store/limits.ts';
 import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
@@ -26,7 +27,7 @@ describe('with the store out of reach', () => {
   test('a queue does not wait out one timeout after another', async () => {
     const { world, store } = await warm();
     store.wire.always(/./, (send, call) =>
-      world.clock.sleep(STEP_DEADLINE_MS / 2).then(() => refuse(send, call)),
+      pause(world.clock, STEP_DEADLINE_MS / 2).then(() => refuse(send, call)),
     );
     const start = world.clock.now();
     const outcomes = await Promise.all(range(50).map((i) => enter(store, i).catch((e) => e)));

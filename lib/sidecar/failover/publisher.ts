@@ -112,7 +112,7 @@ export class Publisher implements RunPublisher {
     for (const { over } of this.#open.values()) over.abort();
     const closed = [...this.#open.values()].map(({ registry }) => registry.close());
     const all = Promise.all([this.#locking.stop(), ...closed, ...this.#removals]);
-    await pause(this.options.clock, LAST_REMOVALS_MS, new AbortController().signal, all);
+    await pause(this.options.clock, LAST_REMOVALS_MS, undefined, all);
   }
 
   async #removeTree(run: RunRef): Promise<void> {

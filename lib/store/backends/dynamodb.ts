@@ -11,7 +11,8 @@ import {
   type DynamoDBClient,
   type WriteRequest,
 } from '@aws-sdk/client-dynamodb';
-import { type Clock, jitter, systemClock } from '../clock.ts';
+import { pause } from '../../base/clock.ts';
+import { jitter, type StoreClock, systemStoreClock } from '../clock.ts';
 import type { Condition, Update } from '../conditions.ts';
 import type { Item, Key } from '../item.ts';
 import { CALL_TIMEOUT_MS, STEP_DEADLINE_MS } from '../limits.ts';
@@ -48,7 +49,7 @@ export class DynamoDbBackend implements Backend {
   constructor(
     protected readonly client: Pick<DynamoDBClient, 'send'>,
     protected readonly name: string,
-    private readonly clock: Clock = systemClock,
+    private readonly clock: StoreClock = systemStoreClock,
   ) {}
 
   identity(): string {
@@ -98,7 +99,7 @@ export class DynamoDbBackend implements Backend {
       owedMs += batchUnits / DELETED_UNITS_PER_MS;
       [batch, batchUnits] = [[], 0];
       if (owedMs < SHORTEST_PAUSE_MS) continue;
-      await this.clock.sleep(owedMs);
+      await pause(this.clock, owedMs);
       owedMs = 0;
     }
   }

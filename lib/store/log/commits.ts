@@ -2,7 +2,7 @@
 import type { HistoryEntry } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { Builder, type Change, type Draft, type Reason, sortable } from '../../state/index.ts';
-import { type Clock, jitter } from '../clock.ts';
+import { type StoreClock, jitter } from '../clock.ts';
 import { NO_ITEM, where } from '../conditions.ts';
 import type { Key } from '../item.ts';
 import { LONG_TAIL_UNITS } from '../limits.ts';
@@ -68,7 +68,7 @@ export function commitsAfter(
  */
 export async function append(
   table: Table,
-  clock: Clock,
+  clock: StoreClock,
   app: string,
   { base, draft, data, deadline, exclusive }: Proposal,
 ): Promise<Confirmed | undefined> {
@@ -135,7 +135,7 @@ async function clearOrphan(
 /** A put that timed out may still land, so the very same item is sent until the slot is filled. */
 async function fillSlot(
   table: Table,
-  clock: Clock,
+  clock: StoreClock,
   commit: Commit,
   deadline: number,
 ): Promise<Written> {
@@ -156,7 +156,7 @@ async function fillSlot(
  */
 export async function catchUp(
   table: Table,
-  clock: Clock,
+  clock: StoreClock,
   app: string,
   known?: Confirmed,
 ): Promise<Confirmed> {

@@ -1,5 +1,6 @@
+import { pause } from '../../base/clock.ts';
 import { Builder, type Change, sortable, State } from '../../state/index.ts';
-import type { Clock } from '../clock.ts';
+import type { StoreClock } from '../clock.ts';
 import type { Key } from '../item.ts';
 import { CHUNK_BYTES, CHUNK_CHARS } from '../limits.ts';
 import type { SizedKey, Table } from '../table.ts';
@@ -22,7 +23,7 @@ function keyOf(app: string, version: number, id: string, index: number): Key {
 
 export async function writeSnapshot(
   table: Table,
-  clock: Clock,
+  clock: StoreClock,
   app: string,
   confirmed: Confirmed,
 ): Promise<void> {
@@ -30,13 +31,13 @@ export async function writeSnapshot(
   const { version } = state;
   const commit = confirmed.ids.at(-1) ?? '';
   const snapshot = clock.id();
-  let [chunks, units, pause] = [0, 0, 0];
+  let [chunks, units, owedMs] = [0, 0, 0];
   for (const data of chunksOf(state)) {
     // A partition takes one write unit a millisecond.
-    if (pause) await clock.sleep(pause);
+    if (owedMs) await pause(clock, owedMs);
     await table.put<Chunk>({ ...keyOf(app, version, snapshot, chunks++), data });
-    pause = writeUnits(data);
-    units += pause;
+    owedMs = writeUnits(data);
+    units += owedMs;
   }
   // A head that names a lost state would hide the commits that have taken its place.
   await requireStanding(table, app, confirmed);

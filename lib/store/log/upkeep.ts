@@ -1,6 +1,6 @@
 import { isAhead } from '../../base/clock.ts';
 import { COMMIT_RETENTION_MS, type State } from '../../state/index.ts';
-import type { Clock } from '../clock.ts';
+import type { StoreClock } from '../clock.ts';
 import { TRIM_PAGE, type UpkeepPolicy } from '../limits.ts';
 import type { SizedKey, Table } from '../table.ts';
 import { deleteLeftoverListings } from '../wake-ups/markers.ts';
@@ -29,7 +29,7 @@ export function needsUpkeep({ state, spent, head }: Confirmed, policy: UpkeepPol
 /** Snapshots and trims. It may stop at any point, or run beside another, and nothing is lost. */
 export async function upkeep(
   table: Table,
-  clock: Clock,
+  clock: StoreClock,
   app: string,
   confirmed: Confirmed,
   policy: UpkeepPolicy,

@@ -1,4 +1,4 @@
-import type { Clock } from '../clock.ts';
+import { type Clock, pause } from '../../base/clock.ts';
 
 export interface Waiting {
   waitMs: number;
@@ -53,7 +53,10 @@ export class Bells {
         const over = now >= deadline || (now < began - recheckMs && waitMs < Infinity);
         if (seen.found || over || signal?.aborted) return seen;
         const until = Math.min(deadline, now + recheckMs, seen.againAt ?? Infinity);
-        await this.clock.sleep(Math.max(1, until - now), listener.rung.signal);
+        const notified = listener.rung.signal;
+        // Even a notice that came during the look waits one turn, so a burst costs one more look.
+        if (notified.aborted) await pause(this.clock, 0);
+        else await pause(this.clock, Math.max(1, until - now), notified);
         if (signal?.aborted) return seen;
         ({ dueAt } = listener);
       } finally {
