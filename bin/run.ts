@@ -122,7 +122,7 @@ function until(
   holds: (state: State) => boolean,
 ): Promise<unknown> {
   const look = async (): Promise<{ found: boolean }> => ({ found: holds(await store.read(app)) });
-  return store.bells.watch([`app ${app}`], { waitMs, recheckMs: store.recheckMs }, look);
+  return store.notifier.watch([`app ${app}`], { waitMs, recheckMs: store.recheckMs }, look);
 }
 
 function hints({ name, roles }: Spec, { data }: DriverFlags): string[] {

@@ -157,7 +157,7 @@ function keepTicking(closers: Closers, store: Store): void {
   const waiting = { waitMs: Infinity, recheckMs: store.recheckMs, signal: stop.signal };
   const mayHaveNews = listenAtDoor(store);
   let [nextDue, tickedAt] = [-Infinity, -Infinity];
-  const ticking = store.bells.watch(['timer'], waiting, async (dueAt) => {
+  const ticking = store.notifier.watch(['timer'], waiting, async (dueAt) => {
     // Reading the timers whenever one is set would delay the replacement that has set it.
     nextDue = Math.min(nextDue, dueAt);
     const now = store.clock.now();

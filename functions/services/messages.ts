@@ -9,7 +9,7 @@ export async function awaitSettled(
   { waitMs, signal }: { waitMs: number; signal?: AbortSignal },
 ): Promise<State> {
   const waiting = { waitMs, signal, recheckMs: store.recheckMs };
-  const { state } = await store.bells.watch([`app ${app}`], waiting, async () => {
+  const { state } = await store.notifier.watch([`app ${app}`], waiting, async () => {
     let state = await store.read(app);
     requireApp(state, app);
     const { settledIn, deadline } = knownMessage(state, id);

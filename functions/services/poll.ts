@@ -24,7 +24,7 @@ export async function poll(store: Store, call: PollCall, signal?: AbortSignal): 
   let [nextDue, tickedAt] = [-Infinity, -Infinity];
   // An app that has its marker already gets further commands with no press of the doorbell.
   let watching = true;
-  const { reply } = await store.bells.watch(topics, waiting, async (dueAt) => {
+  const { reply } = await store.notifier.watch(topics, waiting, async (dueAt) => {
     const alert = watching || (await mayHaveNews());
     // Timers are read only when one may be due, so that they do not delay a new command.
     const now = store.clock.now();

@@ -11,7 +11,7 @@ const BEAT_AFTER_MS = 20_000;
 
 type Seen = BeatCall['commits'][number];
 
-interface Surroundings {
+interface BeatDeps {
   clock: Clock;
   closing: AbortSignal;
   send(call: Pick<BeatCall, 'beat' | 'lost' | 'commits'>): Promise<BeatReply>;
@@ -30,13 +30,13 @@ export class Beat {
   #sending?: Promise<void>;
   #cancelTimer?: () => void;
 
-  constructor(private readonly around: Surroundings) {
-    around.closing.addEventListener('abort', () => this.#cancelTimer?.());
+  constructor(private readonly deps: BeatDeps) {
+    deps.closing.addEventListener('abort', () => this.#cancelTimer?.());
   }
 
   /** The run has seen a new commit, which the next beat will check. */
   follow(run: string, seen: Seen): void {
-    const { clock, closing } = this.around;
+    const { clock, closing } = this.deps;
     if (closing.aborted) return;
     this.#seen.set(run, seen);
     this.#cancelTimer ??= clock.after(BEAT_AFTER_MS, () => void this.send());
@@ -56,7 +56,7 @@ export class Beat {
   }
 
   async #sendAll(): Promise<void> {
-    const { clock, closing, send, doubt, fenced } = this.around;
+    const { clock, closing, send, doubt, fenced } = this.deps;
     await Promise.resolve();
     for (let failures = 0; this.#due && !closing.aborted;) {
       this.#cancelTimer?.();

@@ -16,7 +16,7 @@ export interface Ended {
   at: number;
 }
 
-interface Surroundings {
+interface DestroyedAppsDeps {
   /** Gives the names of those that have been destroyed. */
   ask(apps: Ended[]): Promise<string[]>;
   found(app: Ended): void;
@@ -28,7 +28,7 @@ export class DestroyedApps {
   #questions = 0;
   #asking = false;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(private readonly deps: DestroyedAppsDeps) {}
 
   runEnded(ended: Ended): void {
     this.#questions = Math.min(this.#questions + QUESTIONS_PER_RUN, MAX_BEAT_COMMITS);
@@ -40,10 +40,10 @@ export class DestroyedApps {
     this.#asking = true;
     for (let turn; (turn = this.#nextTurn()).length > 0;) {
       // After a failure, each has its turn again later.
-      const destroyed = await this.around.ask(turn).catch((): string[] => []);
+      const destroyed = await this.deps.ask(turn).catch((): string[] => []);
       for (const each of turn) {
         const gone = destroyed.includes(each.app);
-        if (gone) this.around.found(each);
+        if (gone) this.deps.found(each);
         if (this.#ended.peek(each.app) !== each) continue;
         if (gone) this.#ended.delete(each.app);
         else this.#ended.set(each.app, each);

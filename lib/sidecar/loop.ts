@@ -11,7 +11,7 @@ import { Beat } from './beat.ts';
 import { DestroyedApps } from './destroyed-apps.ts';
 import { Fenced, takeEpoch } from './failover/epoch.ts';
 import { LostRuns } from './lost-runs.ts';
-import { Outage } from './outage.ts';
+import { OutageLog } from './outage-log.ts';
 import { watchRm } from './rm-watch.ts';
 import type { Obstacle } from './run/launch-gate.ts';
 import { type LinkContext, RunLink } from './run/run-link.ts';
@@ -78,7 +78,7 @@ export class Loop {
     setMaxListeners(0, this.#closing.signal, this.#closed.signal);
     this.#context = {
       ...options,
-      outage: new Outage(options.log),
+      outage: new OutageLog(options.log),
       closing: this.#closing.signal,
       closed: this.#closed.signal,
       ended: (link, refusal) => {

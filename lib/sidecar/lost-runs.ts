@@ -14,7 +14,7 @@ const IDLE_LOOK_MS = 10_000;
 /** A driver that fails this often in a row is worth a line in status. */
 const NOTEWORTHY_FAILURES = 5;
 
-interface Surroundings {
+interface LostRunsDeps {
   driver: Driver;
   clock: Clock;
   closing: AbortSignal;
@@ -41,7 +41,7 @@ export class LostRuns {
   #stirred = false;
   #wake?: () => void;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(private readonly deps: LostRunsDeps) {}
 
   /** As `doctor` shows them. */
   get list(): LostRun[] {
@@ -87,14 +87,14 @@ export class LostRuns {
   }
 
   async #watch(): Promise<void> {
-    const { clock, closing } = this.around;
+    const { clock, closing } = this.deps;
     for (let failures = 0; !closing.aborted;) {
       this.#stirred = false;
       let restMs: number;
       try {
         await this.#survey();
         [failures, this.#trouble] = [0, undefined];
-        const ending = this.#runs.some(({ app }) => this.around.isWanted(app));
+        const ending = this.#runs.some(({ app }) => this.deps.isWanted(app));
         restMs = ending ? ENDING_LOOK_MS : this.#runs.length > 0 ? IDLE_LOOK_MS : Infinity;
       } catch (error) {
         restMs = retryDelayMs(clock, ++failures);
@@ -103,20 +103,20 @@ export class LostRuns {
         }
       }
       if (closing.aborted) return;
-      this.around.changed();
+      this.deps.changed();
       if (!this.#stirred) await this.#rest(restMs);
     }
   }
 
   async #rest(ms: number): Promise<void> {
-    const { clock, closing } = this.around;
+    const { clock, closing } = this.deps;
     const woken = new Promise<void>((resolve) => (this.#wake = resolve));
     // With nothing to look at it sets no timer, so an idle sidecar stays idle.
     await (ms === Infinity ? woken : pause(clock, ms, closing, woken));
   }
 
   async #survey(): Promise<void> {
-    const { driver, log, isWanted } = this.around;
+    const { driver, log, isWanted } = this.deps;
     const [doubts, givenUp] = [this.#doubts, [...this.#givenUp]];
     const found = await driver.unattached();
     const keys = new Set(found.map(runKey));
@@ -141,7 +141,7 @@ export class LostRuns {
   }
 
   async #stop({ app, run }: RunRef): Promise<void> {
-    const { driver, log, probe, closing } = this.around;
+    const { driver, log, probe, closing } = this.deps;
     if (!this.#stopping.has(runKey({ app, run }))) {
       // A sidecar that has been replaced would take its successor's run for a lost one.
       const unknown = await probe({ app, run }).then(

@@ -13,7 +13,7 @@ export const RM_LOST_MS = 20_000;
 /** The fault travels with every poll. */
 const MAX_FAULT_CHARS = 250;
 
-interface Surroundings {
+interface RmWatchDeps {
   clock: Clock;
   closing: AbortSignal;
   check(): Promise<void>;
@@ -24,8 +24,8 @@ interface Surroundings {
 }
 
 /** Runs until closing. An RM that has never answered is lost at the first failure. */
-export async function watchRm(around: Surroundings): Promise<void> {
-  const { clock, closing, check, passed, changed } = around;
+export async function watchRm(deps: RmWatchDeps): Promise<void> {
+  const { clock, closing, check, passed, changed } = deps;
   let told: string | undefined;
   let failure: string | undefined;
   let lost = true;

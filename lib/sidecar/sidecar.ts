@@ -1,7 +1,7 @@
 import { type Clock, systemClock } from '../base/clock.ts';
 import type { Driver } from '../protocol/driver.ts';
 import type { Fetch } from '../protocol/servers.ts';
-import type { ZooKeeperOptions } from './failover/succession.ts';
+import type { ZooKeeperOptions } from './failover/failover.ts';
 import { Loop } from './loop.ts';
 import { Seal } from './secrets/seal.ts';
 import { SecretFolder } from './secrets/secret-folder.ts';
@@ -96,9 +96,9 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
   try {
     if (zookeeper) {
       // Loaded only when it is used, like a driver.
-      const { Succession } = await import('./failover/succession.ts');
+      const { Failover } = await import('./failover/failover.ts');
       const { openDriver, tryRm } = options;
-      service = new Succession({
+      service = new Failover({
         ...loop,
         zookeeper,
         secret,

@@ -14,9 +14,9 @@ import type { Confirmed } from './log/shapes.ts';
 import { DEFAULT_UPKEEP, needsUpkeep, upkeep } from './log/upkeep.ts';
 import { lastOutage } from './sidecars/liveness.ts';
 import { Outage, type Table } from './table.ts';
-import { Bells } from './wake-ups/bells.ts';
 import { isUrgent, pressDoorbell } from './wake-ups/doorbell.ts';
 import { isAmong, markersOf } from './wake-ups/markers.ts';
+import { Notifier } from './wake-ups/notifier.ts';
 
 export interface Updated<T> {
   result: T;
@@ -43,11 +43,11 @@ export class Store {
   readonly table: Table;
   readonly clock: StoreClock;
   readonly cache: Cache;
-  readonly bells: Bells;
+  readonly notifier: Notifier;
   readonly recheckMs: number;
   readonly #queues = new Map<string, Waiter[]>();
-  /** By app, the version of a commit that may have landed although its bells were never rung. */
-  readonly #unrung = new Map<string, number>();
+  /** By app, the version of a commit that may have landed although nobody was notified of it. */
+  readonly #unnotified = new Map<string, number>();
   /** The reads of the table that are under way, each with the latest version cached since it began. */
   readonly #loads = new Set<{ app: string; cached: number }>();
 
@@ -55,7 +55,7 @@ export class Store {
     this.clock = options.clock ?? systemStoreClock;
     this.cache = options.cache ?? new Cache();
     this.table = options.table;
-    this.bells = new Bells(this.clock);
+    this.notifier = new Notifier(this.clock);
     this.recheckMs = options.exclusive ? 30_000 : 1_000;
     // A step is found by comparing two looks, so the first is taken at once.
     this.cache.clockWatch.look(this.clock);
@@ -98,7 +98,7 @@ export class Store {
    * been shown to nobody, but one whose outcome is unknown may land at any time.
    */
   #certain(app: string): Confirmed | undefined {
-    const cached = this.options.exclusive && !this.#unrung.has(app) && this.cache.get(app);
+    const cached = this.options.exclusive && !this.#unnotified.has(app) && this.cache.get(app);
     return cached && cached.checkedAt > -Infinity ? cached : undefined;
   }
 
@@ -107,7 +107,7 @@ export class Store {
     return this.#certain(app) ?? this.#refresh(app);
   }
 
-  #hold(app: string, confirmed: Confirmed): void {
+  #remember(app: string, confirmed: Confirmed): void {
     this.cache.offer(app, confirmed);
     for (const load of this.#loads) {
       if (load.app === app) load.cached = Math.max(load.cached, confirmed.state.version);
@@ -128,8 +128,9 @@ export class Store {
       this.#loads.delete(load);
     }
     // The cache cannot refuse an older state once it has let go of the newer.
-    if (latest.state.version >= load.cached) this.#hold(app, latest);
-    if (latest.state.version >= (this.#unrung.get(app) ?? Infinity)) this.#ring(app, latest.state);
+    if (latest.state.version >= load.cached) this.#remember(app, latest);
+    if (latest.state.version >= (this.#unnotified.get(app) ?? Infinity))
+      this.#notify(app, latest.state);
     return latest;
   }
 
@@ -139,11 +140,11 @@ export class Store {
       const waiter = { step, force, deadline, resolve, reject };
       const queue = this.#queues.get(app);
       if (queue) queue.push(waiter);
-      else void this.#drain(app, [waiter]);
+      else void this.#commitQueue(app, [waiter]);
     });
   }
 
-  async #drain(app: string, queue: Waiter[]): Promise<void> {
+  async #commitQueue(app: string, queue: Waiter[]): Promise<void> {
     this.#queues.set(app, queue);
     for (let setbacks = 0; queue.length > 0;) {
       setbacks = (await this.#round(app, queue, setbacks > 0)) ? 0 : setbacks + 1;
@@ -232,12 +233,12 @@ export class Store {
     await pressed;
 
     const committed = await append(table, clock, app, proposal).catch((error: unknown) => {
-      this.#unrung.set(app, draft.version);
+      this.#unnotified.set(app, draft.version);
       throw error;
     });
     if (!committed) return undefined;
-    this.#hold(app, committed);
-    this.#ring(app, committed.state);
+    this.#remember(app, committed);
+    this.#notify(app, committed.state);
 
     const dropped = had.filter((marker) => !isAmong(has, marker));
     for (const marker of dropped) options.defer(this.#drop(marker).catch(options.report));
@@ -252,15 +253,16 @@ export class Store {
     await this.table.delete(marker);
   }
 
-  #ring(app: string, state: State): void {
-    const since = this.#unrung.get(app) ?? state.version;
-    this.#unrung.delete(app);
-    this.bells.ring(`app ${app}`);
+  #notify(app: string, state: State): void {
+    const since = this.#unnotified.get(app) ?? state.version;
+    this.#unnotified.delete(app);
+    this.notifier.notify(`app ${app}`);
     const timer = state.get('markers', 'timer');
-    if (timer && timer.writtenIn >= since) this.bells.ring('timer', timer.dueAt);
+    if (timer && timer.writtenIn >= since) this.notifier.notify('timer', timer.dueAt);
     const calling = state.get('markers', 'commands');
     // A poll that waits has seen the commands that were open before, and each look costs it reads.
-    if (calling && needsRm(state, String(since - 1))) this.bells.ring(`cluster ${calling.cluster}`);
+    if (calling && needsRm(state, String(since - 1)))
+      this.notifier.notify(`cluster ${calling.cluster}`);
   }
 
   #keepUp(app: string, committed: Confirmed): void {

@@ -1,7 +1,7 @@
 // The real sidecar loop, and an election that may leave the old one running.
 import { Fenced, takeEpoch } from '../../lib/sidecar/failover/epoch.ts';
 import { Loop } from '../../lib/sidecar/loop.ts';
-import { Outage } from '../../lib/sidecar/outage.ts';
+import { OutageLog } from '../../lib/sidecar/outage-log.ts';
 import { Seal } from '../../lib/sidecar/secrets/seal.ts';
 import { Webhooks } from '../../lib/sidecar/webhooks.ts';
 import { WorkerTokens } from '../../lib/sidecar/workers/worker-tokens.ts';
@@ -85,7 +85,7 @@ export class Sidecars {
       (request) => functions.fetch(clock, request),
       clock,
     );
-    const outage = new Outage(log);
+    const outage = new OutageLog(log);
     const epoch = await takeEpoch(
       'default',
       { webhooks, clock, outage },

@@ -123,16 +123,16 @@ test("an idle poll learns within a second of another instance's command, and of 
 test('a commit wakes the polls only if it has a new command for them', async () => {
   const store = newWorld().store();
   const { state } = await create(store, 'shop', { instances: 2 });
-  const ring = vi.spyOn(store.bells, 'ring');
+  const notify = vi.spyOn(store.notifier, 'notify');
   await post(
     store,
     'shop',
     [{ type: 'waiting', reason: 'full' }],
     commandsAfter(state, undefined).cursor,
   );
-  expect(ring).not.toHaveBeenCalledWith(`cluster ${cluster}`);
+  expect(notify).not.toHaveBeenCalledWith(`cluster ${cluster}`);
   await resize(store, 'shop', 3);
-  expect(ring).toHaveBeenCalledWith(`cluster ${cluster}`);
+  expect(notify).toHaveBeenCalledWith(`cluster ${cluster}`);
 });
 
 test('a change that finds its cache behind costs one more write and three more reads', async () => {

@@ -2,7 +2,7 @@ import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
 import { describe } from '../../base/error-text.ts';
 import { isProblem } from '../../protocol/problem.ts';
 import { SKEWED } from '../../protocol/signing.ts';
-import type { Outage } from '../outage.ts';
+import type { OutageLog } from '../outage-log.ts';
 import type { Webhooks } from '../webhooks.ts';
 
 /** A newer sidecar has taken over. */
@@ -30,7 +30,7 @@ export function refusedSecret(error: unknown): Error {
  */
 export async function takeEpoch(
   cluster: string,
-  { webhooks, clock, outage }: { webhooks: Webhooks; clock: Clock; outage: Outage },
+  { webhooks, clock, outage }: { webhooks: Webhooks; clock: Clock; outage: OutageLog },
   signal: AbortSignal,
 ): Promise<number | undefined> {
   for (let failures = 1; !signal.aborted; failures++) {

@@ -2,7 +2,7 @@
 // Only one that has just reached both does, so sidecars that have all lost them leave things as they are.
 import { type Clock, pause } from '../../base/clock.ts';
 import { describe } from '../../base/error-text.ts';
-import type { Candidacy } from './candidacy.ts';
+import type { SidecarElection } from './election.ts';
 
 const RECHECK_MS = 2000;
 
@@ -20,8 +20,8 @@ export const CALM_MS = 120_000;
 /** A term is futile if the sidecar never reached the RM in it, or never the functions. */
 export type Term = 'futile' | 'useful';
 
-interface Surroundings {
-  candidacy: Pick<Candidacy, 'ailing' | 'changed' | 'volunteer'>;
+interface ReliefDeps {
+  election: Pick<SidecarElection, 'activeLacks' | 'changed' | 'volunteer'>;
   clock: Clock;
   /** Rejects unless this sidecar reaches the RM and the functions. */
   check(signal: AbortSignal): Promise<void>;
@@ -32,48 +32,50 @@ export class Relief {
   #unexplained = 0;
   #lastWords?: string;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(private readonly deps: ReliefDeps) {}
 
   /**
    * Resolves when this sidecar should take over, which no other standby will do until the signal
    * aborts. It rejects if that comes first. `last` is given if its own term has just ended.
    */
   async due(last: Term | undefined, signal: AbortSignal): Promise<void> {
-    const { candidacy, log } = this.around;
+    const { election, log } = this.deps;
     if (last) {
       const unexplained = last === 'futile' && !(await this.#fault(signal));
       this.#unexplained = unexplained ? this.#unexplained + 1 : 0;
     }
     for (;;) {
-      await this.#untilAiling(signal);
+      await this.#untilAsked(signal);
       if (this.#unexplained >= MAX_UNEXPLAINED) await this.#holdBack(signal);
       if ((await this.#isAble(signal)) && (await this.#hasTurn(signal))) {
-        return log(`The active sidecar cannot reach ${candidacy.ailing}, and this one takes over.`);
+        return log(
+          `The active sidecar cannot reach ${election.activeLacks}, and this one takes over.`,
+        );
       }
     }
   }
 
   /** Waits until it is time for another try, or until the active sidecar is well or gone. */
   async #holdBack(signal: AbortSignal): Promise<void> {
-    const { candidacy, clock } = this.around;
+    const { election, clock } = this.deps;
     const ms = CALM_MS * 2 ** (this.#unexplained - MAX_UNEXPLAINED);
     this.#say(`This one stays a standby for ${ms / 60_000} minutes, as it has done no better.`);
     let over = false;
     const well = async (): Promise<void> => {
-      while (candidacy.ailing && !over) await candidacy.changed(signal);
+      while (election.activeLacks && !over) await election.changed(signal);
     };
     await pause(clock, ms, signal, well());
     over = true;
   }
 
-  async #untilAiling(signal: AbortSignal): Promise<void> {
-    const { candidacy, clock } = this.around;
+  async #untilAsked(signal: AbortSignal): Promise<void> {
+    const { election, clock } = this.deps;
     signal.throwIfAborted();
-    if (candidacy.ailing) return;
+    if (election.activeLacks) return;
     this.#lastWords = undefined;
     const cancel = clock.after(CALM_MS, () => (this.#unexplained = 0));
     try {
-      while (!candidacy.ailing) await candidacy.changed(signal);
+      while (!election.activeLacks) await election.changed(signal);
     } finally {
       cancel();
     }
@@ -81,8 +83,8 @@ export class Relief {
 
   /** Checks until it can say yes, or until the active sidecar is well or gone. */
   async #isAble(signal: AbortSignal): Promise<boolean> {
-    const { candidacy, clock } = this.around;
-    for (let shared = false; candidacy.ailing;) {
+    const { election, clock } = this.deps;
+    for (let shared = false; election.activeLacks;) {
       const fault = await this.#fault(signal);
       if (!fault && !shared) return true;
       if (fault) this.#say(`This one cannot take over: ${fault}`);
@@ -94,14 +96,14 @@ export class Relief {
 
   /** Of several able standbys one goes ahead, and the others check again. */
   async #hasTurn(signal: AbortSignal): Promise<boolean> {
-    const { candidacy, clock } = this.around;
-    if (!candidacy.ailing) return false;
-    const turn = candidacy.volunteer();
+    const { election, clock } = this.deps;
+    if (!election.activeLacks) return false;
+    const turn = election.volunteer();
     const withdraw = (): void => void turn.release();
     signal.addEventListener('abort', withdraw);
     await pause(clock, RECHECK_MS, signal, turn.granted);
     signal.throwIfAborted();
-    if (turn.held() && candidacy.ailing) return true;
+    if (turn.held() && election.activeLacks) return true;
     signal.removeEventListener('abort', withdraw);
     withdraw();
     return false;
@@ -109,15 +111,15 @@ export class Relief {
 
   async #fault(signal: AbortSignal): Promise<string | undefined> {
     signal.throwIfAborted();
-    const fault = await this.around.check(signal).then(() => undefined, describe);
+    const fault = await this.deps.check(signal).then(() => undefined, describe);
     signal.throwIfAborted();
     return fault;
   }
 
   #say(words: string): void {
-    const { candidacy, log } = this.around;
-    if (words === this.#lastWords || !candidacy.ailing) return;
-    log(`The active sidecar cannot reach ${candidacy.ailing}. ${words}`);
+    const { election, log } = this.deps;
+    if (words === this.#lastWords || !election.activeLacks) return;
+    log(`The active sidecar cannot reach ${election.activeLacks}. ${words}`);
     this.#lastWords = words;
   }
 }

@@ -1,7 +1,7 @@
 // What the parts of a run's link share with every other run of the sidecar.
 import type { Clock } from '../../base/clock.ts';
 import type { Command, RmEvent, RunRef } from '../../protocol/rm.ts';
-import type { Outage } from '../outage.ts';
+import type { OutageLog } from '../outage-log.ts';
 import type { Seal } from '../secrets/seal.ts';
 import type { SecretFolder } from '../secrets/secret-folder.ts';
 import type { Webhooks } from '../webhooks.ts';
@@ -32,7 +32,7 @@ export interface RunContext {
   secrets?: SecretFolder;
   publisher?: RunPublisher;
   clock: Clock;
-  outage: Outage;
+  outage: OutageLog;
   /** The sidecar's epoch. Nothing is sent until there is one. */
   epoch?: number;
   /** Aborts when no more commands are to be taken, and no call is to be retried. */

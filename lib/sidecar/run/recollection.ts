@@ -33,7 +33,7 @@ export class Recollection {
   }
 
   /** The driver's inventory, with all else that the functions need to know of the run. */
-  around(inventory: EventOf<'inventory'>): RmEvent[] {
+  withInventory(inventory: EventOf<'inventory'>): RmEvent[] {
     const containers = inventory.containers.map((entry) => ({
       ...entry,
       template: this.#containers.get(entry.container)?.template,

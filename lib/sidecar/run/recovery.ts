@@ -68,7 +68,7 @@ export class Recovery {
     const attempt = this.#attempt;
     if (!attempt || attempt.inventory) return undefined;
     if (event.type !== 'inventory' || event.asOf !== attempt.asOf) return undefined;
-    const events = this.deps.recollection.around(event);
+    const events = this.deps.recollection.withInventory(event);
     attempt.inventory = events.find(({ type }) => type === 'inventory');
     return events;
   }

@@ -27,7 +27,7 @@ type Entry = z.infer<typeof Entry>;
 /** For an entry that was sealed under another webhook secret. It counts as a change. */
 const UNKNOWN: Entry = { fingerprint: '', changed: true };
 
-interface Link {
+interface RunSecretsDeps {
   report(event: RmEvent): void;
   commit(entries: [key: string, value: string][]): unknown;
 }
@@ -47,7 +47,7 @@ export class RunSecrets {
     private readonly folder: SecretFolder,
     private readonly app: string,
     private readonly clock: Clock,
-    private readonly link: Link,
+    private readonly deps: RunSecretsDeps,
   ) {}
 
   /** Takes the checkpoint's entries, by name. It must come before any launch, and before `masked`. */
@@ -128,11 +128,11 @@ export class RunSecrets {
       .filter(({ name, fingerprint }) => this.#entries.get(name)?.fingerprint !== fingerprint);
     const secrets = news.map(({ name }) => name).filter((name) => this.#entries.has(name));
     // The event goes first, so a crash may repeat an announcement and cannot lose one.
-    if (secrets.length > 0) this.link.report({ type: 'secrets-changed', secrets });
+    if (secrets.length > 0) this.deps.report({ type: 'secrets-changed', secrets });
     for (const { name, fingerprint } of news) {
       const entry = { fingerprint, changed: this.#entries.has(name) };
       this.#entries.set(name, entry);
-      this.link.commit([[SECRET_PREFIX + name, JSON.stringify(entry)]]);
+      this.deps.commit([[SECRET_PREFIX + name, JSON.stringify(entry)]]);
     }
     if (this.#closed || this.#entries.size === 0) return;
     this.#cancelLook ??= this.clock.after(LOOK_MS, () => {

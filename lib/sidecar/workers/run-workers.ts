@@ -12,7 +12,7 @@ const ANSWER_WAIT_MS = 10_000;
 
 export type Reply = Pick<EventOf<'answered'>, 'result' | 'error'>;
 
-interface Link {
+interface RunWorkersDeps {
   report(event: RmEvent): void;
   /** Resolves once all that was reported is stored. */
   stored(): Promise<void>;
@@ -34,9 +34,9 @@ export class RunWorkers {
 
   constructor(
     private readonly clock: Clock,
-    private readonly link: Link,
+    private readonly deps: RunWorkersDeps,
   ) {
-    this.#progress = new ProgressWindow(clock, link.report);
+    this.#progress = new ProgressWindow(clock, deps.report);
     this.#inbox = new Inbox(clock);
   }
 
@@ -66,7 +66,7 @@ export class RunWorkers {
 
   newCredentials(call: CredentialsCall): Promise<string | undefined> {
     this.#admit();
-    return this.link.newCredentials(call);
+    return this.deps.newCredentials(call);
   }
 
   /** Resolves only once it is stored, as a successor would otherwise deliver the message again. */
@@ -76,9 +76,9 @@ export class RunWorkers {
     if (!this.#answers.has(key)) {
       const open = this.#inbox.has(container, id);
       if (!open && !this.caughtUp) throw tryAgain('The sidecar is still taking this run up.');
-      if (open) this.link.report({ type: 'answered', message: id, container, ...reply });
+      if (open) this.deps.report({ type: 'answered', message: id, container, ...reply });
       // Even with nothing to store: if we have been replaced, the message may be our successor's.
-      const stored = this.link.stored().then(() => {
+      const stored = this.deps.stored().then(() => {
         if (open) this.#inbox.remove(container, id);
         this.#answers.delete(key);
       });

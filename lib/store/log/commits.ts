@@ -2,7 +2,7 @@
 import type { HistoryEntry } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { Builder, type Change, type Draft, type Reason, sortable } from '../../state/index.ts';
-import { type StoreClock, jitter } from '../clock.ts';
+import { jitter, type StoreClock } from '../clock.ts';
 import { NO_ITEM, where } from '../conditions.ts';
 import type { Key } from '../item.ts';
 import { LONG_TAIL_UNITS } from '../limits.ts';
@@ -13,10 +13,10 @@ import { type Head, readHead } from './head.ts';
 import {
   commitKey,
   hasRegressed,
+  isInLog,
   isOrphan,
   lostVersion,
-  requireStanding,
-  stands,
+  requireInLog,
   withIds,
 } from './lineage.ts';
 import type { Commit, Confirmed } from './shapes.ts';
@@ -110,13 +110,13 @@ async function headIfRooted(
     commit.parent ? table.get<Commit>(commitKey(app, base.state.version)) : undefined,
     readHead(table, app),
   ]);
-  if (stands(base, own, head) && head.version <= versionOf(commit)) return head;
+  if (isInLog(base, own, head) && head.version <= versionOf(commit)) return head;
   // A snapshot that is ahead with no commit of its own is a restore's, and hides ours.
   const leapt =
     head.version > versionOf(commit) && !(await table.get(commitKey(app, head.version)));
   // A trim may have come between the reads, which only a later head would show.
   const later = await readHead(table, app);
-  if (stands(base, own, later) && !(leapt && later.floor < head.version)) return later;
+  if (isInLog(base, own, later) && !(leapt && later.floor < head.version)) return later;
   await table.delete(commit, where('id', '=', commit.id));
   throw lostVersion(app, base.state.version);
 }
@@ -128,7 +128,7 @@ async function clearOrphan(
   base: Confirmed,
   orphan: Commit,
 ): Promise<void> {
-  const head = await requireStanding(table, app, base);
+  const head = await requireInLog(table, app, base);
   if (head.floor < base.state.version) await table.delete(orphan, where('id', '=', orphan.id));
 }
 
@@ -169,7 +169,7 @@ export async function catchUp(
     const { own, tail, end } = await readTail(table, app, base, budget);
     // The head is read after the tail: only then does it show that no trim ran through it.
     const head = await readHead(table, app);
-    if (known && !stands(known, own, head)) await requireStanding(table, app, known);
+    if (known && !isInLog(known, own, head)) await requireInLog(table, app, known);
     const { version } = base.state;
     const id =
       (base.head.version === version && base.head.commit) || (head.floor < version && own?.id);

@@ -22,7 +22,7 @@ export async function readHistory(
   const { waitMs, signal, limit } = query;
   let { after } = query;
   const waiting = { waitMs, signal, recheckMs: store.recheckMs };
-  const { entries } = await store.bells.watch([`app ${app}`], waiting, async () => {
+  const { entries } = await store.notifier.watch([`app ${app}`], waiting, async () => {
     const state = await store.read(app);
     requireApp(state, app);
     // Earlier commits belong to a destroyed app of the same name.

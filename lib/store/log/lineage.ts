@@ -43,7 +43,7 @@ export function hasRegressed(earlier: Head, head: Head): boolean {
  * Whether the log still has the state. `own` is what its slot held, and `head` must have been read
  * after that. At or below the floor a slot proves nothing, and the state is given the benefit of the doubt.
  */
-export function stands(known: Confirmed, own: Commit | undefined, head: Head): boolean {
+export function isInLog(known: Confirmed, own: Commit | undefined, head: Head): boolean {
   const id = known.ids.at(-1);
   if (hasRegressed(known.head, head)) return false;
   if (id && head.commit && head.version === known.state.version) return head.commit === id;
@@ -51,11 +51,11 @@ export function stands(known: Confirmed, own: Commit | undefined, head: Head): b
 }
 
 /** Throws if the log no longer has the state. It costs two reads. */
-export async function requireStanding(table: Table, app: string, known: Confirmed): Promise<Head> {
+export async function requireInLog(table: Table, app: string, known: Confirmed): Promise<Head> {
   const { version } = known.state;
   const own = await table.get<Commit>(commitKey(app, version));
   const head = await readHead(table, app);
-  if (!stands(known, own, head)) throw lostVersion(app, version);
+  if (!isInLog(known, own, head)) throw lostVersion(app, version);
   return head;
 }
 

@@ -7,7 +7,7 @@ import type { SizedKey, Table } from '../table.ts';
 import { applyStored } from '../upgrades.ts';
 import { pack, unpack, writeUnits } from './codec.ts';
 import { type Head, moveHead } from './head.ts';
-import { requireStanding } from './lineage.ts';
+import { requireInLog } from './lineage.ts';
 import type { Confirmed } from './shapes.ts';
 
 interface Chunk extends Key {
@@ -40,7 +40,7 @@ export async function writeSnapshot(
     units += owedMs;
   }
   // A head that names a lost state would hide the commits that have taken its place.
-  await requireStanding(table, app, confirmed);
+  await requireInLog(table, app, confirmed);
   await moveHead(table, app, { version, commit, snapshot, chunks, units, spent });
 }
 

@@ -34,7 +34,7 @@ export async function nextEpoch(
   if (item) {
     const { epochs } = store.cache;
     epochs.set(cluster, Math.max(item.epoch, epochs.get(cluster) ?? 0));
-    store.bells.ring(`cluster ${cluster}`);
+    store.notifier.notify(`cluster ${cluster}`);
     return item.epoch;
   }
   // Only an item of another format refuses it, and a read says so.

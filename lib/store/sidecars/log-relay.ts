@@ -34,18 +34,18 @@ export async function relayLogs(
   wanted: Omit<LogRequest, 'id'>,
   signal?: AbortSignal,
 ): Promise<LogChunk[]> {
-  const { table, clock, bells, options } = store;
+  const { table, clock, notifier, options } = store;
   const at = clock.now();
   const id = `${sortable(at)}-${clock.id()}@${cluster}`;
   // It lies among the cluster's wake-ups, so an idle poll makes no extra read for it.
   const key = { pk: partitions.commands(cluster)[0] ?? '', sk: REQUEST_PREFIX + id };
   await table.put<Parcel>({ ...key, at, data: pack(JSON.stringify({ ...wanted, id })) });
   await pressDoorbell(store);
-  bells.ring(`cluster ${cluster}`);
+  notifier.notify(`cluster ${cluster}`);
 
   const recheckMs = options.exclusive ? store.recheckMs : ANSWER_RECHECK_MS;
   const waiting = { waitMs: wanted.waitMs + ANSWER_WITHIN_MS, recheckMs, signal };
-  const { answer } = await bells.watch([`logs ${id}`], waiting, async () => {
+  const { answer } = await notifier.watch([`logs ${id}`], waiting, async () => {
     const answer = await table.get<Parcel>(answerKey(id));
     return { found: answer !== undefined, answer };
   });
@@ -86,10 +86,10 @@ export async function takeLogRequests(store: Store, items: Key[]): Promise<LogRe
 }
 
 export async function answerLogs(store: Store, { id, chunks }: LogAnswer): Promise<void> {
-  const { table, clock, bells, cache, options } = store;
+  const { table, clock, notifier, cache, options } = store;
   const at = clock.now();
   await table.put<Parcel>({ ...answerKey(id), at, data: pack(JSON.stringify(chunks)) });
-  bells.ring(`logs ${id}`);
+  notifier.notify(`logs ${id}`);
   if (cache.claim(ANSWERS, at, STALE_AFTER_MS)) await deleteUnread(table, at).catch(options.report);
 }
 

@@ -15,7 +15,7 @@ export function isUrgent({ pk, dueAt, at }: MarkerItem): boolean {
   return dueAt === undefined ? pk.startsWith('commands#') : dueAt <= at + MAX_WAIT_MS;
 }
 
-/** It never fails a call. A store with no other user has no doorbell, as its bells reach every poll. */
+/** It never fails a call. A store with no other user has no doorbell, as its notifier reaches every poll. */
 export async function pressDoorbell({ table, clock, cache, options }: StoreContext): Promise<void> {
   const at = clock.now();
   if (options.exclusive || isRecent(cache.heard.get(KEY.sk)?.at ?? null, at, DOORBELL_EVERY_MS)) {

@@ -151,7 +151,7 @@ export class PostgresBackend implements WholeBackend {
       const [row] = await primary.query<{ database: string; schema: string }>(
         this.#sql('whereabouts'),
       );
-      const { system, timeline } = primary.standing;
+      const { system, timeline } = primary.facts;
       return `PostgreSQL (system ${system}, timeline ${timeline}, database ${row?.database}, schema ${row?.schema})`;
     });
   }

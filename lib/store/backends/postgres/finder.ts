@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Outage } from '../../table.ts';
 import { inTime } from '../deadline.ts';
 import { Primary, Replaced, type Schema, Unreplicated } from './primary.ts';
-import { faultOf, probe, type Standing } from './probe.ts';
+import { faultOf, probe, type ServerFacts } from './probe.ts';
 import type { Host } from './url.ts';
 
 /** A call that has taken this long starts a search, and goes on waiting. */
@@ -19,7 +19,7 @@ const SEARCH_EVERY_MS = 200;
 /** Of a call's time. The rest lets the call say which hosts were silent. */
 const PROBE_SHARE = 0.75;
 
-type Found = [Host, Standing];
+type Found = [Host, ServerFacts];
 
 export class Finder {
   #primary?: Primary;
@@ -55,7 +55,7 @@ export class Finder {
       if (!primary) throw this.#noPrimary();
       void this.#search();
       if (error instanceof Replaced || error instanceof Unreplicated) throw error;
-      if (primary.standing.stalled) throw new Unreplicated(primary.host);
+      if (primary.facts.stalled) throw new Unreplicated(primary.host);
       throw new Outage(`PostgreSQL at ${faultOf(primary.host, error)}`, error);
     } finally {
       clearTimeout(slow);
@@ -86,14 +86,14 @@ export class Finder {
     if (this.#closed.signal.aborted) return;
     const primary = this.#primary;
     if (!found) return this.#use(undefined);
-    const [host, standing] = found;
+    const [host, facts] = found;
     this.#latest = found;
-    if (primary?.host === host && primary.standing.life === standing.life) {
-      primary.standing = standing;
-      if (!standing.stalled) primary.dropOverdue();
+    if (primary?.host === host && primary.facts.life === facts.life) {
+      primary.facts = facts;
+      if (!facts.stalled) primary.dropOverdue();
     } else {
       const onBroken = (): void => void this.#search();
-      this.#use(new Primary(host, standing, this.schema, this.timeoutMs, onBroken));
+      this.#use(new Primary(host, facts, this.schema, this.timeoutMs, onBroken));
     }
   }
 
@@ -105,12 +105,12 @@ export class Finder {
     this.#closed.signal.addEventListener('abort', stop);
     let grace: NodeJS.Timeout | undefined;
     const ask = async (host: Host): Promise<Found | string> => {
-      const standing = await probe(host, PROBE_SHARE * this.timeoutMs, enough.signal);
-      if (standing.standby) return `${host.name} is a standby`;
-      const objection = this.#latest && objectionTo([host, standing], this.#latest);
+      const facts = await probe(host, PROBE_SHARE * this.timeoutMs, enough.signal);
+      if (facts.standby) return `${host.name} is a standby`;
+      const objection = this.#latest && objectionTo([host, facts], this.#latest);
       if (objection) return objection;
-      if (!standing.stalled) grace ??= setTimeout(stop, GRACE_MS);
-      return [host, standing];
+      if (!facts.stalled) grace ??= setTimeout(stop, GRACE_MS);
+      return [host, facts];
     };
     const answers = await Promise.all(
       this.hosts.map((host) => ask(host).catch((error: unknown) => faultOf(host, error))),
@@ -135,15 +135,15 @@ export class Finder {
 }
 
 /** Why a primary cannot have what the latest one acknowledged. An upgrade makes a new system in place. */
-function objectionTo([host, standing]: Found, [lastHost, last]: Found): string | undefined {
-  if (standing.system !== last.system) {
+function objectionTo([host, facts]: Found, [lastHost, last]: Found): string | undefined {
+  if (facts.system !== last.system) {
     return host === lastHost ? undefined : `${host.name} is no copy of ${lastHost.name}`;
   }
-  if (standing.timeline >= last.timeline) return undefined;
+  if (facts.timeline >= last.timeline) return undefined;
   return `${host.name} has been replaced by a promotion`;
 }
 
 /** Each would take writes that the other never gets. Two names for one server have the same life. */
-function areRivals(a: Standing, b: Standing): boolean {
+function areRivals(a: ServerFacts, b: ServerFacts): boolean {
   return a.life !== b.life && (a.system !== b.system || a.timeline === b.timeline);
 }

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { Outage } from '../../table.ts';
 import { inTime } from '../deadline.ts';
-import { configOf, type Standing, standingOf } from './probe.ts';
+import { configOf, factsOf, type ServerFacts } from './probe.ts';
 import { parseSnapshot, Replicated } from './replicated.ts';
 import type { Host } from './url.ts';
 
@@ -68,12 +68,12 @@ export class Primary {
 
   constructor(
     readonly host: Host,
-    public standing: Standing,
+    public facts: ServerFacts,
     private readonly schema: Schema,
     private readonly timeoutMs: number,
     onBroken: () => void,
   ) {
-    this.#writableAt = standing.timeline > 1 ? performance.now() + LEASE_MS : 0;
+    this.#writableAt = facts.timeline > 1 ? performance.now() + LEASE_MS : 0;
     const limits = { max: CONNECTIONS, connectionTimeoutMillis: timeoutMs };
     this.#pool = new pg.Pool({ ...configOf(host, this.#sockets), ...limits })
       // A connection that breaks while in use fails its query, and would also end the process.
@@ -171,7 +171,7 @@ export class Primary {
   /** What is known to be replicated holds for one life only: the next may use the same ids again. */
   async #check(client: pg.PoolClient): Promise<void> {
     await client.query(sessionSettings(this.timeoutMs));
-    if ((await standingOf(client)).life !== this.standing.life) throw new Replaced(this.host);
+    if ((await factsOf(client)).life !== this.facts.life) throw new Replaced(this.host);
     this.#checked.add(client);
   }
 }

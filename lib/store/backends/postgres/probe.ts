@@ -5,7 +5,7 @@ import { Outage } from '../../table.ts';
 import { inTime } from '../deadline.ts';
 import type { Host } from './url.ts';
 
-export interface Standing {
+export interface ServerFacts {
   standby: boolean;
   /** The same on a primary and its standbys. */
   system: string;
@@ -18,7 +18,7 @@ export interface Standing {
 }
 
 /** Any role may ask this. `pg_stat_replication` would need a grant. */
-const STANDING = `
+const FACTS = `
   select standby, system, timeline, concat_ws(' ', system, timeline, started) as life, stalled
   from (select pg_is_in_recovery() as standby) as role, lateral (select
     (select system_identifier::text from pg_control_system()) as system,
@@ -28,8 +28,8 @@ const STANDING = `
     exists (select from pg_stat_activity where wait_event = 'SyncRep' and usename = current_user
       and query_start < clock_timestamp() - interval '250 ms') as stalled) as server`;
 
-export async function standingOf(client: pg.ClientBase): Promise<Standing> {
-  return (await client.query<Standing>(STANDING)).rows[0]!;
+export async function factsOf(client: pg.ClientBase): Promise<ServerFacts> {
+  return (await client.query<ServerFacts>(FACTS)).rows[0]!;
 }
 
 /** The sockets are ours, as `pg` would wait for ever for a silent server to say goodbye. */
@@ -48,16 +48,20 @@ export function configOf({ connectionString }: Host, sockets: Set<Socket>): pg.C
 }
 
 /** It asks on a connection of its own, since all of the pool's may be waiting. */
-export async function probe(host: Host, timeoutMs: number, signal: AbortSignal): Promise<Standing> {
+export async function probe(
+  host: Host,
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<ServerFacts> {
   const sockets = new Set<Socket>();
   const hangUp = (): void => sockets.forEach((socket) => socket.destroy());
   const client = new pg.Client(configOf(host, sockets)).on('error', () => {});
   signal.addEventListener('abort', hangUp);
   try {
-    const asked = client.connect().then(() => standingOf(client));
-    const standing = await inTime(asked, timeoutMs);
+    const asked = client.connect().then(() => factsOf(client));
+    const facts = await inTime(asked, timeoutMs);
     void client.end();
-    return standing;
+    return facts;
   } finally {
     signal.removeEventListener('abort', hangUp);
     hangUp();

@@ -6,15 +6,15 @@ import { Election } from '../../zookeeper/election.ts';
 import { ActiveSidecar, decode, sidecarPaths } from '../../zookeeper/layout.ts';
 import type { Acl, Hold, Session } from '../../zookeeper/session.ts';
 
-const Incumbent = ActiveSidecar.extend({ driver: z.string().optional() });
-export type Incumbent = z.infer<typeof Incumbent>;
+const Active = ActiveSidecar.extend({ driver: z.string().optional() });
+export type Active = z.infer<typeof Active>;
 
 /** The value of `_sidecars/ailing`. */
-const Plea = z.object({
+const ReliefRequest = z.object({
   epoch: z.int(),
   lacks: z.enum(['the RM', 'the functions']).array().min(1),
 });
-export type Lack = z.infer<typeof Plea>['lacks'][number];
+export type Lack = z.infer<typeof ReliefRequest>['lacks'][number];
 
 /** A standby's claim to be the one that relieves the active sidecar. */
 export interface Turn {
@@ -23,29 +23,29 @@ export interface Turn {
   release(): Promise<void>;
 }
 
-export class Candidacy {
+export class SidecarElection {
   /** The active sidecar, which may be this one. */
-  incumbent?: Incumbent;
+  active?: Active;
   readonly #paths: ReturnType<typeof sidecarPaths>;
-  readonly #election: Election;
+  readonly #queue: Election;
   readonly #changes = new EventEmitter();
   readonly #stops: (() => void)[];
-  /** `incumbent` has been read in this session. */
+  /** `active` has been read in this session. */
   #informed = false;
   #grace?: NodeJS.Timeout;
-  #plea?: z.infer<typeof Plea>;
+  #reliefRequest?: z.infer<typeof ReliefRequest>;
 
   constructor(
     private readonly session: Session,
     cluster: string,
-    private readonly self: Omit<Incumbent, 'epoch'>,
+    private readonly self: Omit<Active, 'epoch'>,
     private readonly acl: Acl,
-    onIncumbent: (incumbent?: Incumbent) => void,
+    onActive: (active?: Active) => void,
   ) {
     const changed = (): void => void this.#changes.emit('change');
     this.#paths = sidecarPaths(cluster);
     const data = JSON.stringify(self);
-    this.#election = new Election(session, {
+    this.#queue = new Election(session, {
       path: this.#paths.queue,
       data,
       acl,
@@ -54,14 +54,14 @@ export class Candidacy {
     });
     this.#stops = [
       session.watchData(this.#paths.active, (text) => {
-        this.incumbent = decode(Incumbent, text);
+        this.active = decode(Active, text);
         this.#informed = true;
-        if (this.incumbent) this.#endGrace();
-        onIncumbent(this.incumbent);
+        if (this.active) this.#endGrace();
+        onActive(this.active);
         changed();
       }),
       session.watchData(this.#paths.ailing, (text) => {
-        this.#plea = decode(Plea, text);
+        this.#reliefRequest = decode(ReliefRequest, text);
         changed();
       }),
       session.on('renewed', () => {
@@ -76,15 +76,17 @@ export class Candidacy {
     ];
   }
 
-  /** An active sidecar that has had to stand again stays in office, wherever it is in the queue. */
+  /** An active sidecar that has had to queue again stays active, wherever it is in the queue. */
   get elected(): boolean {
-    return this.#election.first && this.#informed && !this.incumbent && !this.#grace;
+    return this.#queue.first && this.#informed && !this.active && !this.#grace;
   }
 
   /** What the active sidecar says that it cannot reach, in words. */
-  get ailing(): string | undefined {
-    const plea = this.#plea;
-    return plea && plea.epoch === this.incumbent?.epoch ? plea.lacks.join(' and ') : undefined;
+  get activeLacks(): string | undefined {
+    const request = this.#reliefRequest;
+    return request && request.epoch === this.active?.epoch
+      ? request.lacks.join(' and ')
+      : undefined;
   }
 
   /** Resolves at the next news from ZooKeeper. Rejects if the signal aborts first. */
@@ -97,21 +99,21 @@ export class Candidacy {
     while (this.elected !== elected) await this.changed(signal);
   }
 
-  /** Tells the others, and the workers. `deposed` is called if one with a higher epoch has. */
-  takeOffice(epoch: number, inOffice: () => void, deposed: () => void): Hold {
+  /** Tells the others, and the workers. `onReplaced` is called if one with a higher epoch has. */
+  becomeActive(epoch: number, onAnnounced: () => void, onReplaced: () => void): Hold {
     return this.session.hold(this.#paths.active, JSON.stringify({ ...this.self, epoch }), {
       acl: this.acl,
-      replaces: (existing) => (decode(Incumbent, existing)?.epoch ?? -1) < epoch,
-      onHeld: inOffice,
-      onLost: deposed,
+      replaces: (existing) => (decode(Active, existing)?.epoch ?? -1) < epoch,
+      onHeld: onAnnounced,
+      onLost: onReplaced,
     });
   }
 
   /** Asks the standbys for relief, until the hold is released. */
-  plead(epoch: number, lacks: Lack[]): Hold {
+  askForRelief(epoch: number, lacks: Lack[]): Hold {
     return this.session.hold(this.#paths.ailing, JSON.stringify({ epoch, lacks }), {
       acl: this.acl,
-      replaces: (existing) => (decode(Plea, existing)?.epoch ?? -1) < epoch,
+      replaces: (existing) => (decode(ReliefRequest, existing)?.epoch ?? -1) < epoch,
     });
   }
 
@@ -123,8 +125,8 @@ export class Candidacy {
     return { granted, held: () => hold.held, release: () => hold.release() };
   }
 
-  standAgain(): void {
-    this.#election.standAgain();
+  requeue(): void {
+    this.#queue.standAgain();
   }
 
   /** Its nodes go with the session. */

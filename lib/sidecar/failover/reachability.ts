@@ -3,24 +3,24 @@
 import type { Clock } from '../../base/clock.ts';
 import { MAX_WAIT_MS } from '../../protocol/rm.ts';
 import type { Hold } from '../../zookeeper/session.ts';
-import type { Lack } from './candidacy.ts';
+import type { Lack } from './election.ts';
 
 /** A poll is answered within its wait, so functions that are silent for this long are lost. */
 export const FUNCTIONS_LOST_MS = MAX_WAIT_MS + 10_000;
 
-export class Ailment {
+export class Reachability {
   /** It has asked for relief in this term. */
-  declared = false;
+  askedForRelief = false;
   readonly #lacking = new Set<Lack>();
   /** What has answered at any time in this term. */
   readonly #reached = new Set<Lack>();
-  #plea?: Hold;
+  #reliefRequest?: Hold;
   #cancel = (): void => {};
   #closed = false;
 
   constructor(
     private readonly clock: Clock,
-    private readonly plead: (lacks: Lack[]) => Hold,
+    private readonly askForRelief: (lacks: Lack[]) => Hold,
   ) {
     this.#awaitFunctions();
   }
@@ -49,7 +49,7 @@ export class Ailment {
   async close(): Promise<void> {
     this.#closed = true;
     this.#cancel();
-    await this.#plea?.release();
+    await this.#reliefRequest?.release();
   }
 
   #awaitFunctions(): void {
@@ -60,10 +60,11 @@ export class Ailment {
     if (lost === this.#lacking.has(what)) return;
     if (lost) this.#lacking.add(what);
     else this.#lacking.delete(what);
-    const before = this.#plea;
+    const before = this.#reliefRequest;
     // A new hold keeps the node of the one that it follows, so standbys see no gap.
-    this.#plea = this.#lacking.size > 0 ? this.plead([...this.#lacking]) : undefined;
+    this.#reliefRequest =
+      this.#lacking.size > 0 ? this.askForRelief([...this.#lacking]) : undefined;
     void before?.release();
-    this.declared = true;
+    this.askedForRelief = true;
   }
 }

@@ -8,15 +8,15 @@ import type { Driver } from '../../protocol/driver.ts';
 import { isProblem, Problem } from '../../protocol/problem.ts';
 import { Session } from '../../zookeeper/session.ts';
 import { Loop, type LoopOptions } from '../loop.ts';
-import { Outage } from '../outage.ts';
+import { OutageLog } from '../outage-log.ts';
 import { RETRY_MS, shortened } from '../rm-watch.ts';
 import { type RunWorkers, tryAgain } from '../workers/run-workers.ts';
 import type { Bearer } from '../workers/worker-tokens.ts';
-import { Ailment } from './ailment.ts';
-import { Candidacy, type Incumbent } from './candidacy.ts';
+import { type Active, SidecarElection } from './election.ts';
 import { Fenced, isWrongSecret, refusedSecret, takeEpoch } from './epoch.ts';
 import { forward } from './forward.ts';
 import { Publisher } from './publisher.ts';
+import { Reachability } from './reachability.ts';
 import { Relief, type Term } from './relief.ts';
 import { ZooKeeperAccess } from './zookeeper-access.ts';
 
@@ -24,7 +24,7 @@ import { ZooKeeperAccess } from './zookeeper-access.ts';
 const BETWEEN_TERMS_MS = 1000;
 
 /** Two sidecars with different ZooKeepers would replace each other for ever. */
-const FIGHT_OUSTINGS = 3;
+const FIGHT_TAKEOVERS = 3;
 const FIGHT_WINDOW_MS = 300_000;
 
 export interface ZooKeeperOptions {
@@ -47,35 +47,35 @@ interface Options extends Omit<LoopOptions, 'driver' | 'epoch' | 'publisher' | '
   tryRm?(signal: AbortSignal): Promise<void>;
 }
 
-export class Succession {
+export class Failover {
   /** Settles once stopped, with all closed. */
   readonly done: Promise<void>;
   readonly #access: ZooKeeperAccess;
   readonly #session: Session;
-  readonly #candidacy: Candidacy;
+  readonly #election: SidecarElection;
   readonly #relief: Relief;
-  readonly #outage: Outage;
+  readonly #outage: OutageLog;
   readonly #closing = new AbortController();
-  /** Aborts when the incumbent changes. */
-  #incumbency = new AbortController();
+  /** Aborts when another sidecar becomes the active one, or none is. */
+  #activeChanged = new AbortController();
   #loop?: Loop;
   /** How the term that has just ended went, until `Relief` has been told. */
   #lastTerm?: Term;
-  #oustings: number[] = [];
+  #takeovers: number[] = [];
   #fatal?: Error;
 
   constructor(private readonly options: Options) {
     const { zookeeper, cluster, url, log } = options;
-    this.#outage = new Outage(log);
+    this.#outage = new OutageLog(log);
     this.#access = new ZooKeeperAccess(zookeeper, options.secret, log);
     this.#session = new Session(this.#access.session);
     const { acl } = this.#access;
     const self = { url, driver: zookeeper.driver };
-    this.#candidacy = new Candidacy(this.#session, cluster, self, acl, (other) =>
+    this.#election = new SidecarElection(this.#session, cluster, self, acl, (other) =>
       this.#follow(other),
     );
     const check = (signal: AbortSignal): Promise<void> => this.#checkReach(signal);
-    this.#relief = new Relief({ candidacy: this.#candidacy, clock: options.clock, check, log });
+    this.#relief = new Relief({ election: this.#election, clock: options.clock, check, log });
     void this.#checkSecret();
     this.done = this.#run();
   }
@@ -87,9 +87,9 @@ export class Succession {
 
   async workersOf(bearer: Bearer, request: Request): Promise<RunWorkers | Response> {
     if (this.#loop) return this.#loop.workersOf(bearer);
-    const url = this.#candidacy.incumbent?.url;
+    const url = this.#election.active?.url;
     if (!url || url === this.options.url) throw tryAgain('No sidecar is active just now.');
-    return forward(request, url, this.#incumbency.signal);
+    return forward(request, url, this.#activeChanged.signal);
   }
 
   async #run(): Promise<void> {
@@ -98,27 +98,27 @@ export class Succession {
       while (!signal.aborted) {
         await this.#standByAndServe();
         if (signal.aborted) break;
-        this.#candidacy.standAgain();
+        this.#election.requeue();
         await pause(this.options.clock, BETWEEN_TERMS_MS, signal);
       }
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
       this.stop();
-      this.#candidacy.close();
+      this.#election.close();
       await this.#access.leave(this.#session, this.options.cluster);
     }
     if (this.#fatal) throw this.#fatal;
   }
 
   async #standByAndServe(): Promise<void> {
-    const standing = new AbortController();
-    const end = (): void => standing.abort();
+    const standby = new AbortController();
+    const end = (): void => standby.abort();
     this.#closing.signal.addEventListener('abort', end);
     try {
-      const { signal } = standing;
+      const { signal } = standby;
       const elected = await Promise.race([
-        this.#candidacy.until(true, signal).then(() => true),
+        this.#election.until(true, signal).then(() => true),
         this.#relief.due(this.#lastTerm, signal).then(() => false),
       ]);
       this.#lastTerm = undefined;
@@ -136,7 +136,7 @@ export class Succession {
   async #bid(elected: boolean): Promise<number | undefined> {
     const { cluster, webhooks, clock } = this.options;
     const bid = new AbortController();
-    const overtaken = elected ? this.#candidacy.until(false, bid.signal) : undefined;
+    const overtaken = elected ? this.#election.until(false, bid.signal) : undefined;
     void pause(clock, this.#session.timeoutMs, this.#closing.signal, overtaken).then(() =>
       bid.abort(),
     );
@@ -147,15 +147,17 @@ export class Succession {
     }
   }
 
-  async #serve(epoch: number, inOffice: () => void): Promise<void> {
+  async #serve(epoch: number, onAnnounced: () => void): Promise<void> {
     const { zookeeper, url, ...options } = this.options;
     const opening = new AbortController();
     const giveUp = (): void => opening.abort();
     this.#closing.signal.addEventListener('abort', giveUp);
-    const office = this.#candidacy.takeOffice(epoch, inOffice, () =>
+    const activeNode = this.#election.becomeActive(epoch, onAnnounced, () =>
       this.#loop ? this.#loop.fence() : giveUp(),
     );
-    const ailment = new Ailment(options.clock, (lacks) => this.#candidacy.plead(epoch, lacks));
+    const reachability = new Reachability(options.clock, (lacks) =>
+      this.#election.askForRelief(epoch, lacks),
+    );
     const publisher = new Publisher({
       ...options,
       session: this.#session,
@@ -165,51 +167,51 @@ export class Succession {
       auth: this.#access.auth,
     });
     try {
-      const driver = await this.#open(epoch, ailment, opening.signal);
+      const driver = await this.#open(epoch, reachability, opening.signal);
       if (opening.signal.aborted) return await driver.close();
       const loop = (this.#loop = new Loop({
         ...options,
         driver,
         epoch,
         publisher,
-        contacts: ailment,
+        contacts: reachability,
       }));
       options.log(`This sidecar is now active, with epoch ${epoch}.`);
       void publisher.sweep((runs) => loop.ended(runs));
       await loop.done;
     } catch (error) {
       // A standby that brings relief takes its epoch before ZooKeeper hears of it.
-      if (error instanceof Fenced) this.#replaced(office.held && !ailment.declared);
+      if (error instanceof Fenced) this.#replaced(activeNode.held && !reachability.askedForRelief);
       else if (!opening.signal.aborted) throw error;
     } finally {
       this.#loop = undefined;
       this.#closing.signal.removeEventListener('abort', giveUp);
-      this.#lastTerm = ailment.futile ? 'futile' : 'useful';
-      await ailment.close();
+      this.#lastTerm = reachability.futile ? 'futile' : 'useful';
+      await reachability.close();
       await publisher.close();
-      await office.release();
+      await activeNode.release();
     }
   }
 
   /**
    * A driver whose settings passed at the start fails to open because its RM is away. The sidecar then
-   * stays in office, as one that has lost the RM does, until that is back or a standby brings relief.
+   * stays active, as one that has lost the RM does, until that is back or a standby brings relief.
    */
-  async #open(epoch: number, ailment: Ailment, signal: AbortSignal): Promise<Driver> {
+  async #open(epoch: number, reachability: Reachability, signal: AbortSignal): Promise<Driver> {
     const { openDriver, tryRm, webhooks, cluster, clock, log } = this.options;
     for (let told: string | undefined; ; signal.throwIfAborted()) {
       try {
         const driver = await openDriver(signal);
         if (told) log('The RM answers again.');
-        ailment.rmChanged(false);
+        reachability.rmChanged(false);
         return driver;
       } catch (error) {
         if (!tryRm || signal.aborted) throw error;
         const rmFault = shortened(error);
         if (rmFault !== told) log(`The RM is out of reach. ${(told = rmFault)}`);
-        ailment.rmChanged(true);
+        reachability.rmChanged(true);
         await webhooks.poll({ cluster, epoch, rmFault }, signal).then(
-          () => ailment.functionsAnswered(),
+          () => reachability.functionsAnswered(),
           (refusal: unknown) => {
             if (isProblem(refusal, 'stale-epoch')) throw new Fenced(cluster);
           },
@@ -219,18 +221,18 @@ export class Succession {
     }
   }
 
-  #follow(incumbent?: Incumbent): void {
+  #follow(active?: Active): void {
     const { url, zookeeper, log } = this.options;
-    this.#incumbency.abort();
-    this.#incumbency = new AbortController();
-    setMaxListeners(0, this.#incumbency.signal);
-    if (!incumbent || incumbent.url === url) return;
-    if ((incumbent.driver ?? zookeeper.driver) === zookeeper.driver) {
-      return log(`Standing by. The active sidecar is at ${incumbent.url}.`);
+    this.#activeChanged.abort();
+    this.#activeChanged = new AbortController();
+    setMaxListeners(0, this.#activeChanged.signal);
+    if (!active || active.url === url) return;
+    if ((active.driver ?? zookeeper.driver) === zookeeper.driver) {
+      return log(`Standing by. The active sidecar is at ${active.url}.`);
     }
     this.#fail(
       new Error(
-        `The active sidecar's driver is ${incumbent.driver}, and this one's is ${zookeeper.driver}. ` +
+        `The active sidecar's driver is ${active.driver}, and this one's is ${zookeeper.driver}. ` +
           'At a failover it would start every container a second time. Give it the same flags.',
       ),
     );
@@ -240,9 +242,9 @@ export class Succession {
   #replaced(unseen: boolean): void {
     const { cluster, log } = this.options;
     const now = performance.now();
-    const recent = this.#oustings.filter((at) => now - at < FIGHT_WINDOW_MS);
-    this.#oustings = unseen ? [...recent, now] : [];
-    if (this.#oustings.length < FIGHT_OUSTINGS) {
+    const recent = this.#takeovers.filter((at) => now - at < FIGHT_WINDOW_MS);
+    this.#takeovers = unseen ? [...recent, now] : [];
+    if (this.#takeovers.length < FIGHT_TAKEOVERS) {
       return log('A newer sidecar has taken over, so this one stands by. Containers run on.');
     }
     this.#fail(

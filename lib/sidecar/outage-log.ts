@@ -1,7 +1,7 @@
 import { describe } from '../base/error-text.ts';
 
 /** Logs one line when calls start to fail and one when all work again, however many callers retry. */
-export class Outage {
+export class OutageLog {
   readonly #failing = new Set<object>();
 
   constructor(private readonly log: (message: string) => void) {}

@@ -9,29 +9,29 @@ export interface Waiting {
 
 interface Listener {
   topics: string[];
-  rung: AbortController;
+  notified: AbortController;
   dueAt: number;
 }
 
 /** Ends long polls early when this same function instance stores what they wait for. */
-export class Bells {
+export class Notifier {
   readonly #listeners = new Set<Listener>();
 
   constructor(private readonly clock: Clock) {}
 
-  /** A timer's bell says when it is due, which spares its listeners a read. */
-  ring(topic: string, dueAt = Infinity): void {
+  /** Wakes those who watch the topic. For a timer it says when that is due, which spares them a read. */
+  notify(topic: string, dueAt = Infinity): void {
     for (const listener of this.#listeners) {
       if (!listener.topics.includes(topic)) continue;
       listener.dueAt = Math.min(listener.dueAt, dueAt);
       // With no reason it would make an exception, stack and all.
-      listener.rung.abort(topic);
+      listener.notified.abort(topic);
     }
   }
 
   /**
    * Looks until it finds something or the time is up, and returns what it saw last. Each look is
-   * given the earliest time that was rung since the one before it began.
+   * given the earliest time that was notified since the one before it began.
    */
   async watch<T extends { found: boolean; againAt?: number }>(
     topics: string[],
@@ -42,8 +42,8 @@ export class Bells {
     const deadline = began + waitMs;
     for (let dueAt = Infinity; ;) {
       // Listening starts before the look, so nothing stored during it is missed.
-      const listener = { topics, rung: new AbortController(), dueAt: Infinity };
-      const stop = (): void => listener.rung.abort();
+      const listener = { topics, notified: new AbortController(), dueAt: Infinity };
+      const stop = (): void => listener.notified.abort();
       this.#listeners.add(listener);
       signal?.addEventListener('abort', stop);
       try {
@@ -53,7 +53,7 @@ export class Bells {
         const over = now >= deadline || (now < began - recheckMs && waitMs < Infinity);
         if (seen.found || over || signal?.aborted) return seen;
         const until = Math.min(deadline, now + recheckMs, seen.againAt ?? Infinity);
-        const notified = listener.rung.signal;
+        const notified = listener.notified.signal;
         // Even a notice that came during the look waits one turn, so a burst costs one more look.
         if (notified.aborted) await pause(this.clock, 0);
         else await pause(this.clock, Math.max(1, until - now), notified);
