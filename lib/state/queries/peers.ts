@@ -67,11 +67,3 @@ function isKnown(state: State, { role, index, port }: Reference, orResting: bool
 export function expectation(draft: Draft, role: string): number | undefined {
   return referencesTo(draft.spec, role).length > 0 ? draft.now + PEER_PATIENCE_MS : undefined;
 }
-
-/** Lets the last addresses of instances that have stayed down stand for them. */
-export function stopExpecting(draft: Draft): void {
-  for (const instance of draft.budgeted(draft.members(instances.expected()))) {
-    if ((instance.expectedUntil ?? 0) > draft.now) return;
-    draft.patch('instances', nameOf(instance), { expectedUntil: undefined });
-  }
-}

@@ -8,6 +8,22 @@ import { nameOf } from '../model/names.ts';
 import type { Amnesty, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { gangWith } from '../queries/gang/members.ts';
+import type { Timer } from './pass.ts';
+import { putBack, putBackRows } from './timers.ts';
+
+/** The start and the end of a spell, which count from when requests were first unmet. */
+export const amnestyTimer: Timer = {
+  due: amnestyDue,
+  afterStepBack(draft) {
+    const { amnesty } = draft.app;
+    if (amnesty) {
+      const spell = putBack(draft, amnesty.spell, { until: AMNESTY_MS, forAt: 0 });
+      const fitted = putBack(draft, amnesty, { barredAt: 0 });
+      draft.patchApp({ amnesty: spell === amnesty.spell ? fitted : { ...fitted, spell } });
+    }
+    putBackRows(draft, instances.unmet(), (instance) => putBack(draft, instance, { unmetAt: 0 }));
+  },
+};
 
 /** Begins and ends spells, and says whether one is on. `needed` is whether any host is to be barred. */
 export function grantAmnesty(draft: Draft, needed: boolean): boolean {
@@ -49,7 +65,7 @@ function longestUnmet(state: State): Instance | undefined {
 }
 
 /** When the present spell ends, or the next begins. Spells come ever less often while they go on. */
-export function amnestyDue(state: State): number | undefined {
+function amnestyDue(state: State): number | undefined {
   const { amnesty } = state.app;
   if (!amnesty || amnesty.spell) return amnesty?.spell?.until;
   const unmetAt = longestUnmet(state)?.unmetAt;

@@ -2,12 +2,31 @@ import type { Draft } from '../model/draft.ts';
 import { hosts, instances, strikes } from '../model/indexes.ts';
 import { nameOf } from '../model/names.ts';
 import type { State } from '../model/state.ts';
-import { grantAmnesty } from './amnesty.ts';
+import { amnestyTimer, grantAmnesty } from './amnesty.ts';
+import type { Pass, Timer } from './pass.ts';
 import { giveUpOn } from './placement.ts';
-import { judgeStrikes } from './strikes.ts';
+import { patienceOf } from './slow-workers.ts';
+import { judgeStrikes, strikesTimer } from './strikes.ts';
+import { putBack, putBackRows, stopMs } from './timers.ts';
+
+/** An instance that was slow on a host keeps it barred only until `shuns.until`. */
+const shunningTimer: Timer = {
+  due: (draft) => draft.first(instances.shunning())?.shuns?.until,
+  afterStepBack: (draft) =>
+    putBackRows(draft, instances.shunning(), ({ role, shuns }) => {
+      const spec = draft.roleSpec(role);
+      return { shuns: putBack(draft, shuns, { until: spec && stopMs(spec) + patienceOf(spec) }) };
+    }),
+};
+
+export const blacklistPass: Pass = {
+  during: 'active',
+  run: updateBlacklist,
+  timers: [strikesTimer, shunningTimer, amnestyTimer],
+};
 
 /** Bars, for all roles, each host that there is evidence against or that a slow instance shuns. */
-export function updateBlacklist(draft: Draft): void {
+function updateBlacklist(draft: Draft): void {
   judgeStrikes(draft);
   for (const instance of draft.budgeted(draft.members(instances.shunning()))) {
     if ((instance.shuns?.until ?? 0) > draft.now) break;

@@ -5,8 +5,18 @@ import { release } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
 import { reasonClause } from '../queries/probe-reasons.ts';
+import type { Pass } from './pass.ts';
+import { limitOnRows } from './timers.ts';
 
-export function replaceHanging(draft: Draft): void {
+export const hangingPass: Pass = {
+  during: 'active',
+  run: replaceHanging,
+  timers: [
+    limitOnRows(containers.hanging(), 'restartAt', ({ launch }) => launch?.restartAfterMs ?? 0),
+  ],
+};
+
+function replaceHanging(draft: Draft): void {
   for (const container of draft.budgeted(draft.members(containers.hanging()))) {
     if ((container.restartAt ?? 0) > draft.now) return;
     const limit = formatDuration(container.launch?.restartAfterMs ?? 0);

@@ -1,16 +1,10 @@
 // Which markers the state names. The store writes a marker before the commit that names it.
 import type { Draft } from '../model/draft.ts';
-import { containers, hosts, instances, messages } from '../model/indexes.ts';
 import { COMMIT_RETENTION_MS } from '../model/limits.ts';
 import type { MarkerKind } from '../model/records.ts';
-import { timeoutOf } from '../queries/gang/holds.ts';
-import { gangOf } from '../queries/gang/members.ts';
 import { hasUntakenCommands } from '../views/commands.ts';
-import { amnestyDue } from './amnesty.ts';
-import { followingDue } from './references.ts';
-import { rollDeadline } from './rolls.ts';
-import { strikesDue } from './strikes.ts';
-import { deadlinesOf } from './verdict.ts';
+import { applies } from './pass.ts';
+import { PASSES } from './passes.ts';
 
 /** The last thing done to a draft. */
 export function nameMarkers(draft: Draft): void {
@@ -45,27 +39,13 @@ function name(draft: Draft, kind: MarkerKind, needed?: boolean, cluster?: string
 }
 
 /** The earliest time at which a review would do something though nothing else has happened. */
-function nextDue(state: Draft): number | undefined {
-  const { endedAt, ending } = state.app;
-  if (endedAt !== undefined) return undefined;
-  const times = [state.first(hosts.fading())?.lostAt, ending?.killAt];
-  times.push(state.first(messages.pending())?.deadline);
-  if (state.active) {
-    times.push(state.first(containers.hanging())?.restartAt);
-    times.push(strikesDue(state), amnestyDue(state));
-    times.push(state.first(instances.expected())?.expectedUntil);
-    times.push(state.first(instances.shunning())?.shuns?.until);
-    times.push(timeoutOf(state), gangOf(state)?.retryAt);
-    for (const { at } of deadlinesOf(state)) times.push(at);
-    for (const role of state.roles) {
-      const { name, roll } = role;
-      const watch = state.get('watches', name);
-      times.push(roll?.calmAt, rollDeadline(state, role), watch?.pending && watch.dueAt);
-      times.push(followingDue(state, role));
-      times.push(state.first(instances.backingOff(name))?.backoffUntil);
-      times.push(state.first(instances.escalating(name))?.request?.escalateAt);
-    }
+function nextDue(draft: Draft): number | undefined {
+  if (draft.app.endedAt !== undefined) return undefined;
+  const { roles } = draft;
+  let due = Infinity;
+  for (const pass of PASSES) {
+    if (!applies(pass, draft)) continue;
+    for (const timer of pass.timers) due = Math.min(due, timer.due(draft, roles) ?? Infinity);
   }
-  const due = Math.min(...times.filter((time) => time !== undefined));
   return due === Infinity ? undefined : due;
 }

@@ -1,4 +1,5 @@
 import { formatDuration } from '../../spec/schema/units.ts';
+import { backoffAfter } from '../actions/failures.ts';
 import { ask, cancel, type Where } from '../actions/requests.ts';
 import type { Draft } from '../model/draft.ts';
 import { hostUses, instances } from '../model/indexes.ts';
@@ -17,10 +18,59 @@ import {
 import { fallbackOf, revisionFor } from '../queries/fallback.ts';
 import { escalationDelay, gangMayAsk } from '../queries/gang/members.ts';
 import { awaitedRoles } from '../queries/up.ts';
+import { eachRole, type Limit, type Pass, type Timer } from './pass.ts';
 import { spread } from './spread.ts';
+import { earliest, putBack, putBackRows, specified } from './timers.ts';
+
+/** After a short life, an instance asks for no container until `backoffUntil`. */
+const backoffTimer: Timer = {
+  due: (draft, roles) =>
+    earliest(roles, ({ name }) => draft.first(instances.backingOff(name))?.backoffUntil),
+  afterStepBack(draft) {
+    for (const [{ name }, spec] of specified(draft)) {
+      putBackRows(draft, instances.backingOff(name), (instance) =>
+        putBack(draft, instance, { backoffUntil: backoffAfter(spec, instance.shortLives ?? 0) }),
+      );
+    }
+  },
+};
+
+/** A request that names hosts is widened at `escalateAt`, if none of them has met it. */
+const escalationTimer: Timer = {
+  due: (draft, roles) =>
+    earliest(roles, ({ name }) => draft.first(instances.escalating(name))?.request?.escalateAt),
+  queues: (state, roles) => roles.map(({ name }) => escalationLimits(state, name)),
+  afterStepBack(draft) {
+    for (const [{ name }, spec] of specified(draft)) {
+      const escalateAt = escalationDelay(draft, name, spec);
+      putBackRows(draft, instances.escalating(name), ({ request }) => ({
+        request: putBack(draft, request, { askedAt: 0, escalateAt }),
+      }));
+    }
+  },
+};
+
+export const placementPass: Pass = {
+  during: 'active',
+  run: eachRole(place),
+  timers: [escalationTimer, backoffTimer],
+};
+
+function* escalationLimits(state: State, role: string): Generator<Limit> {
+  const spec = state.roleSpec(role);
+  if (!spec) return;
+  for (const { request, ...instance } of state.members(instances.escalating(role))) {
+    yield {
+      dueAt: request?.escalateAt,
+      spanMs: escalationDelay(state, role, spec) + 1,
+      renew: (draft, escalateAt) =>
+        draft.patch('instances', nameOf(instance), { request: { ...request!, escalateAt } }),
+    };
+  }
+}
 
 /** Gives each of the role's waiting instances a request, and keeps the open ones right. */
-export function place(draft: Draft, role: Role): void {
+function place(draft: Draft, role: Role): void {
   const fallback = fallbackOf(draft, role.name);
   const demands = [draft.app.revision, fallback].flatMap(
     (revision) => (revision && demandAt(draft, role.name, revision)) || [],

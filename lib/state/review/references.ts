@@ -14,6 +14,24 @@ import {
 } from '../queries/references/due.ts';
 import { downCount, paced } from '../queries/rolls.ts';
 import { isUp, upCount } from '../queries/up.ts';
+import type { Timer } from './pass.ts';
+import { carryPacing, earliest, putBack, specified } from './timers.ts';
+
+/** Restarts wait for the addresses to stand still, and for the last batch's `update.minReady`. */
+export const followingTimer: Timer = {
+  due: (draft, roles) => earliest(roles, (role) => followingDue(draft, role)),
+  afterStepBack(draft) {
+    for (const [{ name, following }, { update }] of specified(draft)) {
+      const spans = { calmAt: update.minReady, sinceAt: 0 };
+      draft.patch('roles', name, { following: putBack(draft, following, spans) });
+    }
+  },
+  afterLeap(draft, leap) {
+    for (const [{ name, following }] of specified(draft)) {
+      draft.patch('roles', name, { following: carryPacing(leap, following) });
+    }
+  },
+};
 
 export function followReferences(draft: Draft, role: Role): void {
   const { name } = role;
@@ -68,7 +86,7 @@ function isAtRest(draft: Draft, role: string): boolean {
 }
 
 /** The next time at which `followReferences` may act on a role though nothing else happens. */
-export function followingDue(draft: Draft, role: Role): number | undefined {
+function followingDue(draft: Draft, role: Role): number | undefined {
   if (!role.following) return undefined;
   const { sinceAt, calmAt = Infinity } = role.following;
   const still = stillAt(draft, sinceAt, dueRestarts(draft, role));

@@ -26,6 +26,57 @@ import {
 import { isSetUpPending } from '../queries/set-up.ts';
 import { editionOf } from '../queries/template.ts';
 import { healthDeadline, isSetUp, servicesAwaiting, upCount } from '../queries/up.ts';
+import type { Pass, Timer } from './pass.ts';
+import { carryPacing, earliest, putBack, stopMs } from './timers.ts';
+
+/** A roll fails if an instance that it took down is not ready within `update.timeout`. */
+const timeoutTimer: Timer = {
+  due: (draft, roles) => earliest(roles, (role) => rollDeadline(draft, role)),
+  *limits(state, roles) {
+    for (const role of roles) {
+      const { name, roll } = role;
+      const spec = roll && state.roleSpec(name);
+      if (!roll || !spec) continue;
+      yield {
+        dueAt: rollDeadline(state, role),
+        spanMs: allowedMs(spec),
+        renew: (draft, deadline) => draft.patch('roles', name, { roll: { ...roll, deadline } }),
+      };
+    }
+  },
+  afterStepBack(draft) {
+    for (const [{ name }, roll, spec] of rolls(draft)) {
+      draft.patch('roles', name, { roll: putBack(draft, roll, { deadline: allowedMs(spec) }) });
+    }
+  },
+};
+
+/** It also acts on `health.for`, whose timer is the verdict's. */
+export const failedRollsPass: Pass = {
+  during: 'active',
+  run: haltFailedRolls,
+  timers: [timeoutTimer],
+};
+
+/** A roll goes on once its newest container has stayed ready for `update.minReady`. */
+export const minReadyTimer: Timer = {
+  due: (_, roles) => earliest(roles, ({ roll }) => roll?.calmAt),
+  afterStepBack(draft) {
+    for (const [{ name }, roll, { update }] of rolls(draft)) {
+      draft.patch('roles', name, { roll: putBack(draft, roll, { calmAt: update.minReady }) });
+    }
+  },
+  afterLeap(draft, leap) {
+    for (const [{ name }, roll] of rolls(draft)) {
+      draft.patch('roles', name, { roll: carryPacing(leap, roll) });
+    }
+  },
+};
+
+/** The timeout is for the new container, so the old one's time to stop comes on top. */
+function allowedMs(spec: RoleSpec): number {
+  return stopMs(spec) + spec.update.timeout;
+}
 
 function* rolls(state: State): Generator<[Role, Roll, RoleSpec]> {
   for (const role of state.roles) {
@@ -35,7 +86,7 @@ function* rolls(state: State): Generator<[Role, Roll, RoleSpec]> {
 }
 
 /** Pauses each roll that has failed or timed out, or takes the app back. That may resize roles. */
-export function haltFailedRolls(draft: Draft): void {
+function haltFailedRolls(draft: Draft): void {
   for (const [role, roll, spec] of draft.budgeted(rolls(draft))) {
     let failure = !roll.paused && failureOf(draft, role, roll, spec);
     if (!failure) continue;
@@ -75,7 +126,7 @@ function failureOf(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): string
 }
 
 /** A deadline that passes while every instance is up waits for the next to go down. */
-export function rollDeadline(state: State, role: Role): number | undefined {
+function rollDeadline(state: State, role: Role): number | undefined {
   return role.roll?.deadline && downCount(state, role) > 0 ? role.roll.deadline : undefined;
 }
 
@@ -130,8 +181,8 @@ function advance(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): void {
   const waits = roll.paused || heldBy(draft, role);
   if (!waits && takeNext(draft, role, roll, batch)) deadline = undefined;
   if (!waits && downCount(draft, role) > 0) {
-    // The timeout is for the new container, so the old one's time to stop or be lost comes on top.
-    deadline ??= draft.now + spec.stop.drain + spec.stop.grace + timeout;
+    deadline ??= draft.now + allowedMs(spec);
+    // So as not to fail for a host that is down, it also waits until that is given up.
     for (const [, lostAt] of stranded(draft, role)) deadline = Math.max(deadline, lostAt + timeout);
   } else if (waits || !roll.calmAt) {
     // It stands during `minReady`, or a container that flaps would never time out.

@@ -3,6 +3,7 @@ import type { SlowVerdict } from '../../protocol/api.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import { release } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
+import { containers } from '../model/indexes.ts';
 import { KEPT_VERDICTS, SHUN_WINDOWS } from '../model/limits.ts';
 import type { Role, Watch } from '../model/records.ts';
 import { medianRate } from '../model/slow/numbers.ts';
@@ -10,6 +11,34 @@ import { countIn, gangWith } from '../queries/gang/members.ts';
 import { type Case, gather } from '../queries/slow/findings.ts';
 import { isHung, railAgainst, type Scene, shareOf, WORTHWHILE } from '../queries/slow/rails.ts';
 import { type Subject, survey } from '../queries/slow/survey.ts';
+import type { Timer } from './pass.ts';
+import { earliest, putBack, specified } from './timers.ts';
+
+/** A role's next check is at its watch's `dueAt`, once a report of progress has made it pending. */
+export const slowCheckTimer: Timer = {
+  due: (draft, roles) =>
+    earliest(roles, ({ name }) => {
+      const watch = draft.get('watches', name);
+      return watch?.pending && watch.dueAt;
+    }),
+  afterStepBack(draft) {
+    for (const [{ name }, spec] of specified(draft)) putBackProgress(draft, name, spec);
+  },
+};
+
+/** With these dates left ahead, no report would be worth a commit and no worker would seem silent. */
+function putBackProgress(draft: Draft, role: string, { slow }: RoleSpec): void {
+  const watch = draft.get('watches', role);
+  const spans = { checkedAt: 0, hearingAt: 0, actedAt: 0, dueAt: slow.window };
+  const fitted = putBack(draft, watch, spans);
+  if (!fitted || fitted === watch) return;
+  for (const container of draft.budgeted(draft.members(containers.inState(role, 'running')))) {
+    const progress = putBack(draft, container.progress, { at: 0 });
+    if (progress === container.progress) continue;
+    draft.patch('containers', container.id, { progress, pace: undefined });
+  }
+  if (!draft.full) draft.put('watches', role, fitted);
+}
 
 export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
   const watch = draft.get('watches', role);

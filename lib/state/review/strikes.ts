@@ -1,15 +1,32 @@
 // Decides which hosts have had too many failures, and lets old failures lapse.
+import { isAhead } from '../../base/clock.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers, instances, strikes } from '../model/indexes.ts';
 import { MIN_PROOF_MS } from '../model/limits.ts';
 import { roleOnHost } from '../model/names.ts';
 import type { Container, Strikes } from '../model/records.ts';
-import type { State } from '../model/state.ts';
 import { exceededUntil, strikesOn } from '../queries/strikes.ts';
+import type { Timer } from './pass.ts';
+import { earlier, earliest, putBackRows } from './timers.ts';
 
 /** With more of a role's containers on one host, the host is taken to run the role well. */
 const MAX_INSPECTED = 32;
+
+/** The verdict on a host may change when its failures lapse, or a container has run long enough. */
+export const strikesTimer: Timer = {
+  due: (draft) =>
+    earliest(draft.members(strikes.exceeded()), (each) =>
+      earlier(each.exceededUntil, each.checkAt),
+    ),
+  // `judgeStrikes` works out both of those from the failures' times, so only these are put back.
+  afterStepBack: (draft) =>
+    putBackRows(draft, strikes.exceeded(), ({ times }) =>
+      times.some((time) => isAhead(time, draft.now))
+        ? { times: times.map((time) => Math.min(time, draft.now)) }
+        : {},
+    ),
+};
 
 /** Weighs the evidence against each suspect host anew. */
 export function judgeStrikes(draft: Draft): void {
@@ -88,15 +105,4 @@ function weigh(
     ...guilty,
     evidence: `${witnesses.length} instances failed only there, while the role works on ${there}`,
   };
-}
-
-/** The next time at which `judgeStrikes` may come to another verdict though nothing else happens. */
-export function strikesDue(state: State): number {
-  let due = Infinity;
-  for (const { exceededUntil = Infinity, checkAt = Infinity } of state.members(
-    strikes.exceeded(),
-  )) {
-    due = Math.min(due, exceededUntil, checkAt);
-  }
-  return due;
 }

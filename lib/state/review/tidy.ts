@@ -22,9 +22,12 @@ import {
   KEPT_REVISIONS,
   KEPT_UNRELEASED,
 } from '../model/limits.ts';
+import type { Pass } from './pass.ts';
+
+export const tidyPass: Pass = { during: 'always', run: tidy, timers: [] };
 
 /** Holds everything that is only remembered to its bound. */
-export function tidy(draft: Draft): void {
+function tidy(draft: Draft): void {
   keepNewest(draft, containers.ended(), KEPT_ENDED);
   keepNewest(draft, containers.endedUnreleased(), KEPT_UNRELEASED);
   keepNewest(draft, hostUses.all(), KEPT_HOST_USES);

@@ -1,4 +1,5 @@
 // The rules by which a run as a whole comes up, succeeds or fails, other than by one ending.
+import { isAhead } from '../../base/clock.ts';
 import { formatDuration } from '../../spec/schema/units.ts';
 import { isJob } from '../../spec/spec.ts';
 import { endRun } from '../actions/run.ts';
@@ -10,8 +11,56 @@ import { isOnTrial } from '../queries/fallback.ts';
 import { unreachedDownCount } from '../queries/rolls.ts';
 import { haveSucceeded, healthDeadline, isSetUp, isUp, jobsAmong, upCount } from '../queries/up.ts';
 import { waitsOf } from '../views/waits.ts';
+import type { Pass, Timer } from './pass.ts';
+import { earliest, isSkipped, putBack, specified } from './timers.ts';
 
-export function judge(draft: Draft): void {
+/** The run's `lifetime` and `startTimeout`, and each role's `health.for`. */
+const deadlinesTimer: Timer = {
+  due: (draft) => earliest(deadlinesOf(draft), ({ at }) => at),
+  *limits(state, roles) {
+    for (const role of roles) {
+      yield {
+        dueAt: startDeadline(state, role),
+        spanMs: state.spec.startTimeout ?? 0,
+        renew: (draft, _, awaitedAt) => draft.patchApp({ awaitedAt }),
+      };
+      const health = state.roleSpec(role.name)?.health;
+      if (!health) continue;
+      yield {
+        dueAt: healthDeadline(state, role),
+        spanMs: health.for,
+        renew: (draft, _, unhealthyAt) => draft.patch('roles', role.name, { unhealthyAt }),
+      };
+    }
+  },
+  afterStepBack(draft) {
+    // The start goes first, as the roles that share it are moved with it.
+    if (draft.active) putBackStart(draft);
+    for (const [role, { health }] of specified(draft)) {
+      if (!health) continue;
+      // The 1 ms keeps a role that was added later apart from a start that has just been moved.
+      const spans = { unhealthyAt: health.after, sinceAt: 1 };
+      draft.patch('roles', role.name, putBack(draft, role, spans));
+    }
+  },
+  afterLeap(draft, leap) {
+    const by = leap.to - leap.from;
+    const { startedAt } = draft.app;
+    const { lifetime } = draft.spec;
+    if (draft.active && lifetime && isSkipped(leap, startedAt + lifetime)) {
+      moveStart(draft, Math.min(startedAt + by, leap.to));
+    }
+    for (const [{ name, sinceAt, unhealthyAt }, { health }] of specified(draft)) {
+      const warmAt = health && sinceAt + health.after;
+      if (unhealthyAt === undefined || !isSkipped(leap, warmAt)) continue;
+      draft.patch('roles', name, { unhealthyAt: Math.max(unhealthyAt, warmAt + by) });
+    }
+  },
+};
+
+export const verdictPass: Pass = { during: 'active', run: judge, timers: [deadlinesTimer] };
+
+function judge(draft: Draft): void {
   for (const role of draft.roles) observe(draft, role);
   const { roles } = draft;
   const started = roles.some(({ name }) => draft.get('tallies', name)?.started);
@@ -52,13 +101,13 @@ interface Deadline {
 }
 
 /** When `startTimeout` will fail the app. A role that an update adds later is not part of the start. */
-export function startDeadline({ app, spec }: State, role: Role): number | undefined {
+function startDeadline({ app, spec }: State, role: Role): number | undefined {
   if (!spec.startTimeout || role.cameUp || role.sinceAt !== app.startedAt) return undefined;
   return (app.awaitedAt ?? app.startedAt) + spec.startTimeout;
 }
 
 /** The times at which the run ends, unless something changes first. */
-export function* deadlinesOf(state: State): Generator<Deadline> {
+function* deadlinesOf(state: State): Generator<Deadline> {
   const { startedAt } = state.app;
   const { lifetime, startTimeout } = state.spec;
   if (lifetime) {
@@ -93,4 +142,21 @@ export function* deadlinesOf(state: State): Generator<Deadline> {
       yield { at, outcome: 'failed', explain };
     }
   }
+}
+
+function putBackStart(draft: Draft): void {
+  draft.patchApp({ awaitedAt: putBack(draft, draft.app, { awaitedAt: 0 }).awaitedAt });
+  // Users read the run's start too, so it is moved only where a deadline hangs on it.
+  const starting = draft.roles.some((role) => startDeadline(draft, role) !== undefined);
+  if ((starting || draft.spec.lifetime) && isAhead(draft.app.startedAt, draft.now)) {
+    moveStart(draft, draft.now);
+  }
+}
+
+/** Moves the run's start. The roles that it began with are known by sharing that, so theirs move too. */
+function moveStart(draft: Draft, startedAt: number): void {
+  for (const { name, sinceAt } of draft.roles) {
+    if (sinceAt === draft.app.startedAt) draft.patch('roles', name, { sinceAt: startedAt });
+  }
+  draft.patchApp({ startedAt });
 }

@@ -7,9 +7,39 @@ import { STOP_OVERDUE_MS } from '../model/limits.ts';
 import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { stoppingFirst } from '../queries/role-order.ts';
+import type { Pass, Timer } from './pass.ts';
+import { putBack, stopMs } from './timers.ts';
+
+/** At `ending.killAt` the stop is overdue, and containers that have had their grace are killed. */
+const overdueTimer: Timer = {
+  due: (draft) => draft.app.ending?.killAt,
+  *limits(state) {
+    const { ending } = state.app;
+    if (ending?.killAt === undefined) return;
+    yield {
+      dueAt: ending.killAt,
+      // This takes a walk over the containers, so it is worked out only for a limit that has run out.
+      get spanMs() {
+        return longestGraceGiven(state) + STOP_OVERDUE_MS;
+      },
+      renew: (draft, killAt) => draft.patchApp({ ending: { ...ending, killAt } }),
+    };
+  },
+  afterStepBack(draft) {
+    const { ending } = draft.app;
+    if (!ending) return;
+    const overdueMs = Math.max(0, ...Object.values(draft.spec.roles).map(stopMs)) + STOP_OVERDUE_MS;
+    if (putBack(draft, ending, { killAt: overdueMs }) === ending) return;
+    // A container of an older spec may have longer, which it takes a walk over them all to learn.
+    const killAt = Math.max(overdueMs, longestGraceGiven(draft) + STOP_OVERDUE_MS);
+    draft.patchApp({ ending: putBack(draft, ending, { killAt }) });
+  },
+};
+
+export const windDownPass: Pass = { during: 'inactive', run: windDown, timers: [overdueTimer] };
 
 /** Gives back all that a stopping run holds, and makes it final once nothing is left. */
-export function windDown(draft: Draft): void {
+function windDown(draft: Draft): void {
   if (draft.app.rmEnded) {
     for (const container of draft.budgeted(draft.members(containers.live()))) {
       endContainer(draft, container, { cause: 'released', message: 'The RM ended the app.' });
@@ -99,7 +129,7 @@ function withKills(state: State, diagnostics: string): string {
 }
 
 /** Containers that were on their way out before the stop keep their own grace. */
-export function longestGraceGiven(state: State): number {
+function longestGraceGiven(state: State): number {
   let longest = 0;
   for (const container of state.members(containers.inGrace())) {
     longest = Math.max(longest, stopTimeOf(container));
