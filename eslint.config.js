@@ -11,6 +11,24 @@ const TYPED_RULES = {
 
 const NODE_GLOBALS = ['process', 'Buffer', 'setImmediate'];
 
+/** The ways in which code can read the time, wait or draw lots without a `Clock`. */
+const OWN_TIME = [
+  "MemberExpression[object.name='Date'][property.name='now']",
+  "NewExpression[callee.name='Date'][arguments.length=0]",
+  "MemberExpression[object.name='performance']",
+  "MemberExpression[object.name='AbortSignal'][property.name='timeout']",
+  "MemberExpression[object.name='Math'][property.name='random']",
+  'CallExpression[callee.name=/^set(Timeout|Interval)$/]',
+  'ImportSpecifier[imported.name=/^(setTimeout|setInterval|systemClock)$/]',
+];
+const banTime = (selectors) => [
+  'error',
+  ...selectors.map((selector) => ({
+    selector,
+    message: 'Use the clock that the driver was given.',
+  })),
+];
+
 export default ts.config(
   { ignores: ['dist', '.cache', '**/.wrangler', '**/*.built.js'] },
   js.configs.recommended,
@@ -46,5 +64,22 @@ export default ts.config(
       'no-restricted-properties': ['error', { object: 'Math', property: 'random' }],
       'no-restricted-syntax': ['error', 'AwaitExpression'],
     },
+  },
+  {
+    // A driver keeps time by the one clock that it is given. YARN's does not take one yet.
+    files: ['lib/drivers/**/*.ts'],
+    ignores: ['lib/drivers/kit/clock.ts', 'lib/drivers/yarn/**'],
+    rules: {
+      'no-restricted-syntax': banTime([
+        ...OWN_TIME,
+        "ImportSpecifier[imported.name='machineClock']",
+      ]),
+    },
+  },
+  {
+    // Only the file that opens a driver may name the default clock.
+    files: ['lib/drivers/*/*-driver.ts'],
+    ignores: ['lib/drivers/yarn/**'],
+    rules: { 'no-restricted-syntax': banTime(OWN_TIME) },
   },
 );

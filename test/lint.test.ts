@@ -25,6 +25,13 @@ test.each([
   ['functions', "import '../lib/store/backends/postgres/url.ts';", 'may not import lib/store/b'],
   ['lib/spec', "import '../../test/support/bin.ts';", 'lib/spec may not import ../../test'],
   ['functions', "import 'node:fs';", "'node:fs' import is restricted"],
+  ['lib/drivers/kubernetes', 'Date.parse(String(Date.now()));', 'Use the clock'],
+  ['lib/drivers/local', 'setTimeout(() => {}, 1);', 'Use the clock'],
+  [
+    'lib/drivers/new',
+    "import { machineClock as c } from '../kit/clock.ts'; c.now();",
+    'Use the clock',
+  ],
 ])('%s may not %s', async (folder, text, complaint) => {
   expect(await complaints(folder, text)).toEqual([expect.stringContaining(complaint)]);
 });

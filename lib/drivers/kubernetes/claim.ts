@@ -1,5 +1,5 @@
 // One request and its pod, which is made, and made again, until it is bound and becomes a container.
-import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
+import { pause, retryDelayMs } from '../../base/clock.ts';
 import type { CommandOf, EventOf } from '../../protocol/rm.ts';
 import { sentence } from '../kit/sentence.ts';
 import type { Apartness } from './apartness.ts';
@@ -35,7 +35,7 @@ export class Claim {
   /** Why the last call failed. */
   trouble?: string;
   /** When it began to wait for a node, or on it. */
-  since = performance.now();
+  since: number;
   #waiting?: PodView;
   #request?: CommandOf<'request'>;
   #withdrawn = false;
@@ -55,7 +55,9 @@ export class Claim {
     readonly requestId: string,
     readonly role: string,
     private readonly around: Surroundings,
-  ) {}
+  ) {
+    this.since = around.clock.elapsed();
+  }
 
   get pod(): PodView | undefined {
     return this.container?.pod ?? this.#waiting;
@@ -106,7 +108,7 @@ export class Claim {
   saw(pod: PodView): void {
     if (pod.host && !this.container) {
       this.container = new Container(pod, this.#adopted, this.around);
-      this.since = performance.now();
+      this.since = this.around.clock.elapsed();
     }
     this.#waiting = this.container ? undefined : pod;
     this.container?.saw(pod);
@@ -157,8 +159,8 @@ export class Claim {
 
   /** The ports' holder may be the instance's own last pod, so it is given time to go. */
   #lacksPorts(pod: PodView): boolean {
-    const { timing, takenPorts } = this.around;
-    return performance.now() - this.since >= timing.portWaitMs && takenPorts.giveUp(pod);
+    const { timing, clock, takenPorts } = this.around;
+    return clock.elapsed() - this.since >= timing.portWaitMs && takenPorts.giveUp(pod);
   }
 
   /** A pod's affinity cannot be changed, so a new blacklist takes a new pod. */
@@ -172,8 +174,8 @@ export class Claim {
    * that finds no room by name is made again by kind, and after a while by name once more.
    */
   #needsOtherTerms({ terms: { avoids, byKind }, unschedulable }: PodView): boolean {
-    const { karpenter, timing } = this.around;
-    const now = performance.now();
+    const { karpenter, timing, clock } = this.around;
+    const now = clock.elapsed();
     if (byKind) {
       if (now - (this.#crowded ??= { avoids, at: now }).at < timing.byKindMs) return false;
     } else {
@@ -185,9 +187,9 @@ export class Claim {
 
   /** Gives nothing while the hosts are to be ruled out by name. */
   #kindsOf(avoided: string[]): Kind[] | undefined {
-    const { nodes, timing } = this.around;
+    const { nodes, timing, clock } = this.around;
     const { avoids, at = 0 } = this.#crowded ?? {};
-    const crowded = avoids === digest(...avoided) && performance.now() - at < timing.byKindMs;
+    const crowded = avoids === digest(...avoided) && clock.elapsed() - at < timing.byKindMs;
     return crowded ? nodes.kindsOf(avoided) : undefined;
   }
 
@@ -221,7 +223,8 @@ export class Claim {
   }
 
   #backOff(times: number): Promise<void> {
-    return pause(systemClock, retryDelayMs(systemClock, times), this.around.closed);
+    const { clock, closed } = this.around;
+    return pause(clock, retryDelayMs(clock, times), closed);
   }
 
   #note(error: unknown): void {

@@ -42,7 +42,11 @@ export class Cluster {
     this.mirror = new Mirror(client, {
       path: `/api/v1/namespaces/${site.namespace}/pods`,
       selector: `${LABEL.cluster}=${site.labels[LABEL.cluster]}`,
-      ...{ watchMs, view: viewOf, changed: saw, removed: lost, troubleChanged: stir },
+      watchMs,
+      view: viewOf,
+      changed: saw,
+      removed: lost,
+      troubleChanged: stir,
     });
     this.nodes = new Nodes(client, watchMs, largest, stir);
     this.karpenter = new Karpenter(client, this.nodes);

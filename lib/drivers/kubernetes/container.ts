@@ -143,7 +143,8 @@ export class Container {
       return this.#done.once(`give up ${pod.version}`, () => pods.deleteIfUnchanged(pod, AT_ONCE));
     }
     if (this.#secrets) return () => this.#deliver();
-    const due = pod.wait?.on === 'secret' && (this.#nudgesAt[0] ?? Infinity) <= performance.now();
+    const due =
+      pod.wait?.on === 'secret' && (this.#nudgesAt[0] ?? Infinity) <= this.means.clock.elapsed();
     return due ? () => pods.nudge(pod).then(() => this.#nudgesAt.shift()) : undefined;
   }
 
@@ -156,7 +157,7 @@ export class Container {
     try {
       await this.means.pods.createSecrets(this.pod, this.#secrets ?? []);
       await this.means.pods.nudge(this.pod);
-      this.#nudgesAt = NUDGE_AGAIN_MS.map((ms) => performance.now() + ms);
+      this.#nudgesAt = NUDGE_AGAIN_MS.map((ms) => this.means.clock.elapsed() + ms);
     } catch (error) {
       if (!hasStatus(error, 400, 413, 422)) throw error;
       const message = `Kubernetes refused its launch: ${sentence(error)}`;

@@ -15,11 +15,11 @@ export class Deadlines {
 
   /** Only its kubelet can finish a pod's deletion, so on a dead node the pod lingers. */
   lossOf({ host = '', removal }: PodView): Ending | undefined {
-    const { nodes, timing, isBlind } = this.means;
+    const { nodes, timing, clock, isBlind } = this.means;
     const stranded = removal && nodes.isDown(host) && !isBlind();
-    this.#strandedSince = stranded ? (this.#strandedSince ?? performance.now()) : undefined;
-    if (!stranded) return undefined;
-    if (!removal.byTaint && ageOf(this.#strandedSince) < timing.lostAfterMs) return undefined;
+    if (!stranded) return (this.#strandedSince = undefined);
+    const since = (this.#strandedSince ??= clock.elapsed());
+    if (!removal.byTaint && clock.elapsed() - since < timing.lostAfterMs) return undefined;
     return { cause: 'host-lost', message: `${host} is not ready, and its pod is being deleted.` };
   }
 
@@ -29,7 +29,7 @@ export class Deadlines {
    * pull. Those two therefore have the time of the whole set-up.
    */
   failureOf({ wait, host = '' }: PodView): Ending | undefined {
-    const { nodes, timing, isBlind } = this.means;
+    const { nodes, timing, clock, isBlind } = this.means;
     if (!wait || wait.on === 'launch' || nodes.isDown(host) || isBlind()) {
       return (this.#faultySince = this.#setUpSince = this.#pulls = undefined);
     }
@@ -40,26 +40,23 @@ export class Deadlines {
     if (this.#keepsFailingToPull(wait)) return after(timing.faultMs);
     const faulty = wait.on === 'fault';
     const since = faulty
-      ? (this.#faultySince ??= performance.now())
-      : (this.#setUpSince ??= performance.now());
+      ? (this.#faultySince ??= clock.elapsed())
+      : (this.#setUpSince ??= clock.elapsed());
     const limit = faulty ? timing.faultMs : timing.setUpMs;
-    return ageOf(since) < limit ? undefined : after(limit);
+    return clock.elapsed() - since < limit ? undefined : after(limit);
   }
 
   /** This is judged only as a failure appears, as then no pull is under way. */
   #keepsFailingToPull({ on }: Wait): boolean {
-    const { pulls, faultMs } = this.means.timing;
+    const { timing, clock } = this.means;
+    const { pulls, faultMs } = timing;
     if (on !== 'failed-pull') {
       if (this.#pulls) this.#pulls.shownAt = undefined;
       return false;
     }
-    const seen = (this.#pulls ??= { since: performance.now(), failed: 0 });
+    const seen = (this.#pulls ??= { since: clock.elapsed(), failed: 0 });
     if (seen.shownAt === undefined)
-      [seen.shownAt, seen.failed] = [performance.now(), seen.failed + 1];
+      [seen.shownAt, seen.failed] = [clock.elapsed(), seen.failed + 1];
     return seen.failed >= pulls && seen.shownAt - seen.since >= faultMs;
   }
-}
-
-function ageOf(since = performance.now()): number {
-  return performance.now() - since;
 }

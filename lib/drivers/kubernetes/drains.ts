@@ -34,7 +34,7 @@ export class PodOwner {
 
   /** Gives nothing if the sidecar may not read the namespace, and then warns once. */
   reference(warn: (text: string) => void): Promise<Settings | undefined> {
-    const at = performance.now();
+    const at = this.client.clock.elapsed();
     if (!this.#reading || at - this.#reading.at > FRESH_MS) {
       this.#reading = { at, owner: this.#read(warn) };
     }

@@ -1,5 +1,6 @@
 // Tells the functions why Kubernetes keeps a run waiting.
 import type { RunListener } from '../../protocol/driver.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import type { Claim } from './claim.ts';
 
@@ -11,12 +12,13 @@ export class HoldUps {
   constructor(
     private readonly listener: Pick<RunListener, 'report' | 'warn'>,
     private readonly noteworthyMs: number,
+    private readonly clock: DriverClock,
   ) {}
 
   /** `trouble` is with the watches. */
   update(claims: Iterable<Claim>, trouble: unknown): void {
-    const lasts = (since = Infinity): boolean => performance.now() - since >= this.noteworthyMs;
-    this.#troubledSince = trouble ? (this.#troubledSince ?? performance.now()) : undefined;
+    const lasts = (since = Infinity): boolean => this.clock.elapsed() - since >= this.noteworthyMs;
+    this.#troubledSince = trouble ? (this.#troubledSince ?? this.clock.elapsed()) : undefined;
     const reason = lasts(this.#troubledSince)
       ? `The sidecar cannot watch Kubernetes: ${sentence(trouble)}`
       : undefined;

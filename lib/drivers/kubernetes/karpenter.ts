@@ -25,7 +25,7 @@ export class Karpenter {
 
   async find(): Promise<boolean> {
     if (this.nodes.hasKarpenter) return true;
-    const at = performance.now();
+    const at = this.client.clock.elapsed();
     if (!this.#reading || at - this.#reading.at > FRESH_MS) {
       this.#reading = { at, done: this.#read() };
     }

@@ -9,6 +9,7 @@ import {
 } from '../../protocol/driver.ts';
 import type { LogChunk, LogRequest } from '../../protocol/logs.ts';
 import type { RunRef } from '../../protocol/rm.ts';
+import { type DriverClock, machineClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import { Client, hasStatus } from './api/client.ts';
 import { type Env, findAccess } from './api/kubeconfig.ts';
@@ -44,6 +45,8 @@ export interface KubernetesDriverOptions {
   /** Of the largest node, if it may be absent. */
   largest?: Partial<Size>;
   timing?: Partial<Timing>;
+  /** The source of all its times and timers. The machine's if left out. */
+  clock?: DriverClock;
   /** Gives up the opening. */
   signal?: AbortSignal;
 }
@@ -53,7 +56,7 @@ export async function openKubernetesDriver(options: KubernetesDriverOptions): Pr
   const access = findAccess(options.env);
   const namespace = options.namespace ?? access.namespace ?? 'default';
   const domain = access.inside ? clusterDomain() : undefined;
-  const client = new Client(access, options.env);
+  const client = new Client(access, options.env, options.clock ?? machineClock);
   const driver = new KubernetesDriver(client, { namespace, domain }, options);
   const giveUp = (): void => client.close();
   options.signal?.addEventListener('abort', giveUp);

@@ -1,7 +1,7 @@
 // Carries out one run's commands. Each pod has a claim, and this file keeps the claims.
 import { setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
-import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
+import { pause, retryDelayMs } from '../../base/clock.ts';
 import type {
   DriverCommand,
   DriverRun,
@@ -55,7 +55,7 @@ export class KubernetesRun implements DriverRun {
   #endReported = false;
   #detached = false;
   #settling?: NodeJS.Immediate;
-  #reviewing?: NodeJS.Timeout;
+  #cancelReview?: () => void;
 
   constructor(
     private readonly cluster: Cluster,
@@ -65,24 +65,29 @@ export class KubernetesRun implements DriverRun {
     private readonly emptied: () => void,
   ) {
     const { nodes, logs, timing, services } = cluster;
+    const { clock } = cluster.client;
     const closed = this.#closing.signal;
     setMaxListeners(0, closed);
-    const gathering = new Gathering(systemClock, (event) => {
+    const gathering = new Gathering(clock, (event) => {
       if (!closed.aborted && !this.#detached) listener.report(event);
     });
     // Nothing is passed on by then, but its timer must end.
     closed.addEventListener('abort', () => gathering.flush());
-    const turns = new Turns(closed, () => closed.aborted || gathering.expectMore());
+    const turns = new Turns(clock, closed, () => closed.aborted || gathering.expectMore());
     const report = (event: RmEvent): void => gathering.report(event);
     const warn = (text: string): void => listener.warn(text);
     const apartness = new Apartness();
     this.#around = {
-      ...{ nodes, logs, timing, closed },
+      nodes,
+      logs,
+      timing,
+      clock,
+      closed,
       listener: { report, secret: (name) => listener.secret(name) },
       isBlind: () => cluster.trouble !== undefined,
       whyUnready: (pod) => cluster.probes.reasonFor(pod, warn),
       pods: cluster.podsOf(ref, closed),
-      service: new RunService(services, ref, timing.serviceMs, closed, warn),
+      service: new RunService(services, ref, timing.serviceMs, clock, closed, warn),
       takenPorts: new TakenPorts(),
       apartness,
       karpenter: cluster.karpenter,
@@ -94,7 +99,7 @@ export class KubernetesRun implements DriverRun {
       inTurn: (role, create) => turns.take(role, create),
       changed: (claim) => this.#touch(claim),
     };
-    this.#holdUps = new HoldUps({ report, warn }, timing.noteworthyMs);
+    this.#holdUps = new HoldUps({ report, warn }, timing.noteworthyMs, clock);
     this.#hosts = new RunHosts(nodes, (host) => this.#live().some(({ pod }) => pod.host === host));
     report(this.#hosts.news() ?? { type: 'hosts', hosts: [], keepsApart: true });
     for (const pod of cluster.viewsOf(ref)) this.saw(pod);
@@ -172,7 +177,7 @@ export class KubernetesRun implements DriverRun {
   close(): void {
     this.#closing.abort();
     clearImmediate(this.#settling);
-    clearTimeout(this.#reviewing);
+    this.#cancelReview?.();
   }
 
   saw(pod: PodView): void {
@@ -245,7 +250,7 @@ export class KubernetesRun implements DriverRun {
   }
 
   async #list(): Promise<void> {
-    const { pods, closed } = this.#around;
+    const { pods, clock, closed } = this.#around;
     this.#listing = true;
     for (let failures = 0; this.#afterList.length > 0 && !closed.aborted;) {
       const served = this.#afterList.length;
@@ -254,7 +259,7 @@ export class KubernetesRun implements DriverRun {
         () => false,
       );
       if (listed) for (const then of this.#afterList.splice(0, served)) then();
-      else await pause(systemClock, retryDelayMs(systemClock, ++failures), closed);
+      else await pause(clock, retryDelayMs(clock, ++failures), closed);
     }
     this.#listing = false;
   }
@@ -274,7 +279,7 @@ export class KubernetesRun implements DriverRun {
 
   #settle(): void {
     this.#settling = undefined;
-    const { listener, timing } = this.#around;
+    const { listener, timing, clock } = this.#around;
     for (const claim of this.#changed) this.#advance(claim);
     this.#changed.clear();
     const news = this.#hosts.news();
@@ -282,14 +287,14 @@ export class KubernetesRun implements DriverRun {
 
     const { trouble } = this.cluster;
     if (this.#restless.size > 0 || trouble) {
-      this.#reviewing ??= setTimeout(() => this.#review(), timing.reviewMs);
+      this.#cancelReview ??= clock.after(timing.reviewMs, () => this.#review());
     } else this.#holdUps.update([], undefined);
     this.#windUp();
   }
 
   /** The Service goes after the pods, which may need each other's names as they stop. */
   #windUp(): void {
-    const { listener, service } = this.#around;
+    const { listener, service, clock } = this.#around;
     const state = this.#endReported ? undefined : this.#finish;
     const finished = state && [...this.#claims.values()].every(({ clean }) => clean);
     const emptied = this.#detached && this.#claims.size === 0;
@@ -297,7 +302,7 @@ export class KubernetesRun implements DriverRun {
     if (!service.removed) return service.remove(() => this.stir());
     if (finished) {
       this.#endReported = true;
-      listener.report({ type: 'rm-ended', state, at: Date.now() });
+      listener.report({ type: 'rm-ended', state, at: clock.now() });
     }
     if (emptied) this.emptied();
   }
@@ -323,7 +328,7 @@ export class KubernetesRun implements DriverRun {
   }
 
   #review(): void {
-    this.#reviewing = undefined;
+    this.#cancelReview = undefined;
     this.#holdUps.update(this.#restless, this.cluster.trouble);
     this.#each(this.#restless);
     this.stir();

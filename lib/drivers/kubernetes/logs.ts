@@ -1,6 +1,6 @@
 // Containers' output. Kubernetes drops it with the pod, so the end of it is kept here for a while.
 import { LRUCache } from 'lru-cache';
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import { runKey } from '../../protocol/driver.ts';
 import {
   type LogChunk,
@@ -59,19 +59,16 @@ export class Logs {
       })
       .catch(() => {})
       .finally(() => this.#follows--);
-    const safe = pause(
-      systemClock,
-      KEEP_WAIT_MS,
-      this.client.closed,
-      pod.ending ? followed : opened,
-    );
+    const { clock, closed } = this.client;
+    const safe = pause(clock, KEEP_WAIT_MS, closed, pod.ending ? followed : opened);
     this.#kept.set(pod.name, { run: runKey(pod.terms), tail, safe });
     return safe;
   }
 
   async read(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
     const { reads, waitMs } = request;
-    const until = performance.now() + waitMs;
+    const { clock } = this.client;
+    const until = clock.elapsed() + waitMs;
     const share = Math.floor(
       MAX_LOG_BYTES / reads.filter(({ stream }) => stream === 'stdout').length,
     );
@@ -80,9 +77,9 @@ export class Logs {
         reads.map((read) => this.#chunk(request, read, share, signal)),
       );
       const chunks = found.filter((chunk) => chunk !== undefined);
-      const left = until - performance.now();
+      const left = until - clock.elapsed();
       if (chunks.some(hasNews) || left <= 0 || signal.aborted) return chunks;
-      await pause(systemClock, Math.min(left, POLL_MS), signal);
+      await pause(clock, Math.min(left, POLL_MS), signal);
     }
   }
 

@@ -67,7 +67,8 @@ export class Pods {
 
   /** A kubelet would otherwise look for the Secrets again only after ten seconds or more. */
   async nudge({ name, uid }: PodView): Promise<void> {
-    const metadata = { uid, annotations: { [NUDGE]: new Date().toISOString() } };
+    const now = new Date(this.client.clock.now());
+    const metadata = { uid, annotations: { [NUDGE]: now.toISOString() } };
     // With another pod in its place, the uid is refused.
     await this.#try('PATCH', `pods/${name}`, { metadata }, 404, 409, 422);
   }

@@ -1,6 +1,6 @@
 // Why pods' readiness probes fail. A pod's status has only the verdict, and its kubelet gives the
 // reason in an `Unhealthy` event.
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
 import { type Client, hasStatus } from './api/client.ts';
 import { Mirror } from './api/mirror.ts';
@@ -71,7 +71,7 @@ export class ProbeFailures {
 
   /** Tries until it succeeds, as a missing right may yet be granted. */
   async #begin(warn: (text: string) => void): Promise<void> {
-    const { closed } = this.client;
+    const { closed, clock } = this.client;
     this.#begun = true;
     for (let warned = false; !closed.aborted;) {
       try {
@@ -83,7 +83,7 @@ export class ProbeFailures {
             `Status cannot say why a probe fails, as the sidecar may not list and watch events in ${this.namespace}. Apply infra/kubernetes/rbac.yaml.`,
           );
         }
-        await pause(systemClock, this.timing.eventsRetryMs, closed);
+        await pause(clock, this.timing.eventsRetryMs, closed);
       }
     }
   }

@@ -1,5 +1,5 @@
 // Keeps one run's Service in being, from its first pod with a stable name until the run is over.
-import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
+import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
 import type { RunRef } from '../../protocol/rm.ts';
 import { hasStatus } from './api/client.ts';
 import { Denied, type Services } from './services.ts';
@@ -22,6 +22,7 @@ export class RunService {
     private readonly services: Services,
     private readonly ref: RunRef,
     private readonly checkMs: number,
+    private readonly clock: Clock,
     private readonly closed: AbortSignal,
     private readonly warn: (message: string) => void,
   ) {}
@@ -44,7 +45,7 @@ export class RunService {
     void (async () => {
       while (!this.closed.aborted && !this.#removing) {
         await this.isAvailable().catch(() => {});
-        await pause(systemClock, this.checkMs, this.closed);
+        await pause(this.clock, this.checkMs, this.closed);
         if (!this.#removing) this.#check = undefined;
       }
     })();
@@ -85,7 +86,7 @@ export class RunService {
         return await this.services.release(this.ref, this.closed);
       } catch (error) {
         if (hasStatus(error, ...REFUSALS)) return;
-        await pause(systemClock, retryDelayMs(systemClock, tries), this.closed);
+        await pause(this.clock, retryDelayMs(this.clock, tries), this.closed);
       }
     }
   }

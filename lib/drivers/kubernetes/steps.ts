@@ -1,6 +1,7 @@
 // Claims and containers are driven alike: commands and changes to the pod only set fields, and
 // `next` then compares what is wanted with what is, and names the one call to make.
 import type { RunListener } from '../../protocol/driver.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import type { Logs } from './logs.ts';
 import type { Nodes } from './nodes.ts';
 import type { Pods } from './pods.ts';
@@ -15,6 +16,7 @@ export interface Means {
   nodes: Nodes;
   logs: Logs;
   timing: Timing;
+  clock: DriverClock;
   closed: AbortSignal;
   /** A watch is down, so views may be old. */
   isBlind(): boolean;

@@ -1,6 +1,6 @@
 // Paces the making of a run's pods.
 import pLimit, { type LimitFunction } from 'p-limit';
-import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
+import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
 import { MAX_CALLS } from './api/client.ts';
 
 /** Leaves room for the calls that launch and release. */
@@ -11,6 +11,7 @@ export class Turns {
   readonly #roles = new Map<string, { limit: LimitFunction; failures: number }>();
 
   constructor(
+    private readonly clock: Clock,
     private readonly closed: AbortSignal,
     /** A pod has been made, and more of its role wait their turn. */
     private readonly busy: () => void,
@@ -25,7 +26,7 @@ export class Turns {
         role.failures = 0;
         if (role.limit.pendingCount > 0) this.busy();
       } catch {
-        await pause(systemClock, retryDelayMs(systemClock, ++role.failures), this.closed);
+        await pause(this.clock, retryDelayMs(this.clock, ++role.failures), this.closed);
       }
     });
   }

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import type { DriverClock } from '../kit/clock.ts';
 
 /** How long a chore may hold the event loop, which it may share with the functions. */
 const SLICE_MS = 20;
@@ -22,7 +23,10 @@ export class Chore {
   #running?: Promise<void>;
 
   /** `work` handles its own errors. */
-  constructor(private readonly work: (proceed: Proceed) => Promise<void>) {}
+  constructor(
+    private readonly clock: DriverClock,
+    private readonly work: (proceed: Proceed) => Promise<void>,
+  ) {}
 
   ask(): void {
     if (this.#closed) return;
@@ -40,11 +44,11 @@ export class Chore {
       // Lets the rest of a batch of commands arrive first: it may cancel the work.
       await nextTurn();
       this.#asked = false;
-      let sliceEnd = performance.now() + SLICE_MS;
+      let sliceEnd = this.clock.elapsed() + SLICE_MS;
       await this.work(async () => {
-        if (performance.now() > sliceEnd) {
+        if (this.clock.elapsed() > sliceEnd) {
           await nextTurn();
-          sliceEnd = performance.now() + SLICE_MS;
+          sliceEnd = this.clock.elapsed() + SLICE_MS;
         }
         return !this.#closed;
       });

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { Stream } from '../../protocol/logs.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import { lastWords, LEFTOVER_GRACE_MS, STDERR_TAIL_BYTES } from '../kit/ending-rules.ts';
 import { WORK_FOLDER } from '../kit/shipping/tools.ts';
 import { secretVariables } from '../kit/shipping/variables.ts';
@@ -28,6 +29,7 @@ type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
 export interface Surroundings extends Means {
   cwd: string;
   boot: string;
+  clock: DriverClock;
   launcher: Launcher;
   processes: ProcessWatch;
   report(container: Container, event: RmEvent): void;
@@ -80,7 +82,7 @@ export class Container {
   async launch(command: CommandOf<'launch'>): Promise<void> {
     if (!this.awaitsLaunch) return;
     this.#launching = true;
-    const taken = await takenPort(this.record.grant.ports ?? {});
+    const taken = await takenPort(this.around.clock, this.record.grant.ports ?? {});
     if (!this.#launching) return;
     if (taken) return this.#end({ cause: 'port-taken', message: taken });
     let provided: Provision;
@@ -121,7 +123,7 @@ export class Container {
     }
     if (!launch) return;
     this.#cleanups.push(
-      watchFolder(this.folder, () => {
+      watchFolder(this.around.clock, this.folder, () => {
         this.#folderChanged();
         this.#checkAdopted(true);
       }),
@@ -140,7 +142,7 @@ export class Container {
     if (ending) return;
     if (!launch) return this.#end({ message: 'Released before its launch.' });
 
-    const [now, date] = [performance.now(), Date.now()];
+    const [now, date] = [this.around.clock.elapsed(), this.around.clock.now()];
     const { killAt, halfAt } = this.#graceTimes();
     if (killAt <= now + graceMs) return;
     const halfMs = Math.min(Math.round(halfAt - now), graceMs / 2);
@@ -167,12 +169,17 @@ export class Container {
     if (!data || !hadData) return;
     if (new DataFolder(this.around.dir, this.record).isMissing) this.#note({ dataMissing: true });
     if (!this.record.dataMissing) return;
-    this.around.report(this, { type: 'data-missing', container: this.id, at: Date.now() });
+    this.around.report(this, {
+      type: 'data-missing',
+      container: this.id,
+      at: this.around.clock.now(),
+    });
   }
 
   /** It does nothing for an instance that has no data folder. */
   #watchData(): void {
-    const stop = despiteDisk(() => new DataFolder(this.around.dir, this.record).watch());
+    const { dir, clock } = this.around;
+    const stop = despiteDisk(() => new DataFolder(dir, this.record).watch(clock));
     if (stop) this.#cleanups.push(stop);
   }
 
@@ -191,7 +198,7 @@ export class Container {
       this.#began = true;
       this.#drain(code ? Number(code) : this.#recordedExitCode());
     });
-    this.#cleanups.push(watchFolder(this.folder, () => this.#folderChanged()));
+    this.#cleanups.push(watchFolder(this.around.clock, this.folder, () => this.#folderChanged()));
     wrapper.write(script);
   }
 
@@ -207,7 +214,7 @@ export class Container {
   }
 
   #begin(): void {
-    this.around.report(this, { type: 'started', container: this.id, at: Date.now() });
+    this.around.report(this, { type: 'started', container: this.id, at: this.around.clock.now() });
     if (!this.#outcome) this.#probe(false);
   }
 
@@ -223,10 +230,16 @@ export class Container {
       cwd: launch.ships ? join(this.folder, WORK_FOLDER) : this.around.cwd,
       mark: launch.mark ?? newMark(),
       processes: this.around.processes,
+      clock: this.around.clock,
     };
     this.#stopProbing = startProbing(target, adopted, (verdict) => {
       this.verdict = verdict;
-      this.around.report(this, { type: 'ready', container: this.id, ...verdict, at: Date.now() });
+      this.around.report(this, {
+        type: 'ready',
+        container: this.id,
+        ...verdict,
+        at: this.around.clock.now(),
+      });
     });
   }
 
@@ -263,7 +276,10 @@ export class Container {
     const stop = this.#stopAll(launch);
     stop.tree.ownsGroup ||= ownsGroup;
     if (killAt !== undefined) return;
-    const [now, graceMs] = [performance.now(), Math.min(launch.graceMs, LEFTOVER_GRACE_MS)];
+    const [now, graceMs] = [
+      this.around.clock.elapsed(),
+      Math.min(launch.graceMs, LEFTOVER_GRACE_MS),
+    ];
     stop.limit(now + graceMs / 2, now + graceMs);
   }
 
@@ -274,7 +290,7 @@ export class Container {
   #graceTimes(): { halfAt: number; killAt: number } {
     const { halfAt = Infinity, killAt } = this.record;
     if (killAt === undefined) return { halfAt: Infinity, killAt: Infinity };
-    const shift = performance.now() - Date.now();
+    const shift = this.around.clock.elapsed() - this.around.clock.now();
     return (this.#grace ??= { halfAt: halfAt + shift, killAt: killAt + shift });
   }
 
@@ -320,7 +336,7 @@ export class Container {
       container: this.id,
       ...how,
       ...stop,
-      at: Date.now(),
+      at: this.around.clock.now(),
     } as const;
     const ending = { ...plain, message: this.#whyOf(plain) };
     // The end of stderr may hold a secret. A later driver reads it from there again.

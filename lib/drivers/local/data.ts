@@ -1,6 +1,7 @@
 // An instance's data folder, and whether it has lost what it once held.
 import { existsSync, mkdirSync, opendirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Clock } from '../../base/clock.ts';
 import { dataFolder, usedMarkOf } from '../kit/shipping/variables.ts';
 import { watchFolder } from './folder-watch.ts';
 import { type ContainerRecord, PRIVATE_FILE, PRIVATE_FOLDER } from './record.ts';
@@ -31,9 +32,9 @@ export class DataFolder {
   }
 
   /** Waits for the first write, until the returned function is called, which looks once more. */
-  watch(): () => void {
+  watch(clock: Clock): () => void {
     if (!existsSync(this.path) || existsSync(this.#mark) || this.#noteUse()) return () => {};
-    const stop = watchFolder(this.path, () => this.#noteUse() && stop());
+    const stop = watchFolder(clock, this.path, () => this.#noteUse() && stop());
     return () => {
       stop();
       this.#noteUse();

@@ -1,4 +1,5 @@
 import { type FSWatcher, watch } from 'node:fs';
+import type { Clock } from '../../base/clock.ts';
 
 /** The watch is off for this long after a change, so a chatty container costs few wake-ups. */
 const REST_MS = 100;
@@ -7,17 +8,17 @@ const REST_MS = 100;
 const FALLBACK_MS = 1000;
 
 /** Calls `changed` soon after any write in the folder, until the returned function is called. */
-export function watchFolder(folder: string, changed: () => void): () => void {
+export function watchFolder(clock: Clock, folder: string, changed: () => void): () => void {
   let watcher: FSWatcher | undefined;
-  let timer: NodeJS.Timeout | undefined;
+  let cancelRest: (() => void) | undefined;
 
   const rest = (ms: number): void => {
     watcher?.close();
-    clearTimeout(timer);
-    timer = setTimeout(() => {
+    cancelRest?.();
+    cancelRest = clock.after(ms, () => {
       arm();
       changed();
-    }, ms);
+    });
   };
   const arm = (): void => {
     try {
@@ -33,6 +34,6 @@ export function watchFolder(folder: string, changed: () => void): () => void {
   arm();
   return () => {
     watcher?.close();
-    clearTimeout(timer);
+    cancelRest?.();
   };
 }

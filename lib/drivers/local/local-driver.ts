@@ -11,6 +11,7 @@ import {
 } from '../../protocol/driver.ts';
 import type { LogChunk, LogRequest } from '../../protocol/logs.ts';
 import type { RunRef } from '../../protocol/rm.ts';
+import { type DriverClock, machineClock } from '../kit/clock.ts';
 import type { Container } from './container.ts';
 import { Hosts } from './hosts.ts';
 import { LocalRun } from './local-run.ts';
@@ -26,6 +27,8 @@ export interface LocalDriverOptions {
   hostMemoryMb?: number;
   /** Where containers with no files run. */
   cwd: string;
+  /** The source of all its times and timers. The machine's if left out. */
+  clock?: DriverClock;
 }
 
 /** Adopts whatever an earlier driver left in `dir`. */
@@ -38,9 +41,9 @@ class LocalDriver implements Driver {
   readonly #machine: Machine;
   readonly #scheduler: Scheduler;
 
-  constructor({ dir, hosts, hostMemoryMb, cwd }: LocalDriverOptions) {
+  constructor({ dir, hosts, hostMemoryMb, cwd, clock = machineClock }: LocalDriverOptions) {
     const played = new Hosts(hosts, hostMemoryMb ?? Math.floor(totalmem() / 2 ** 20));
-    this.#machine = new Machine(played, {
+    this.#machine = new Machine(played, clock, {
       dir: resolve(dir),
       cwd,
       report: (container, event) => {
@@ -100,7 +103,7 @@ class LocalDriver implements Driver {
       const container = this.#machine.find(request, read.container);
       return container ? { read, container } : [];
     });
-    return readLogs(sources, request, signal);
+    return readLogs(this.#machine.clock, sources, request, signal);
   }
 
   async close(): Promise<void> {

@@ -106,7 +106,7 @@ export class LocalRun implements DriverRun {
     const { grant } = container.record;
     this.waiting.delete(grant.request ?? '');
     this.#live.set(grant.request, container);
-    this.listener.report({ type: 'allocated', ...grant, at: Date.now() });
+    this.listener.report({ type: 'allocated', ...grant, at: this.machine.clock.now() });
   }
 
   happened(container: Container, event: RmEvent): void {
@@ -160,7 +160,7 @@ export class LocalRun implements DriverRun {
     if (!this.#finish || this.#live.size > 0) return;
     const { state } = this.#finish;
     this.#finish = undefined;
-    this.listener.report({ type: 'rm-ended', state, at: Date.now() });
+    this.listener.report({ type: 'rm-ended', state, at: this.machine.clock.now() });
   }
 
   #own(): Container[] {

@@ -1,3 +1,4 @@
+import type { Clock } from '../../base/clock.ts';
 import type { LogChunk, LogRead, LogRequest } from '../../protocol/logs.ts';
 import { cutChunks, hasNews, wantedOffset } from '../kit/log-chunks.ts';
 import type { Container } from './container.ts';
@@ -8,6 +9,7 @@ export interface LogSource {
 }
 
 export async function readLogs(
+  clock: Clock,
   sources: LogSource[],
   { tailBytes, waitMs }: LogRequest,
   signal: AbortSignal,
@@ -27,7 +29,7 @@ export async function readLogs(
     over = true;
     wake();
   };
-  const timer = setTimeout(giveUp, waitMs);
+  const cancelWait = clock.after(waitMs, giveUp);
   signal.addEventListener('abort', giveUp);
   for (const { container } of sources) container.readers.add(changed);
   try {
@@ -37,7 +39,7 @@ export async function readLogs(
     }
     return chunks;
   } finally {
-    clearTimeout(timer);
+    cancelWait();
     signal.removeEventListener('abort', giveUp);
     for (const { container } of sources) container.readers.delete(changed);
   }

@@ -3,8 +3,9 @@ import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import { INCOMING_FOLDER, WORK_FOLDER } from '../kit/shipping/tools.ts';
-import { Chore, inParallel } from './chore.ts';
+import { Chore, inParallel, type Proceed } from './chore.ts';
 import { Container, type Surroundings } from './container.ts';
 import { inheritedEnv } from './environment.ts';
 import type { Hosts } from './hosts.ts';
@@ -24,42 +25,28 @@ export class Machine {
   readonly #around: Surroundings;
   readonly #removals = new Removals();
   readonly #launches = new Map<Container, CommandOf<'launch'>>();
-
-  readonly #launching = new Chore(async (proceed) => {
-    for (const [container, command] of this.#launches) {
-      if (!(await proceed())) return;
-      this.#launches.delete(container);
-      void container.launch(command);
-    }
-  });
-
+  readonly #launching: Chore;
   /** The ended containers of destroyed apps. */
   readonly #unwanted = new Set<Container>();
-
-  readonly #pruning = new Chore(async (proceed) => {
-    const due = new Set([...this.#unwanted, ...expired(this.#containers.values(), Date.now())]);
-    await inParallel([...due], async (container) => {
-      if (!(await proceed())) return;
-      this.#unwanted.delete(container);
-      this.#containers.delete(container.id);
-      // A folder that resists is found and tried again at the next start.
-      await rm(container.folder, { recursive: true, force: true }).catch(() => {});
-    });
-  });
+  readonly #pruning: Chore;
 
   constructor(
     readonly hosts: Hosts,
+    readonly clock: DriverClock,
     { dir, cwd, report, secret }: Pick<Surroundings, 'dir' | 'cwd' | 'report' | 'secret'>,
   ) {
+    this.#launching = new Chore(clock, (proceed) => this.#launchAll(proceed));
+    this.#pruning = new Chore(clock, (proceed) => this.#prune(proceed));
     this.#root = join(dir, 'containers');
     this.#around = {
       dir,
       cwd,
       secret,
+      clock,
       boot: bootId(),
       env: inheritedEnv(),
       launcher: new Launcher(cwd),
-      processes: new ProcessWatch(),
+      processes: new ProcessWatch(clock),
       report: (container, event) => {
         if (event.type === 'completed') {
           hosts.count(container.record, -1);
@@ -130,6 +117,28 @@ export class Machine {
     for (const container of this.#containers.values()) container.close();
     this.#around.processes.close();
     await this.#removals.close();
+  }
+
+  async #launchAll(proceed: Proceed): Promise<void> {
+    for (const [container, command] of this.#launches) {
+      if (!(await proceed())) return;
+      this.#launches.delete(container);
+      void container.launch(command);
+    }
+  }
+
+  async #prune(proceed: Proceed): Promise<void> {
+    const due = new Set([
+      ...this.#unwanted,
+      ...expired(this.#containers.values(), this.clock.now()),
+    ]);
+    await inParallel([...due], async (container) => {
+      if (!(await proceed())) return;
+      this.#unwanted.delete(container);
+      this.#containers.delete(container.id);
+      // A folder that resists is found and tried again at the next start.
+      await rm(container.folder, { recursive: true, force: true }).catch(() => {});
+    });
   }
 
   /** They do not stay with its output: they may be large, and a template may hold a secret. */

@@ -1,6 +1,7 @@
 // Runs a probe's command once, and leaves nothing of it behind.
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
+import type { DriverClock } from '../kit/clock.ts';
 import { REASON_LINE_CHARS, secretPieces, TIMED_OUT } from '../kit/probe-rules.ts';
 import { probeMarkOf } from '../supervisor/mark.ts';
 import { attendedProbeScript } from '../supervisor/script.ts';
@@ -23,6 +24,7 @@ export interface CommandSetting {
   /** The container's. */
   mark: string;
   processes: ProcessWatch;
+  clock: DriverClock;
   /** Scan for what this and earlier runs have left, even if nothing holds the output. */
   sweep?: boolean;
 }
@@ -30,7 +32,7 @@ export interface CommandSetting {
 /** Gives why the command failed, or nothing if it passed. */
 export function runProbeCommand(
   command: string | string[],
-  { env, secretEnv, cwd, mark, processes, sweep }: CommandSetting,
+  { env, secretEnv, cwd, mark, processes, clock, sweep }: CommandSetting,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   return new Promise((resolve, reject) => {
@@ -56,17 +58,17 @@ export function runProbeCommand(
 
     // A scan is only worth its cost if something outside the group still holds the output. The
     // verdict waits for it, or it could kill the next probe, which has the same mark.
-    let sweeping: NodeJS.Timeout | undefined;
+    let cancelSweep: (() => void) | undefined;
     const killAll = (): void => {
-      if (sweeping) return;
+      if (cancelSweep) return;
       signalGroup(pid, 'SIGKILL');
-      sweeping = setTimeout(() => {
+      cancelSweep = clock.after(HANG_UP_MS, () => {
         child.stdout.destroy();
         const tree = new Tree(root, probeMarkOf(mark), sweep ? '0' : root.start);
         const stop = new Stop(tree, { signal: () => undefined, done: () => ended() });
         stop.limit(0, 0);
         processes.follow(stop);
-      }, HANG_UP_MS);
+      });
     };
     const ended = (): void => {
       const { exitCode, signalCode } = child;
@@ -81,7 +83,7 @@ export function runProbeCommand(
     signal.addEventListener('abort', killAll);
     child.on('exit', killAll).on('close', () => {
       if (!child.stdout.readableEnded || sweep) return;
-      clearTimeout(sweeping);
+      cancelSweep?.();
       ended();
     });
   });

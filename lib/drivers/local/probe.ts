@@ -2,6 +2,7 @@
 import { get } from 'node:http';
 import { connect } from 'node:net';
 import { getSystemErrorMap } from 'node:util';
+import type { Clock } from '../../base/clock.ts';
 import type { CommandOf } from '../../protocol/rm.ts';
 import {
   AFTER_FAILURE_MS,
@@ -42,55 +43,61 @@ export function startProbing(
   adopted: boolean,
   changed: (verdict: Verdict) => void,
 ): () => void {
-  const began = performance.now();
+  const { clock } = target;
+  const began = clock.elapsed();
   let told: Verdict | undefined = adopted ? undefined : { ready: false };
   let [failures, gapMs, nextReasonAt] = [0, FIRST_REASON_GAP_MS, 0];
   // An earlier driver may have died with a probe under way.
   let runs = adopted ? 0 : 1;
   let stopped = false;
   let attempt: AbortController | undefined;
-  let timer = setTimeout(() => void probe(), QUICKEST_MS);
+  let cancelTimer = clock.after(QUICKEST_MS, () => void probe());
 
   const nextDelayMs = (): number => {
     if (told?.ready !== false) return failures > 0 ? AFTER_FAILURE_MS : WHILE_READY_MS;
-    return unreadyPauseMs(performance.now() - began);
+    return unreadyPauseMs(clock.elapsed() - began);
   };
   const isNews = (reason?: string): boolean => {
     if (reason === undefined) return told?.ready !== true;
     if (told?.ready !== false) return failures >= FAILURES_TO_UNREADY;
-    return reason !== told.reason && performance.now() >= nextReasonAt;
+    return reason !== told.reason && clock.elapsed() >= nextReasonAt;
   };
   const probe = async (): Promise<void> => {
     attempt = new AbortController();
-    timer = setTimeout(() => attempt?.abort(), TIMEOUT_MS);
+    cancelTimer = clock.after(TIMEOUT_MS, () => attempt?.abort());
     const sweep = runs++ % RUNS_PER_SWEEP === 0;
     const reason = await check({ ...target, sweep }, attempt.signal).catch(
       (error: Error) => `The probe could not run: ${error.message}`,
     );
-    clearTimeout(timer);
+    cancelTimer();
     if (stopped) return;
     failures = reason === undefined ? 0 : failures + 1;
     const news = isNews(reason) ? { ready: reason === undefined, reason } : undefined;
     if (news) {
       told = news;
-      nextReasonAt = performance.now() + gapMs;
+      nextReasonAt = clock.elapsed() + gapMs;
       gapMs = news.ready ? FIRST_REASON_GAP_MS : Math.min(gapMs * 2, LONGEST_REASON_GAP_MS);
     }
-    timer = setTimeout(() => void probe(), nextDelayMs());
+    cancelTimer = clock.after(nextDelayMs(), () => void probe());
     if (news) changed(news);
   };
 
   return () => {
     stopped = true;
-    clearTimeout(timer);
+    cancelTimer();
     attempt?.abort();
   };
 }
 
 /** Names the first port that something listens on, which would pass a probe in the program's place. */
-export async function takenPort(ports: Record<string, number>): Promise<string | undefined> {
+export async function takenPort(
+  clock: Clock,
+  ports: Record<string, number>,
+): Promise<string | undefined> {
   for (const [name, port] of Object.entries(ports)) {
-    const failure = await call(port, undefined, AbortSignal.timeout(TIMEOUT_MS));
+    const attempt = new AbortController();
+    const cancelTimer = clock.after(TIMEOUT_MS, () => attempt.abort());
+    const failure = await call(clock, port, undefined, attempt.signal).finally(cancelTimer);
     if (failure === undefined) return `Port ${port} (${name}) is taken on its host.`;
   }
   return undefined;
@@ -98,13 +105,14 @@ export async function takenPort(ports: Record<string, number>): Promise<string |
 
 /** Gives why the probe failed, or nothing if it passed. */
 async function check(target: ProbeTarget, signal: AbortSignal): Promise<string | undefined> {
-  const { ready, ports } = target;
+  const { ready, ports, clock } = target;
   if (ready.command !== undefined) return runProbeCommand(ready.command, target, signal);
   const port = probedPort(ready, ports);
-  return port === undefined ? 'The probe has no port.' : call(port, ready.http, signal);
+  return port === undefined ? 'The probe has no port.' : call(clock, port, ready.http, signal);
 }
 
 function call(
+  clock: Clock,
   port: number,
   http: string | undefined,
   signal: AbortSignal,
@@ -127,10 +135,10 @@ function call(
     const path = requestPath(http);
     get({ host: LOOPBACK, port, path, signal, agent: false }, (response) => {
       const { statusCode: code = 0 } = response;
-      const cutOff = setTimeout(() => response.destroy(), BODY_MS);
+      const cancelCutOff = clock.after(BODY_MS, () => response.destroy());
       response.on('error', () => {}).resume();
       response.on('close', () => {
-        clearTimeout(cutOff);
+        cancelCutOff();
         resolve(
           code >= 200 && code < 400 ? undefined : `The probe got HTTP ${code} from ${address}.`,
         );

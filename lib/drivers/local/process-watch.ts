@@ -1,5 +1,6 @@
 // Waits for what the kernel tells only a parent. One timer serves all the waits of a kind, and
 // runs only while there are any.
+import type { DriverClock } from '../kit/clock.ts';
 import { ProcessTable } from './process-table.ts';
 import type { Stop } from './stop.ts';
 
@@ -12,7 +13,7 @@ const ADOPTED_CHECK_MS = 1000;
 
 export class ProcessWatch {
   readonly #stops = new Set<Stop>();
-  #stopTimer?: NodeJS.Timeout;
+  #cancelStep?: () => void;
   #nextStepAt = Infinity;
   #pauseMs = FIRST_PAUSE_MS;
   /** Scans take at most half of the event loop's time, however many containers end. */
@@ -20,7 +21,9 @@ export class ProcessWatch {
   #table?: ProcessTable;
   #closed = false;
   readonly #adopted = new Set<() => void>();
-  #adoptedTimer?: NodeJS.Timeout;
+  #cancelCheck?: () => void;
+
+  constructor(private readonly clock: DriverClock) {}
 
   /** Takes the stop's steps until it is done. Call it again when the next step may come early. */
   follow(stop: Stop): void {
@@ -33,31 +36,37 @@ export class ProcessWatch {
   /** Calls `check` now and then, until the returned function is called. */
   checkAdopted(check: () => void): () => void {
     this.#adopted.add(check);
-    this.#adoptedTimer ??= setInterval(() => {
-      for (const each of this.#adopted) each();
-    }, ADOPTED_CHECK_MS);
+    if (!this.#cancelCheck) this.#checkLater();
     return () => {
       this.#adopted.delete(check);
       if (this.#adopted.size > 0) return;
-      clearInterval(this.#adoptedTimer);
-      this.#adoptedTimer = undefined;
+      this.#cancelCheck?.();
+      this.#cancelCheck = undefined;
     };
   }
 
   close(): void {
     this.#closed = true;
     this.#stops.clear();
-    clearTimeout(this.#stopTimer);
-    clearInterval(this.#adoptedTimer);
+    this.#cancelStep?.();
+    this.#cancelCheck?.();
+  }
+
+  #checkLater(): void {
+    this.#cancelCheck = this.clock.after(ADOPTED_CHECK_MS, () => {
+      // The next round is set first, so that a check which removes the last wait cancels it.
+      this.#checkLater();
+      for (const each of this.#adopted) each();
+    });
   }
 
   #stepIn(delayMs: number): void {
-    const now = performance.now();
+    const now = this.clock.elapsed();
     const at = Math.max(now + delayMs, this.#restUntil);
     if (at >= this.#nextStepAt) return;
-    clearTimeout(this.#stopTimer);
+    this.#cancelStep?.();
     this.#nextStepAt = at;
-    this.#stopTimer = setTimeout(() => this.#step(), at - now);
+    this.#cancelStep = this.clock.after(at - now, () => this.#step());
   }
 
   #step(): void {
@@ -68,12 +77,12 @@ export class ProcessWatch {
     let table: ProcessTable | undefined;
     const scan = (): ProcessTable => {
       if (table) return table;
-      const began = performance.now();
+      const began = this.clock.elapsed();
       this.#table = table = new ProcessTable(since, this.#table);
-      this.#restUntil = 2 * performance.now() - began;
+      this.#restUntil = 2 * this.clock.elapsed() - began;
       return table;
     };
-    const now = performance.now();
+    const now = this.clock.elapsed();
     let pauseMs = this.#pauseMs;
     this.#pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
     for (const stop of stops) {

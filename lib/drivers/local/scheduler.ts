@@ -8,14 +8,16 @@ const RETRY_MS = 2000;
 
 /** Grants every waiting request that fits, whenever requests or capacity have changed. */
 export class Scheduler {
-  readonly #chore = new Chore((proceed) => this.#pass(proceed));
-  #retry?: NodeJS.Timeout;
+  readonly #chore: Chore;
+  #cancelRetry?: () => void;
   #failing = false;
 
   constructor(
     private readonly machine: Machine,
     private readonly runs: ReadonlyMap<string, LocalRun>,
-  ) {}
+  ) {
+    this.#chore = new Chore(machine.clock, (proceed) => this.#pass(proceed));
+  }
 
   wake(): void {
     this.#chore.ask();
@@ -23,11 +25,11 @@ export class Scheduler {
 
   async close(): Promise<void> {
     await this.#chore.close();
-    clearTimeout(this.#retry);
+    this.#cancelRetry?.();
   }
 
   async #pass(proceed: Proceed): Promise<void> {
-    clearTimeout(this.#retry);
+    this.#cancelRetry?.();
     let failed = false;
     // Requests that name hosts go first, or open ones would take the only room that they can use.
     for (const placed of [true, false]) {
@@ -45,7 +47,7 @@ export class Scheduler {
       }
     }
     this.#failing = failed;
-    if (failed) this.#retry = setTimeout(() => this.wake(), RETRY_MS);
+    if (failed) this.#cancelRetry = this.machine.clock.after(RETRY_MS, () => this.wake());
   }
 
   async #grant(run: LocalRun, request: CommandOf<'request'>): Promise<void> {

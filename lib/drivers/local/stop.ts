@@ -37,7 +37,7 @@ export class Stop {
 
   /**
    * The earlier of each time holds. From `halfAt`, a parent no longer shields its children. All times
-   * here are readings of `performance.now()`.
+   * here are readings of the clock's `elapsed`.
    */
   limit(halfAt: number, killAt: number): void {
     this.#halfAt = Math.min(this.#halfAt, halfAt);

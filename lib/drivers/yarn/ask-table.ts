@@ -214,7 +214,10 @@ export class AskTable {
     const { narrowed } = course;
     want.picked ||= narrowed === 'one';
     want.ask = {
-      ...{ askId, priority, want, kind: kindOf(request, course.label) },
+      askId,
+      priority,
+      want,
+      kind: kindOf(request, course.label),
       rows: rowsOf({ askId, priority }, resource, course, this.cluster.nodeName),
       expiresAt: narrowed && performance.now() + PATIENCE[narrowed] * this.cluster.nodeHeartbeatMs,
     };

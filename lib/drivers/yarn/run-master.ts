@@ -66,7 +66,10 @@ export class RunMaster {
     const { warn } = listener;
     this.tokens = RunTokens.open(cluster.tokenWatch, checkpoint, { closed, warn, containers });
     this.books = {
-      ...{ run: ref, checkpoint, hosts, containers },
+      run: ref,
+      checkpoint,
+      hosts,
+      containers,
       asks: new AskTable(cluster, checkpoint),
       blacklist: new Blacklist(checkpoint, cluster.namesOn),
       holdUps: new HoldUps(listener, cluster.hadoop, () => this.#application.id),

@@ -1,5 +1,6 @@
-// What a driver that times its own stops must do when the machine's clock is stepped.
+// How a driver keeps time: by the clock that it is given, and unmoved by a step of the date.
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { machineClock } from '../../../lib/drivers/kit/clock.ts';
 import { isAlive } from '../../support/processes.ts';
 import { Harness } from './harness.ts';
 
@@ -28,5 +29,46 @@ export function clockContract(drivers): void {
     setAhead(-DAY_MS);
     expect(await h.first('completed', container)).toMatchObject({ exitCode: 137, killed: true });
     await h.first('completed', await h.start('true'));
+  });
+}
+
+/** Its date stands still. Its timers run as the machine's do, and `skip` rings those that it passes. */
+function skippingClock(date: number) {
+  const timers = new Set<{ at: number; ring(): void }>();
+  let skippedMs = 0;
+  const elapsed = () => machineClock.elapsed() + skippedMs;
+  return {
+    ...machineClock,
+    now: () => date,
+    elapsed,
+    after(ms, call) {
+      const cancel = () => (timers.delete(timer), cancelReal());
+      const timer = { at: elapsed() + ms, ring: () => (cancel(), call()) };
+      const cancelReal = machineClock.after(ms, timer.ring);
+      timers.add(timer);
+      return cancel;
+    },
+    skip(ms) {
+      skippedMs += ms;
+      for (const timer of timers) if (timer.at <= elapsed()) timer.ring();
+    },
+  };
+}
+
+/** For a driver that takes a `clock` option. */
+export function givenClockContract(drivers): void {
+  test('waits and dates come from the clock that the driver was given', async () => {
+    const clock = skippingClock(Date.UTC(2001, 0));
+    const h = new Harness(await drivers()({ clock }));
+    const container = await h.start('exec sleep 600', { graceMs: 0 });
+    await h.first('started', container);
+    const silence = h.logs([{ container, stream: 'stdout' }], 100, DAY_MS);
+    clock.skip(DAY_MS);
+    expect(await silence).toMatchObject([{ text: '' }]);
+
+    h.release(container, 0);
+    await h.first('completed', container);
+    h.run.execute({ type: 'finish', state: 'stopped', diagnostics: '' });
+    expect((await h.first('rm-ended')).at).toBe(clock.now());
   });
 }

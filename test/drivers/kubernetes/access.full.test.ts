@@ -1,6 +1,7 @@
 // Each way of logging in, against a real API server.
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
+import { machineClock } from '../../../lib/drivers/kit/clock.ts';
 import { Client } from '../../../lib/drivers/kubernetes/api/client.ts';
 import { findAccess } from '../../../lib/drivers/kubernetes/api/kubeconfig.ts';
 import { KUBERNETES } from '../../support/kubernetes.ts';
@@ -21,7 +22,7 @@ describeWith(KUBERNETES, 'logging in to Kubernetes', () => {
   }
 
   function clientOf(env, serviceAccount = env.HOME) {
-    const client = new Client(findAccess(env, serviceAccount), env);
+    const client = new Client(findAccess(env, serviceAccount), env, machineClock);
     onTestFinished(() => client.close());
     return client;
   }

@@ -1,5 +1,6 @@
 import { KUBERNETES } from '../../support/kubernetes.ts';
 import { describeWith } from '../../support/prerequisite.ts';
+import { givenClockContract } from '../contract/clock.ts';
 import { driverContract } from '../contract/driver.ts';
 import { supervisorContract } from '../contract/supervisor.ts';
 import { SharedKubernetes } from './cluster.ts';
@@ -7,5 +8,6 @@ import { SharedKubernetes } from './cluster.ts';
 describeWith(KUBERNETES, 'Kubernetes', () => {
   const { drivers } = new SharedKubernetes();
   driverContract(drivers, { sharesDownloads: false });
+  givenClockContract(drivers);
   supervisorContract(drivers, { masksReasons: false });
 });

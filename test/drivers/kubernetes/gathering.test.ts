@@ -63,7 +63,7 @@ test.each([
 ])('whether more is expected when %s', async (_, pods, create, expected) => {
   let busy = false;
   // Closed, so that a refusal is followed by no wait.
-  const turns = new Turns(AbortSignal.abort(), () => (busy = true));
+  const turns = new Turns(systemClock, AbortSignal.abort(), () => (busy = true));
   await Promise.all(Array.from({ length: pods }, () => turns.take('web', create)));
   expect(busy).toBe(expected);
 });

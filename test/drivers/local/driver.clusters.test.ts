@@ -2,7 +2,7 @@ import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { needPrograms } from '../../support/prerequisite.ts';
-import { clockContract } from '../contract/clock.ts';
+import { clockContract, givenClockContract } from '../contract/clock.ts';
 import { driverContract } from '../contract/driver.ts';
 import { Harness } from '../contract/harness.ts';
 import { hostContract } from '../contract/hosts.ts';
@@ -17,7 +17,10 @@ describe("the supervisor's contract", () => supervisorContract(() => localCluste
 
 describe('the contract for shared hosts', () => hostContract(() => localCluster().open));
 
-describe('the clock', () => clockContract(() => localCluster().open));
+describe('the clock', () => {
+  clockContract(() => localCluster().open);
+  givenClockContract(() => localCluster().open);
+});
 
 describe('hosts', () => {
   test('a single host is loopback, and vcores are not counted', async () => {

@@ -2,7 +2,8 @@
 import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { pause, systemClock } from '../../../base/clock.ts';
+import { pause } from '../../../base/clock.ts';
+import type { DriverClock } from '../../kit/clock.ts';
 import { Credentials, type Login } from './credentials.ts';
 import { type Access, type Env, pemOf } from './kubeconfig.ts';
 
@@ -82,10 +83,12 @@ export class Client {
   constructor(
     private readonly access: Access,
     env: Env,
+    /** Whatever calls through this client keeps time by the same clock. */
+    readonly clock: DriverClock,
   ) {
     const { server, cluster } = access;
     setMaxListeners(0, this.closed);
-    this.#credentials = new Credentials(access, env, this.closed);
+    this.#credentials = new Credentials(access, env, this.closed, clock);
     this.#transport = server.protocol === 'https:' ? https : http;
     const options = {
       keepAlive: true,
@@ -121,8 +124,9 @@ export class Client {
   }
 
   async #send(path: string, call: Call, again = true): Promise<IncomingMessage> {
-    const throttledMs = this.#throttledUntil - performance.now();
-    if (throttledMs > 0) await pause(systemClock, throttledMs * (1 + Math.random()), call.signal);
+    const throttledMs = this.#throttledUntil - this.clock.elapsed();
+    if (throttledMs > 0)
+      await pause(this.clock, throttledMs * (1 + this.clock.random()), call.signal);
     const login = await this.#credentials.get();
     const response = await this.#request(path, call, login);
     const { statusCode: status = 0, headers } = response;
@@ -131,7 +135,7 @@ export class Client {
     const refusal = refusalOf(await textOf(response), status);
     if (status === 429) {
       const asked = (Number(headers['retry-after']) || 1) * 1000;
-      this.#throttledUntil = performance.now() + Math.min(asked, MAX_RETRY_AFTER_MS);
+      this.#throttledUntil = this.clock.elapsed() + Math.min(asked, MAX_RETRY_AFTER_MS);
     }
     if (status !== 401) throw refusal;
     this.#credentials.refused(login);

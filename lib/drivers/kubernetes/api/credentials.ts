@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { promisify } from 'node:util';
 import { z } from 'zod';
+import type { DriverClock } from '../../kit/clock.ts';
 import { lastWords } from '../../kit/ending-rules.ts';
 import { type Access, type Env, fileOf, pemOf, type User } from './kubeconfig.ts';
 
@@ -55,10 +56,11 @@ export class Credentials {
     private readonly access: Access,
     private readonly env: Env,
     private readonly closed: AbortSignal,
+    private readonly clock: DriverClock,
   ) {}
 
   async get(): Promise<Login> {
-    if (this.#login && performance.now() < this.#login.staleAt) return this.#login;
+    if (this.#login && this.clock.elapsed() < this.#login.staleAt) return this.#login;
     return (this.#loading ??= this.#renew().finally(() => (this.#loading = undefined)));
   }
 
@@ -67,11 +69,11 @@ export class Credentials {
   }
 
   async #renew(): Promise<Login> {
-    if (this.#failure && performance.now() < this.#failure.until) throw this.#failure.error;
+    if (this.#failure && this.clock.elapsed() < this.#failure.until) throw this.#failure.error;
     try {
       return (this.#login = usable(await this.#load()));
     } catch (error) {
-      const until = performance.now() + REST_MS;
+      const until = this.clock.elapsed() + REST_MS;
       // A file may be half written. What we have will do until the server refuses it.
       if (this.#login) return Object.assign(this.#login, { staleAt: until });
       this.#failure = { error, until };
@@ -85,7 +87,7 @@ export class Credentials {
       token: tokenOf(user),
       cert: pemOf(user, 'client-certificate'),
       key: pemOf(user, 'client-key'),
-      staleAt: performance.now() + REREAD_MS,
+      staleAt: this.clock.elapsed() + REREAD_MS,
     };
     const plugin = login.token || login.cert ? undefined : user.exec;
     const found = plugin ? await this.#fromPlugin(plugin, user.dir) : login;
@@ -111,7 +113,8 @@ export class Credentials {
     try {
       const { status } = ExecCredential.parse(JSON.parse(stdout));
       const expiry = status.expirationTimestamp?.getTime() ?? Infinity;
-      const staleAt = performance.now() + Math.max(expiry - EXPIRY_MARGIN_MS - Date.now(), REST_MS);
+      const staleAt =
+        this.clock.elapsed() + Math.max(expiry - EXPIRY_MARGIN_MS - this.clock.now(), REST_MS);
       const { token, clientCertificateData: cert, clientKeyData: key } = status;
       return { token: token?.trim(), cert, key, staleAt };
     } catch {

@@ -1,6 +1,6 @@
 // A copy of some objects, kept current by a list and then a watch. It never goes back in time.
 import type { IncomingMessage } from 'node:http';
-import { pause, retryDelayMs, systemClock } from '../../../base/clock.ts';
+import { pause, retryDelayMs } from '../../../base/clock.ts';
 import { ApiError, type Client, hasStatus, linesOf, withQuery } from './client.ts';
 import type { Metadata } from './objects.ts';
 
@@ -87,11 +87,11 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
   }
 
   async #follow(): Promise<void> {
-    const { closed } = this.client;
+    const { closed, clock } = this.client;
     closed.addEventListener('abort', () => this.#attempt.abort());
     for (let failures = 0; !closed.aborted;) {
       const { signal } = (this.#attempt = new AbortController());
-      const [openedAt, from] = [performance.now(), this.#version];
+      const [openedAt, from] = [clock.elapsed(), this.#version];
       try {
         if (this.#expired) await this.#relist();
         this.#expired = false;
@@ -100,9 +100,9 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
         if (hasStatus(error, 410)) this.#expired = true;
         else if (!closed.aborted) this.#setTrouble(signal.reason ?? error);
       }
-      const barren = performance.now() - openedAt < SHORT_WATCH_MS && this.#version === from;
+      const barren = clock.elapsed() - openedAt < SHORT_WATCH_MS && this.#version === from;
       failures = barren ? failures + 1 : 0;
-      if (barren) await pause(systemClock, retryDelayMs(systemClock, failures), closed);
+      if (barren) await pause(clock, retryDelayMs(clock, failures), closed);
     }
   }
 

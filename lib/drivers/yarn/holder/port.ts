@@ -11,7 +11,9 @@ const MAX_LENGTH = 4096;
 export async function wordsAt(host: string, port: number, closed: AbortSignal): Promise<string> {
   const psk = Buffer.from(SERVED_PSK, 'hex');
   const socket = connect({
-    ...{ host, port, minVersion: 'TLSv1.3' },
+    host,
+    port,
+    minVersion: 'TLSv1.3',
     // TLS 1.3 ties such a key to SHA-256, and the identity is the one that `s_server` expects.
     ciphers: 'TLS_AES_128_GCM_SHA256',
     pskCallback: () => ({ psk, identity: 'Client_identity' }),

@@ -50,7 +50,12 @@ export function containerScript(launch: Launch, around: Surroundings): string {
   // Anyone who reaches the NM's web port can read a probe's reason.
   const hidden = [...Object.keys(launch.secrets ?? {}), 'HERDWICK_WORKER_TOKEN'];
   return nodeScript({
-    ...{ command, env, extend, graceMs, stopSignal, ready },
+    command,
+    env,
+    extend,
+    graceMs,
+    stopSignal,
+    ready,
     address: env.HERDWICK_ADDRESS ? quoted(env.HERDWICK_ADDRESS) : '"$NM_HOST"',
     ports: portNumbers(launch),
     secrets: hidden.flatMap((name) => env[name] ?? []),
