@@ -66,9 +66,10 @@ export default ts.config(
     },
   },
   {
-    // A driver keeps time by the one clock that it is given. YARN's does not take one yet.
+    // A driver keeps time by the one clock that it is given. Hadoop's client, which a model of
+    // the RM would replace, times its own sockets and logins.
     files: ['lib/drivers/**/*.ts'],
-    ignores: ['lib/drivers/kit/clock.ts', 'lib/drivers/yarn/**'],
+    ignores: ['lib/drivers/kit/clock.ts', 'lib/drivers/yarn/hadoop/**'],
     rules: {
       'no-restricted-syntax': banTime([
         ...OWN_TIME,
@@ -79,7 +80,6 @@ export default ts.config(
   {
     // Only the file that opens a driver may name the default clock.
     files: ['lib/drivers/*/*-driver.ts'],
-    ignores: ['lib/drivers/yarn/**'],
     rules: { 'no-restricted-syntax': banTime(OWN_TIME) },
   },
 );

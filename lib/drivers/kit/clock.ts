@@ -12,3 +12,23 @@ export interface DriverClock extends Clock {
 
 /** The default of every driver. */
 export const machineClock: DriverClock = { ...systemClock, elapsed: () => performance.now() };
+
+/** Calls `call` again and again, until the returned function is called, which `call` itself may do. */
+export function every(clock: Clock, ms: number, call: () => void): () => void {
+  const ring = (): void => {
+    cancel = clock.after(ms, ring);
+    call();
+  };
+  let cancel = clock.after(ms, ring);
+  return () => cancel();
+}
+
+/** Gives `work` a signal that aborts after `ms`. The timer ends with the work. */
+export function within<T>(
+  clock: Clock,
+  ms: number,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const deadline = new AbortController();
+  return work(deadline.signal).finally(clock.after(ms, () => deadline.abort()));
+}

@@ -4,6 +4,7 @@ import { connect } from 'node:net';
 import { getSystemErrorMap } from 'node:util';
 import type { Clock } from '../../base/clock.ts';
 import type { CommandOf } from '../../protocol/rm.ts';
+import { within } from '../kit/clock.ts';
 import {
   AFTER_FAILURE_MS,
   BODY_MS,
@@ -95,9 +96,9 @@ export async function takenPort(
   ports: Record<string, number>,
 ): Promise<string | undefined> {
   for (const [name, port] of Object.entries(ports)) {
-    const attempt = new AbortController();
-    const cancelTimer = clock.after(TIMEOUT_MS, () => attempt.abort());
-    const failure = await call(clock, port, undefined, attempt.signal).finally(cancelTimer);
+    const failure = await within(clock, TIMEOUT_MS, (signal) =>
+      call(clock, port, undefined, signal),
+    );
     if (failure === undefined) return `Port ${port} (${name}) is taken on its host.`;
   }
   return undefined;

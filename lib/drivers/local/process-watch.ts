@@ -1,6 +1,6 @@
 // Waits for what the kernel tells only a parent. One timer serves all the waits of a kind, and
 // runs only while there are any.
-import type { DriverClock } from '../kit/clock.ts';
+import { type DriverClock, every } from '../kit/clock.ts';
 import { ProcessTable } from './process-table.ts';
 import type { Stop } from './stop.ts';
 
@@ -36,7 +36,9 @@ export class ProcessWatch {
   /** Calls `check` now and then, until the returned function is called. */
   checkAdopted(check: () => void): () => void {
     this.#adopted.add(check);
-    if (!this.#cancelCheck) this.#checkLater();
+    this.#cancelCheck ??= every(this.clock, ADOPTED_CHECK_MS, () => {
+      for (const each of this.#adopted) each();
+    });
     return () => {
       this.#adopted.delete(check);
       if (this.#adopted.size > 0) return;
@@ -50,14 +52,6 @@ export class ProcessWatch {
     this.#stops.clear();
     this.#cancelStep?.();
     this.#cancelCheck?.();
-  }
-
-  #checkLater(): void {
-    this.#cancelCheck = this.clock.after(ADOPTED_CHECK_MS, () => {
-      // The next round is set first, so that a check which removes the last wait cancels it.
-      this.#checkLater();
-      for (const each of this.#adopted) each();
-    });
   }
 
   #stepIn(delayMs: number): void {

@@ -1,11 +1,15 @@
-import { pause, retryDelayMs, systemClock } from '../../base/clock.ts';
+import { pause, retryDelayMs } from '../../base/clock.ts';
+import type { DriverClock } from '../kit/clock.ts';
 
 /** Lets a loop sleep until it has something to do. A ring while it is awake is not lost. */
 export class Alarm {
   #rung = false;
   #wake?: () => void;
 
-  constructor(private readonly closed: AbortSignal) {}
+  constructor(
+    private readonly clock: DriverClock,
+    private readonly closed: AbortSignal,
+  ) {}
 
   ring(): void {
     this.#rung = true;
@@ -15,30 +19,31 @@ export class Alarm {
   async sleep(ms: number): Promise<void> {
     if (!this.#rung) {
       const rung = new Promise<void>((resolve) => (this.#wake = resolve));
-      await pause(systemClock, ms, this.closed, rung);
+      await pause(this.clock, ms, this.closed, rung);
     }
     this.#rung = false;
   }
 }
 
 /** Waits longer with each failure in a row, with jitter. */
-export function backOff(failures: number, closed: AbortSignal): Promise<void> {
-  return pause(systemClock, retryDelayMs(systemClock, failures), closed);
+export function backOff(clock: DriverClock, failures: number, closed: AbortSignal): Promise<void> {
+  return pause(clock, retryDelayMs(clock, failures), closed);
 }
 
 /**
  * How soon to look again for what is expected: often at first, as most of it comes at once. `since`
- * is a reading of `performance.now()`.
+ * is a reading of the clock's `elapsed`.
  */
-export function pollingMs(since: number, slowestMs: number): number {
-  return Math.min(Math.max((performance.now() - since) / 10, 20), slowestMs);
+export function pollingMs(clock: DriverClock, since: number, slowestMs: number): number {
+  return Math.min(Math.max((clock.elapsed() - since) / 10, 20), slowestMs);
 }
 
 /**
  * Likewise, but on a beat that all callers share. Containers that start together then share their
  * calls to the NM and their webhooks, at the time when their node has the least to spare.
  */
-export function sharedPollingMs(since: number, slowestMs: number): number {
-  const beatMs = 2 ** Math.floor(Math.log2(Math.min(3 * pollingMs(since, Infinity), slowestMs)));
-  return Math.ceil(beatMs - (performance.now() % beatMs));
+export function sharedPollingMs(clock: DriverClock, since: number, slowestMs: number): number {
+  const beatMs =
+    2 ** Math.floor(Math.log2(Math.min(3 * pollingMs(clock, since, Infinity), slowestMs)));
+  return Math.ceil(beatMs - (clock.elapsed() % beatMs));
 }

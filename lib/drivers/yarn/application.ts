@@ -1,6 +1,6 @@
 // One run's YARN application, as the RM's client port sees it.
 import { randomBytes } from 'node:crypto';
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import type { Resumption, RunListener } from '../../protocol/driver.ts';
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
 import { sentence } from '../kit/sentence.ts';
@@ -146,19 +146,20 @@ export class Application {
 
   async #shownToken(): Promise<Token> {
     const { closed } = this;
-    for (const since = performance.now(); ; closed.throwIfAborted()) {
+    const { clock } = this.cluster;
+    for (const since = clock.elapsed(); ; closed.throwIfAborted()) {
       const { id, user, token } = await this.report();
       if (token) {
         this.checkpoint.put('amrm-token', '', token);
         return token;
       }
-      if (performance.now() - since > TOKEN_MS) {
+      if (clock.elapsed() - since > TOKEN_MS) {
         throw new Error(
           `The ResourceManager has not given out the token of ${id}, which it shows only to ` +
             `user ${user}. If the sidecar runs as another, set HADOOP_USER_NAME.`,
         );
       }
-      await pause(systemClock, pollingMs(since, SLOWEST_POLL_MS), closed);
+      await pause(clock, pollingMs(clock, since, SLOWEST_POLL_MS), closed);
     }
   }
 

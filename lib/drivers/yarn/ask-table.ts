@@ -142,7 +142,7 @@ export class AskTable {
     const room = new Map<string, number>();
     for (const standing of this.#standing.values()) {
       const { role } = standing.want.request;
-      if ((standing.expiresAt ?? Infinity) <= performance.now()) this.#retire(standing);
+      if ((standing.expiresAt ?? Infinity) <= this.cluster.clock.elapsed()) this.#retire(standing);
       else room.set(role, (room.get(role) ?? MAX_ASKS_PER_ROLE) - 1);
     }
     const burst = steers && this.#isBurst(limits, room);
@@ -178,7 +178,10 @@ export class AskTable {
         if (!first) return false;
         this.#sifting = true;
         if (asks.some(({ kind }) => kind !== first.kind)) return true;
-        this.#refusals.set(first.kind, { reason, until: performance.now() + REFUSED_MS });
+        this.#refusals.set(first.kind, {
+          reason,
+          until: this.cluster.clock.elapsed() + REFUSED_MS,
+        });
         for (const ask of asks) {
           this.#retire(ask);
           this.#forget(ask.askId);
@@ -208,7 +211,7 @@ export class AskTable {
     if (objection) return objection;
 
     // From the clock, so that a successor never reuses the id of an ask that has been forgotten.
-    const askId = (this.#lastId = Math.max(this.#lastId + 1, Date.now() * 1000));
+    const askId = (this.#lastId = Math.max(this.#lastId + 1, this.cluster.clock.now() * 1000));
     const resource = resourceOf(request);
     const priority = priorityOf(resource, course, limits);
     const { narrowed } = course;
@@ -219,7 +222,9 @@ export class AskTable {
       want,
       kind: kindOf(request, course.label),
       rows: rowsOf({ askId, priority }, resource, course, this.cluster.nodeName),
-      expiresAt: narrowed && performance.now() + PATIENCE[narrowed] * this.cluster.nodeHeartbeatMs,
+      expiresAt:
+        narrowed &&
+        this.cluster.clock.elapsed() + PATIENCE[narrowed] * this.cluster.nodeHeartbeatMs,
     };
     this.#standing.set(askId, want.ask);
     this.#unasked.get(request.role)?.delete(want);
@@ -233,7 +238,7 @@ export class AskTable {
       return `YARN gives a container at most ${maximum.gpus ?? 0} GPUs (the resource type yarn.io/gpu).`;
     }
     const refusal = this.#refusals.get(kindOf(request, label));
-    return refusal && refusal.until > performance.now() ? refusal.reason : undefined;
+    return refusal && refusal.until > this.cluster.clock.elapsed() ? refusal.reason : undefined;
   }
 
   #retire({ askId, priority, want }: Standing): void {

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { DriverClock } from '../kit/clock.ts';
 import type { HadoopConfig } from './hadoop/config.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import type { NodeReport } from './hadoop/records.ts';
@@ -36,7 +37,7 @@ export class Cluster {
   readonly ownTags: string[];
   readonly nodes: Nodes;
   readonly silent: SilentNodes;
-  readonly ports = new Ports();
+  readonly ports: Ports;
   readonly web: NodeWeb;
   readonly tokenWatch?: TokenWatch;
   readonly steers: boolean;
@@ -49,6 +50,7 @@ export class Cluster {
 
   constructor(
     readonly hadoop: Hadoop,
+    readonly clock: DriverClock,
     { url, holder = false, owner = '', previousOwners = [] }: ClusterOptions,
   ) {
     const { config } = hadoop;
@@ -59,10 +61,11 @@ export class Cluster {
     if (holder === true && this.holderObstacle) throw this.holderObstacle;
     this.ownerTag = tagOf(owner);
     this.ownTags = [owner, ...previousOwners].map(tagOf);
-    this.nodes = new Nodes(hadoop.rm);
-    this.silent = new SilentNodes(hadoop, this.nodes);
-    this.web = new NodeWeb(hadoop);
-    this.tokenWatch = hadoop.tokenFile && new TokenWatch(hadoop.tokenFile);
+    this.ports = new Ports(clock);
+    this.nodes = new Nodes(hadoop.rm, clock);
+    this.silent = new SilentNodes(hadoop, this.nodes, clock);
+    this.web = new NodeWeb(hadoop, clock);
+    this.tokenWatch = hadoop.tokenFile && new TokenWatch(hadoop.tokenFile, clock);
     this.steers = config.getBoolean('herdwick.steer-requests', true);
     this.dataDir = config.get('herdwick.data-dir') ?? DEFAULT_DATA_DIR;
     if (!this.dataDir.startsWith('/')) {

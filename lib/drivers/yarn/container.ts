@@ -1,7 +1,8 @@
 // One container, from its grant to its ending. Commands only say what is wanted, and a loop brings
 // the NodeManager to it, so it makes no difference which sidecar took the steps before.
-import { retryDelayMs, systemClock } from '../../base/clock.ts';
+import { retryDelayMs } from '../../base/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import { Alarm, sharedPollingMs } from './alarm.ts';
 import type { Saved } from './checkpoint.ts';
@@ -43,6 +44,7 @@ type Ending = EventOf<'completed'>;
 
 export interface Surroundings {
   web: NodeWeb;
+  clock: DriverClock;
   setting: Omit<Setting, 'host'>;
   closed: AbortSignal;
   report(event: RmEvent): void;
@@ -90,7 +92,7 @@ export class Container {
   ) {
     this.#token = token;
     this.phase = token ? 'granted' : 'unsure';
-    this.#alarm = new Alarm(around.closed);
+    this.#alarm = new Alarm(around.clock, around.closed);
   }
 
   get at(): Whereabouts {
@@ -112,12 +114,14 @@ export class Container {
    * have started afresh, and would then refuse our token. Only another audit can tell.
    */
   get suspect(): boolean {
-    return performance.now() - (this.#unvouchedSince ?? Infinity) >= SUSPECT_MS;
+    return this.around.clock.elapsed() - (this.#unvouchedSince ?? Infinity) >= SUSPECT_MS;
   }
 
   /** It may be ready or not, whatever was last reported. */
   get unseen(): boolean {
-    return !this.dying && performance.now() - (this.#unheardSince ?? Infinity) >= UNSEEN_MS;
+    return (
+      !this.dying && this.around.clock.elapsed() - (this.#unheardSince ?? Infinity) >= UNSEEN_MS
+    );
   }
 
   /** Once its record is stored: before that a successor would not know what had been started. */
@@ -149,14 +153,14 @@ export class Container {
   launch(command: CommandOf<'launch'>): void {
     this.#launch ??= command;
     this.#startWatch ??= new StartWatch(this.around.web, this.at, command, () =>
-      this.around.report({ type: 'data-missing', container: this.id, at: Date.now() }),
+      this.around.report({ type: 'data-missing', container: this.id, at: this.around.clock.now() }),
     );
     if (this.started) this.#reportStarted();
     this.#alarm.ring();
   }
 
   release(graceMs = this.#launch?.graceMs ?? 0): void {
-    this.#killAt = Math.min(this.#killAt ?? Infinity, performance.now() + graceMs);
+    this.#killAt = Math.min(this.#killAt ?? Infinity, this.around.clock.elapsed() + graceMs);
     this.#alarm.ring();
   }
 
@@ -183,11 +187,13 @@ export class Container {
         failures = 0;
         this.trouble = this.#unvouchedSince = undefined;
       } catch (error) {
-        waitMs = retryDelayMs(systemClock, ++failures);
+        waitMs = retryDelayMs(this.around.clock, ++failures);
         this.trouble = sentence(error);
         if (unsure) this.#heard(false);
         const unvouched = !this.#listed && this.around.hasNode(this.record.host);
-        this.#unvouchedSince = unvouched ? (this.#unvouchedSince ?? performance.now()) : undefined;
+        this.#unvouchedSince = unvouched
+          ? (this.#unvouchedSince ?? this.around.clock.elapsed())
+          : undefined;
       }
       looked?.();
       if (!this.#ending) await this.#alarm.sleep(waitMs);
@@ -207,7 +213,8 @@ export class Container {
       });
     }
     if (this.#ending) return Infinity;
-    if (this.phase === 'starting') return sharedPollingMs(this.#launchedAt ?? -Infinity, REPEAT_MS);
+    if (this.phase === 'starting')
+      return sharedPollingMs(this.around.clock, this.#launchedAt ?? -Infinity, REPEAT_MS);
     if (this.phase !== 'started') return 0;
 
     // Not before it has started, as until then the NM drops a signal.
@@ -218,7 +225,7 @@ export class Container {
   }
 
   get #untilKillMs(): number {
-    return (this.#killAt ?? Infinity) - performance.now();
+    return (this.#killAt ?? Infinity) - this.around.clock.elapsed();
   }
 
   /** SIGTERM goes only once, as many programs take a second for an order to hurry. */
@@ -248,13 +255,13 @@ export class Container {
     } catch (error) {
       return this.#fail('start-failed', sentence(error));
     }
-    this.#launchedAt ??= performance.now();
+    this.#launchedAt ??= this.around.clock.elapsed();
     try {
       await this.node.start(launch, token);
       this.phase = 'starting';
     } catch (error) {
       if (error instanceof Unreachable && !error.sent) {
-        if (performance.now() - this.#launchedAt < UNREACHABLE_MS) throw error;
+        if (this.around.clock.elapsed() - this.#launchedAt < UNREACHABLE_MS) throw error;
         // The NM is dead, or our link to it is. Neither is a failure of the program.
         this.around.shun(this.record.node);
         return this.#fail('host-lost', sentence(error));
@@ -315,12 +322,17 @@ export class Container {
   }
 
   #heard(answered: boolean): void {
-    this.#unheardSince = answered ? undefined : (this.#unheardSince ?? performance.now());
+    this.#unheardSince = answered ? undefined : (this.#unheardSince ?? this.around.clock.elapsed());
   }
 
   #reportStarted(): void {
     const logUrl = this.around.web.logUrl(this.at);
-    this.around.report({ type: 'started', container: this.id, logUrl, at: Date.now() });
+    this.around.report({
+      type: 'started',
+      container: this.id,
+      logUrl,
+      at: this.around.clock.now(),
+    });
   }
 
   #giveBack(): void {

@@ -56,6 +56,7 @@ export class Containers {
     this.#keptPorts = new KeptPorts(cluster.ports.book, checkpoint, owner.run);
     this.#around = {
       web: cluster.web,
+      clock: cluster.clock,
       setting: {
         app: owner.run.app,
         secret: owner.secret,
@@ -142,7 +143,7 @@ export class Containers {
     for (const { id, delivered } of live ?? []) {
       if (!delivered || this.#live.has(id)) continue;
       this.giveBack(id);
-      this.unrecordedAt = performance.now();
+      this.unrecordedAt = this.cluster.clock.elapsed();
     }
     // A release may have been lost with the RM's memory.
     for (const { id, givenBack } of this.all) if (givenBack) this.giveBack(id);

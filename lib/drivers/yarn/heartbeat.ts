@@ -41,7 +41,7 @@ const asListed = ({ id, token }: Granted): Listed => ({ id, token, delivered: Bo
 export class Heartbeat {
   #nodeCount?: number;
   /** A list of nodes from before this says nothing new about the NM tokens. */
-  #tokensJudgedAt = performance.now();
+  #tokensJudgedAt: number;
 
   constructor(
     private readonly cluster: Cluster,
@@ -50,7 +50,9 @@ export class Heartbeat {
     private readonly listener: RunListener,
     private readonly progress: () => number,
     private readonly holder: Holder | undefined,
-  ) {}
+  ) {
+    this.#tokensJudgedAt = cluster.clock.elapsed();
+  }
 
   /**
    * Brings both sides into step, whatever went before: a new application, a sidecar that died, a
@@ -171,7 +173,7 @@ export class Heartbeat {
 
   #keep(tokens: NmToken[]): void {
     for (const { node, token } of tokens) this.books.checkpoint.put('nm-token', node, token);
-    if (tokens.length > 0) this.#tokensJudgedAt = performance.now();
+    if (tokens.length > 0) this.#tokensJudgedAt = this.cluster.clock.elapsed();
   }
 
   /** The RM sends a new token for a node that has registered again. */

@@ -1,4 +1,5 @@
 import type { RunListener } from '../../protocol/driver.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import { NOTEWORTHY_MS } from '../kit/wait-rules.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import type { Resource } from './hadoop/records.ts';
@@ -29,13 +30,14 @@ export class HoldUps {
   constructor(
     private readonly listener: RunListener,
     private readonly hadoop: Hadoop,
+    private readonly clock: DriverClock,
     private readonly applicationId: () => string | undefined,
   ) {}
 
   /** A call to the RM has failed. */
   troubled(reason: string): void {
-    this.#troubledSince ??= performance.now();
-    if (performance.now() - this.#troubledSince < NOTEWORTHY_MS) return;
+    this.#troubledSince ??= this.clock.elapsed();
+    if (this.clock.elapsed() - this.#troubledSince < NOTEWORTHY_MS) return;
     if (this.#report(reason, {})) this.listener.warn(`${reason} Any containers run on. Retrying.`);
   }
 
@@ -46,8 +48,9 @@ export class HoldUps {
   ): void {
     this.#troubledSince = undefined;
     this.#checkLogin();
-    this.#unmetSince = unmetMb === undefined ? undefined : (this.#unmetSince ?? performance.now());
-    const waiting = performance.now() - (this.#unmetSince ?? Infinity) >= NOTEWORTHY_MS;
+    this.#unmetSince =
+      unmetMb === undefined ? undefined : (this.#unmetSince ?? this.clock.elapsed());
+    const waiting = this.clock.elapsed() - (this.#unmetSince ?? Infinity) >= NOTEWORTHY_MS;
     const cramped = (headroom?.memoryMb ?? 0) < (unmetMb ?? 0);
     // Even with headroom, which the Fair Scheduler shows to an application that it holds back.
     if (waiting) this.#checkQueue(queue);
@@ -66,8 +69,8 @@ export class HoldUps {
 
   /** In the background, as the RM's web port may be slow or closed. */
   #checkQueue(queue: string): void {
-    if (performance.now() - this.#queueCheckedAt < QUEUE_RECHECK_MS) return;
-    this.#queueCheckedAt = performance.now();
+    if (this.clock.elapsed() - this.#queueCheckedAt < QUEUE_RECHECK_MS) return;
+    this.#queueCheckedAt = this.clock.elapsed();
     void this.hadoop
       .queueHold(queue, this.applicationId())
       .catch(() => undefined)

@@ -1,20 +1,25 @@
 import type { HostReport } from '../../protocol/rm.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import { HostNews } from '../kit/host-news.ts';
 import type { Nodes } from './nodes.ts';
 
 /** A restarted RM lists no node until each has found it again. */
 const MISSING_MS = 30_000;
 
-export function hostReports(nodes: Nodes, holdsContainer: (host: string) => boolean): HostNews {
+export function hostReports(
+  nodes: Nodes,
+  clock: DriverClock,
+  holdsContainer: (host: string) => boolean,
+): HostNews {
   const missingSince = new Map<string, number>();
 
   function reportOn(host: string): HostReport | undefined {
     const onHost = nodes.on(host);
     if (onHost.length === 0) {
       if (nodes.trouble) return undefined;
-      const since = missingSince.get(host) ?? performance.now();
+      const since = missingSince.get(host) ?? clock.elapsed();
       missingSince.set(host, since);
-      if (performance.now() - since < MISSING_MS) return undefined;
+      if (clock.elapsed() - since < MISSING_MS) return undefined;
     } else missingSince.delete(host);
 
     // A draining node lets its containers run on, and calling it unusable would have them replaced.

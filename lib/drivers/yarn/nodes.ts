@@ -1,3 +1,4 @@
+import type { DriverClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import { parseNodeId } from './hadoop/ids.ts';
@@ -22,7 +23,10 @@ export class Nodes {
   #triedAt = -Infinity;
   #listing?: Promise<void>;
 
-  constructor(private readonly rm: Hadoop['rm']) {}
+  constructor(
+    private readonly rm: Hadoop['rm'],
+    private readonly clock: DriverClock,
+  ) {}
 
   get hosts(): string[] {
     return [...this.#byHost.keys()];
@@ -44,7 +48,10 @@ export class Nodes {
 
   /** Never rejects. It uses the RM's other port, whose faults must not stop the heartbeats. */
   async refresh(maxAgeMs: number): Promise<void> {
-    if (performance.now() - this.#triedAt < Math.min(maxAgeMs, this.trouble ? RETRY_MS : Infinity))
+    if (
+      this.clock.elapsed() - this.#triedAt <
+      Math.min(maxAgeMs, this.trouble ? RETRY_MS : Infinity)
+    )
       return;
     await (this.#listing ??= this.#list().finally(() => (this.#listing = undefined)));
   }
@@ -58,7 +65,7 @@ export class Nodes {
   }
 
   async #list(): Promise<void> {
-    const askedAt = performance.now();
+    const askedAt = this.clock.elapsed();
     try {
       const reports = await this.rm.getClusterNodes();
       [this.listedAt, this.trouble, this.#byHost] = [askedAt, undefined, new Map()];
@@ -67,6 +74,6 @@ export class Nodes {
     } catch (error) {
       this.trouble = sentence(error);
     }
-    this.#triedAt = performance.now();
+    this.#triedAt = this.clock.elapsed();
   }
 }

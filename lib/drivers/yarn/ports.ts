@@ -1,9 +1,10 @@
 // YARN knows nothing of ports, and peers must know them before any launch. So they are chosen here,
 // at the grant, by knocking on the node. The supervisor checks again just before the program starts.
 import { connect } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pause } from '../../base/clock.ts';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import type { Port } from '../../spec/spec.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import { PortBook } from '../kit/port-book.ts';
 
 /** A firewall may swallow the knock, so silence counts as free. */
@@ -26,18 +27,21 @@ export class Ports {
   readonly book = new PortBook();
   readonly #takenUntil = new Map<string, number>();
 
+  constructor(private readonly clock: DriverClock) {}
+
   /** Whether one of these is known to be in use there. */
   clash(host: string, ports: number[]): boolean {
     return ports.some((port) => {
       const key = `${host} ${port}`;
-      if ((this.#takenUntil.get(key) ?? Infinity) <= performance.now())
+      if ((this.#takenUntil.get(key) ?? Infinity) <= this.clock.elapsed())
         this.#takenUntil.delete(key);
       return this.book.isHeld(host, port) || this.#takenUntil.has(key);
     });
   }
 
   markTaken(host: string, ports: number[]): void {
-    for (const port of ports) this.#takenUntil.set(`${host} ${port}`, performance.now() + TAKEN_MS);
+    for (const port of ports)
+      this.#takenUntil.set(`${host} ${port}`, this.clock.elapsed() + TAKEN_MS);
   }
 
   /** Holds a number for each port, or nothing if a fixed one is in use or the host has none left. */
@@ -74,7 +78,7 @@ export class Ports {
   /** A port in TIME_WAIT refuses a knock, and so counts as free. */
   async #regain(host: string, port: number | undefined): Promise<number | undefined> {
     if (port === undefined || !(await isListening(host, port))) return port;
-    await sleep(CLOSING_MS);
+    await pause(this.clock, CLOSING_MS);
     if (!(await isListening(host, port))) return port;
     this.book.free(host, [port]);
     return undefined;

@@ -46,10 +46,10 @@ export class RunMaster {
     private readonly closed: AbortSignal,
   ) {
     const checkpoint = new Checkpoint(listener, entries);
-    this.#alarm = new Alarm(closed);
+    this.#alarm = new Alarm(cluster.clock, closed);
     const caveats = (this.#caveats = new Caveats(listener));
     this.#application = new Application(cluster, checkpoint, ref, wants, listener, caveats, closed);
-    const hosts = hostReports(cluster.nodes, (host) =>
+    const hosts = hostReports(cluster.nodes, cluster.clock, (host) =>
       this.books.containers.all.some(({ record }) => record.host === host),
     );
     const containers = new Containers(cluster, checkpoint, {
@@ -72,7 +72,7 @@ export class RunMaster {
       containers,
       asks: new AskTable(cluster, checkpoint),
       blacklist: new Blacklist(checkpoint, cluster.namesOn),
-      holdUps: new HoldUps(listener, cluster.hadoop, () => this.#application.id),
+      holdUps: new HoldUps(listener, cluster.hadoop, cluster.clock, () => this.#application.id),
     };
   }
 
@@ -155,7 +155,11 @@ export class RunMaster {
     // A run that has given its holder up has another application.
     const isNew = tokenWasFor !== this.#application.id;
     const { holder } = this.#application;
-    const session = (this.#session ??= new Session(cluster.hadoop.master(token), closed));
+    const session = (this.#session ??= new Session(
+      cluster.hadoop.master(token),
+      cluster.clock,
+      closed,
+    ));
     const heartbeat = new Heartbeat(
       cluster,
       session,
@@ -172,11 +176,11 @@ export class RunMaster {
       if (books.containers.all.some(({ suspect }) => suspect)) {
         admission = await heartbeat.synchronize(trackingUrl, false);
       }
-      if (await heartbeat.beat(admission)) this.#stirredAt = performance.now();
+      if (await heartbeat.beat(admission)) this.#stirredAt = cluster.clock.elapsed();
       this.#failures = 0;
       this.#caveats.survey(books.containers.all);
       // No inventory may leave out a container that still runs, or its instance would run twice.
-      const whole = performance.now() - books.containers.unrecordedAt >= killTimeMs(cluster);
+      const whole = cluster.clock.elapsed() - books.containers.unrecordedAt >= killTimeMs(cluster);
       for (const asOf of whole ? this.#inventories.splice(0) : []) {
         listener.report({ type: 'inventory', asOf, containers: books.containers.inventory() });
       }
@@ -187,9 +191,9 @@ export class RunMaster {
     const { state, diagnostics } = this.#outcome;
     const status = state === 'stopped' ? 'ended' : state;
     // The RM says yes once it has stored the outcome. A holder that ended sooner would be replaced.
-    const since = performance.now();
+    const since = cluster.clock.elapsed();
     while (!(await session.master.finish({ status, diagnostics, trackingUrl }))) {
-      await this.#alarm.sleep(pollingMs(since, HEARTBEAT_MS));
+      await this.#alarm.sleep(pollingMs(cluster.clock, since, HEARTBEAT_MS));
     }
     await holder?.dismiss().catch((error: unknown) => {
       // To try again we would go on with heartbeats, and so keep it from expiring.
@@ -218,13 +222,13 @@ export class RunMaster {
     const expectant =
       asks.leastMemoryMb !== undefined ||
       containers.all.some(({ dying, givenBack }) => dying && !givenBack);
-    const quickMs = pollingMs(this.#stirredAt, HEARTBEAT_MS);
+    const quickMs = pollingMs(this.cluster.clock, this.#stirredAt, HEARTBEAT_MS);
     // Otherwise it slows down soon, having caught a program that fails as it starts.
     return expectant ? quickMs : Math.min(4 * quickMs, HEARTBEAT_MS);
   }
 
   #stir(): void {
-    this.#stirredAt = performance.now();
+    this.#stirredAt = this.cluster.clock.elapsed();
     this.#alarm.ring();
   }
 
@@ -240,13 +244,13 @@ export class RunMaster {
     }
     this.#caveats.survey(containers.all);
     const vacantSince = holder?.vacantSince ?? Infinity;
-    if (performance.now() - vacantSince >= VACANCY_MS && !this.#orphaned) {
+    if (this.cluster.clock.elapsed() - vacantSince >= VACANCY_MS && !this.#orphaned) {
       this.#orphaned = true;
       void containers.audit(undefined);
     }
     if (error instanceof Vacancy) {
       holdUps.troubled(error.message);
-      await this.#alarm.sleep(pollingMs(vacantSince, HEARTBEAT_MS));
+      await this.#alarm.sleep(pollingMs(this.cluster.clock, vacantSince, HEARTBEAT_MS));
       return undefined;
     }
     if (isRemote(error) && this.#application.id) {
@@ -254,7 +258,7 @@ export class RunMaster {
       if (report instanceof Ended) return report;
     }
     holdUps.troubled(sentence(error));
-    await backOff(++this.#failures, this.closed);
+    await backOff(this.cluster.clock, ++this.#failures, this.closed);
     return undefined;
   }
 }

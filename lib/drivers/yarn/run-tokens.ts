@@ -1,7 +1,7 @@
 // Gives one run's containers what the token file holds, and tells of those that fall behind. Each
 // says which version it has, so nothing but the keys has to pass to a successor.
 import { EventEmitter } from 'node:events';
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import type { CredentialsCall } from '../../protocol/driver.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Container } from './container.ts';
@@ -77,7 +77,7 @@ export class RunTokens {
       let wake = (): void => {};
       const changed = new Promise<void>((resolve) => (wake = resolve));
       this.#changes.on('change', wake);
-      await pause(systemClock, waitMs, signal, changed);
+      await pause(this.watch.clock, waitMs, signal, changed);
       this.#changes.off('change', wake);
     }
     const { version, sealed } = edition();
@@ -96,7 +96,7 @@ export class RunTokens {
 
   /** One that has never called counts as behind, so a closed route shows before the first change. */
   #review({ credentials, version }: Edition): void {
-    const now = performance.now();
+    const now = this.watch.clock.elapsed();
     const running = this.owner.containers.all.filter(({ started, dying }) => started && !dying);
     const wanted = credentials.tokens.size + credentials.secrets.size > 0;
     const behind = running.filter((each) => wanted && this.#held.get(each) !== version);

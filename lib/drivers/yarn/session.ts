@@ -1,7 +1,8 @@
 // The conversation with the RM's scheduler port. Each reply is sent once, and the next call
 // acknowledges it, so a caller stores what a reply held before it calls again.
 import { hostname } from 'node:os';
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import type { Master } from './hadoop/hadoop.ts';
 import type { AllocateRequest, Registration } from './hadoop/master.ts';
 import type { Allocation } from './hadoop/records.ts';
@@ -25,6 +26,7 @@ export class Session {
 
   constructor(
     readonly master: Master,
+    private readonly clock: DriverClock,
     private readonly closed: AbortSignal,
   ) {}
 
@@ -79,7 +81,7 @@ export class Session {
       // Once another master has moved on, our last id may come round again as the RM's next.
       let ours = true;
       while (!this.closed.aborted) {
-        await pause(systemClock, HEARTBEAT_MS, done.signal);
+        await pause(this.clock, HEARTBEAT_MS, done.signal);
         if (done.signal.aborted) break;
         const id: number = ours && this.#position !== undefined ? this.#position - 1 : NO_ID;
         ours = await this.#replay(id).then(

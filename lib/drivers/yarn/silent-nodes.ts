@@ -1,7 +1,8 @@
 // The NodeManagers that the RM offers but the sidecar cannot reach. All runs keep away from them until
 // they answer. The broken link may well be our own, so it is no matter for the app's blacklist.
 import { setMaxListeners } from 'node:events';
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
+import type { DriverClock } from '../kit/clock.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import { parseNodeId } from './hadoop/ids.ts';
 import type { Nodes } from './nodes.ts';
@@ -23,6 +24,7 @@ export class SilentNodes {
   constructor(
     private readonly hadoop: Pick<Hadoop, 'checkNode'>,
     private readonly nodes: Pick<Nodes, 'isGone'>,
+    private readonly clock: DriverClock,
   ) {
     setMaxListeners(0, this.#closing.signal);
   }
@@ -58,7 +60,7 @@ export class SilentNodes {
       try {
         return await this.hadoop.checkNode(node);
       } catch {
-        await pause(systemClock, KNOCK_MS, signal);
+        await pause(this.clock, KNOCK_MS, signal);
       }
     }
   }

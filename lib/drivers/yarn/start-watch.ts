@@ -1,5 +1,5 @@
 // Follows a supervisor from its start to that of its program: the check of its data, and its files.
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pause } from '../../base/clock.ts';
 import type { CommandOf } from '../../protocol/rm.ts';
 import { isDataMissing, marksOf, untilFound } from './node/marks.ts';
 import type { NodeWeb, Whereabouts } from './node/web.ts';
@@ -34,7 +34,7 @@ export class StartWatch {
     const { web, at } = this;
     const { signal } = this.#stopping;
     if (this.#expectsData) {
-      const patience = sleep(VERDICT_FIRST_MS, undefined, { signal }).catch(() => {});
+      const patience = pause(web.clock, VERDICT_FIRST_MS, signal);
       await Promise.race([this.#awaitVerdict(), patience]);
     }
     if (this.launch.files?.length) {
@@ -62,9 +62,9 @@ export class StartWatch {
 
   async #awaitVerdict(): Promise<void> {
     const { web, at } = this;
-    const deadline = performance.now() + VERDICT_WITHIN_MS;
+    const deadline = web.clock.elapsed() + VERDICT_WITHIN_MS;
     const verdict = await untilFound(web, this.#stopping.signal, async () =>
-      performance.now() < deadline ? isDataMissing(web, at) : 'given up',
+      web.clock.elapsed() < deadline ? isDataMissing(web, at) : 'given up',
     );
     if (verdict !== 'given up') this.#judge(verdict);
   }

@@ -1,6 +1,6 @@
 // Applications of ours that no master serves, because the store has lost their run or its checkpoint.
 // Without a checkpoint there are no tokens, so they are found and ended through the RM's client port.
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import type { RunRef } from '../../protocol/rm.ts';
 import type { Cluster } from './cluster.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
@@ -56,7 +56,7 @@ export async function containersOf({ rm }: Hadoop, report: AppReport): Promise<s
  * `resyncMs` is how long its NMs are given to bring them.
  */
 export async function isRecovering(
-  hadoop: Hadoop,
+  { hadoop, clock }: Cluster,
   { id }: AppReport,
   resyncMs = RESYNC_MS,
 ): Promise<boolean> {
@@ -64,10 +64,9 @@ export async function isRecovering(
   const startOf = (app: string): number => Number(parseAppId(app).clusterTimestamp);
   const rmStart = startOf((await hadoop.rm.getNewApplication()).id);
   let seen = lastStarts.get(hadoop);
-  if (seen?.rmStart !== rmStart)
-    lastStarts.set(hadoop, (seen = { rmStart, at: performance.now() }));
+  if (seen?.rmStart !== rmStart) lastStarts.set(hadoop, (seen = { rmStart, at: clock.elapsed() }));
   // The first age alone would stay small for as long as our clock is behind the RM's.
-  const ageMs = Math.max(Date.now() - rmStart, performance.now() - seen.at);
+  const ageMs = Math.max(clock.now() - rmStart, clock.elapsed() - seen.at);
   return rmStart !== startOf(id) && ageMs < resyncMs;
 }
 
@@ -85,13 +84,13 @@ export async function endStray(
   report: AppReport,
   closed: AbortSignal,
 ): Promise<void> {
-  const { hadoop } = cluster;
+  const { hadoop, clock } = cluster;
   const stages: [Signal, number][] = [
     ['term', GRACE_MS],
     ['kill', killTimeMs(cluster)],
   ];
-  while (await isRecovering(hadoop, report)) {
-    await pause(systemClock, RECOVERY_LOOK_MS, closed);
+  while (await isRecovering(cluster, report)) {
+    await pause(clock, RECOVERY_LOOK_MS, closed);
     closed.throwIfAborted();
   }
   let live = await containersOf(hadoop, report);
@@ -102,8 +101,8 @@ export async function endStray(
         if (!isRemote(error)) throw error;
       });
     }
-    for (const until = performance.now() + waitMs; live.length > 0 && performance.now() < until;) {
-      await pause(systemClock, LOOK_MS, closed);
+    for (const until = clock.elapsed() + waitMs; live.length > 0 && clock.elapsed() < until;) {
+      await pause(clock, LOOK_MS, closed);
       closed.throwIfAborted();
       live = await containersOf(hadoop, report);
     }

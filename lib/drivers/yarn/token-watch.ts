@@ -1,3 +1,4 @@
+import { type DriverClock, every } from '../kit/clock.ts';
 import type { Credentials } from './hadoop/credentials.ts';
 import type { TokenFile } from './hadoop/token-file.ts';
 
@@ -13,19 +14,22 @@ interface Follower {
 /** Looks at the token file on behalf of all runs, and only while there are any. */
 export class TokenWatch {
   readonly #followers = new Set<Follower>();
-  #timer?: NodeJS.Timeout;
+  #stopLooking?: () => void;
   #troubled = false;
 
-  constructor(readonly file: TokenFile) {}
+  constructor(
+    readonly file: TokenFile,
+    readonly clock: DriverClock,
+  ) {}
 
   follow(follower: Follower, until: AbortSignal): void {
     this.#followers.add(follower);
-    this.#timer ??= setInterval(() => this.#look(), LOOK_MS);
+    this.#stopLooking ??= every(this.clock, LOOK_MS, () => this.#look());
     until.addEventListener('abort', () => {
       this.#followers.delete(follower);
       if (this.#followers.size > 0) return;
-      clearInterval(this.#timer);
-      this.#timer = undefined;
+      this.#stopLooking?.();
+      this.#stopLooking = undefined;
     });
   }
 

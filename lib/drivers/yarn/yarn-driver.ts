@@ -1,5 +1,5 @@
 // Runs containers on Hadoop YARN, as an application master outside the cluster. See docs/operations/yarn.md.
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import {
   type Driver,
   type DriverRun,
@@ -9,6 +9,7 @@ import {
 } from '../../protocol/driver.ts';
 import { type LogChunk, type LogRequest, unreadable } from '../../protocol/logs.ts';
 import type { RunRef } from '../../protocol/rm.ts';
+import { type DriverClock, machineClock } from '../kit/clock.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
 import { findRms } from './hadoop/addresses.ts';
 import { readHadoopConfig } from './hadoop/config.ts';
@@ -25,12 +26,18 @@ const NODES_WITHIN_MS = 1000;
 export interface YarnDriverOptions extends ClusterOptions {
   /** Has `HADOOP_CONF_DIR`, and what the files there refer to. */
   env: Record<string, string | undefined>;
+  /** The source of its times and timers. The machine's if left out. */
+  clock?: DriverClock;
 }
 
 /** Throws if the configuration is of no use. It does not wait for the RM, which may be down. */
-export function openYarnDriver({ env, ...options }: YarnDriverOptions): Driver {
+export function openYarnDriver({
+  env,
+  clock = machineClock,
+  ...options
+}: YarnDriverOptions): Driver {
   const hadoop = new Hadoop(readHadoopConfig(env.HADOOP_CONF_DIR, env), env);
-  return new YarnDriver(new Cluster(hadoop, options));
+  return new YarnDriver(new Cluster(hadoop, clock, options));
 }
 
 /** The host of the RM, or under HA of each. Throws as `openYarnDriver` does. */
@@ -67,7 +74,7 @@ class YarnDriver implements Driver {
       if (isAttached(ref)) continue;
       const containers = await containersOf(this.cluster.hadoop, report);
       // The application stands for the containers that the RM has yet to hear of.
-      if (containers.length === 0 && (await isRecovering(this.cluster.hadoop, report)))
+      if (containers.length === 0 && (await isRecovering(this.cluster, report)))
         containers.push(report.id);
       if (containers.length > 0) found.push({ ...ref, containers });
     }
@@ -102,11 +109,11 @@ class YarnDriver implements Driver {
   }
 
   async readLogs(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
-    const { nodes, web } = this.cluster;
+    const { nodes, web, clock } = this.cluster;
     const run = this.#runs.get(runKey(request));
     // An NM keeps the logs of ended containers for a while, and only the RM knows its web port.
     if (request.reads.some(({ container }) => !run?.httpAddressOf(container))) {
-      await pause(systemClock, NODES_WITHIN_MS, signal, nodes.refresh(NODES_MAX_AGE_MS));
+      await pause(clock, NODES_WITHIN_MS, signal, nodes.refresh(NODES_MAX_AGE_MS));
     }
     const unplaced: LogChunk[] = [];
     const sources = request.reads.flatMap((read) => {

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { pause, systemClock } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import type {
   CredentialsCall,
   DriverCommand,
@@ -21,7 +21,7 @@ export class YarnRun implements DriverRun {
   detached = false;
 
   constructor(
-    cluster: Cluster,
+    private readonly cluster: Cluster,
     ref: RunRef,
     listener: RunListener,
     private readonly closed: () => void,
@@ -84,7 +84,7 @@ export class YarnRun implements DriverRun {
   async newCredentials(call: CredentialsCall): Promise<string | undefined> {
     if (this.#master?.tokens) return this.#master.tokens.newer(call);
     // An earlier sidecar had a token file, and its containers would otherwise ask each second.
-    if (this.#master) await pause(systemClock, call.waitMs, call.signal);
+    if (this.#master) await pause(this.cluster.clock, call.waitMs, call.signal);
     return undefined;
   }
 

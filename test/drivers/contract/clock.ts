@@ -55,8 +55,8 @@ function skippingClock(date: number) {
   };
 }
 
-/** For a driver that takes a `clock` option. */
-export function givenClockContract(drivers): void {
+/** `dated` is an event that the driver dates by itself, and not by what its RM says. */
+export function givenClockContract(drivers, dated: 'started' | 'rm-ended' = 'rm-ended'): void {
   test('waits and dates come from the clock that the driver was given', async () => {
     const clock = skippingClock(Date.UTC(2001, 0));
     const h = new Harness(await drivers()({ clock }));
@@ -69,6 +69,6 @@ export function givenClockContract(drivers): void {
     h.release(container, 0);
     await h.first('completed', container);
     h.run.execute({ type: 'finish', state: 'stopped', diagnostics: '' });
-    expect((await h.first('rm-ended')).at).toBe(clock.now());
+    expect((await h.first(dated)).at).toBe(clock.now());
   });
 }

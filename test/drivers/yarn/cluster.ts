@@ -21,15 +21,17 @@ export class SharedYarn {
   }
 
   /** For one test. The function that it returns opens a driver, as a restarted sidecar would. */
-  drivers = (): ((confDir?: string, env?: object) => Promise<Driver>) => {
+  drivers = (): ((confDir?: string, env?: object, options?: object) => Promise<Driver>) => {
     const drivers: Driver[] = [];
     onTestFinished(async () => {
       for (const driver of drivers) await driver.close();
       await this.clear();
     });
-    return async (confDir = this.yarn.confDir, variables = {}) => {
+    return async (confDir = this.yarn.confDir, variables = {}, options = {}) => {
       const env = { ...this.yarn.env, HADOOP_CONF_DIR: confDir, ...variables };
-      drivers.push(openYarnDriver({ url: 'http://127.0.0.1:1', env, holder: this.holder }));
+      drivers.push(
+        openYarnDriver({ url: 'http://127.0.0.1:1', env, holder: this.holder, ...options }),
+      );
       return drivers.at(-1)!;
     };
   };

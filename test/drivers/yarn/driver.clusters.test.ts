@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { describeWith } from '../../support/prerequisite.ts';
 import { YARN } from '../../support/yarn.ts';
-import { clockContract } from '../contract/clock.ts';
+import { clockContract, givenClockContract } from '../contract/clock.ts';
 import { driverContract } from '../contract/driver.ts';
 import { Harness } from '../contract/harness.ts';
 import { hostContract } from '../contract/hosts.ts';
@@ -12,6 +12,7 @@ describeWith(YARN, 'Hadoop 3.5.0', () => {
   const shared = new SharedYarn();
   driverContract(shared.drivers);
   clockContract(shared.drivers);
+  givenClockContract(() => (options) => shared.drivers()(undefined, {}, options), 'started');
   hostContract(shared.drivers);
   supervisorContract(shared.drivers);
 

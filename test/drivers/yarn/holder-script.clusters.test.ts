@@ -6,6 +6,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { machineClock } from '../../../lib/drivers/kit/clock.ts';
 import { signalGroup } from '../../../lib/drivers/local/processes.ts';
 import { readCredentials, writeCredentials } from '../../../lib/drivers/yarn/hadoop/credentials.ts';
 import { wordsAt } from '../../../lib/drivers/yarn/holder/port.ts';
@@ -68,7 +69,10 @@ describeWith(OPENSSL, "the holder's script", () => {
       await once(child, 'exit');
     });
     const fetched = async () =>
-      tokenIn(await wordsAt(HOST, portOf(terms, 9), new AbortController().signal), terms);
+      tokenIn(
+        await wordsAt(machineClock, HOST, portOf(terms, 9), new AbortController().signal),
+        terms,
+      );
     await expect.poll(fetched).toEqual(token);
     expect(await fetched()).toEqual(token);
   });

@@ -1,5 +1,6 @@
 // A sidecar that has been replaced, and does not know it yet, still holds the master's token.
 import { expect, onTestFinished, test } from 'vitest';
+import { machineClock } from '../../../lib/drivers/kit/clock.ts';
 import { Checkpoint } from '../../../lib/drivers/yarn/checkpoint.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
@@ -22,7 +23,7 @@ for (const version of ['3.3.6', undefined]) {
       const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {});
       onTestFinished(() => hadoop.close());
       const token = new Checkpoint(undefined, h.checkpoint).get('amrm-token');
-      const rival = new Session(hadoop.master(token), new AbortController().signal);
+      const rival = new Session(hadoop.master(token), machineClock, new AbortController().signal);
 
       h.duringCommit = async () => {
         await rival.lastReply();

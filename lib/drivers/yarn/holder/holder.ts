@@ -1,6 +1,6 @@
 // A run's holder: a master that YARN runs, and runs anew when it is lost, and that only passes its
 // token out. Each is one of YARN's attempts at the application, with a token of its own.
-import { pause, systemClock } from '../../../base/clock.ts';
+import { pause } from '../../../base/clock.ts';
 import { sentence } from '../../kit/sentence.ts';
 import type { Saved } from '../checkpoint.ts';
 import type { Listed } from '../containers.ts';
@@ -72,12 +72,12 @@ export class Holder {
     const { cluster, closed } = this.around;
     const { container = '' } = this.#attempt ?? {};
     for (
-      const since = performance.now();
-      performance.now() - since < SIGNAL_MS;
+      const since = cluster.clock.elapsed();
+      cluster.clock.elapsed() - since < SIGNAL_MS;
       closed.throwIfAborted()
     ) {
       if (!(await killHolder(cluster.hadoop.rm, container))) return;
-      await pause(systemClock, SIGNAL_REPEAT_MS, closed);
+      await pause(cluster.clock, SIGNAL_REPEAT_MS, closed);
     }
   }
 

@@ -1,11 +1,10 @@
 // An application with a holder never expires. So one whose run was destroyed or started anew while
 // no sidecar ran, and whose checkpoint went with it, must be sought out.
-import { pause, systemClock } from '../../../base/clock.ts';
+import { pause } from '../../../base/clock.ts';
 import type { RunRef } from '../../../protocol/rm.ts';
 import { sentence } from '../../kit/sentence.ts';
 import { backOff } from '../alarm.ts';
 import type { Cluster } from '../cluster.ts';
-import type { Hadoop } from '../hadoop/hadoop.ts';
 import type { AppReport } from '../hadoop/records.ts';
 import { isRecovering, ownApplications } from '../strays.ts';
 
@@ -23,13 +22,14 @@ export interface Tidying {
 /** Until closed. */
 export async function clearLeftovers(cluster: Cluster, tidying: Tidying): Promise<void> {
   const { closed, warn } = tidying;
+  const { clock } = cluster;
   const named = new Set<string>();
   for (let failures = 0; !closed.aborted;) {
     // Each run's own calls report an RM or functions that cannot be reached.
     const leftovers = await findLeftovers(cluster, tidying).catch(() => undefined);
     for (const report of leftovers ?? []) {
       const { id, name } = report;
-      const kept = await endIfEmpty(cluster.hadoop, report).catch(sentence);
+      const kept = await endIfEmpty(cluster, report).catch(sentence);
       if (!kept || named.has(id) || closed.aborted) continue;
       named.add(id);
       warn(
@@ -38,7 +38,7 @@ export async function clearLeftovers(cluster: Cluster, tidying: Tidying): Promis
       );
     }
     failures = leftovers ? 0 : failures + 1;
-    await (leftovers ? pause(systemClock, AGAIN_MS, closed) : backOff(failures, closed));
+    await (leftovers ? pause(clock, AGAIN_MS, closed) : backOff(clock, failures, closed));
   }
 }
 
@@ -51,10 +51,10 @@ async function findLeftovers(cluster: Cluster, tidying: Tidying): Promise<AppRep
 }
 
 /** Says why, if it is kept. The store may have been lost, and that must stop no container. */
-async function endIfEmpty(hadoop: Hadoop, report: AppReport): Promise<string | undefined> {
-  const { rm, config } = hadoop;
+async function endIfEmpty(cluster: Cluster, report: AppReport): Promise<string | undefined> {
+  const { rm, config } = cluster.hadoop;
   const { id, attempt } = report;
-  if (await isRecovering(hadoop, report, config.getNumber(...NODE_EXPIRY))) {
+  if (await isRecovering(cluster, report, config.getNumber(...NODE_EXPIRY))) {
     return 'The ResourceManager has restarted, and may not yet know all of its containers.';
   }
   const { container: holder } = await rm.getApplicationAttemptReport(id, attempt);

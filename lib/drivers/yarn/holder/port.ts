@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:tls';
+import type { Clock } from '../../../base/clock.ts';
 import { SERVED_FILE, SERVED_PSK } from './script.ts';
 
 const DEADLINE_MS = 5000;
@@ -8,7 +9,12 @@ const DEADLINE_MS = 5000;
 const MAX_LENGTH = 4096;
 
 /** What a holder that listens has said. */
-export async function wordsAt(host: string, port: number, closed: AbortSignal): Promise<string> {
+export async function wordsAt(
+  clock: Clock,
+  host: string,
+  port: number,
+  closed: AbortSignal,
+): Promise<string> {
   const psk = Buffer.from(SERVED_PSK, 'hex');
   const socket = connect({
     host,
@@ -20,7 +26,9 @@ export async function wordsAt(host: string, port: number, closed: AbortSignal): 
     // There is no certificate. Another speaker could only give a token that the RM refuses.
     checkServerIdentity: () => undefined,
   });
-  const timer = setTimeout(() => socket.destroy(new Error('it did not answer')), DEADLINE_MS);
+  const cancelDeadline = clock.after(DEADLINE_MS, () =>
+    socket.destroy(new Error('it did not answer')),
+  );
   try {
     let words = '';
     socket.setEncoding('utf8').write(`GET /${SERVED_FILE} HTTP/1.0\r\n\r\n`);
@@ -28,7 +36,7 @@ export async function wordsAt(host: string, port: number, closed: AbortSignal): 
     await once(socket, 'close', { signal: closed });
     return words;
   } finally {
-    clearTimeout(timer);
+    cancelDeadline();
     socket.destroy();
   }
 }

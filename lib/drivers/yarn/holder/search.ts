@@ -47,7 +47,7 @@ interface Seat {
 }
 
 export class Search {
-  readonly since = performance.now();
+  readonly since: number;
   /** No attempt up to this one is of any use. */
   spent = 0;
   #spentAt = -Infinity;
@@ -61,17 +61,19 @@ export class Search {
   #letDown?: string;
   #waitedMs = 0;
   /** When the RM last answered all that a look asked. */
-  #lookedAt = performance.now();
+  #lookedAt: number;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(private readonly around: Surroundings) {
+    this.since = this.#lookedAt = this.#elapsed();
+  }
 
   giveUp(attempt: number, reason: string | undefined): void {
-    [this.spent, this.#spentAt, this.#letDown] = [attempt, performance.now(), reason];
+    [this.spent, this.#spentAt, this.#letDown] = [attempt, this.#elapsed(), reason];
   }
 
   /** One look for the current attempt's token. Throws `Vacancy` or `Stillborn` if there is none. */
   async step(report: AppReport): Promise<Seat> {
-    const began = performance.now();
+    const began = this.#elapsed();
     const gapMs = began - this.#lookedAt;
     if (gapMs > MAX_GAP_MS) Object.assign(this.#current, { launchedAt: Infinity, excused: true });
     this.#cutOff = false;
@@ -79,7 +81,7 @@ export class Search {
       return await this.#look(report);
     } catch (error) {
       if (!(error instanceof Vacancy)) throw error;
-      this.#lookedAt = performance.now();
+      this.#lookedAt = this.#elapsed();
       if (!this.#dispensable) throw error;
       this.#waitedMs += Math.min(gapMs, MAX_GAP_MS) + this.#lookedAt - began;
       if (this.#cutOff || AM_LIMIT.test(report.diagnostics)) this.#waitedMs = 0;
@@ -112,6 +114,10 @@ export class Search {
     throw this.#vacancy();
   }
 
+  #elapsed(): number {
+    return this.around.cluster.clock.elapsed();
+  }
+
   get #rm(): ResourceManager {
     return this.around.cluster.hadoop.rm;
   }
@@ -136,7 +142,7 @@ export class Search {
     // A restarted RM lists it only once its NM is back.
     const live = await this.#rm.getContainers(this.around.id, current.number);
     const place = live.find(({ id }) => id === container);
-    current.launchedAt = Math.min(current.launchedAt, performance.now());
+    current.launchedAt = Math.min(current.launchedAt, this.#elapsed());
     let trouble: string | undefined;
     try {
       const token = place && tokenIn(await this.#words(place), this.around.terms);
@@ -151,7 +157,7 @@ export class Search {
       // It is still replaced in time, as the next may be on a node that we reach.
       if (cause && place && !(await this.#reaches(place))) this.#cutOff = current.excused = true;
     }
-    if (performance.now() - current.launchedAt >= SILENT_MS) {
+    if (this.#elapsed() - current.launchedAt >= SILENT_MS) {
       this.giveUp(current.number, trouble ?? 'The last one never passed its token out.');
     }
     throw this.#vacancy(trouble);
@@ -175,17 +181,19 @@ export class Search {
     } catch (error) {
       if (!terms.listens) return unheard("its NodeManager's web port", error);
       const port = portOf(terms, this.#current.number);
-      return wordsAt(host, port, closed).catch((cause) => unheard(`its port ${port}`, cause));
+      return wordsAt(cluster.clock, host, port, closed).catch((cause) =>
+        unheard(`its port ${port}`, cause),
+      );
     }
   }
 
   /** A signal first, as the next holder may need this one's room. The containers run on. */
   async #replace(container: string): Promise<void> {
-    if (performance.now() - this.#signalledAt < SIGNAL_REPEAT_MS) return;
+    if (this.#elapsed() - this.#signalledAt < SIGNAL_REPEAT_MS) return;
     // A sidecar that has been replaced gets no further.
     await this.around.checkpoint.commit();
-    this.#signalledAt = performance.now();
-    if ((await killHolder(this.#rm, container)) && performance.now() - this.#spentAt < SIGNAL_MS)
+    this.#signalledAt = this.#elapsed();
+    if ((await killHolder(this.#rm, container)) && this.#elapsed() - this.#spentAt < SIGNAL_MS)
       return;
     await this.#rm.failApplicationAttempt(this.around.id, this.#current.number);
   }

@@ -1,5 +1,6 @@
 // Turns YARN's report of a container's end into ours.
 import type { Cause, EventOf } from '../../../protocol/rm.ts';
+import { within } from '../../kit/clock.ts';
 import { lastWords, STDERR_TAIL_BYTES } from '../../kit/ending-rules.ts';
 import type { ContainerStatus } from '../hadoop/records.ts';
 import { exitCodeIn, killIn, launchFaultIn, stderrIn, yarnsWords } from './diagnostics.ts';
@@ -156,9 +157,10 @@ async function endedByYarn(
 }
 
 async function fetchStderr(web: NodeWeb, at: Whereabouts): Promise<string | undefined> {
-  const deadline = AbortSignal.timeout(READ_WITHIN_MS);
   const span = { start: -STDERR_TAIL_BYTES };
-  const tail = await web.text(at, 'stderr', span, deadline).catch(() => undefined);
+  const tail = await within(web.clock, READ_WITHIN_MS, (signal) =>
+    web.text(at, 'stderr', span, signal).catch(() => undefined),
+  );
   // The tail may begin in the middle of a character.
   return lastWords(Buffer.from(tail?.replace(/^\ufffd{1,3}/, '') ?? ''));
 }

@@ -1,6 +1,6 @@
 // Reads containers' output from their NMs, which cannot wait for more, and so are polled.
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pause } from '../../../base/clock.ts';
 import {
   type LogChunk,
   type LogRead,
@@ -38,13 +38,14 @@ export async function readLogs(
   { tailBytes, waitMs }: LogRequest,
   signal: AbortSignal,
 ): Promise<LogChunk[]> {
+  const { clock } = web;
   const pollMs = Math.max(POLL_MS, sources.length * POLL_MS_PER_STREAM);
   const [reading, waiting] = [new AbortController(), new AbortController()];
   setMaxListeners(sources.length + 1, reading.signal, waiting.signal);
   const stopWaiting = (): void => waiting.abort();
   const stop = (): void => [waiting, reading].forEach((each) => each.abort());
-  const timers = [setTimeout(stop, ANSWER_WITHIN_MS + Math.max(0, waitMs))];
-  if (waitMs > 0) timers.push(setTimeout(stopWaiting, waitMs));
+  const timers = [clock.after(ANSWER_WITHIN_MS + Math.max(0, waitMs), stop)];
+  if (waitMs > 0) timers.push(clock.after(waitMs, stopWaiting));
   else stopWaiting();
   signal.addEventListener('abort', stop);
   if (signal.aborted) stop();
@@ -73,10 +74,10 @@ export async function readLogs(
       offset = chunk?.offset;
       if (chunk && hasNews(chunk)) {
         stopWaiting();
-        timers.push(setTimeout(stop, ANSWER_WITHIN_MS));
+        timers.push(clock.after(ANSWER_WITHIN_MS, stop));
       }
-      const again = await sleep(pollMs, true, { signal: waiting.signal }).catch(() => false);
-      if (!again || web.closed) return unread;
+      await pause(clock, pollMs, waiting.signal);
+      if (waiting.signal.aborted || web.closed) return unread;
     }
   };
   try {
@@ -89,7 +90,7 @@ export async function readLogs(
       return unreadable({ ...read, offset: chunk?.offset }, fault ?? '');
     });
   } finally {
-    timers.forEach(clearTimeout);
+    for (const cancel of timers) cancel();
     signal.removeEventListener('abort', stop);
   }
 }

@@ -1,6 +1,7 @@
 // A container's script tells the sidecar things in empty files beside the logs, which the NM lists.
 // Nothing that the program prints can get into them. hooks.sh and data.sh leave them.
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pause } from '../../../base/clock.ts';
+import { within } from '../../kit/clock.ts';
 import { UNKILLABLE_AFTER_MS } from '../../kit/ending-rules.ts';
 import { unreadyPauseMs } from '../../kit/probe-rules.ts';
 import { QUICKEST_MS } from './readiness.ts';
@@ -32,9 +33,11 @@ export interface Marks {
 export function marksOf(
   web: NodeWeb,
   at: Whereabouts,
-  signal = AbortSignal.timeout(READ_WITHIN_MS),
+  signal?: AbortSignal,
 ): Promise<Marks | undefined> {
-  return web.files(at, signal).catch(() => undefined);
+  const read = (until: AbortSignal): Promise<Marks | undefined> =>
+    web.files(at, until).catch(() => undefined);
+  return signal ? read(signal) : within(web.clock, READ_WITHIN_MS, read);
 }
 
 export function hasProcesses(marks?: Marks): boolean {
@@ -48,10 +51,12 @@ export function hasProcesses(marks?: Marks): boolean {
  */
 export async function marksOnceEmpty(web: NodeWeb, at: Whereabouts): Promise<Marks | undefined> {
   let marks: Marks | undefined;
-  await untilFound(web, AbortSignal.timeout(ENDED_WITHIN_MS), async () => {
-    marks = await marksOf(web, at);
-    return hasProcesses(marks) ? undefined : true;
-  });
+  await within(web.clock, ENDED_WITHIN_MS, (signal) =>
+    untilFound(web, signal, async () => {
+      marks = await marksOf(web, at);
+      return hasProcesses(marks) ? undefined : true;
+    }),
+  );
   return marks;
 }
 
@@ -68,12 +73,12 @@ export async function untilFound<T>(
   signal: AbortSignal,
   look: () => Promise<T | undefined>,
 ): Promise<T | undefined> {
-  const began = performance.now();
+  const began = web.clock.elapsed();
   while (!signal.aborted && !web.closed) {
     const found = await look();
     if (found !== undefined && !signal.aborted) return found;
-    const pauseMs = Math.max(unreadyPauseMs(performance.now() - began), QUICKEST_MS);
-    await sleep(pauseMs, undefined, { signal }).catch(() => {});
+    const pauseMs = Math.max(unreadyPauseMs(web.clock.elapsed() - began), QUICKEST_MS);
+    await pause(web.clock, pauseMs, signal);
   }
   return undefined;
 }

@@ -40,21 +40,22 @@ export function watchReadiness(
   changed: (verdict: Verdict) => void,
   heard: (answered: boolean) => void = () => {},
 ): () => void {
-  const began = performance.now();
+  const { clock } = web;
+  const began = clock.elapsed();
   const watch = new AbortController();
   let last: Verdict | undefined = adopted ? undefined : { ready: false };
   let misses = 0;
   let heardAt = began;
-  let timer = setTimeout(() => void poll(), adopted ? 0 : QUICKEST_MS);
+  let cancelPoll = clock.after(adopted ? 0 : QUICKEST_MS, () => void poll());
 
   const nextDelayMs = (): number => {
     if (!last) return AFTER_MISS_MS;
     if (last.ready) return WHILE_READY_MS;
-    return Math.max(unreadyPauseMs(performance.now() - began), QUICKEST_MS);
+    return Math.max(unreadyPauseMs(clock.elapsed() - began), QUICKEST_MS);
   };
   const look = async (): Promise<Verdict | undefined> => {
     const lines = await web.text(at, VERDICTS_FILE, LAST_LINES, watch.signal);
-    heardAt = performance.now();
+    heardAt = clock.elapsed();
     heard(true);
     // With no stdout either, the script has yet to start, and may still turn out to probe.
     if (lines === undefined && !last && (await web.files(at, watch.signal)).has('stdout')) misses++;
@@ -64,7 +65,7 @@ export function watchReadiness(
   // Silence from the NM says nothing about the program, so one that was ready stays so.
   const afterSilence = (): Verdict | undefined => {
     heard(false);
-    if (last?.ready !== false || performance.now() - heardAt < UNSEEN_AFTER_MS) return undefined;
+    if (last?.ready !== false || clock.elapsed() - heardAt < UNSEEN_AFTER_MS) return undefined;
     const reason = `The sidecar cannot read its verdict from the NodeManager at ${at.httpAddress}`;
     return { ready: false, reason, unseen: true };
   };
@@ -73,12 +74,12 @@ export function watchReadiness(
     if (watch.signal.aborted || web.closed || misses >= MISSES_WITHOUT_PROBE) return;
     const isNew = verdict && (verdict.ready !== last?.ready || verdict.reason !== last.reason);
     if (isNew) last = verdict;
-    timer = setTimeout(() => void poll(), nextDelayMs());
+    cancelPoll = clock.after(nextDelayMs(), () => void poll());
     if (isNew) changed(verdict);
   };
 
   return () => {
-    clearTimeout(timer);
+    cancelPoll();
     watch.abort();
   };
 }

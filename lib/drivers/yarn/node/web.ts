@@ -1,7 +1,7 @@
 // The NMs' web ports, which are the only way to a container's files.
 import type { IncomingMessage } from 'node:http';
 import { json, text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { DriverClock } from '../../kit/clock.ts';
 import { webScheme } from '../hadoop/addresses.ts';
 import type { Hadoop } from '../hadoop/hadoop.ts';
 import { type Excerpt, readExcerpt, type Span } from './log-body.ts';
@@ -51,7 +51,11 @@ export class NodeWeb {
   readonly #rawReads = new Map<string, { ended: Promise<unknown>; overdue: Promise<void> }>();
   #closed = false;
 
-  constructor(private readonly hadoop: Pick<Hadoop, 'config' | 'user' | 'web'>) {
+  constructor(
+    private readonly hadoop: Pick<Hadoop, 'config' | 'user' | 'web'>,
+    /** Whatever reads through these ports keeps time by the same clock. */
+    readonly clock: DriverClock,
+  ) {
     this.#scheme = webScheme(hadoop.config);
   }
 
@@ -100,7 +104,10 @@ export class NodeWeb {
       return this.#get(node, path, (body) => readExcerpt(body, span), signal);
     });
     const ended = call.catch(() => undefined).finally(() => this.#rawReads.delete(node));
-    const overdue = sleep(RAW_PATIENCE_MS, undefined, { ref: false });
+    const overdue = new Promise<void>((resolve) => {
+      const cancel = this.clock.after(RAW_PATIENCE_MS, resolve);
+      void ended.then(cancel);
+    });
     this.#rawReads.set(node, { ended, overdue });
     return (await Promise.race([ended, overdue])) ?? undefined;
   }
@@ -151,13 +158,13 @@ export class NodeWeb {
     signal?.throwIfAborted();
     const call = new AbortController();
     const abort = (): void => call.abort();
-    const timer = setTimeout(abort, deadlineMs);
+    const cancelDeadline = this.clock.after(deadlineMs, abort);
     signal?.addEventListener('abort', abort);
     this.#calls.add(call);
     try {
       return await work(call.signal);
     } finally {
-      clearTimeout(timer);
+      cancelDeadline();
       signal?.removeEventListener('abort', abort);
       this.#calls.delete(call);
     }

@@ -6,6 +6,7 @@ import { request } from 'node:https';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
 import { writeCredentials, writeToken } from '../../../../lib/drivers/yarn/hadoop/credentials.ts';
 import { Kerberos } from '../../../../lib/drivers/yarn/hadoop/login/kerberos.ts';
 import { WebIssuer } from '../../../../lib/drivers/yarn/hadoop/login/web-issuer.ts';
@@ -171,7 +172,9 @@ describeWith(KERBEROS, 'with SPNEGO, HTTPS and two RMs', () => {
     await hadoop.queueHold('default');
     expect(await send.mock.results[0].value).toMatchObject({ statusCode: 200 });
     const at = { container: 'none', httpAddress: `${yarn.hosts[0]}:8044` };
-    expect(await outcome(new NodeWeb(hadoop).diagnostics(at))).toMatch(/Set KRB5CCNAME/);
+    expect(await outcome(new NodeWeb(hadoop, machineClock).diagnostics(at))).toMatch(
+      /Set KRB5CCNAME/,
+    );
 
     await expect.poll(callOn(hadoop), SLOWLY).toMatch(/has expired.*Write a new RM_DELEGATION/);
     const withLogin = clientWith(yarn, { ...env, ...byKeytab(yarn) });
@@ -287,7 +290,7 @@ describeWith(KERBEROS, 'with SPNEGO, HTTPS and two RMs', () => {
   test('a server whose keytab is out of date is named', async () => {
     const { yarn } = shared;
     await yarn.realm.kadmin('cpw', '-randkey', `HTTP/${yarn.hosts[0]}`);
-    const web = new NodeWeb(clientWith(yarn, byKeytab(yarn)));
+    const web = new NodeWeb(clientWith(yarn, byKeytab(yarn)), machineClock);
     const at = { container: 'none', httpAddress: `${yarn.hosts[0]}:8044` };
     expect(await outcome(web.diagnostics(at))).toMatch(/refused a ticket for HTTP\/.*keytab/);
   });
