@@ -1,3 +1,5 @@
+// Builds the HTTP app from the table of routes. Each request is admitted, checked against its
+// route's schemas, handled and logged here, and each error becomes a problem reply.
 import { Hono, type Context } from 'hono';
 import { requestId } from 'hono/request-id';
 import { z } from 'zod';
@@ -21,7 +23,7 @@ export interface AppOptions extends Secrets {
 
 type Env = { Variables: { trace: Trace } };
 
-/** The functions, for any platform. */
+/** Creates the functions as a Hono app, which runs on Node, Workers and Lambda alike. */
 export function createApp({ store: storeFor, report, log, ...secrets }: AppOptions): Hono<Env> {
   const gate = new Gate(secrets);
   const hono = new Hono<Env>();
@@ -77,7 +79,10 @@ export function createApp({ store: storeFor, report, log, ...secrets }: AppOptio
 
 const patternOf = (path: string): string => path.replaceAll(/{(\w+)}/g, ':$1');
 
-/** As it was sent. Hono's own is decoded, and then no longer a URI reference. */
+/**
+ * Returns the request's path as it was sent. Hono's own is decoded, and then no longer a URI
+ * reference.
+ */
 const pathOf = (c: Context): string => new URL(c.req.url).pathname;
 
 function appOf(route: Route, c: Context): string {
@@ -86,7 +91,10 @@ function appOf(route: Route, c: Context): string {
   return checkAppName(name, route.method === 'put' ? 'invalid-spec' : 'not-found');
 }
 
-/** Strict for a user's change, so that a DELETE with ?dryRun=true is refused, not carried out. */
+/**
+ * Returns the schema for a route's query. It is strict for a user's change, so that a DELETE with
+ * ?dryRun=true is refused, not carried out.
+ */
 function querySchemaOf({ method, access, query }: Route): z.ZodType | undefined {
   return method === 'get' || access ? query : z.strictObject(query?.shape ?? {});
 }

@@ -13,6 +13,7 @@ const { env } = process;
 // The SDK's own client finds the role's credentials, with their session token.
 const functions = createFunctions({ client: new DynamoDBClient() });
 
+/** Answers one invocation: an HTTP request, or else a scheduled event, which runs the due ticks. */
 export async function handler(
   event: LambdaEvent | object,
   lambda: { getRemainingTimeInMillis(): number },

@@ -13,16 +13,16 @@ import { atLevel, failureEntry, type LogEntry } from './http/log.ts';
 export type { Finding, Policy, Snapshot, WorkerMetrics } from '../lib/state/index.ts';
 
 export interface FunctionsOptions {
-  /** Beside `throughput`, `stall` and `angel`. */
+  /** Slow policies to offer beside the built-in `throughput`, `stall` and `angel`. */
   policies?: readonly Policy[];
-  /** In place of one that is made from the `AWS_*` settings. */
+  /** A DynamoDB client to use in place of one that is made from the `AWS_*` settings. */
   client?: DynamoDBClient;
 }
 
-/** A Worker's bindings, or `process.env`. Those of the first call hold. */
+/** The settings: a Worker's bindings, or `process.env`. Only those of the first call are used. */
 type Env = Record<string, string | undefined>;
 
-/** What Workers pass. Elsewhere it is left out. */
+/** The context that Workers pass, which lets work go on after the reply. It is optional. */
 type Context = Pick<ExecutionContext, 'waitUntil'>;
 
 export interface Functions {
@@ -35,6 +35,9 @@ const OWN_SETTINGS = ['HERDWICK_TOKEN', 'HERDWICK_WEBHOOK_SECRET', 'HERDWICK_TAB
 const AWS_SETTINGS = ['AWS_REGION', 'AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'];
 
 /**
+ * Creates the handlers for requests and scheduled ticks, with DynamoDB as their store. They read
+ * their settings at the first call, and throw if one is missing.
+ *
  * @example
  * export default createFunctions({ policies: [mine] }); // a Cloudflare Worker
  */
@@ -81,7 +84,10 @@ function clientOf(env: Env): DynamoDBClient {
   });
 }
 
-/** Workers and Lambda take a line's level from the method that wrote it. */
+/**
+ * Writes a log entry as a line of JSON. Workers and Lambda take a line's level from the method that
+ * wrote it.
+ */
 function toConsole(entry: LogEntry): void {
   console[entry.level](JSON.stringify({ time: new Date(), ...entry }));
 }

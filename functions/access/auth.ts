@@ -1,4 +1,4 @@
-// Who may call a route.
+// Decides who may call a route: users by a bearer token, and sidecars by a webhook signature.
 import type { Context } from 'hono';
 import { ADMIN, RM, type Scope } from '../../lib/protocol/access.ts';
 import { matchesAny } from '../../lib/protocol/patterns.ts';
@@ -24,6 +24,7 @@ interface Admission {
   json: unknown;
 }
 
+/** The check that every request passes before its route's handler runs. */
 export class Gate {
   readonly #token: string;
   readonly #keyring: Keyring;
@@ -34,7 +35,10 @@ export class Gate {
     this.#keyring = new Keyring(webhookSecret);
   }
 
-  /** It reads the body too, since a signature covers that. */
+  /**
+   * Identifies the caller and parses the body, or throws if the caller may not use the route. It
+   * reads the body itself, since a signature covers that.
+   */
   async admit(route: Route, c: Context, store: Store): Promise<Admission> {
     if (route.access === 'signed') return this.#admitRm(c.req.raw, store);
     if (route.access === 'open') return { caller: { sees: () => false }, json: undefined };
@@ -44,7 +48,7 @@ export class Gate {
     c.get('trace').caller = scope.name;
     checkScope(scope, route, c.req.param('app'));
     const json = route.body && (await plainJson(c.req.raw));
-    // A body can be held back for as long as its sender likes.
+    // A sender can delay its body for as long as it likes, so the token is checked again after it.
     if (route.body) await confirm();
     const sees = (app: string): boolean => matchesAny(scope.apps, app);
     const keyring = scope.access === 'admin' ? this.#keyring : undefined;
@@ -55,7 +59,8 @@ export class Gate {
     const bytes = await readBody(request, MAX_WEBHOOK_BYTES);
     const signatory = await this.#keyring.verify(store, request.headers, bytes);
     const confirm = (): Promise<void> => this.#keyring.confirm(store, signatory);
-    // Which apps are a cluster's is in their state, where `admit` looks.
+    // A cluster's secret sees no app here. Only an app's state names its cluster, so the core's
+    // `admit` checks that.
     const caller = { name: RM, signatory, sees: () => !signatory.cluster, confirm };
     return { caller, json: withoutNulls(parseJson(bytes)) };
   }

@@ -12,11 +12,11 @@ import type { Store } from '../../lib/store/store.ts';
 import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
 import { awaitSpread, changeRoster, readRoster, type Rosters, searchRoster } from './rosters.ts';
 
-/** A wrong signature is tried against each of its cluster's. */
+/** The most secrets for one cluster. It is small, as a wrong signature is tried against each. */
 const MAX_PER_CLUSTER = 3;
 const MAX_SECRETS = 1000;
 
-/** Of the runs and sidecars that a refusal names. */
+/** The most apps and sidecars that a refusal to retire a secret names. */
 const MAX_NAMED = 10;
 
 const OfCluster = z.object({ cluster: EpochCall.shape.cluster });
@@ -31,16 +31,23 @@ export interface Signatory {
   claimed?: string;
 }
 
+/** Checks webhook signatures, and creates, lists and retires the clusters' own secrets. */
 export class Keyring {
   readonly #roots: Signer[];
-  /** They go with the roster that was read, so a busy sidecar's is derived once in seconds. */
+  /**
+   * Signers by roster entry. Each lasts until the roster is read again, so a busy sidecar's secret
+   * is derived once in seconds and not on every call.
+   */
   readonly #derived = new WeakMap<Own, Signer>();
 
   constructor(rootSecrets: string) {
     this.#roots = splitSecrets(rootSecrets).map((secret) => new Signer(secret));
   }
 
-  /** A good signature also tells whether the sidecar's clock agrees with ours. */
+  /**
+   * Returns which secret signed a call, and throws if none did. A good signature also tells whether
+   * the sidecar's clock agrees with ours.
+   */
   async verify(store: Store, headers: Headers, body: Uint8Array): Promise<Signatory> {
     const now = store.clock.now();
     try {
@@ -54,7 +61,10 @@ export class Keyring {
     }
   }
 
-  /** A root secret takes no read of the store. */
+  /**
+   * Finds the secret that signed a call. The roots are tried first, as they need no read of the
+   * store.
+   */
   async #signatoryOf(
     store: Store,
     headers: Headers,
@@ -82,6 +92,7 @@ export class Keyring {
     );
   }
 
+  /** Throws if a cluster's secret has been retired since it signed the call. */
   async confirm(store: Store, { secretId, cluster }: Signatory): Promise<void> {
     if (!cluster) return;
     if (await searchRoster(store, 'secrets', (all) => all.find(({ id }) => id === secretId)))
@@ -89,13 +100,19 @@ export class Keyring {
     throw new Problem('unauthorized', `The webhook secret ${secretId} has been retired.`);
   }
 
-  /** 256 bits, in base64url, that only a holder of the current root secret can work out from `purpose`. */
+  /**
+   * Returns 256 bits, in base64url, that only a holder of the current root secret can work out from
+   * `purpose`.
+   */
   async digest(purpose: string): Promise<string> {
     const derived = new TextEncoder().encode(await this.#roots[0]!.derive(purpose));
     return encodeBase64Url(await crypto.subtle.digest('SHA-256', derived)).replace('=', '');
   }
 
-  /** A repeat with the same Idempotency-Key gets the secret that the first call made. */
+  /**
+   * Makes a secret for one cluster. A repeat with the same Idempotency-Key gets the secret that the
+   * first call made.
+   */
   async create(store: Store, cluster: string, once?: string): Promise<NewSecret> {
     const [root, salt] = [this.#roots[0]!, store.clock.id()];
     const id = await new Signer(await derive(root, { cluster, salt })).id();
@@ -116,7 +133,10 @@ export class Keyring {
     return { id: own.id, cluster, secret: await derive(root, own) };
   }
 
-  /** The roots, and then the others, oldest first. It loads every app. */
+  /**
+   * Lists the secrets and what needs each: the roots, then the others, oldest first. It loads every
+   * app.
+   */
   async list(store: Store): Promise<SecretView[]> {
     const roots = await this.rootIds();
     const own = (await readRoster(store, 'secrets')).map(({ salt: _, key: __, ...view }) => ({
@@ -135,13 +155,15 @@ export class Keyring {
     return views;
   }
 
+  /** Deletes a cluster's secret. Without `force`, it refuses while a sidecar or a run needs it. */
   async retire(store: Store, id: string, { force }: { force: boolean }): Promise<void> {
     if ((await this.rootIds()).includes(id)) {
       const detail =
         "That is a root secret. Take it out of the functions' HERDWICK_WEBHOOK_SECRET.";
       throw new Problem('wrong-state', detail);
     }
-    // After a leak, no app's trouble may hold it up.
+    // A forced retirement loads no app, so that an unreadable one cannot keep a leaked secret
+    // valid.
     const all = force ? await readRoster(store, 'secrets') : await this.list(store);
     const doomed = all.find((each) => each.id === id);
     // The id is not quoted, as someone will give the secret itself.
@@ -164,7 +186,10 @@ export class Keyring {
   }
 }
 
-/** The header is not signed, and a cluster's own secret is good only for the one that it names. */
+/**
+ * Returns the cluster that a signed body names, unless the header names another. The header is not
+ * signed, and a cluster's own secret is good only for the one that it names.
+ */
 function signedCluster(headers: Headers, body: Uint8Array): string | undefined {
   try {
     const { cluster } = OfCluster.parse(JSON.parse(new TextDecoder().decode(body)));

@@ -1,5 +1,6 @@
-// Who has access. Each list is one item, so that a function instance can hold all of it, and a
-// stranger's guesses cost neither a read each nor any memory.
+// The rosters, which are the stored lists of named tokens and of clusters' webhook secrets. Each
+// list is one item, so that a function instance can cache all of it, and a stranger's guesses cost
+// neither a read each nor any memory.
 import { pause } from '../../lib/base/clock.ts';
 import type { TokenView } from '../../lib/protocol/access.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
@@ -20,9 +21,9 @@ import { Outage } from '../../lib/store/table.ts';
 const SHARE_MS = 10;
 
 export interface Rosters {
-  /** Those of 0.1.0 have no `salt`. */
+  /** A named token, stored as its hash. Tokens made by 0.1.0 have no `salt`. */
   tokens: TokenView & { sha256: string; salt?: string };
-  /** `key` is a digest of the Idempotency-Key that it was made with. */
+  /** A cluster's secret. `key` is a digest of the Idempotency-Key that it was made with. */
   secrets: {
     id: string;
     cluster: string;
@@ -44,14 +45,15 @@ interface Item {
 
 const keyOf = (name: Name): Key => ({ pk: 'access', sk: name });
 
-/** The latest. */
+/** Reads a roster's latest entries from the store, and refreshes the cached copy. */
 export async function readRoster<N extends Name>(store: Store, name: N): Promise<Rosters[N][]> {
   return (await load(store, name)).entries;
 }
 
 /**
- * Searches what this function instance holds. A find may be `ROSTER_TRUST_MS` out of date, and a
- * miss `ROSTER_REREAD_MS`. However many ask, it begins at most one read in that time.
+ * Searches this function instance's cached copy of a roster. A match may be `ROSTER_TRUST_MS` out
+ * of date, and a miss `ROSTER_REREAD_MS`. However many ask, it begins at most one read in that
+ * time.
  */
 export async function searchRoster<N extends Name, T>(
   store: Store,
@@ -60,7 +62,8 @@ export async function searchRoster<N extends Name, T>(
 ): Promise<T | undefined> {
   const { cache, clock } = store;
   const askedAt = clock.now();
-  // Read before the clock was put back, it would keep a revoked token good for as long as the step.
+  // A copy that was read before the clock was put back would keep a revoked token valid until the
+  // clock caught up.
   if ((cache.rosters.get(name)?.readAt ?? 0) > askedAt) cache.rosters.delete(name);
   for (let searched; ;) {
     const held = cache.rosters.get(name);
@@ -75,7 +78,10 @@ export async function searchRoster<N extends Name, T>(
   }
 }
 
-/** `change` may run again on its own result, if a lost write was followed by another's. */
+/**
+ * Rewrites a roster with `change`, and tries again if another writer came first. `change` may run
+ * again on its own result, if a lost write was followed by another's.
+ */
 export async function changeRoster<N extends Name>(
   store: Store,
   name: N,

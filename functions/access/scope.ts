@@ -5,14 +5,20 @@ import { Problem } from '../../lib/protocol/problem.ts';
 import type { State, Step } from '../../lib/state/index.ts';
 import type { Caller, Route } from '../http/route.ts';
 
-/** Unless the route says. A change that names no app is the admin's, lest one be left open. */
+/**
+ * Returns the access that a token needs for a route. Unless the route says otherwise, a change that
+ * names no app is for the admin only, so that none is left open by oversight.
+ */
 export function accessFor({ needs, method, path }: Route): Access {
   if (needs) return needs;
   if (method === 'get') return 'read';
   return path.includes('{app}') ? 'write' : 'admin';
 }
 
-/** It reads nothing, so the answer does not tell whether the app exists. */
+/**
+ * Throws unless a token's scope covers the route and the app. It reads nothing, so the answer does
+ * not tell whether the app exists.
+ */
 export function checkScope({ name, access, apps }: Scope, route: Route, app?: string): void {
   const needed = accessFor(route);
   if (Access.options.indexOf(access) < Access.options.indexOf(needed)) {
@@ -23,7 +29,10 @@ export function checkScope({ name, access, apps }: Scope, route: Route, app?: st
   throw new Problem('forbidden', `The token ${name} is only for the apps ${apps.join(', ')}.`);
 }
 
-/** A user's change to an app: history names the token, and the app stays in the token's clusters. */
+/**
+ * Wraps a user's step so that history names the token. It throws if the app is outside the token's
+ * clusters, before the step or after it.
+ */
 export function onBehalfOf<T>(caller: Caller, step: Step<T>): Step<T> {
   return (draft) => {
     checkClusters(caller.scope, draft);
@@ -44,6 +53,7 @@ function checkClusters(scope: Scope | undefined, state: State): void {
   }
 }
 
+/** Throws if the call was signed with another cluster's secret. A root secret is good for all. */
 export function checkSignedFor({ signatory }: Caller, cluster: string): void {
   const own = signatory?.cluster ?? cluster;
   if (own !== cluster) throw new Problem('forbidden', `The secret is only for the cluster ${own}.`);

@@ -6,7 +6,10 @@ import type { Store } from '../../lib/store/store.ts';
 import type { Keyring } from './keyring.ts';
 import { awaitSpread, changeRoster, readRoster, type Rosters, searchRoster } from './rosters.ts';
 
-/** Every function instance holds them all, and reads them again every few seconds. */
+/**
+ * The most named tokens. Every function instance caches them all, and rereads them every few
+ * seconds.
+ */
 const MAX_TOKENS = 500;
 
 /** The prefix lets scanners find one that has leaked. */
@@ -16,14 +19,16 @@ const SHAPE = new RegExp(`^${PREFIX}[\\w-]{43}$`);
 const hashOf = async (token: string): Promise<string> => (await sha256(token)) ?? '';
 const viewOf = ({ sha256: _, salt: __, ...view }: Rosters['tokens']): TokenView => view;
 
+/** Whether a token has expired by `now`. One with no `expiresAt` never does. */
 export const hasExpired = (
   { expiresAt = Infinity }: { expiresAt?: number },
   now: number,
 ): boolean => now >= expiresAt;
 
 /**
- * A repeat with the same `key` gets the same token, as the first reply may have been lost. To work it
- * out again takes the root secret, the stored salt and the key, which is stored nowhere.
+ * Makes a named token, and stores its hash. A repeat with the same `key` gets the same token, as
+ * the first reply may have been lost. To work it out again takes the root secret, the stored salt
+ * and the key, which is stored nowhere.
  */
 export async function createToken(
   store: Store,
@@ -74,10 +79,12 @@ function enrol(store: Store, made: Rosters['tokens']): Promise<void> {
   });
 }
 
+/** Lists the named tokens by name, without their hashes and salts. */
 export async function listTokens(store: Store): Promise<TokenView[]> {
   return (await readRoster(store, 'tokens')).map(viewOf);
 }
 
+/** Deletes a named token. Other function instances may accept it until they reread the roster. */
 export async function revokeToken(store: Store, name: string): Promise<void> {
   const doomed = (await readRoster(store, 'tokens')).find((each) => each.name === name);
   // The name is not quoted, as someone will give the token itself.
@@ -85,6 +92,7 @@ export async function revokeToken(store: Store, name: string): Promise<void> {
   await changeRoster(store, 'tokens', (all) => all.filter((each) => each.sha256 !== doomed.sha256));
 }
 
+/** Returns the named token that a caller offered, if there is one. It may have expired. */
 export async function findToken(store: Store, token: string): Promise<TokenView | undefined> {
   if (!SHAPE.test(token)) return undefined;
   const hash = await hashOf(token);

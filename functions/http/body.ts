@@ -1,3 +1,4 @@
+// Reads a request's body within its limits, parses it as JSON, and checks it against a schema.
 import type { z } from 'zod';
 import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
 import { MAX_WEBHOOK_BYTES } from '../../lib/protocol/rm.ts';
@@ -5,15 +6,21 @@ import { checkJsonBounds } from './json-bounds.ts';
 
 const MAX_ERRORS = 20;
 
-/** Twice the largest limit. A sender of more than this may see its connection close. */
+/** The most of an unwanted body that is read. A sender of more may see its connection close. */
 const MAX_DISCARDED_BYTES = 2 * MAX_WEBHOOK_BYTES;
 
-/** On Node, making a stream costs a small request more than deciding on it does. */
+/**
+ * The largest body that is read without a stream. On Node, making a stream costs a small request
+ * more than deciding on it does.
+ */
 const MAX_WHOLE_BYTES = 64 * 1024;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** Counts what arrives, since a body need not declare its length. */
+/**
+ * Reads a whole body, and throws if it is over `maxBytes`. It counts what arrives, since a body
+ * need not declare its length.
+ */
 export async function readBody(request: Request, maxBytes: number): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   const size = await pump(request, maxBytes, (chunk) => chunks.push(chunk)).catch(() => {
@@ -31,13 +38,19 @@ export async function readBody(request: Request, maxBytes: number): Promise<Uint
   return bytes;
 }
 
-/** A body left unread costs its sender the reply, or the next one on the same connection. */
+/**
+ * Reads and drops the rest of a body. A body left unread costs its sender the reply, or the next
+ * one on the same connection.
+ */
 export async function discardBody(request: Request): Promise<void> {
   // It fails only if the sender has gone.
   await pump(request, MAX_DISCARDED_BYTES, () => {}).catch(() => {});
 }
 
-/** Stops at the first chunk past `maxBytes`, and leaves the rest readable. */
+/**
+ * Hands a body's chunks to `take`, and returns the bytes seen. It stops at the first chunk past
+ * `maxBytes`, and leaves the rest readable.
+ */
 async function pump(
   request: Request,
   maxBytes: number,
@@ -61,13 +74,15 @@ async function* chunksOf(request: Request): AsyncGenerator<Uint8Array> {
   } else if (request.body) yield* request.body.values({ preventCancel: true });
 }
 
+/** Whether a value is a JSON object, and not a list or null. */
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /**
- * Many languages write a field that has no value as null. A worker's `result` is left as it is.
- * It changes the value in place, as a copy would double what a large body takes.
+ * Deletes the null fields of a parsed body, except in a worker's `result`. Many languages write a
+ * field that has no value as null. It changes the value in place, as a copy would double what a
+ * large body takes.
  */
 export function withoutNulls(value: unknown): unknown {
   if (Array.isArray(value)) value.forEach(withoutNulls);
@@ -80,7 +95,10 @@ export function withoutNulls(value: unknown): unknown {
   return value;
 }
 
-/** Zod passes over this key in silence, and the rest of an order would be carried out without it. */
+/**
+ * Throws if any key in a body is `__proto__`. Zod passes over that key in silence, and the rest of
+ * an order would be carried out without it.
+ */
 export function refuseProto(value: unknown, path: string[] = []): void {
   if (typeof value !== 'object' || value === null) return;
   for (const [name, field] of Object.entries(value)) {
@@ -92,6 +110,7 @@ export function refuseProto(value: unknown, path: string[] = []): void {
   }
 }
 
+/** Parses a body as JSON, once it is known to be within bounds. An empty body gives `{}`. */
 export function parseJson(bytes: Uint8Array): unknown {
   checkJsonBounds(bytes);
   try {
@@ -106,6 +125,7 @@ export function parseJson(bytes: Uint8Array): unknown {
   }
 }
 
+/** Returns a body or a query as its schema parses it, or throws a `bad-request` problem. */
 export function check<T>(schema: z.ZodType<T>, value: unknown, what: 'body' | 'query'): T {
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
@@ -116,6 +136,7 @@ export function check<T>(schema: z.ZodType<T>, value: unknown, what: 'body' | 'q
   throw new Problem('bad-request', detail, what === 'body' ? errors : undefined);
 }
 
+/** Puts the first three issues of a schema error into one line of bounded length. */
 export function describe(error: z.ZodError): string {
   return error.issues
     .slice(0, 3)

@@ -1,3 +1,4 @@
+// Reads the Idempotency-Key header, which lets a caller repeat a change whose reply was lost.
 import type { Context } from 'hono';
 import { Problem } from '../../lib/protocol/problem.ts';
 

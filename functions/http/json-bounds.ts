@@ -4,15 +4,18 @@ import { MAX_ENTRIES } from '../../lib/protocol/bounded.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { MAX_NESTING } from '../../lib/spec/schema/limits.ts';
 
-/** An entry of an inventory is two maps: itself and its ports. */
+/**
+ * The most lists and maps in a body. An entry of an inventory is two maps: itself and its ports.
+ */
 const MAX_COLLECTIONS = 2 * MAX_ENTRIES;
 
-/** More than the fullest inventory that fits a webhook's bytes has. */
+/** The most values in a body, which is more than any inventory that fits a webhook has. */
 const MAX_BODY_VALUES = 2_000_000;
 
 /**
- * The parser makes a class for each key that follows a new run of keys in a map, which is its slowest
- * work. Maps of one form share theirs, so an inventory has only a few.
+ * The most different runs of keys in a body. The parser makes a class for each key that follows a
+ * new run of keys in a map, which is its slowest work. Maps of one form share theirs, so an
+ * inventory has only a few.
  */
 const MAX_NEW_KEYS = 100_000;
 
@@ -23,9 +26,12 @@ const [QUOTE, BACKSLASH, COMMA, COLON, LIST, LIST_END, MAP, MAP_END] = new TextE
 /** A step of FNV-1a. */
 const mix = (hash: number, value = 0): number => Math.imul(hash ^ value, 0x01000193);
 
-/** Takes one pass and little memory. Whether the bytes are JSON at all is left to the parser. */
+/**
+ * Throws if a body is nested too deeply, or has too many entries, keys or values. It takes one pass
+ * and little memory. Whether the bytes are JSON at all is left to the parser.
+ */
 export function checkJsonBounds(bytes: Uint8Array): void {
-  /** Of the innermost list or map: its entries so far, and a hash of its keys so far. */
+  /** The count of entries so far in the innermost list or map, and a hash of its keys so far. */
   let [entries, keys] = [0, 0];
   const outer: [entries: number, keys: number][] = [];
   const seenKeys = new Set<number>();
@@ -56,7 +62,7 @@ export function checkJsonBounds(bytes: Uint8Array): void {
   }
 }
 
-/** As `too-large`, which tells an RM to send fewer events at a time. */
+/** Throws a `too-large` problem, which tells an RM to send fewer events at a time. */
 function refuse(what: string): never {
   throw new Problem('too-large', `The body has ${what}, which is the limit.`);
 }

@@ -27,7 +27,10 @@ export function atLevel(setting: string | undefined, log: Log): Log {
   };
 }
 
-/** It holds no text that the caller chose but the id and well-formed names, so no secret either. */
+/**
+ * Makes the log entry for an answered request. It holds no text that the caller chose but the id
+ * and well-formed names, so no secret either.
+ */
 export function requestEntry(
   c: Context,
   { route, caller, body, more }: Trace,
@@ -54,7 +57,10 @@ export function requestEntry(
   };
 }
 
-/** A stack is for bugs. A problem, such as an outage, says all there is to say. */
+/**
+ * Makes the log entry for an error. Only a bug gets a stack, since the message of a problem, such
+ * as an outage, says all there is to say.
+ */
 export function failureEntry(error: unknown, requestId?: string): LogEntry {
   if (error instanceof Problem) return { level: 'warn', message: error.message };
   const stack = error instanceof Error ? error.stack : undefined;

@@ -1,3 +1,4 @@
+// Generates the OpenAPI document from the routes' own schemas, so that the two cannot disagree.
 import { z } from 'zod';
 import { ProblemBody } from '../../lib/protocol/problem.ts';
 import { CLUSTER_HEADER } from '../../lib/protocol/signing.ts';
@@ -9,6 +10,7 @@ const content = (schema: object, mediaType = 'application/json'): object => ({
   [mediaType]: { schema },
 });
 
+/** Converts a Zod schema to JSON Schema, in a form that can be embedded in the document. */
 export function schemaOf(schema: z.ZodType, io: 'input' | 'output' = 'input'): object {
   const { $schema, ...rest } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
   return rest;
@@ -49,7 +51,8 @@ function operationOf(route: Route): object {
       content: content(bodySchema?.() ?? schemaOf(body)),
     },
     responses: {
-      // As input, because that leaves objects open to the fields that later versions add.
+      // A reply is described by its input schema, because that leaves objects open to the fields
+      // that later versions add.
       ...(reply
         ? { '2XX': { description: 'Done', content: content(schemaOf(reply), route.mediaType) } }
         : { 204: { description: 'Done' } }),
@@ -58,6 +61,7 @@ function operationOf(route: Route): object {
   };
 }
 
+/** Returns the OpenAPI 3.1 document that describes `routes`. */
 export function openApi(routes: Route[]): Record<string, unknown> {
   const paths: Record<string, object> = {};
   for (const route of routes) {

@@ -1,4 +1,5 @@
-// A route is data, so that one set of schemas both checks requests and describes them in OpenAPI.
+// What a route is, and the query parameters that routes share. A route is data, so that one set of
+// schemas both checks requests and describes them in OpenAPI.
 import type { Context } from 'hono';
 import { z } from 'zod';
 import type { Access, Scope } from '../../lib/protocol/access.ts';
@@ -8,13 +9,13 @@ import type { Store } from '../../lib/store/store.ts';
 import type { Keyring, Signatory } from '../access/keyring.ts';
 
 export interface Caller {
-  /** With none, the route is open and nobody was asked. */
+  /** The caller's name in history and the log. On an open route it has none. */
   name?: string;
-  /** If it came with a token. */
+  /** What the caller's token allows, if it sent one. */
   scope?: Scope;
-  /** If it came with a signature. */
+  /** The secret that signed the call, if it is a webhook. */
   signatory?: Signatory;
-  /** Only the admin is handed it. */
+  /** The webhook secrets, which only the admin is handed. */
   keyring?: Keyring;
   sees(app: string): boolean;
   /** Throws if its token or secret has been withdrawn since it was admitted. */
@@ -25,7 +26,7 @@ export interface Call<Query, Body> {
   c: Context;
   store: Store;
   caller: Caller;
-  /** From the path, where the route has one. */
+  /** The app's name from the path, or '' if the route has none. */
   app: string;
   query: Query;
   body: Body;
@@ -34,27 +35,36 @@ export interface Call<Query, Body> {
 export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
   id: string;
   method: 'get' | 'put' | 'post' | 'delete';
-  /** As OpenAPI writes it: `/v1/apps/{app}`. */
+  /** The path as OpenAPI writes it: `/v1/apps/{app}`. */
   path: string;
   summary: string;
-  /** With none, the route needs the bearer token, so that none is left open by oversight. */
+  /**
+   * Who may call. By default a route needs a bearer token, so that none is left open by oversight.
+   */
   access?: 'open' | 'signed';
-  /** Of a token, if not what `accessFor` makes of the method and the path. */
+  /** The access that a token needs, if not what `accessFor` makes of the method and the path. */
   needs?: Access;
   headers?: Record<string, string>;
   query?: z.ZodType<Query> & z.ZodObject;
   body?: z.ZodType<Body>;
-  /** For a body that the handler checks itself. */
+  /** The JSON Schema that OpenAPI shows for a body that the handler checks itself. */
   bodySchema?: () => object;
-  /** With none, the reply is 204. */
+  /** The reply's schema. Without one, the route answers 204. */
   reply?: z.ZodType<Reply>;
-  /** For a reply that is text and not JSON. */
+  /** The media type of a reply that is text and not JSON. */
   mediaType?: string;
   handle(call: Call<Query, Body>): Promise<Reply>;
-  /** More for the log, of a change that is in no app's history. Only a success is asked. */
+  /**
+   * Returns extra log fields for a change that is in no app's history. It is called only on
+   * success.
+   */
   logged?(c: Context, reply: Reply): Record<string, string | undefined>;
 }
 
+/**
+ * Defines a route. It checks the handler against the schemas, and then erases their types so that
+ * all routes fit one list.
+ */
 export function route<Query, Body, Reply>(definition: Route<Query, Body, Reply>): Route {
   return definition as Route;
 }
@@ -65,7 +75,10 @@ export const wholeNumber = z.coerce.number().int().nonnegative();
 
 export const limit = wholeNumber.min(1).max(MAX_PAGE).default(1000);
 
-/** A longer wait is shortened and not refused, so a caller need not know each route's limit. */
+/**
+ * Returns the schema of a long poll's `waitMs` parameter. A longer wait is shortened and not
+ * refused, so a caller need not know each route's limit.
+ */
 export function waitMs(most: number): z.ZodType<number> {
   return wholeNumber
     .overwrite((ms) => Math.min(ms, most))
@@ -73,7 +86,10 @@ export function waitMs(most: number): z.ZodType<number> {
     .describe(`Hold the reply this long for something new. Over ${most} is shortened`);
 }
 
-/** A name becomes part of the store's keys, so one that no app can have goes no further. */
+/**
+ * Returns `name`, or throws a problem of `kind` if no app can have it. A name becomes part of the
+ * store's keys, so a malformed one must go no further.
+ */
 export function checkAppName(name: string, kind: 'not-found' | 'invalid-spec'): string {
   if (NAME.test(name)) return name;
   throw new Problem(

@@ -1,3 +1,4 @@
+// The routes that show, create and revoke named tokens.
 import { z } from 'zod';
 import { NewToken, Scope, TokenCall, TokenView } from '../../lib/protocol/access.ts';
 import { createToken, listTokens, revokeToken } from '../access/tokens.ts';

@@ -1,3 +1,4 @@
+// The table of all routes, from which both the app and its OpenAPI document are built.
 import { z } from 'zod';
 import { openApi } from '../http/openapi.ts';
 import { route, type Route } from '../http/route.ts';
@@ -14,7 +15,7 @@ import { webhookSecretRoutes } from './webhook-secrets.ts';
 
 let description: Record<string, unknown> | undefined;
 
-/** All that is served, and so all that is described. */
+/** Every route. One that is not listed here is neither served nor described. */
 export const ROUTES: Route[] = [
   route({
     id: 'health',
@@ -46,7 +47,10 @@ export const ROUTES: Route[] = [
   ...dashboardRoutes,
 ].map(confirming);
 
-/** A long poll may outlast its token, and must then tell nothing. A change is stored by then. */
+/**
+ * Makes a GET route check its caller again before it replies, since a long poll may outlast its
+ * token. Other methods are left alone, as their change is already stored by then.
+ */
 function confirming(route: Route): Route {
   if (route.method !== 'get') return route;
   return {

@@ -1,3 +1,4 @@
+// The route by which users read containers' output, which the sidecar relays.
 import { z } from 'zod';
 import { LogPage } from '../../lib/protocol/api.ts';
 import { MAX_LOG_BYTES } from '../../lib/protocol/logs.ts';

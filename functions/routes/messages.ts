@@ -1,3 +1,4 @@
+// The routes by which users send messages to workers, and read the answers.
 import { z } from 'zod';
 import { MessageCall, MessagePage, MessageView } from '../../lib/protocol/messages.ts';
 import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';

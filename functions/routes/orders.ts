@@ -1,3 +1,4 @@
+// The routes for users' orders to an app: flex, restart, rollback, stop, kill and start.
 import type { Context } from 'hono';
 import { sha256 } from 'hono/utils/crypto';
 import { z } from 'zod';
@@ -34,13 +35,19 @@ async function idempotencyOf(c: Context, request: unknown): Promise<Idempotency 
   return { key, fingerprint: (await sha256(JSON.stringify(request, inKeyOrder))) ?? '' };
 }
 
-/** Some languages write a map's keys in another order each time, and a repeat is still a repeat. */
+/**
+ * A JSON replacer that sorts each map's keys. Some languages write a map's keys in another order
+ * each time, and a repeat is still a repeat.
+ */
 function inKeyOrder(_key: string, value: unknown): unknown {
   if (!isMap(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-/** A POST under an app. `freshId` is drawn before deciding, which has no randomness of its own. */
+/**
+ * Defines a POST under an app that commits one step, and honours Idempotency-Key and `?run=`.
+ * `freshId` is drawn beforehand, as the core has no randomness of its own.
+ */
 export function orderRoute<Body, Reply>(
   name: string,
   described: Pick<Route, 'summary' | 'bodySchema'> & {

@@ -1,3 +1,5 @@
+// The signed webhooks by which a sidecar reports events and fetches commands, and the route that
+// runs due ticks.
 import { z } from 'zod';
 import { TickReply } from '../../lib/protocol/api.ts';
 import { LogAnswer, MAX_LOG_BYTES } from '../../lib/protocol/logs.ts';
@@ -58,7 +60,10 @@ function readRun(store: Store, caller: Caller, call: ResumeCall): Promise<State>
   });
 }
 
-/** A few bytes of these cost as much as the app is large, so a call of thousands would never end. */
+/**
+ * Refuses a call with too many events that walk the whole app. Each takes a few bytes to send and
+ * costs as much as the app is large, so a call of thousands would never end.
+ */
 function checkSweeps(events: unknown[]): void {
   const sweeping = events.filter(
     (event) => isMap(event) && (event.type === 'inventory' || event.type === 'secrets-changed'),

@@ -1,3 +1,4 @@
+// The routes that create or update an app from a spec, read the spec back, and destroy the app.
 import { z } from 'zod';
 import { Applied } from '../../lib/protocol/api.ts';
 import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
@@ -20,6 +21,7 @@ import { isMap } from '../http/body.ts';
 import { route } from '../http/route.ts';
 import { readApp } from './views.ts';
 
+/** Parses a request's body as the spec of `app`, or throws an `invalid-spec` problem. */
 export function specOf(app: string, body: unknown): Spec {
   try {
     // The path names the app, so the body need not.
@@ -108,7 +110,10 @@ export const specRoutes = [
   }),
 ];
 
-/** A proxy that compresses the reply weakens its ETag, and a shell strips its quotes. */
+/**
+ * Restores an ETag to the form in which it was sent. A proxy that compresses the reply weakens its
+ * ETag, and a shell strips its quotes.
+ */
 function strongTag(tag: string): string {
   const bare = tag.trim().replace(/^W\//, '').replaceAll('"', '');
   return bare === '*' ? bare : `"${bare}"`;

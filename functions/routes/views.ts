@@ -1,3 +1,4 @@
+// The routes that only read: the list of apps, and an app's status, records and history.
 import { z } from 'zod';
 import {
   AppSummary,
@@ -36,6 +37,7 @@ import type { Store } from '../../lib/store/store.ts';
 import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
 import { limit, route, type Route, waitMs, wholeNumber } from '../http/route.ts';
 
+/** Returns an app's state, or throws if there is no such app. */
 export async function readApp(store: Store, app: string): Promise<State> {
   const state = await store.read(app);
   requireApp(state, app);
@@ -47,10 +49,12 @@ const anyCursor = z.string().max(255).optional().describe(CURSOR);
 const instanceCursor = cursor(/^(\d+\.\d+)?$/);
 const next = z.string().optional();
 
+/** Returns the schema of a query parameter that takes the previous page's `next`. */
 export function cursor(pattern: RegExp): z.ZodType<string | undefined> {
   return z.string().regex(pattern, 'is not a cursor of this list').optional().describe(CURSOR);
 }
 
+/** Defines a GET route that pages through one of an app's lists, by default with a role filter. */
 export function listRoute<T>(
   name: string,
   summary: string,

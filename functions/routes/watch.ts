@@ -1,3 +1,4 @@
+// The routes for monitoring the whole installation: Prometheus metrics and the health report.
 import { z } from 'zod';
 import { Health } from '../../lib/protocol/health.ts';
 import manifest from '../../package.json' with { type: 'json' };

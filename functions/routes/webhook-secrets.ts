@@ -1,3 +1,4 @@
+// The admin's routes that list, create and retire clusters' webhook secrets.
 import { z } from 'zod';
 import { NewSecret, SecretCall, SecretView } from '../../lib/protocol/access.ts';
 import { idempotencyKey } from '../http/idempotency.ts';

@@ -1,4 +1,4 @@
-// The whole installation at a glance, for metrics and health. It writes nothing.
+// Takes a census: the figures of every app and cluster, for metrics and health. It writes nothing.
 import pLimit from 'p-limit';
 import { isFinal } from '../../lib/protocol/api.ts';
 import { isHeard } from '../../lib/protocol/contact.ts';
@@ -12,7 +12,10 @@ import { Outage } from '../../lib/store/table.ts';
 import { isNamed, type MarkerItem, partitions } from '../../lib/store/wake-ups/markers.ts';
 import { readAll } from '../../lib/store/wake-ups/wake-ups.ts';
 
-/** A Worker may make 10,000 calls for one request, and an app that is not cached takes 3 or 4. */
+/**
+ * The most apps that one census reads. A Worker may make 10,000 calls for one request, and an app
+ * that is not cached takes 3 or 4.
+ */
 const MAX_APPS = 2_000;
 
 export interface Census {
@@ -38,12 +41,18 @@ export function ailingApps({ apps }: Census): string[] {
 }
 
 interface Viewer {
-  /** An app that it does not see is not read. */
+  /** Whether the caller may see an app. Those that it may not are never read. */
   sees(app: string): boolean;
-  /** To any other viewer, a cluster with none of its apps is someone else's. */
+  /**
+   * Whether the caller may see every app. If not, it is shown only the clusters of its own apps.
+   */
   seesAll: boolean;
 }
 
+/**
+ * Reads the figures of the apps and clusters that a viewer may see. An app that cannot be read is
+ * named in the result, but a run of outages fails the whole census.
+ */
 export async function readCensus(
   store: Store,
   { sees, seesAll }: Viewer,

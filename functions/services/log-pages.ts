@@ -9,13 +9,22 @@ import type { Store } from '../../lib/store/store.ts';
 /** The sidecar holds a request no longer than this, so that a replacement's output shows soon. */
 export const MAX_HOLD_MS = 2_000;
 
-/** Each is a round trip to the sidecar, and a silent crash loop leaves hundreds. */
+/**
+ * The most empty attempts that one call skips. Each is a round trip to the sidecar, and a silent
+ * crash loop leaves hundreds.
+ */
 const MAX_SKIPPED_ATTEMPTS = 5;
 
-/** Offsets go on to the sidecar, whose whole poll would fail on one that is no safe integer. */
+/**
+ * The form of a log cursor. Its offsets are bounded because they go on to the sidecar, whose whole
+ * poll would fail on one that is no safe integer.
+ */
 export const LOG_CURSOR = /^\w+(~[\w-]+\.\d{1,15}(\.\d{0,15}){2})*$/;
 
-/** The run, and then `~instance.attempt.stdout.stderr` for each instance. An empty offset is the tail. */
+/**
+ * Writes a cursor: the run, and then `~instance.attempt.stdout.stderr` for each instance. An empty
+ * offset means the tail.
+ */
 function formatCursor(run: string, positions: LogPosition[]): string {
   const parts = positions.map((p) => [p.instance, p.attempt, p.stdout, p.stderr].join('.'));
   return [run, ...parts].join('~');
@@ -47,7 +56,10 @@ interface LogQuery {
   waitMs: number;
 }
 
-/** Goes on past attempts that have no more output, as a reader takes an empty page for the end. */
+/**
+ * Fetches one page of output through the sidecar. It goes on past attempts that have no more
+ * output, as a reader takes an empty page for the end.
+ */
 export async function readLogs(
   store: Store,
   state: State,

@@ -1,7 +1,8 @@
+// The long poll that waits for a message to workers to be answered or to time out.
 import { knownMessage, requireApp, type State, tick } from '../../lib/state/index.ts';
 import type { Store } from '../../lib/store/store.ts';
 
-/** The app's state once the message has settled, or once the wait is over. */
+/** Returns the app's state once the message has settled, or once the wait is over. */
 export async function awaitSettled(
   store: Store,
   app: string,

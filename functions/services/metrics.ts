@@ -8,11 +8,12 @@ export const METRICS_MEDIA_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 type Labels = Record<string, string>;
 type Sample = [Labels, number];
 
+/** Renders a census as the body of `/metrics`. */
 export function metricsOf(census: Census, version: string): string {
   const { now, tickedAt, clusters, lostRuns, apps, unreadableApps, omittedApps } = census;
   const { writeFault } = census;
-  // Infinite for what has never happened, so that one threshold catches that too. A time that lies
-  // ahead was written before the clock was put back, and counts as being that far off.
+  // An age is infinite for what has never happened, so that one threshold catches that too. A time
+  // that lies ahead was written before the clock was put back, and counts as being that far off.
   const age = (at: number | null): number => Math.abs(now - (at ?? -Infinity)) / 1000;
   const ofApps = (value: (app: AppFigures) => number): Sample[] =>
     apps.map((app) => [{ app: app.name }, value(app)]);
@@ -90,7 +91,7 @@ function family(name: string, help: string, samples: Sample[]): string {
   return `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${lines.join('')}`;
 }
 
-/** An RM may call its cluster anything. */
+/** Renders a sample's labels. Values are escaped, since an RM may call its cluster anything. */
 function labelsOf(labels: Labels): string {
   const pairs = Object.entries(labels).map(
     ([name, value]) => `${name}="${value.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`,

@@ -1,3 +1,4 @@
+// The sidecar's long poll, by which it learns which apps have commands and whose output is wanted.
 import { isRecent } from '../../lib/protocol/contact.ts';
 import type { PollCall, PollReply } from '../../lib/protocol/rm.ts';
 import { NOTE_TAKEN_AFTER_MS, TICK_RETRY_MS } from '../../lib/store/limits.ts';
@@ -10,13 +11,16 @@ import { listenAtDoor } from '../../lib/store/wake-ups/doorbell.ts';
 import { type MarkerItem, partitions } from '../../lib/store/wake-ups/markers.ts';
 import { readAll, runsFor, runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 
-/** Holds until the cluster's RM has something to do. Meanwhile it runs the ticks that fall due. */
+/**
+ * Waits until the cluster's RM has something to do, or `waitMs` is over, and returns that work.
+ * Meanwhile it runs the ticks that fall due.
+ */
 export async function poll(store: Store, call: PollCall, signal?: AbortSignal): Promise<PollReply> {
   const { cluster, all, epoch, beat, waitMs = 0 } = call;
   const item = await confirmEpoch(store, call);
   if (epoch && beat !== undefined && lacksBeat(item, epoch, beat))
     return { apps: [], wentBack: true };
-  // Beside the first look, so that a store that hangs costs one timeout fewer.
+  // This write runs alongside the first read, so that a store that hangs costs one timeout fewer.
   const noted = noteRm(store, cluster, { epoch, fault: call.rmFault ?? '' });
   const waiting = { waitMs: all ? 0 : waitMs, recheckMs: store.recheckMs, signal };
   const mayHaveNews = listenAtDoor(store);
@@ -52,7 +56,10 @@ export async function poll(store: Store, call: PollCall, signal?: AbortSignal): 
   return reply;
 }
 
-/** Says when to tick next. Trouble with the timers keeps no command from its RM. */
+/**
+ * Runs the due ticks, and returns when to tick next. An error is reported and not thrown, so that
+ * trouble with timers keeps no command from its RM.
+ */
 async function tickQuietly(store: Store): Promise<number | undefined> {
   try {
     return (await runTicks(store)).nextDue;

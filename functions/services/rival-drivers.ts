@@ -1,5 +1,6 @@
-// Only a sidecar with the same driver can take over a cluster's containers. A local driver on another
-// data folder, say, knows none of them, and would start each a second time.
+// Keeps two different drivers off one cluster. Only a sidecar with the same driver can take over a
+// cluster's containers. A local driver on another data folder, say, knows none of them, and would
+// start each a second time.
 import { isProblem, Problem } from '../../lib/protocol/problem.ts';
 import type { EpochCall } from '../../lib/protocol/rm.ts';
 import { type EpochItem, epochKey } from '../../lib/store/sidecars/epochs.ts';
@@ -23,7 +24,10 @@ export async function refuseRivalDriver(
   );
 }
 
-/** A request for no output is answered by any sidecar that polls. Liveness is too coarse to tell. */
+/**
+ * Whether a sidecar is polling for the cluster now. It asks for no output, which any sidecar
+ * answers, as the stored time of last contact is too coarse to tell.
+ */
 async function answers(store: Store, cluster: string): Promise<boolean> {
   try {
     await relayLogs(store, cluster, { app: '', run: '', reads: [], tailBytes: 0, waitMs: 0 });
