@@ -1,7 +1,7 @@
 // The address that a sidecar is told to listen on. The command line checks it with no server loaded.
 import { isIPv6 } from 'node:net';
 
-/** Takes HOST or HOST:PORT, and throws at anything else. */
+/** Returns the host and port of HOST or HOST:PORT, and throws at anything else. */
 export function parseAddress(text: string): { host: string; port?: number } {
   if (isIPv6(text)) return { host: text };
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([\w.-]+))(?::(\d{1,5}))?$/.exec(text) ?? [];

@@ -6,7 +6,10 @@ import { type Clock, pause, retryDelayMs } from '../base/clock.ts';
 import { isProblem } from '../protocol/problem.ts';
 import { type BeatCall, type BeatReply, type LostRun, MAX_BEAT_COMMITS } from '../protocol/rm.ts';
 
-/** A busy cluster costs one write, and each of its busy runs a load, this often. */
+/**
+ * The wait between news and its beat. A busy cluster costs one write this often, and each of its
+ * busy runs one load.
+ */
 const BEAT_AFTER_MS = 20_000;
 
 type Seen = BeatCall['commits'][number];
@@ -20,8 +23,9 @@ interface BeatDeps {
   fenced(): void;
 }
 
+/** The sender of a sidecar's beats. It sets no timer while no run has news. */
 export class Beat {
-  /** The last that is known to have been stored. */
+  /** The number of the last beat that is known to have been stored. */
   stored = 0;
   /** By run, the last commit of those that have had news since the last beat was sent. */
   readonly #seen = new Map<string, Seen>();
@@ -34,7 +38,7 @@ export class Beat {
     deps.closing.addEventListener('abort', () => this.#cancelTimer?.());
   }
 
-  /** The run has seen a new commit, which the next beat will check. */
+  /** Notes that a run has seen a new commit, which the next beat will check. */
   follow(run: string, seen: Seen): void {
     const { clock, closing } = this.deps;
     if (closing.aborted) return;
@@ -42,7 +46,7 @@ export class Beat {
     this.#cancelTimer ??= clock.after(BEAT_AFTER_MS, () => void this.send());
   }
 
-  /** The beat also carries the lost runs to where `doctor` reads them. */
+  /** Sends the list of lost runs with a beat, if it has changed, so that `doctor` can read it. */
   carry(lost: LostRun[]): void {
     if (JSON.stringify(lost) === JSON.stringify(this.#lost)) return;
     this.#lost = lost;

@@ -3,12 +3,16 @@
 import { LRUCache } from 'lru-cache';
 import { MAX_BEAT_COMMITS } from '../protocol/rm.ts';
 
-/** It is above one, so that destroyed apps are found faster than new ones can come. */
+/**
+ * How many apps are asked after when a run ends. It is above one, so that destroyed apps are found
+ * faster than new ones can come.
+ */
 const QUESTIONS_PER_RUN = 3;
 
-/** The local driver keeps no more containers than this. */
+/** The most apps that are remembered. The local driver keeps no more containers than this. */
 const MAX_APPS = 2000;
 
+/** An app whose run has ended, and whose output the driver may still have. */
 export interface Ended {
   app: string;
   /** The last commit that its run saw. */
@@ -22,6 +26,7 @@ interface DestroyedAppsDeps {
   found(app: Ended): void;
 }
 
+/** The apps whose runs have ended, which are asked after in turn until they are destroyed. */
 export class DestroyedApps {
   /** By app. The least recently used is the one that was asked after longest ago. */
   readonly #ended = new LRUCache<string, Ended>({ max: MAX_APPS });

@@ -27,9 +27,13 @@ const CATCH_UP_MS = 250;
 const FIRST_SPACING_MS = 10;
 const SLOWEST_SPACING_MS = 1000;
 
-/** Events that miss this are reported by the next driver. */
+/**
+ * The time that a stopping sidecar gives its last events. Those that miss it are reported by the
+ * next driver.
+ */
 const FLUSH_MS = 2000;
 
+/** What a loop is made from. Without an epoch, it takes one itself. */
 export interface LoopOptions extends Pick<
   LinkContext,
   'log' | 'launchEnv' | 'seal' | 'tokens' | 'secrets' | 'epoch' | 'publisher'
@@ -38,7 +42,7 @@ export interface LoopOptions extends Pick<
   cluster: string;
   webhooks: Webhooks;
   clock: Clock;
-  /** Is told what the loop can reach. */
+  /** The listener that is told what the loop can reach. */
   contacts?: {
     functionsAnswered(): void;
     rmAnswered(): void;
@@ -46,6 +50,10 @@ export interface LoopOptions extends Pick<
   };
 }
 
+/**
+ * The active sidecar's work: it polls for runs that have commands, and keeps a `RunLink` for each
+ * run.
+ */
 export class Loop {
   /** Settles once stopped, with the driver closed. Rejects with `Fenced`, or if the secret is wrong. */
   readonly done: Promise<void>;
@@ -122,6 +130,7 @@ export class Loop {
     this.done = this.#run();
   }
 
+  /** Begins an orderly stop, in which pending events are still sent. */
   stop(): void {
     this.#closing.abort();
   }
@@ -133,6 +142,9 @@ export class Loop {
     this.#closed.abort();
   }
 
+  /**
+   * Returns those who serve a live container's worker. It throws a `Problem` for any other bearer.
+   */
   async workersOf({ app, run, container, proven, signedWith }: Bearer): Promise<RunWorkers> {
     const { webhooks, epoch, closing } = this.#context;
     const link = this.#links.get(runKey({ app, run }));
@@ -146,7 +158,7 @@ export class Loop {
     throw new Problem('wrong-state', `The container ${container} is no longer live.`);
   }
 
-  /** Those of `runs` that are over, by a list that is read after this call. */
+  /** Returns those of `runs` that are over, by a list that is read after this call. */
   async ended(runs: RunRef[]): Promise<RunRef[]> {
     const unlinked = (run: RunRef): boolean => !this.#links.has(runKey(run));
     if (runs.some(unlinked)) await this.#linkAll();
@@ -165,6 +177,7 @@ export class Loop {
       driver.tidy?.((runs) => this.ended(runs), this.#context.log);
       await this.#pollUntilClosing();
     } finally {
+      // The driver closes last, as the links tell it what has been stored until they are flushed.
       this.stop();
       const flushed = Promise.all([...this.#links.values()].map((link) => link.flush()));
       await pause(clock, FLUSH_MS, closed, flushed);
@@ -212,6 +225,7 @@ export class Loop {
     }
   }
 
+  /** Makes sure that each of the cluster's unfinished runs has a link. */
   async #linkAll(): Promise<void> {
     const { epoch } = this.#context;
     let after: string | undefined;
@@ -241,7 +255,10 @@ export class Loop {
     }
   }
 
-  /** An app has one run at a time. Which of two links is over is known once the functions refuse it. */
+  /**
+   * Returns what keeps a run from launching. An app has one run at a time. Which of two links is
+   * over is known once the functions refuse it.
+   */
   #obstacleTo({ ref: { app } }: RunLink): Obstacle | undefined {
     return this.#lost.obstacleTo(app) ?? (this.#linksOf(app).length > 1 ? {} : undefined);
   }
@@ -254,7 +271,9 @@ export class Loop {
     if (!this.#closing.signal.aborted) for (const { gate } of links) gate.review();
   }
 
-  /** Whether it brought anything new. */
+  /**
+   * Makes one long poll, has the listed runs fetch their commands, and says whether any were new.
+   */
   async #poll(): Promise<boolean> {
     const { epoch, clock, closing } = this.#context;
     const cursors = new Map<string, string>();
@@ -289,7 +308,10 @@ export class Loop {
     return logs.length > 0 || listed.some((link) => link.pump.cursor !== links.get(link));
   }
 
-  /** A poll, less the runs that ended while it was out. Nothing would ever end a new link to one. */
+  /**
+   * Returns a poll's reply, less the runs that ended while it was out. Nothing would ever end a new
+   * link to one.
+   */
   async #list(call: PollCall, signal = this.#context.closing): Promise<PollReply> {
     const rmFault = this.#rmFault;
     const ended = new Set<string>();
@@ -326,6 +348,7 @@ export class Loop {
     if (runs?.size === 0) this.#runsByApp.delete(link.ref.app);
   }
 
+  /** Reads the output that a user has asked for, and sends it with its secrets masked. */
   async #answer(request: LogRequest): Promise<void> {
     const { driver, webhooks, secrets, closing, closed, log } = this.#context;
     const read = await driver.readLogs(request, closing).catch((error: unknown) => {

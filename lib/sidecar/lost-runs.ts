@@ -27,6 +27,7 @@ interface LostRunsDeps {
   changed(): void;
 }
 
+/** The watch over lost runs, which also holds back the launches that one of them would double. */
 export class LostRuns {
   #runs: Unattached[] = [];
   /** The apps of which the driver has to be asked anew, with the count of doubts when that arose. */
@@ -43,7 +44,7 @@ export class LostRuns {
 
   constructor(private readonly deps: LostRunsDeps) {}
 
-  /** As `doctor` shows them. */
+  /** The lost runs, as `doctor` shows them. */
   get list(): LostRun[] {
     return this.#runs.slice(0, MAX_LOST_RUNS).map(({ app, run, containers }) => ({
       app,
@@ -53,12 +54,15 @@ export class LostRuns {
     }));
   }
 
-  /** Call it once every run that the functions list is attached. */
+  /**
+   * Starts the watch. Call it only once every listed run is attached, or those would count as lost.
+   */
   begin(): void {
     if (!this.#watching) void this.#watch();
     this.#watching = true;
   }
 
+  /** Returns an obstacle while the app has a lost run, or might have one. */
   obstacleTo(app: string): Obstacle | undefined {
     const lost = this.#runs.find((each) => each.app === app);
     if (lost && this.#stopping.has(runKey(lost))) {

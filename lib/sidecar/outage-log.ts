@@ -1,3 +1,4 @@
+// Keeps an outage of the functions from filling the sidecar's log.
 import { describe } from '../base/error-text.ts';
 
 /** Logs one line when calls start to fail and one when all work again, however many callers retry. */

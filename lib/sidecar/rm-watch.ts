@@ -3,11 +3,15 @@
 import { type Clock, pause } from '../base/clock.ts';
 import { describe } from '../base/error-text.ts';
 
-/** The rest after a check that has passed, and after one that has failed. */
+/** The rest after a check that has passed. */
 const REST_MS = 5000;
+/** The rest after a check that has failed. */
 export const RETRY_MS = 2000;
 
-/** With no check passed for this long, the RM is lost. A quick restart or failover of it takes less. */
+/**
+ * The time with no check passed after which the RM is lost. A quick restart or failover of it takes
+ * less.
+ */
 export const RM_LOST_MS = 20_000;
 
 /** The fault travels with every poll. */
@@ -23,7 +27,10 @@ interface RmWatchDeps {
   changed(fault: string | undefined): void;
 }
 
-/** Runs until closing. An RM that has never answered is lost at the first failure. */
+/**
+ * Checks the RM again and again, until closing. One that has never answered is lost at the first
+ * failure.
+ */
 export async function watchRm(deps: RmWatchDeps): Promise<void> {
   const { clock, closing, check, passed, changed } = deps;
   let told: string | undefined;
@@ -53,6 +60,7 @@ export async function watchRm(deps: RmWatchDeps): Promise<void> {
   }
 }
 
+/** Returns an error's text as one line that is short enough to travel with every poll. */
 export function shortened(error: unknown): string {
   const text = describe(error).replace(/\s+/g, ' ');
   return text.length > MAX_FAULT_CHARS ? `${text.slice(0, MAX_FAULT_CHARS - 1)}…` : text;

@@ -1,3 +1,6 @@
+// Starts a sidecar: the one process of a cluster that joins its RM to the functions. It opens the
+// workers' listener, and then runs a `Loop`, or with ZooKeeper a `Failover` that runs one in each
+// term.
 import { type Clock, systemClock } from '../base/clock.ts';
 import type { Driver } from '../protocol/driver.ts';
 import type { Fetch } from '../protocol/servers.ts';
@@ -11,15 +14,16 @@ import { tryAgain } from './workers/run-workers.ts';
 import { type FindWorkers, workerRoutes } from './workers/worker-routes.ts';
 import { type Worker, WorkerTokens } from './workers/worker-tokens.ts';
 
+/** The settings of a sidecar, and the way to open its driver. */
 export interface SidecarOptions {
   /** Called each time that the sidecar becomes active, which closes the driver afterwards. */
   openDriver(signal?: AbortSignal): Promise<Driver>;
-  /** For a standby, which has no driver open. It rejects unless one could reach the RM now. */
+  /** Rejects unless a driver could reach the RM now. It is for a standby, which has none open. */
   tryRm?(signal: AbortSignal): Promise<void>;
   cluster: string;
   /** The driver in words. Only a sidecar with the same can take this one's containers over. */
   driver?: string;
-  /** Of the functions. */
+  /** The URL of the functions. */
   url: string;
   /** The webhook secret and, after commas, any previous ones. */
   secret: string;
@@ -35,11 +39,12 @@ export interface SidecarOptions {
   advertise?: string;
   /** With it the sidecar stands by until it is elected. Without, it is active at once. */
   zookeeper?: ZooKeeperOptions;
-  /** For rare messages to the operator. */
+  /** Takes rare messages to the operator. */
   log(message: string): void;
   clock?: Clock;
 }
 
+/** A running sidecar. */
 export interface Sidecar {
   /** Sends what it promptly can, and leaves containers running. Never rejects for `done`'s reasons. */
   close(): Promise<void>;
@@ -50,14 +55,17 @@ export interface Sidecar {
   done: Promise<void>;
 }
 
-/** A loop, or one loop after another. */
+/** What works behind the listener: a `Loop`, or a `Failover`. */
 export interface Service {
   workersOf: FindWorkers;
   done: Promise<void>;
   stop(): void;
 }
 
-/** Resolves once workers can call, whether or not the functions or ZooKeeper answer yet. */
+/**
+ * Starts a sidecar. It resolves once workers can call, whether or not the functions or ZooKeeper
+ * answer yet.
+ */
 export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
   const { cluster, url, secret, advertise, zookeeper, log, clock = systemClock } = options;
   const webhooks = new Webhooks(

@@ -22,13 +22,18 @@ import {
 import { type Fetch, parseUrls, Servers } from '../protocol/servers.ts';
 import { CLUSTER_HEADER, Signer, splitSecrets } from '../protocol/signing.ts';
 
-/** Beyond any wait that the call itself asks for. Leaves room for a cold start on a large app. */
+/**
+ * The time that a call has, beyond any wait that it asks for. It allows a cold start on a large
+ * app.
+ */
 const DEADLINE_MS = 20_000;
 
 /** Commands are checked one by one, so that one of an unknown type does not spoil the page. */
 const Page = EventsReply.extend({ commands: z.array(z.unknown()) });
+/** The reply to an events call, with one page of commands. */
 export type Page = z.infer<typeof Page>;
 
+/** The client of the functions' `/v1/rm` routes, with one method for each. */
 export class Webhooks {
   readonly #signer: Signer;
   readonly #servers: Servers;

@@ -1,3 +1,4 @@
+// The memory of one function instance: apps' states, epochs, access lists, and what it did when.
 import { LRUCache } from 'lru-cache';
 import { isRecent } from '../protocol/contact.ts';
 import { ClockWatch } from './clock-watch.ts';

@@ -1,3 +1,5 @@
+// Finds steps of the clock, so that the core can keep them from firing its timers or putting them
+// off.
 import { isRecent } from '../protocol/contact.ts';
 import type { TimeFacts } from '../state/index.ts';
 import type { StoreClock } from './clock.ts';
@@ -8,6 +10,7 @@ const CONFIRMED_MS = 60_000;
 /** A smaller step is no worse than the difference between two servers' clocks. */
 const LEAST_STEP_MS = 5_000;
 
+/** One reading of the clock, with what is known of whether it is right. */
 export type Look = TimeFacts & { now: number };
 
 /** What one function instance finds out about its clock, from signatures and a monotonic clock. */

@@ -5,6 +5,7 @@ import type { StoreClock } from './clock.ts';
 import type { UpkeepPolicy } from './limits.ts';
 import type { Table } from './table.ts';
 
+/** The table and the platform's services that a `Store` is made from. */
 export interface StoreOptions {
   table: Table;
   /** Takes work that goes on after the reply. It never rejects. */
@@ -20,7 +21,7 @@ export interface StoreOptions {
   policies?: readonly Policy[];
 }
 
-/** A `Store` is one. The helpers that it calls take this instead, so that they need not import it. */
+/** The parts of a `Store` that its helpers take, so that they need not import it. */
 export interface StoreContext {
   readonly table: Table;
   readonly clock: StoreClock;

@@ -1,3 +1,5 @@
+// The store's front door: reads an app's state, and commits the steps that change it. log/ has the
+// commit log beneath it, and docs/internals/store.md the rules that both keep.
 import { pause } from '../base/clock.ts';
 import { Problem } from '../protocol/problem.ts';
 import { type Draft, hasLapse, needsRm, type State, type Step, tick } from '../state/index.ts';
@@ -18,6 +20,7 @@ import { isUrgent, pressDoorbell } from './wake-ups/doorbell.ts';
 import { isAmong, markersOf } from './wake-ups/markers.ts';
 import { Notifier } from './wake-ups/notifier.ts';
 
+/** What `Store.update` gives: a step's result, and the state that holds it. */
 export interface Updated<T> {
   result: T;
   /** Stored, and at least as new as the step. */
@@ -61,12 +64,14 @@ export class Store {
     this.cache.clockWatch.look(this.clock);
   }
 
-  /** The latest state. It writes nothing. */
+  /** Returns an app's latest state. It writes nothing. */
   async read(app: string): Promise<State> {
     return (await this.latest(app)).state;
   }
 
-  /** Resolves once the step is stored. On `unavailable` it may or may not have been. */
+  /**
+   * Decides a step and resolves once it is stored. On `unavailable` it may or may not have been.
+   */
   async update<T>(app: string, step: Step<T>): Promise<Updated<T>> {
     const until = this.clock.now() + FOLLOW_THROUGH_MS;
     const first = await this.#enqueue(app, step);
@@ -102,7 +107,7 @@ export class Store {
     return cached && cached.checkedAt > -Infinity ? cached : undefined;
   }
 
-  /** The latest state, with the commits that it has come of. */
+  /** Returns an app's latest state, with the commits that it has come of. */
   async latest(app: string): Promise<Confirmed> {
     return this.#certain(app) ?? this.#refresh(app);
   }
@@ -223,6 +228,11 @@ export class Store {
     queue.push({ ...waiter, step: verdict.rest, deadline: this.clock.now() + STEP_DEADLINE_MS });
   }
 
+  /**
+   * Stores a draft, or returns nothing if another writer took its version. New markers are written
+   * before the commit and old ones deleted after it. In any other order a crash could leave an app
+   * with work that no tick or poll would find.
+   */
   async #commit(app: string, proposal: Proposal): Promise<Confirmed | undefined> {
     const { table, clock, options } = this;
     const { base, draft } = proposal;
@@ -246,13 +256,17 @@ export class Store {
     return committed;
   }
 
-  /** If this fails, the next tick, poll or upkeep that meets the marker deletes it. */
+  /**
+   * Deletes a marker that the state no longer names. If this fails, the next tick, poll or upkeep
+   * that meets the marker deletes it.
+   */
   async #drop(marker: Key): Promise<void> {
     // The replies go first: even preparing a call takes the SDK as long as deciding a step.
     await pause(this.clock, 0);
     await this.table.delete(marker);
   }
 
+  /** Wakes the long polls in this instance that wait for what has been committed. */
   #notify(app: string, state: State): void {
     const since = this.#unnotified.get(app) ?? state.version;
     this.#unnotified.delete(app);
@@ -265,6 +279,7 @@ export class Store {
       this.notifier.notify(`cluster ${calling.cluster}`);
   }
 
+  /** Starts a snapshot and trim in the background, if one is due. */
   #keepUp(app: string, committed: Confirmed): void {
     const { upkeep: policy = DEFAULT_UPKEEP, defer, report } = this.options;
     if (!needsUpkeep(committed, policy)) return;

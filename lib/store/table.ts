@@ -8,6 +8,7 @@ import { FORMAT, isReadable, OLDEST_FORMAT } from './upgrades.ts';
 /** The `sk` of an item that a restore keeps at the end of a partition, so that no query gets past. */
 export const BARRIER = '~~restoring';
 
+/** The key of an item to delete, with what that costs. */
 export interface SizedKey extends Key {
   /** DynamoDB's write units, which a deletion costs too. */
   units: number;
@@ -16,19 +17,23 @@ export interface SizedKey extends Key {
 /** An item as it is read. Its records are in its own format until upgrades.ts has seen them. */
 export type Stored<T> = T & { format: number };
 
-/** `sends` counts a back end's own resends, after which a refused write may yet have been made. */
+/**
+ * The outcome of a write. `sends` counts a back end's own resends, after which a refused write may
+ * yet have been made.
+ */
 export interface Written {
   written: boolean;
   sends: number;
 }
 
+/** Some of a partition's items, in order. */
 export interface Page<T = Item> {
   items: T[];
   /** The `sk` after which the partition may go on. */
   next?: string;
 }
 
-/** A back end that has the answer at hand need not wrap it in a promise. */
+/** A value or a promise of it. A back end that has the answer at hand need not wrap it. */
 export type Soon<T> = T | Promise<T>;
 
 /**
@@ -60,7 +65,10 @@ export interface Backend {
   identity?(): Soon<string>;
 }
 
-/** A call to the back end failed, which says nothing against the items that it was for. */
+/**
+ * The error for a call to the back end that failed. It says nothing against the items that the call
+ * was for.
+ */
 export class Outage extends Problem {
   /** Names the kind of failure alone: a client library's messages can quote credentials. */
   constructor(
@@ -71,6 +79,7 @@ export class Outage extends Problem {
   }
 }
 
+/** The error for a read that has met the barrier of a restore. */
 export class Barred extends Outage {
   constructor() {
     super('a restore into it has not finished. If that was cut short, repeat it');
@@ -82,6 +91,7 @@ const READABLE = anyOf(
   allOf(where('format', '>=', OLDEST_FORMAT), where('format', '<=', FORMAT)),
 );
 
+/** The store's items, on any back end. */
 export class Table {
   constructor(private readonly backend: Backend) {}
 

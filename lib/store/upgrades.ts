@@ -87,11 +87,13 @@ function roleFrom1(spec: Spec1, role: RoleSpec1): RoleSpec {
  */
 const UPGRADES = [FROM_1];
 
+/** The oldest format that can still be read. */
 export const OLDEST_FORMAT = 1;
 
 /** The format in which items are written. */
 export const FORMAT = OLDEST_FORMAT + UPGRADES.length;
 
+/** Says whether this version can read an item of the format. */
 export function isReadable(format: unknown): format is number {
   return Number.isInteger(format) && Number(format) >= OLDEST_FORMAT && Number(format) <= FORMAT;
 }

@@ -6,14 +6,17 @@ import { Election } from '../../zookeeper/election.ts';
 import { ActiveSidecar, decode, sidecarPaths } from '../../zookeeper/layout.ts';
 import type { Acl, Hold, Session } from '../../zookeeper/session.ts';
 
+/** The value of `_sidecars/active`: the active sidecar's URL, epoch and driver. */
 const Active = ActiveSidecar.extend({ driver: z.string().optional() });
+/** The active sidecar, as it has announced itself. */
 export type Active = z.infer<typeof Active>;
 
-/** The value of `_sidecars/ailing`. */
+/** The value of `_sidecars/ailing`, by which the active sidecar asks a standby to take over. */
 const ReliefRequest = z.object({
   epoch: z.int(),
   lacks: z.enum(['the RM', 'the functions']).array().min(1),
 });
+/** Something that the active sidecar needs and cannot reach. */
 export type Lack = z.infer<typeof ReliefRequest>['lacks'][number];
 
 /** A standby's claim to be the one that relieves the active sidecar. */
@@ -23,6 +26,7 @@ export interface Turn {
   release(): Promise<void>;
 }
 
+/** One sidecar's view of the election, and its nodes in ZooKeeper. */
 export class SidecarElection {
   /** The active sidecar, which may be this one. */
   active?: Active;
@@ -76,7 +80,10 @@ export class SidecarElection {
     ];
   }
 
-  /** An active sidecar that has had to queue again stays active, wherever it is in the queue. */
+  /**
+   * Whether this sidecar should become active. To be first in the queue is not enough. An active
+   * sidecar that has had to queue again stays active, wherever it is in the queue.
+   */
   get elected(): boolean {
     return this.#queue.first && this.#informed && !this.active && !this.#grace;
   }
@@ -94,12 +101,15 @@ export class SidecarElection {
     await once(this.#changes, 'change', { signal });
   }
 
-  /** Rejects if the signal aborts first. */
+  /** Resolves once `elected` has the given value. Rejects if the signal aborts first. */
   async until(elected: boolean, signal: AbortSignal): Promise<void> {
     while (this.elected !== elected) await this.changed(signal);
   }
 
-  /** Tells the others, and the workers. `onReplaced` is called if one with a higher epoch has. */
+  /**
+   * Announces this sidecar to the others and to the workers. `onAnnounced` is called once ZooKeeper
+   * has that, and `onReplaced` if a sidecar with a higher epoch has done the same.
+   */
   becomeActive(epoch: number, onAnnounced: () => void, onReplaced: () => void): Hold {
     return this.session.hold(this.#paths.active, JSON.stringify({ ...this.self, epoch }), {
       acl: this.acl,
@@ -117,6 +127,7 @@ export class SidecarElection {
     });
   }
 
+  /** Claims the turn to relieve the active sidecar, which one standby has at a time. */
   volunteer(): Turn {
     let onHeld = (): void => {};
     const granted = new Promise<void>((resolve) => (onHeld = resolve));
@@ -125,11 +136,12 @@ export class SidecarElection {
     return { granted, held: () => hold.held, release: () => hold.release() };
   }
 
+  /** Goes to the back of the queue, so that another sidecar tries next. */
   requeue(): void {
     this.#queue.standAgain();
   }
 
-  /** Its nodes go with the session. */
+  /** Stops watching. The sidecar's nodes go with the session. */
   close(): void {
     for (const stop of this.#stops) stop();
     this.#endGrace();

@@ -20,19 +20,25 @@ import { Reachability } from './reachability.ts';
 import { Relief, type Term } from './relief.ts';
 import { ZooKeeperAccess } from './zookeeper-access.ts';
 
-/** Lets a successor that ZooKeeper does not know yet make itself known. */
+/**
+ * The rest after a term. It lets a successor that ZooKeeper does not know yet make itself known.
+ */
 const BETWEEN_TERMS_MS = 1000;
 
-/** Two sidecars with different ZooKeepers would replace each other for ever. */
+/**
+ * So many unannounced takeovers within the window stop this sidecar. Two sidecars with different
+ * ZooKeepers would otherwise replace each other for ever.
+ */
 const FIGHT_TAKEOVERS = 3;
 const FIGHT_WINDOW_MS = 300_000;
 
+/** How a sidecar reaches ZooKeeper, and what it says of itself there. */
 export interface ZooKeeperOptions {
   connect: string;
   timeoutMs: number;
   /** `user:password`. Without it, one is derived from the webhook secret. */
   auth?: string;
-  /** In words. Only a sidecar with the same can take this one's containers over. */
+  /** The driver in words. Only a sidecar with the same can take this one's containers over. */
   driver: string;
 }
 
@@ -40,13 +46,14 @@ interface Options extends Omit<LoopOptions, 'driver' | 'epoch' | 'publisher' | '
   zookeeper: ZooKeeperOptions;
   /** The webhook secret and, after commas, any previous ones. */
   secret: string;
-  /** Of this very sidecar, and not a name that covers others. */
+  /** The URL of this very sidecar, and not a name that covers others. */
   url: string;
   openDriver(signal: AbortSignal): Promise<Driver>;
   /** Rejects unless a driver could reach the RM now. */
   tryRm?(signal: AbortSignal): Promise<void>;
 }
 
+/** The life of a sidecar that has ZooKeeper. Each term has its own epoch, driver and `Loop`. */
 export class Failover {
   /** Settles once stopped, with all closed. */
   readonly done: Promise<void>;
@@ -85,6 +92,7 @@ export class Failover {
     this.#loop?.stop();
   }
 
+  /** Returns those who serve a worker or, on a standby, the active sidecar's reply to its call. */
   async workersOf(bearer: Bearer, request: Request): Promise<RunWorkers | Response> {
     if (this.#loop) return this.#loop.workersOf(bearer);
     const url = this.#election.active?.url;
@@ -132,7 +140,10 @@ export class Failover {
     }
   }
 
-  /** Gives up after a session's time, as the next in the queue may be able to reach the functions. */
+  /**
+   * Takes an epoch. Gives up after a session's time, as the next in the queue may be able to reach
+   * the functions.
+   */
   async #bid(elected: boolean): Promise<number | undefined> {
     const { cluster, webhooks, clock } = this.options;
     const bid = new AbortController();
@@ -147,6 +158,10 @@ export class Failover {
     }
   }
 
+  /**
+   * Serves one term under an epoch: announces it, opens the driver, and runs a loop until that
+   * ends.
+   */
   async #serve(epoch: number, onAnnounced: () => void): Promise<void> {
     const { zookeeper, url, ...options } = this.options;
     const opening = new AbortController();
@@ -194,8 +209,9 @@ export class Failover {
   }
 
   /**
-   * A driver whose settings passed at the start fails to open because its RM is away. The sidecar then
-   * stays active, as one that has lost the RM does, until that is back or a standby brings relief.
+   * Opens the driver, and tries until that works. A driver whose settings passed at the start fails
+   * to open because its RM is away. The sidecar then stays active, as one that has lost the RM
+   * does, until that is back or a standby brings relief.
    */
   async #open(epoch: number, reachability: Reachability, signal: AbortSignal): Promise<Driver> {
     const { openDriver, tryRm, webhooks, cluster, clock, log } = this.options;
@@ -238,7 +254,10 @@ export class Failover {
     );
   }
 
-  /** `unseen`: by a sidecar of which ZooKeeper knows nothing. */
+  /**
+   * Stands by after a takeover, or stops after too many. `unseen` says that ZooKeeper knows nothing
+   * of the sidecar that took over.
+   */
   #replaced(unseen: boolean): void {
     const { cluster, log } = this.options;
     const now = performance.now();
@@ -255,7 +274,10 @@ export class Failover {
     );
   }
 
-  /** The run that it asks after need not exist: to say so, the functions must read their store. */
+  /**
+   * Rejects unless the functions and the RM both answer. The run that it asks after need not exist:
+   * to say so, the functions must read their store.
+   */
   async #checkReach(signal: AbortSignal): Promise<void> {
     const { webhooks, tryRm } = this.options;
     await webhooks.probe({ app: 'herdwick', run: 'none' }, signal).catch((error: unknown) => {
@@ -265,7 +287,10 @@ export class Failover {
     await tryRm?.(signal);
   }
 
-  /** A standby must not find out only at the failover. Any answer but a refusal will do. */
+  /**
+   * Stops the sidecar if the functions refuse its secret. A standby must not find out only at the
+   * failover. Any answer but a refusal will do.
+   */
   async #checkSecret(): Promise<void> {
     const { webhooks, clock } = this.options;
     const { signal } = this.#closing;

@@ -8,7 +8,10 @@ const FORWARDED = 'herdwick-forwarded';
 
 const DEADLINE_MS = MAX_WAIT_MS + 5000;
 
-/** `changed` aborts when `url` is no longer the active sidecar's, which may be paused. */
+/**
+ * Returns the reply of the active sidecar at `url` to a worker's call. `changed` aborts when that
+ * sidecar is no longer the active one, as it may be paused and never answer.
+ */
 export async function forward(
   request: Request,
   url: string,

@@ -16,12 +16,13 @@ import { EndpointFeed } from '../workers/endpoint-feed.ts';
 /** A tree that this leaves behind is swept by the next active sidecar. */
 const LAST_REMOVALS_MS = 2000;
 
+/** The term, session and credentials under which runs are published. */
 export interface PublisherOptions {
   session: Session;
   cluster: string;
   epoch: number;
   url: string;
-  /** As the sidecar was given it. */
+  /** ZooKeeper's address and credential, as the sidecar was given them. */
   zookeeper: { connect: string; auth?: string };
   auth: Auth;
   webhooks: Webhooks;
@@ -29,6 +30,7 @@ export interface PublisherOptions {
   log(message: string): void;
 }
 
+/** The keeper of each run's tree in ZooKeeper, where its workers and clients find its endpoints. */
 export class Publisher implements RunPublisher {
   readonly #open = new Map<string, { registry: RunRegistry; over: AbortController }>();
   readonly #removals = new Set<Promise<void>>();
@@ -46,8 +48,9 @@ export class Publisher implements RunPublisher {
   }
 
   /**
-   * It comes from the oldest secret, so that a predecessor which has only that one chooses the same.
-   * Containers that no sidecar kept a credential for have one only if the operator gave it.
+   * Chooses the credential of a run's workers. It comes from the oldest secret, so that a
+   * predecessor which has only that one chooses the same. Containers that no sidecar kept a
+   * credential for have one only if the operator gave it.
    */
   newCredential(run: RunRef, inUse: boolean): string {
     const { zookeeper, auth, cluster } = this.options;

@@ -5,9 +5,10 @@ import { MAX_WAIT_MS } from '../../protocol/rm.ts';
 import type { Hold } from '../../zookeeper/session.ts';
 import type { Lack } from './election.ts';
 
-/** A poll is answered within its wait, so functions that are silent for this long are lost. */
+/** The silence after which the functions count as lost. A poll is answered within its wait. */
 export const FUNCTIONS_LOST_MS = MAX_WAIT_MS + 10_000;
 
+/** The active sidecar's record of what answers it. It asks for relief while something does not. */
 export class Reachability {
   /** It has asked for relief in this term. */
   askedForRelief = false;
@@ -46,6 +47,7 @@ export class Reachability {
     if (!this.#closed) this.#set('the RM', lost);
   }
 
+  /** Withdraws any request for relief, at the end of the term. */
   async close(): Promise<void> {
     this.#closed = true;
     this.#cancel();

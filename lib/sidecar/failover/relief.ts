@@ -6,7 +6,10 @@ import type { SidecarElection } from './election.ts';
 
 const RECHECK_MS = 2000;
 
-/** After an outage that the standby shared, the active sidecar has this long to find that it is over. */
+/**
+ * The wait before a standby that has just recovered takes over. After an outage that the standby
+ * shared, the active sidecar has this long to find that it is over.
+ */
 export const RECOVERY_MS = 20_000;
 
 /**
@@ -15,9 +18,13 @@ export const RECOVERY_MS = 20_000;
  * each further one. The count starts again once the active sidecar has been well for CALM_MS.
  */
 const MAX_UNEXPLAINED = 2;
+/** The first wait of a standby that has done no better, and the calm that clears its count. */
 export const CALM_MS = 120_000;
 
-/** A term is futile if the sidecar never reached the RM in it, or never the functions. */
+/**
+ * How a sidecar's time as the active one went. A term is futile if the sidecar never reached the RM
+ * in it, or never the functions.
+ */
 export type Term = 'futile' | 'useful';
 
 interface ReliefDeps {
@@ -28,6 +35,7 @@ interface ReliefDeps {
   log(message: string): void;
 }
 
+/** A standby's judgement of when to take over from an active sidecar that has asked for it. */
 export class Relief {
   #unexplained = 0;
   #lastWords?: string;
@@ -94,7 +102,10 @@ export class Relief {
     return false;
   }
 
-  /** Of several able standbys one goes ahead, and the others check again. */
+  /**
+   * Says whether this standby has the turn. Of several that are able one goes ahead, and the others
+   * check again.
+   */
   async #hasTurn(signal: AbortSignal): Promise<boolean> {
     const { election, clock } = this.deps;
     if (!election.activeLacks) return false;

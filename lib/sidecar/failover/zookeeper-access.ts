@@ -12,11 +12,15 @@ const LOCKED_OUT =
   ' Its nodes belong to another HERDWICK_WEBHOOK_SECRET or HERDWICK_ZOOKEEPER_AUTH. Give this ' +
   'sidecar that one (a former webhook secret goes after its own and a comma), or a new chroot.';
 
+/** The sidecar's credentials, in the forms that a session and its nodes take. */
 export class ZooKeeperAccess {
-  /** Those that our nodes admit. In a rotation, sidecars with either secret need to get in. */
+  /**
+   * The credentials that our nodes admit. In a rotation, sidecars with either secret need to get
+   * in.
+   */
   readonly auth: Auth;
   readonly acl: Acl;
-  /** For a session of the sidecar's. */
+  /** The options for a session of the sidecar's. */
   readonly session: SessionOptions;
 
   constructor(

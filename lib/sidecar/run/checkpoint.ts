@@ -1,7 +1,9 @@
+// Reads a run's checkpoint from the functions, and keeps a copy of it. run-checkpoint.ts writes it.
 import type { ResumeReply, RunRef } from '../../protocol/rm.ts';
 import type { Seal } from '../secrets/seal.ts';
 import type { Webhooks } from '../webhooks.ts';
 
+/** What it takes to fetch a checkpoint and to unseal it. */
 export interface Source {
   webhooks: Webhooks;
   seal: Seal;
@@ -15,8 +17,8 @@ interface Read extends Omit<ResumeReply, 'checkpoint' | 'next'> {
 }
 
 /**
- * The entries whose keys begin with `prefix`, by the rest of their key. One that was sealed under
- * an unknown secret has no text, and those under a previous one are `outdated`.
+ * Returns the entries whose keys begin with `prefix`, by the rest of their key. One that was sealed
+ * under an unknown secret has no text, and those under a previous one are `outdated`.
  */
 export async function readCheckpoint(
   run: RunRef,
@@ -45,7 +47,10 @@ export type Entry = [key: string, text: string | undefined];
 /** The checkpoint as it should be, so that it can be stored again if the store loses commits. */
 export class CheckpointCopy {
   readonly #entries = new Map<string, string>();
-  /** Until a driver has resumed, the stored entries that the copy lacks may be a predecessor's. */
+  /**
+   * Whether a driver has resumed. Until then, stored entries that the copy lacks may be a
+   * predecessor's.
+   */
   #whole = false;
 
   wrote(entries: Entry[]): void {

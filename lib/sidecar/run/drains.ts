@@ -1,3 +1,4 @@
+// Carries out a role's `stop.drain`: the wait between leaving the endpoints and being stopped.
 import type { Clock } from '../../base/clock.ts';
 import type { CommandOf } from '../../protocol/rm.ts';
 
@@ -16,13 +17,13 @@ export class Drains {
     this.#held.set(release.container, cancel);
   }
 
-  /** It has ended, or is being released now. */
+  /** Forgets the held release of a container that has ended, or is being released now. */
   drop(container: string): void {
     this.#held.get(container)?.();
     this.#held.delete(container);
   }
 
-  /** The releases stay open, so the next sidecar gets them. */
+  /** Forgets every held release. They stay open, so the next sidecar gets them. */
   close(): void {
     for (const container of this.#held.keys()) this.drop(container);
   }

@@ -1,3 +1,4 @@
+// Keeps an instance from running twice when the store knows less than the RM does.
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
 
 /** Why a run may not launch yet. It has a reason once there is more to say than "in a moment". */
@@ -25,7 +26,7 @@ export class LaunchGate {
 
   constructor(private readonly deps: LaunchGateDeps) {}
 
-  /** Gives the event to report in place of the driver's. */
+  /** Notes one of the driver's events, and returns the event to report in its place. */
   heard(event: RmEvent): RmEvent {
     if (event.type === 'allocated') this.#granted = true;
     if (event.type === 'completed') this.drop(event.container);
@@ -38,6 +39,7 @@ export class LaunchGate {
     this.#inventoried ||= events.some(({ type }) => type === 'inventory');
   }
 
+  /** Launches at once, or holds the launch. It never lets one overtake those that are held. */
   offer(command: CommandOf<'launch'>): void {
     if (this.#held.size === 0 && !this.#obstacle()) this.deps.launch(command);
     else this.#held.set(command.container, command);
@@ -66,7 +68,10 @@ export class LaunchGate {
     }
   }
 
-  /** Until the functions have an inventory, a new grant may be for an instance that runs already. */
+  /**
+   * Returns what stands in the way. Until the functions have an inventory, a new grant may be for
+   * an instance that runs already.
+   */
   #obstacle(): Obstacle | undefined {
     return this.deps.obstacle() ?? (this.#granted && !this.#inventoried ? {} : undefined);
   }

@@ -1,7 +1,9 @@
+// The queue from which the event pump sends.
 import type { CheckpointEntry, RmEvent } from '../../protocol/rm.ts';
 
 type Item = { event: RmEvent } | { entry: CheckpointEntry } | { reached(): void };
 
+/** The head of the queue, as one call carries it. */
 export interface Batch {
   events: RmEvent[];
   checkpoint?: CheckpointEntry[];
@@ -22,12 +24,14 @@ export class Outbox {
     this.#items.push({ event });
   }
 
+  /** Queues the entries, and resolves once they and all before them are stored. */
   commit(entries: CheckpointEntry[]): Promise<void> {
     if (this.#abandoned) return Promise.resolve();
     for (const entry of entries) this.#items.push({ entry });
     return new Promise((reached) => this.#items.push({ reached }));
   }
 
+  /** Returns the first items, which stay queued until the batch's `stored` is called. */
   peek(limit: number): Batch {
     const items = this.#items.slice(0, limit);
     const entries = items.flatMap((item) => ('entry' in item ? item.entry : []));
@@ -38,7 +42,7 @@ export class Outbox {
     };
   }
 
-  /** The run is over, so there is nothing left to wait for. */
+  /** Empties the queue of a run that is over, and resolves every commit that waits. */
   abandon(): void {
     this.#abandoned = true;
     this.#drop(this.#items.length);

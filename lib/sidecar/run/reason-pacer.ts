@@ -20,6 +20,9 @@ interface Unready {
   booked?: boolean;
 }
 
+/**
+ * A filter on a driver's events, which holds back only new reasons for a probe that fails already.
+ */
 export class ReasonPacer {
   readonly #unready = new Map<string, Unready>();
   /** By time. Pauses end on their own multiples, so that many containers share one commit. */

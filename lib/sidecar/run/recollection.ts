@@ -1,3 +1,4 @@
+// Remembers a run's reports, for the recovery from a store that has gone back.
 import type { Command, EventOf, HostReport, RmEvent } from '../../protocol/rm.ts';
 
 /** What has been said of one live container. */
@@ -26,13 +27,16 @@ export class Recollection {
     else if (event.type === 'completed') this.#containers.delete(event.container);
   }
 
-  /** It must come before the driver has the command, which may answer with an ending at once. */
+  /**
+   * Notes a command. It must come before the driver has the command, which may answer with an
+   * ending at once.
+   */
   ordered(command: Command): void {
     if (command.type === 'launch') this.#of(command.container).template = command.template;
     else if (command.type === 'release') this.#of(command.container).released = true;
   }
 
-  /** The driver's inventory, with all else that the functions need to know of the run. */
+  /** Returns the driver's inventory, among all else that the functions need to know of the run. */
   withInventory(inventory: EventOf<'inventory'>): RmEvent[] {
     const containers = inventory.containers.map((entry) => ({
       ...entry,

@@ -20,10 +20,10 @@ const UNSEALABLE =
 /** The writer of a run's checkpoint, which also hands it to the driver and reseals it. */
 export class RunCheckpoint {
   readonly #copy = new CheckpointCopy();
-  /** It is set until the run needs no previous webhook secret. */
+  /** The resealing that is under way, until the run needs no previous webhook secret. */
   #rotation?: Rotation;
   #keptWorkerKeys?: Promise<string[]>;
-  /** It is set while the driver waits for the checkpoint. */
+  /** Hands the checkpoint to a driver that is waiting for it. */
   #resumed?: (resumption: Resumption) => void;
 
   /** `stuck` takes the reason why the driver cannot be given the checkpoint. */

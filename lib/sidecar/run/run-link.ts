@@ -226,7 +226,7 @@ export class RunLink {
 
   #end(refusal?: Problem): void {
     const { finish } = refusal ?? {};
-    // The driver takes no command once the run is detached, so this goes first.
+    // This goes before the detach, which by itself stops nothing that runs.
     if (finish) this.#dispatcher.execute({ type: 'finish', state: finish, diagnostics: '' });
     this.pump.over = true;
     this.#closeParts();

@@ -8,20 +8,23 @@ const MIN_PART_CHARS = 4;
 
 type Span = [from: number, to: number];
 
-/** For a text that is whole. */
+/** Returns a whole text with each of the values masked. */
 export function mask(text: string, values: string[]): string {
   return replaced(text, occurrences(text, formsOf(values)));
 }
 
 /**
- * For a piece of a stream, which may begin or end inside a value, or both. It may also come under a
- * line of its driver's own, and so begin on the second.
+ * Masks a piece of a stream, which may begin or end inside a value, or both. It may also come under
+ * a line of its driver's own, and so begin on the second.
  */
 export function maskExcerpt(text: string, values: string[]): string {
   return maskPiece(text, values, [0, text.indexOf('\n') + 1]);
 }
 
-/** For why a probe fails. Its last words, which may have been cut, follow a colon of the driver's. */
+/**
+ * Masks the reason why a probe fails. Its last words, which may have been cut, follow a colon of
+ * the driver's.
+ */
 export function maskReason(text: string, values: string[]): string {
   const colons = [...text.matchAll(/: /g)].map(({ index }) => index + 2);
   return maskPiece(text, values, [0, ...colons]);
@@ -44,7 +47,7 @@ function maskPiece(text: string, values: string[], starts: number[]): string {
   return replaced(text, spans);
 }
 
-/** For a JSON value. A number that holds a secret comes back as text. */
+/** Masks a JSON value. A number that holds a secret comes back as text. */
 export function maskJson(json: unknown, values: string[]): unknown {
   if (Array.isArray(json)) return json.map((each) => maskJson(each, values));
   if (typeof json === 'object' && json !== null) {
@@ -58,7 +61,9 @@ export function maskJson(json: unknown, values: string[]): unknown {
   return masked === String(json) ? json : masked;
 }
 
-/** As programs commonly print them: whole, a line at a time, in JSON or in a URL. */
+/**
+ * Returns the values as programs commonly print them: whole, a line at a time, in JSON or in a URL.
+ */
 function formsOf(values: string[]): string[] {
   const forms = values.flatMap((untrimmed) => {
     const value = untrimmed.trim();

@@ -3,11 +3,12 @@ import { createHash } from 'node:crypto';
 import type { RunRef } from '../../protocol/rm.ts';
 import { readCheckpoint, type Source } from '../run/checkpoint.ts';
 
-/** Of the entries that keep the keys of tokens which running containers were launched with. */
+/** The prefix of the checkpoint's entries that keep the keys of running containers' tokens. */
 export const WORKER_KEY_PREFIX = 'worker-key/';
 
 type Entry = [key: string, text: string | undefined];
 
+/** The resealing of one run's checkpoint under the current webhook secret. */
 export class Rotation {
   /** The link has written these since it began, so what is read of them may be out of date. */
   readonly #written = new Set<string>();
@@ -22,7 +23,10 @@ export class Rotation {
     for (const [key] of entries) this.#written.add(key);
   }
 
-  /** Only once earlier sidecars are fenced. `commit` seals what it is given under the new secret. */
+  /**
+   * Commits what is outdated, and the old worker keys. Call it only once earlier sidecars are
+   * fenced, or it could overwrite their newer entries. `commit` seals under the new secret.
+   */
   async begin(source: Source, commit: (entries: Entry[]) => void): Promise<void> {
     const { entries, outdated } = await readCheckpoint(this.run, source);
     const resealed = outdated.filter((key) => !this.#written.has(key));
@@ -38,7 +42,7 @@ export class Rotation {
 const nameOf = (workerKey: string): string =>
   WORKER_KEY_PREFIX + createHash('sha256').update(workerKey).digest('hex').slice(0, 12);
 
-/** What sidecars have kept at earlier rotations. */
+/** Returns the worker keys that sidecars have kept at earlier rotations. */
 export async function keptWorkerKeys(run: RunRef, source: Source): Promise<string[]> {
   const { entries } = await readCheckpoint(run, source, WORKER_KEY_PREFIX);
   return [...entries.values()].filter((key) => key !== undefined);

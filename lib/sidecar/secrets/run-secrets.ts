@@ -7,10 +7,10 @@ import type { Cause, RmEvent } from '../../protocol/rm.ts';
 import { mask, maskExcerpt, maskJson, maskReason } from './masking.ts';
 import type { SecretFolder } from './secret-folder.ts';
 
-/** Of the checkpoint's keys. The secret's name follows. */
+/** The prefix of the checkpoint's entries that keep fingerprints. The secret's name follows. */
 export const SECRET_PREFIX = 'secret/';
 
-/** The files are read again, as a watch misses swapped links and network disks. */
+/** How often the files are read again. A watch would miss swapped links and network disks. */
 const LOOK_MS = 1000;
 
 const WITHHELD =
@@ -24,7 +24,7 @@ const QUOTING: Cause[] = ['exited', 'out-of-memory'];
 const Entry = z.object({ fingerprint: z.string(), changed: z.boolean() });
 type Entry = z.infer<typeof Entry>;
 
-/** For an entry that was sealed under another webhook secret. It counts as a change. */
+/** What stands for an entry that was sealed under another webhook secret. It counts as a change. */
 const UNKNOWN: Entry = { fingerprint: '', changed: true };
 
 interface RunSecretsDeps {
@@ -32,6 +32,7 @@ interface RunSecretsDeps {
   commit(entries: [key: string, value: string][]): unknown;
 }
 
+/** One run's use of the folder of secrets. */
 export class RunSecrets {
   readonly #entries = new Map<string, Entry>();
   /** Live containers that were granted under this sidecar, which knows every value that they had. */
@@ -59,7 +60,10 @@ export class RunSecrets {
     this.#valueLost = found < entries.size || [...this.#entries.values()].some((e) => e.changed);
   }
 
-  /** For each launch, also one that an earlier sidecar has made and had no time to note. */
+  /**
+   * Notes the secrets of a launch, also of one that an earlier sidecar made and had no time to
+   * note.
+   */
   use(names: string[]): void {
     this.#look(names.filter((name) => !this.#entries.has(name)));
   }
@@ -79,6 +83,10 @@ export class RunSecrets {
     }
   }
 
+  /**
+   * Returns the events without the values of secrets. Text that may hold an unknown value is
+   * withheld.
+   */
   masked(events: RmEvent[]): RmEvent[] {
     let known: string[] | undefined;
     const values = (): string[] => (known ??= this.folder.valuesOf(this.app));
@@ -117,7 +125,10 @@ export class RunSecrets {
     return found.length;
   }
 
-  /** It is stored only sealed. No webhook secret goes into it, or a new one would be a change. */
+  /**
+   * Returns a value's fingerprint. It is stored only sealed. No webhook secret goes into it, or a
+   * new one would be a change.
+   */
   #fingerprint(name: string, value: string): string {
     return createHmac('sha256', `${this.app}/${name}`).update(value).digest('base64url');
   }

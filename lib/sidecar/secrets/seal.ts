@@ -13,6 +13,7 @@ const TAG_BYTES = 16;
 const placeOf = ({ app, run }: RunRef, key: string): Buffer =>
   Buffer.from(JSON.stringify([FORMAT, app, run, key]));
 
+/** The cipher of checkpoints. It seals under the current webhook secret, and opens under any. */
 export class Seal {
   readonly #keys: Buffer[];
 
@@ -27,7 +28,9 @@ export class Seal {
     return Buffer.concat([...parts, cipher.getAuthTag()]).toString('base64url');
   }
 
-  /** Nothing if it was sealed under another secret, or has been altered. */
+  /**
+   * Returns an entry's text, or nothing if it was sealed under another secret or has been altered.
+   */
   open(run: RunRef, key: string, sealed: string): { text: string; outdated: boolean } | undefined {
     const bytes = Buffer.from(sealed, 'base64url').subarray(1);
     for (const [age, each] of this.#keys.entries()) {

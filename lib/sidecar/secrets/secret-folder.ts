@@ -9,6 +9,7 @@ const MAX_SECRET_BYTES = 64 * 1024;
 /** One step of a path, and none of the entries beginning `..` that Kubernetes keeps beside its links. */
 const NAME = /^\w[\w.-]*$/;
 
+/** The reader of the folder, which remembers each value so that it can be masked later. */
 export class SecretFolder {
   /** By app, every value that was ever read: a container keeps the one that it was launched with. */
   readonly #seen = new Map<string, Set<string>>();
@@ -28,7 +29,7 @@ export class SecretFolder {
     return value;
   }
 
-  /** Nothing if it cannot be read. */
+  /** Returns a secret's value, or nothing if it cannot be read. */
   find(app: string, name: string): string | undefined {
     try {
       return this.read(app, name);
@@ -52,7 +53,7 @@ export class SecretFolder {
   }
 }
 
-/** Nothing if the file has no bytes. */
+/** Returns the value in a file, or nothing if the file has no bytes. */
 function readValue(path: string, name: string): string | undefined {
   const unfit = (why: string): Error =>
     new Error(`The secret ${name} is of no use: ${path} ${why}.`);

@@ -10,6 +10,7 @@ import {
   type RmEvent,
 } from '../../protocol/rm.ts';
 
+/** The place where the ready endpoints are copied to. */
 export interface EndpointCopy {
   setEndpoints(all: ReadyEndpoint[]): void;
   updateEndpoints(ready: ReadyEndpoint[], goneContainers: string[]): void;
@@ -17,6 +18,7 @@ export interface EndpointCopy {
 
 type Ask = (call: Pick<EndpointsCall, 'containers' | 'after'>) => Promise<EndpointsReply>;
 
+/** The reader that keeps one run's `EndpointCopy` up to date. */
 export class EndpointFeed {
   readonly #stale = new Set<string>();
   #allStale = true;

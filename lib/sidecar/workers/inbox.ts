@@ -1,3 +1,4 @@
+// Holds users' messages until the workers that they are for have answered them.
 import { EventEmitter } from 'node:events';
 import { type Clock, pause } from '../../base/clock.ts';
 import type { Message } from '../../protocol/messages.ts';
@@ -39,7 +40,9 @@ export class Inbox {
     this.#entries.delete(id);
   }
 
-  /** With none to give, waits for one, for `waitMs`, or for the signal. */
+  /**
+   * Returns a container's messages. With none, it waits for one, for `waitMs`, or for the signal.
+   */
   async read(container: string, waitMs: number, signal: AbortSignal): Promise<Message[]> {
     if (waitMs > 0 && this.#of(container).length === 0) {
       let wake = (): void => {};

@@ -31,8 +31,9 @@ const ROUTE_RETRY_MS = 2000;
 
 const WILDCARDS = ['0.0.0.0', '::'];
 
+/** The open sockets, and the URL by which workers reach them. */
 export interface Listener {
-  /** For new containers. It changes if the route to the RM is found late, but never when `shared`. */
+  /** The URL for new containers. A route to the RM that is found late changes it, unless `shared`. */
   readonly url: string;
   close(): Promise<void>;
 }
@@ -47,6 +48,7 @@ interface ListenerOptions {
   log(message: string): void;
 }
 
+/** Serves `handle` on the address that was given, or else on the one that routes to the RM. */
 export async function openListener(
   handle: (request: Request) => Response | Promise<Response>,
   options: ListenerOptions,

@@ -1,3 +1,4 @@
+// Batches workers' reports of progress, so that their number does not decide the number of commits.
 import type { Clock } from '../../base/clock.ts';
 import type { EventOf } from '../../protocol/rm.ts';
 
@@ -30,7 +31,7 @@ export class ProgressWindow {
     this.#open();
   }
 
-  /** For a container whose ending is about to be committed anyway. */
+  /** Passes on the progress of one container, whose ending is about to be committed anyway. */
   flushOne(container: string): void {
     const event = this.#latest.get(container);
     this.#latest.delete(container);

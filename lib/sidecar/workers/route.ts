@@ -3,16 +3,18 @@ import { createSocket } from 'node:dgram';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 
-/** Any will do, as nothing is sent. */
+/** The port with which a route is looked up. Any will do, as nothing is sent. */
 const PORT = 9;
 
+/** The address that only this machine reaches. */
 export const LOOPBACK = '127.0.0.1';
 
+/** Says whether a host name or address means this machine alone. */
 export const isLoopback = (host: string): boolean => /^(127\.|::1$|localhost$)/.test(host);
 
 /**
- * The local address that routes to one of `hosts`. It rejects if none does. Loopback comes last,
- * since a machine that runs one of two RMs may know itself by a loopback address.
+ * Returns the local address that routes to one of `hosts`. It rejects if none does. Loopback comes
+ * last, since a machine that runs one of two RMs may know itself by a loopback address.
  */
 export async function addressTowards(hosts: string[]): Promise<string> {
   const tried = await Promise.allSettled(hosts.map(sourceFor));

@@ -3,12 +3,13 @@
 import type { RunRef } from '../../protocol/rm.ts';
 import { type Entry, readCheckpoint, type Source } from '../run/checkpoint.ts';
 
+/** The prefix of the checkpoint's entry that keeps the credential. */
 export const ZOOKEEPER_PREFIX = 'zookeeper/';
 const NAME = 'workers';
 
 /**
- * The one that is kept, or else the one that `choose` gives, which `commit` must send ahead of any
- * launch. `inUse` says that the run has containers already.
+ * Returns the credential that is kept, or else the one that `choose` gives, which `commit` must
+ * send ahead of any launch. `inUse` says that the run has containers already.
  */
 export async function runCredentialOf(
   run: RunRef,

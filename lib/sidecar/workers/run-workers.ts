@@ -10,6 +10,7 @@ import { ProgressWindow } from './progress-window.ts';
 /** A worker that is told to try again can look for a sidecar that does reach the functions. */
 const ANSWER_WAIT_MS = 10_000;
 
+/** A worker's answer to a message. */
 export type Reply = Pick<EventOf<'answered'>, 'result' | 'error'>;
 
 interface RunWorkersDeps {
@@ -19,12 +20,14 @@ interface RunWorkersDeps {
   newCredentials(call: CredentialsCall): Promise<string | undefined>;
 }
 
+/** Returns the refusal that tells a worker to repeat its call, here or at another sidecar. */
 export function tryAgain(why: string): Problem {
   return new Problem('no-sidecar', `${why} Try again.`);
 }
 
+/** What the routes of worker-routes.ts do for one run. */
 export class RunWorkers {
-  /** Until the inbox has had every open message, absence from it means nothing. */
+  /** Whether the inbox has had every open message. Until then, absence from it means nothing. */
   caughtUp = false;
   readonly #progress: ProgressWindow;
   readonly #inbox: Inbox;
@@ -44,7 +47,10 @@ export class RunWorkers {
     if (!this.#closed) this.#inbox.add(container, message);
   }
 
-  /** Before its ending is reported, which is committed anyway. */
+  /**
+   * Passes on a container's last progress. Call it before the ending is reported, to share its
+   * commit.
+   */
   ending(container: string): void {
     this.#progress.flushOne(container);
   }
@@ -69,7 +75,10 @@ export class RunWorkers {
     return this.deps.newCredentials(call);
   }
 
-  /** Resolves only once it is stored, as a successor would otherwise deliver the message again. */
+  /**
+   * Reports a worker's answer. It resolves only once it is stored, as a successor would otherwise
+   * deliver the message again.
+   */
   async answer(container: string, id: string, reply: Reply, signal: AbortSignal): Promise<void> {
     this.#admit();
     const key = JSON.stringify([container, id]);

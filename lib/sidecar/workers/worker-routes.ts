@@ -25,13 +25,15 @@ const ROUTES =
   'POST /v1/progress, GET /v1/messages, POST /v1/messages/{id} and GET /v1/secrets/{name}';
 
 /**
- * Those who serve the worker or, from a standby, the active sidecar's reply. Else a `Problem`, also
- * for a bearer that is not `proven` and that no key of its run's has signed for.
+ * Finds those who serve a worker or, on a standby, the active sidecar's reply. It throws a
+ * `Problem` otherwise, also for a bearer that is not `proven` and that no key of its run's has
+ * signed for.
  */
 export type FindWorkers = (bearer: Bearer, request: Request) => Promise<RunWorkers | Response>;
 
 type Env = { Variables: { container: string; worker: Worker; workers: RunWorkers } };
 
+/** Returns the workers' HTTP API. Each route needs the token of a live container. */
 export function workerRoutes(
   tokens: WorkerTokens,
   find: FindWorkers,

@@ -1,3 +1,4 @@
+// The tokens with which containers call the sidecar. Each gets its own, as HERDWICK_WORKER_TOKEN.
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
 import { Problem } from '../../protocol/problem.ts';
@@ -5,9 +6,10 @@ import type { RunRef } from '../../protocol/rm.ts';
 import { sameSecret } from '../../protocol/signing.ts';
 import { deriveKeys } from '../secrets/keys.ts';
 
+/** The container that a token is issued to. */
 export interface Worker extends RunRef {
   container: string;
-  /** The names of those that it was launched with, and so may read again. */
+  /** The names of the secrets that it was launched with, and so may read again. */
   secrets?: string[];
 }
 
@@ -15,12 +17,13 @@ export interface Worker extends RunRef {
 export interface Bearer extends Worker {
   /** One of this sidecar's webhook secrets vouches for it. */
   proven: boolean;
-  /** For the keys of webhook secrets that the sidecar no longer has. */
+  /** Checks the token against a run's key under a webhook secret that the sidecar no longer has. */
   signedWith(runKey: string): boolean;
 }
 
 const Claim = z.tuple([z.string(), z.string(), z.string()], z.string());
 
+/** Returns the refusal of a token that is missing, malformed or forged. */
 export function wrongToken(): Problem {
   return new Problem('unauthorized', 'Send "Authorization: Bearer $HERDWICK_WORKER_TOKEN".');
 }
@@ -31,8 +34,9 @@ const mac = (key: Buffer | string, text: string): string =>
 const sign = (runKey: string, claim: string): string => `${claim}.${mac(runKey, claim)}`;
 
 /**
- * A token names its container and is signed, so any sidecar with the secret can check it. Each run
- * has a key of its own, which can go into its checkpoint and give away nothing of any other.
+ * The issuer and reader of tokens. A token names its container and is signed, so any sidecar with
+ * the secret can check it. Each run has a key of its own, which can go into its checkpoint and give
+ * away nothing of any other.
  */
 export class WorkerTokens {
   readonly #keys: Buffer[];
@@ -47,7 +51,10 @@ export class WorkerTokens {
     return sign(this.#keysOf(worker)[0]!, Buffer.from(claim).toString('base64url'));
   }
 
-  /** Throws if it is no token at all. */
+  /**
+   * Returns who a token says that its bearer is, which may not be `proven`. It throws if it is no
+   * token at all.
+   */
   read(token: string): Bearer {
     const [claim = ''] = token.split('.');
     const [app, run, container, ...secrets] = parseClaim(claim);

@@ -1,3 +1,4 @@
+// The time limit on a call to a back end.
 import { Outage } from '../table.ts';
 
 /** Fails a call that takes too long, whether or not the call itself can be stopped. */

@@ -12,6 +12,7 @@ interface Expressions {
   ExpressionAttributeValues?: Attributes;
 }
 
+/** Returns an item as DynamoDB's typed attributes. */
 export function marshal(item: object): Attributes {
   const attributes: Attributes = {};
   for (const [name, value] of Object.entries(item) as [string, Value][]) {
@@ -22,13 +23,17 @@ export function marshal(item: object): Attributes {
   return attributes;
 }
 
+/** Returns the item that DynamoDB's typed attributes stand for. */
 export function unmarshal(attributes: Attributes): Item {
   return Object.fromEntries(
     Object.entries(attributes).map(([name, { S, N, B }]) => [name, S ?? B ?? Number(N)]),
   ) as Item;
 }
 
-/** Every name and value goes by a placeholder, so none is taken for a word of the language. */
+/**
+ * Returns the expressions for a condition and an update. Every name and value goes by a
+ * placeholder, so none is taken for a word of the language.
+ */
 export function expressionsOf(when?: Condition, update?: Update): Expressions {
   const names: Record<string, string> = {};
   const values: Record<string, Value> = {};

@@ -5,6 +5,7 @@ import type { Key } from '../item.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../limits.ts';
 import { DynamoDbBackend, outage } from './dynamodb.ts';
 
+/** The DynamoDB back end, with a scan of all keys and a longer time for each call. */
 export class WholeDynamoDbBackend extends DynamoDbBackend implements WholeBackend {
   protected override readonly timeoutMs = WHOLE_TABLE_TIMEOUT_MS;
 

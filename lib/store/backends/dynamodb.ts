@@ -22,7 +22,7 @@ import { expressionsOf, marshal, unmarshal } from './dynamodb-expressions.ts';
 
 const BATCH_WRITE_ITEMS = 25;
 
-/** In a row, of which none has deleted anything. */
+/** The most tries in a row at a batch of deletions, of which none has deleted anything. */
 const BATCH_WRITE_TRIES = 8;
 
 /** A batch ends at this many write units, so that it leaves most of a partition's second to others. */
@@ -43,6 +43,7 @@ interface Sent {
   $metadata?: { attempts?: number };
 }
 
+/** The back end that keeps items in one table of DynamoDB. */
 export class DynamoDbBackend implements Backend {
   protected readonly timeoutMs: number = CALL_TIMEOUT_MS;
 
@@ -196,6 +197,7 @@ function isRefusal(error: unknown): error is Error & Sent {
   return error instanceof Error && error.name === 'ConditionalCheckFailedException';
 }
 
+/** Returns a failure of the SDK as an `Outage` that names its code. */
 export function outage(cause: unknown): Outage {
   if (cause instanceof Outage) return cause;
   const { name, code } = cause as Error & { code?: string };

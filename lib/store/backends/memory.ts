@@ -1,3 +1,4 @@
+// The simplest back end, and so the one to read before writing another.
 import type { WholeBackend } from '../backup/whole-table.ts';
 import { type Condition, holds, type Update, updated } from '../conditions.ts';
 import type { Item, Key } from '../item.ts';

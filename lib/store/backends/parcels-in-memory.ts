@@ -1,3 +1,4 @@
+// Spares a back end the parcels of sidecars/log-relay.ts: requests for logs, and their answers.
 import type { Key } from '../item.ts';
 import { isParcel } from '../sidecars/log-relay.ts';
 import type { Backend } from '../table.ts';

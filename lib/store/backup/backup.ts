@@ -13,8 +13,8 @@ import { appOf, RESTORE_KEY, type WholeTable } from './whole-table.ts';
 const MAX_TRIES = 8;
 
 /**
- * Every item, with each app at a version that it had during the call. Apps share nothing, so they
- * need not be of one instant.
+ * Yields every item, with each app at a version that it had during the call. Apps share nothing, so
+ * they need not be of one instant.
  */
 export async function* backUp(table: WholeTable, clock: StoreClock): AsyncGenerator<Item> {
   const [apps, others] = [new Set<string>(), new Set<string>()];

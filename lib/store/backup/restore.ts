@@ -14,7 +14,7 @@ import { appOf, RESTORE_KEY, type WholeTable } from './whole-table.ts';
 
 const PUTS_AT_ONCE = 16;
 
-/** One that has been read to its end, and found whole. */
+/** A backup that has been read to its end, and found whole. */
 export interface Backup {
   checksum: string;
   partitions: Iterable<string>;
@@ -30,8 +30,8 @@ interface Progress extends Key {
 }
 
 /**
- * It may stop at any point, and be repeated with the same backup. `older` says that the store was
- * used after the backup was taken.
+ * Writes a backup into the table. It may stop at any point, and be repeated with the same backup.
+ * `older` says that the store was used after the backup was taken.
  */
 export async function restoreInto(
   table: WholeTable,

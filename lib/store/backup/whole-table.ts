@@ -2,18 +2,20 @@
 import type { Key } from '../item.ts';
 import { type Backend, Barred, type Stored, Table } from '../table.ts';
 
+/** A back end that can also list all of its keys. */
 export interface WholeBackend extends Backend {
-  /** In no order. It has every key that is there from its start to its end, and may have others. */
+  /** Yields, in no order, every key that is there from its start to its end, and may have others. */
   keys(): Iterable<Key> | AsyncIterable<Key>;
 }
 
-/** Where a restore notes how far it has got. */
+/** The key under which a restore notes how far it has got. */
 export const RESTORE_KEY: Key = { pk: 'restore', sk: 'restore' };
 
-/** Whose commits, head or snapshot a partition holds, if any app's. */
+/** Returns the app whose commits, head or snapshot a partition holds, if any app's. */
 export const appOf = (pk: string): string | undefined =>
   /^(?:log|head|snapshot)#(.+)/.exec(pk)?.[1];
 
+/** The `Table` of a backup or a restore. */
 export class WholeTable extends Table {
   constructor(private readonly whole: WholeBackend) {
     super(whole);

@@ -13,14 +13,17 @@ import {
 import { ITEM_DATA_BYTES } from '../limits.ts';
 import { packCommit } from './commits.ts';
 
+/** A step that waits for its turn. */
 export interface Entry {
   step: Step<unknown>;
   /** Commit even if nothing changes. */
   force?: boolean;
 }
 
+/** What came of a step: its outcome, or the error that refused it. */
 export type Verdict = Outcome<unknown> | { error: unknown };
 
+/** Steps that have been decided together, and the commit that they make. */
 export interface Batch<E> {
   /** The first of the entries: as many as fit. No verdict holds until the draft is confirmed. */
   decided: [E, Verdict][];
@@ -29,6 +32,7 @@ export interface Batch<E> {
   data?: Uint8Array;
 }
 
+/** Decides as many of the entries as fit one commit, in order, on one draft. It stores nothing. */
 export function decideBatch<E extends Entry>(
   state: State,
   now: number,

@@ -22,6 +22,9 @@ import {
 import type { Commit, Confirmed } from './shapes.ts';
 import { readSnapshot } from './snapshots.ts';
 
+/**
+ * What a commit holds: its changes to the records, and the entries of history that explain them.
+ */
 export interface Contents {
   changes: Change[];
   reasons: Reason[];
@@ -40,19 +43,24 @@ export interface Proposal {
 const MAX_SENDS = 3;
 const MAX_LOADS = 8;
 
+/** Returns the version in a commit's key. */
 export const versionOf = (commit: Key): number => Number(commit.sk);
 
-/** Its `Contents`. */
+/** Returns a draft's `Contents`, packed. */
 export function packCommit({ changesAsJson, reasons }: Draft): Uint8Array {
   return pack(`{"changes":${changesAsJson},"reasons":${JSON.stringify(reasons)}}`);
 }
 
-/** A commit as users read it. */
+/** Returns a commit's entries of history, as users read them. */
 export function historyOf(commit: Commit): HistoryEntry[] {
   const { reasons } = unpack<Contents>(commit.data);
   return reasons.map((reason) => ({ version: versionOf(commit), at: commit.at, ...reason }));
 }
 
+/**
+ * Yields the stored commits after a version, oldest first. Those at or below the head's floor may
+ * be strays.
+ */
 export function commitsAfter(
   table: Table,
   app: string,
@@ -151,8 +159,8 @@ async function fillSlot(
 }
 
 /**
- * The latest state: from `known` and the commits since, or else from the snapshot. It throws
- * `WentBack` if the log has lost `known`.
+ * Returns the latest state: from `known` and the commits since, or else from the snapshot. It
+ * throws `WentBack` if the log has lost `known`.
  */
 export async function catchUp(
   table: Table,

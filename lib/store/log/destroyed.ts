@@ -8,6 +8,7 @@ import { descendsFrom } from './lineage.ts';
 
 type Seen = DestroyedCall['commits'][number];
 
+/** Returns the names of those apps that have been destroyed since they were seen. */
 export async function destroyedAmong(store: Store, seen: Seen[]): Promise<string[]> {
   const limit = pLimit(LOADS_AT_ONCE);
   const verdicts = await Promise.all(seen.map((each) => limit(isDestroyed, store, each)));

@@ -1,3 +1,4 @@
+// History from its oldest end, for a reader that follows an app. timeline.ts reads the other way.
 import type { HistoryEntry } from '../../protocol/api.ts';
 import { requireApp } from '../../state/index.ts';
 import type { Store } from '../store.ts';
@@ -13,7 +14,10 @@ interface Query {
   signal?: AbortSignal;
 }
 
-/** The reasons of the commits after a version. A page ends with a whole commit, even past `limit`. */
+/**
+ * Returns the entries of the commits after a version, and waits if there are none. A page ends with
+ * a whole commit, even past `limit`.
+ */
 export async function readHistory(
   store: Store,
   app: string,

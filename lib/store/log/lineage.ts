@@ -11,7 +11,10 @@ import type { Commit, Confirmed } from './shapes.ts';
 /** A sidecar is seldom further behind than this, and otherwise its call costs a read. */
 const KEPT_IDS = 32;
 
-/** The store has lost commits. What was cached may be of those, and must be dropped. */
+/**
+ * The error for a store that has lost commits. What was cached may be of those, and must be
+ * dropped.
+ */
 export class WentBack extends Problem {
   constructor(evidence: string) {
     super(
@@ -22,19 +25,25 @@ export class WentBack extends Problem {
   }
 }
 
+/** Returns the error for a version that the log no longer has. */
 export const lostVersion = (app: string, version: number): WentBack =>
   new WentBack(`it no longer has version ${version} of ${app}`);
 
+/** Returns the key of the slot that holds one version of an app. */
 export const commitKey = (app: string, version: number): Key => ({
   pk: `log#${app}`,
   sk: sortable(version),
 });
 
+/** Returns the ids of a state's latest commits, once newer ones have been applied. */
 export function withIds(ids: Confirmed['ids'], newer: string[]): Confirmed['ids'] {
   return [...ids, ...newer].slice(-KEPT_IDS);
 }
 
-/** A head only moves on (rule 3), so one that is behind an earlier read has gone back. */
+/**
+ * Says whether a head is behind an earlier read. A head only moves on, so the store has then gone
+ * back.
+ */
 export function hasRegressed(earlier: Head, head: Head): boolean {
   return head.version < earlier.version || head.floor < earlier.floor;
 }

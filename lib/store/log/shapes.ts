@@ -15,6 +15,7 @@ export interface Confirmed {
   checkedAt: number;
 }
 
+/** One version of an app, as the item in its slot of the log. */
 export interface Commit extends Key {
   /** Tells our own put from another writer's when a reply has been lost. */
   id: string;

@@ -1,3 +1,4 @@
+// Snapshots: an app's whole state in chunks, so that a load need not read the log from its start.
 import { pause } from '../../base/clock.ts';
 import { Builder, type Change, sortable, State } from '../../state/index.ts';
 import type { StoreClock } from '../clock.ts';
@@ -21,6 +22,10 @@ function keyOf(app: string, version: number, id: string, index: number): Key {
   return { pk: partitionOf(app), sk: `${sortable(version)}#${id}#${index}` };
 }
 
+/**
+ * Stores a snapshot of the state. The head moves only after the last chunk, or a reader would find
+ * half of one.
+ */
 export async function writeSnapshot(
   table: Table,
   clock: StoreClock,
@@ -44,7 +49,10 @@ export async function writeSnapshot(
   await moveHead(table, app, { version, commit, snapshot, chunks, units, spent });
 }
 
-/** Nothing if a chunk has gone, which means that there is a newer snapshot. */
+/**
+ * Returns the head's snapshot, or nothing if a chunk has gone, which means that there is a newer
+ * one.
+ */
 export async function readSnapshot(
   table: Table,
   app: string,
@@ -60,7 +68,10 @@ export async function readSnapshot(
   return builder;
 }
 
-/** Chunks at the head's version or above may belong to a snapshot that is still being written. */
+/**
+ * Deletes the chunks below the head's version. Any others may belong to a snapshot that is still
+ * being written.
+ */
 export async function deleteOlderSnapshots(table: Table, app: string, head: Head): Promise<void> {
   const older: SizedKey[] = [];
   for await (const { pk, sk, data } of table.query<Chunk>(partitionOf(app))) {

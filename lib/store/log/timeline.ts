@@ -6,7 +6,9 @@ import { commitsAfter, historyOf, versionOf } from './commits.ts';
 import { readHead } from './head.ts';
 import type { Commit } from './shapes.ts';
 
-/** `version.index`: an entry's place in its commit. */
+/**
+ * The form of a page's cursor, `version.index`, where the index is an entry's place in its commit.
+ */
 export const TIMELINE_CURSOR = /^\d{1,15}\.\d{1,9}$/;
 
 /** The log is read forwards, so a window of commits is read whole. One commit may fill a page. */
@@ -25,6 +27,10 @@ interface TimelineQuery {
   omit: string[];
 }
 
+/**
+ * Returns one page of history, newest first. A page that took too many reads ends early, with a
+ * cursor.
+ */
 export async function readTimeline(
   table: Table,
   { app, version }: State,

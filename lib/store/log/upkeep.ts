@@ -1,3 +1,4 @@
+// Keeps an app's log short, by taking snapshots and deleting the commits that they cover.
 import { isAhead } from '../../base/clock.ts';
 import { COMMIT_RETENTION_MS, type State } from '../../state/index.ts';
 import type { StoreClock } from '../clock.ts';
@@ -10,6 +11,7 @@ import { type Head, raiseFloor, readHead } from './head.ts';
 import type { Confirmed } from './shapes.ts';
 import { deleteOlderSnapshots, writeSnapshot } from './snapshots.ts';
 
+/** The policy of a store that is given no other. */
 export const DEFAULT_UPKEEP: UpkeepPolicy = {
   minTailUnits: 300,
   keptCommits: 1_000,
@@ -17,8 +19,8 @@ export const DEFAULT_UPKEEP: UpkeepPolicy = {
 };
 
 /**
- * Waiting until the tail has cost twice what the last snapshot did holds snapshots to half a unit
- * for each unit committed, however large the app.
+ * Says whether a snapshot is due. Waiting until the tail has cost twice what the last snapshot did
+ * holds snapshots to half a unit for each unit committed, however large the app.
  */
 export function needsUpkeep({ state, spent, head }: Confirmed, policy: UpkeepPolicy): boolean {
   if (state.version <= head.version) return false;
@@ -46,7 +48,10 @@ export async function upkeep(
   if (failures.length > 0) throw failures[0];
 }
 
-/** It goes on to the end, page by page: after a destroyed app's sweep, no other trim will come. */
+/**
+ * Deletes the old commits that the snapshot covers. It goes on to the end, page by page: after a
+ * destroyed app's sweep, no other trim will come.
+ */
 async function trim(
   table: Table,
   app: string,

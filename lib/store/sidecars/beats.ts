@@ -14,7 +14,10 @@ export function lacksBeat(item: EpochItem | undefined, epoch: number, beat: numb
   return !item || item.epoch < epoch || (item.beat ?? 0) < beat;
 }
 
-/** If the count of epochs has gone back, this puts it forward, or the next sidecar would fence nobody. */
+/**
+ * Stores a sidecar's beat. If the count of epochs has gone back, this puts it forward, or the next
+ * sidecar would fence nobody.
+ */
 export async function storeBeat(store: Store, call: BeatCall, secretId = ''): Promise<BeatReply> {
   const { cluster, epoch, beat, lost, commits, driver = '', caller = '' } = call;
   const lacking = lacksBeat(await confirmEpoch(store, call), epoch, beat - 1);
@@ -42,7 +45,9 @@ async function holds(store: Store, { app, commit }: BeatCall['commits'][number])
   }
 }
 
-/** The runs that each cluster's sidecar last said had live containers and were unknown here. */
+/**
+ * Returns the runs that each cluster's sidecar last said had live containers and were unknown here.
+ */
 export async function readLostRuns(store: Store): Promise<(LostRun & { cluster: string })[]> {
   const all = [];
   for await (const [cluster, { lost = '[]' }] of epochItems(store)) {

@@ -9,9 +9,10 @@ import type { Store } from '../store.ts';
 
 const EPOCHS = 'epoch';
 
+/** A cluster's latest epoch, and what is known of the sidecar that took it. */
 export interface EpochItem extends Key {
   epoch: number;
-  /** Of the sidecar that took the epoch: its webhook secret, its driver in words, and its own id. */
+  /** What identifies the sidecar that took the epoch: its webhook secret, its driver in words, and its own id. */
   secretId?: string;
   driver?: string;
   caller?: string;
@@ -20,9 +21,10 @@ export interface EpochItem extends Key {
   lost?: string;
 }
 
+/** Returns the key of a cluster's `EpochItem`. */
 export const epochKey = (cluster: string): Key => ({ pk: EPOCHS, sk: `rm#${cluster}` });
 
-/** Higher than any issued before for the cluster. */
+/** Issues an epoch that is higher than any issued before for the cluster. */
 export async function nextEpoch(
   store: Store,
   cluster: string,
@@ -49,7 +51,7 @@ export async function* epochItems(store: Store): AsyncGenerator<[cluster: string
   }
 }
 
-/** By cluster, the id of the webhook secret that took the latest epoch. */
+/** Returns, by cluster, the id of the webhook secret that took the latest epoch. */
 export async function secretsOfSidecars(store: Store): Promise<Map<string, string | undefined>> {
   const ids = new Map<string, string | undefined>();
   for await (const [cluster, { secretId }] of epochItems(store)) ids.set(cluster, secretId);
@@ -99,7 +101,10 @@ async function requireIssued(store: Store, app: string, run: string, epoch: numb
   throw new Problem('bad-request', detail);
 }
 
-/** So that the successor of an RM which the app has just refused gets an epoch that it takes. */
+/**
+ * Moves the count past the app's epoch, so that the successor of an RM which the app has just
+ * refused gets one that it takes.
+ */
 async function countPast(store: Store, app: string): Promise<void> {
   const { cluster, epoch } = (await store.read(app)).get('app', '') ?? {};
   if (!cluster || !epoch || epoch <= (await latestEpoch(store, cluster))) return;

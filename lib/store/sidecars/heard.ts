@@ -1,12 +1,14 @@
 // The items of the partition `liveness`, which say when something was last heard.
 
+/** The partition's key. */
 export const LIVENESS = 'liveness';
 
+/** When a cluster's sidecar, the ticks or the doorbell was last heard. */
 export interface Heard {
   at: number;
-  /** It is empty while the sidecar reaches its RM. */
+  /** Why the sidecar cannot reach its RM. It is empty while it can. */
   fault?: string;
-  /** Of the sidecar that was heard. */
+  /** The epoch of the sidecar that was heard. */
   epoch?: number;
   /** From when that sidecar has been heard with no silence and no fault. */
   since?: number;

@@ -15,7 +15,10 @@ type Word = Pick<Heard, 'fault' | 'epoch'>;
 
 const rmKey = (cluster: string): Key => ({ pk: LIVENESS, sk: RM_PREFIX + cluster });
 
-/** `fault` is empty if the caller reaches its RM. A call that cannot tell leaves it out. */
+/**
+ * Notes that a cluster's sidecar has been heard. `fault` is empty if the caller reaches its RM. A
+ * call that cannot tell leaves it out.
+ */
 export function noteRm(
   store: StoreContext,
   cluster: string,
@@ -81,15 +84,17 @@ export async function noteSkew(store: StoreContext, cluster: string): Promise<vo
   }
 }
 
+/** Notes that a tick has run. */
 export function noteTick(store: StoreContext): Promise<void> {
   return note(store, { pk: LIVENESS, sk: 'ticks' }, TICK_NOTE_EVERY_MS);
 }
 
+/** Returns what is stored of the contact with a cluster's sidecar. */
 export async function readContact(store: StoreContext, cluster: string): Promise<Contact> {
   return contactOf(await store.table.get<Heard>(rmKey(cluster)));
 }
 
-/** For one list of apps. It reads each cluster's contact once. */
+/** Returns a reader of contacts for one list of apps, which reads each cluster's only once. */
 export function contactReader(store: StoreContext): (cluster: string) => Promise<Contact> {
   const read = new Map<string, Contact>();
   return async (cluster) => {
@@ -98,7 +103,7 @@ export function contactReader(store: StoreContext): (cluster: string) => Promise
   };
 }
 
-/** By cluster, and when ticks last ran. */
+/** Returns the contact with each cluster's sidecar, and when ticks last ran. */
 export async function readLiveness(
   store: StoreContext,
 ): Promise<{ contacts: Map<string, Contact>; tickedAt: number | null }> {

@@ -10,7 +10,9 @@ import type { Table } from '../table.ts';
 import { pressDoorbell } from '../wake-ups/doorbell.ts';
 import { partitions } from '../wake-ups/markers.ts';
 
-/** For the sidecar's next poll and its answer, beyond the wait that the reader asked for. */
+/**
+ * The time for the sidecar's next poll and its answer, beyond the wait that the reader asked for.
+ */
 const ANSWER_WITHIN_MS = 4_000;
 const ANSWER_RECHECK_MS = 250;
 
@@ -28,6 +30,10 @@ interface Parcel extends Key {
   data: Uint8Array;
 }
 
+/**
+ * Asks a cluster's sidecar for output, and returns its answer. It throws `no-answer` if none comes
+ * in time.
+ */
 export async function relayLogs(
   store: Store,
   cluster: string,
@@ -58,11 +64,12 @@ export async function relayLogs(
   );
 }
 
-/** Whose sidecar a request's id was handed to. */
+/** Returns the cluster whose sidecar was handed the request with this id. */
 export function clusterAsked(id: string): string {
   return id.slice(id.lastIndexOf('@') + 1);
 }
 
+/** Says whether an item among a cluster's wake-ups is a request for logs. */
 export function isLogRequest({ sk }: Key): boolean {
   return sk.startsWith(REQUEST_PREFIX);
 }
@@ -72,6 +79,7 @@ export function isParcel(key: Key): boolean {
   return key.pk === ANSWERS || isLogRequest(key);
 }
 
+/** Deletes the requests among the items, and returns those whose reader may still be waiting. */
 export async function takeLogRequests(store: Store, items: Key[]): Promise<LogRequest[]> {
   const parcels = items.filter(isLogRequest) as Parcel[];
   try {
@@ -85,6 +93,7 @@ export async function takeLogRequests(store: Store, items: Key[]): Promise<LogRe
   return fresh.map(({ data }) => unpack<LogRequest>(data));
 }
 
+/** Stores a sidecar's answer where its reader looks for it. */
 export async function answerLogs(store: Store, { id, chunks }: LogAnswer): Promise<void> {
   const { table, clock, notifier, cache, options } = store;
   const at = clock.now();

@@ -15,7 +15,10 @@ export function isUrgent({ pk, dueAt, at }: MarkerItem): boolean {
   return dueAt === undefined ? pk.startsWith('commands#') : dueAt <= at + MAX_WAIT_MS;
 }
 
-/** It never fails a call. A store with no other user has no doorbell, as its notifier reaches every poll. */
+/**
+ * Tells the polls of other instances to look at the shards. It never fails a call. A store with no
+ * other user has no doorbell, as its notifier reaches every poll.
+ */
 export async function pressDoorbell({ table, clock, cache, options }: StoreContext): Promise<void> {
   const at = clock.now();
   if (options.exclusive || isRecent(cache.heard.get(KEY.sk)?.at ?? null, at, DOORBELL_EVERY_MS)) {
@@ -29,7 +32,7 @@ export async function pressDoorbell({ table, clock, cache, options }: StoreConte
   }
 }
 
-/** For one poll. The function that it gives says whether the shards may have news. */
+/** Returns a function for one poll, which says whether the shards may have news. */
 export function listenAtDoor({
   table,
   clock,

@@ -6,6 +6,7 @@ import type { Key } from '../item.ts';
 import { SHARDS } from '../limits.ts';
 import type { Table } from '../table.ts';
 
+/** A marker as it is stored. */
 export interface MarkerItem extends Key, Marker {
   app: string;
   /** When it was written. */
@@ -15,6 +16,7 @@ export interface MarkerItem extends Key, Marker {
 const LISTINGS = 'apps';
 const ALL_SHARDS = Array.from({ length: SHARDS }, (_, shard) => shard);
 
+/** By kind of marker, the partitions that hold them. */
 export const partitions = {
   timer: (): string[] => ALL_SHARDS.map((shard) => `timer#${shard}`),
   commands: (cluster = ''): string[] => ALL_SHARDS.map((shard) => `commands#${cluster}#${shard}`),
@@ -22,9 +24,13 @@ export const partitions = {
   app: (): string[] => [LISTINGS],
 } satisfies Record<MarkerKind, (cluster?: string) => string[]>;
 
-/** Where an app's markers end in a partition that is sorted by app. `#` sorts below any name. */
+/**
+ * Returns the key at which an app's markers end, in a partition that is sorted by app. `#` sorts
+ * below any name.
+ */
 export const pastApp = (app: string): string => `${app}#~`;
 
+/** Returns the items of the markers that a state names. */
 export function markersOf(state: State, app: string, at: number): MarkerItem[] {
   return [...state.rows('markers')].map(([kind, marker]) => {
     const shards = partitions[kind as MarkerKind](marker.cluster);
@@ -34,15 +40,20 @@ export function markersOf(state: State, app: string, at: number): MarkerItem[] {
   });
 }
 
+/** Says whether one of the markers has this key. */
 export function isAmong(markers: Key[], { pk, sk }: Key): boolean {
   return markers.some((marker) => marker.pk === pk && marker.sk === sk);
 }
 
+/** Says whether the state still names a marker. */
 export function isNamed(state: State, marker: MarkerItem): boolean {
   return isAmong(markersOf(state, marker.app, marker.at), marker);
 }
 
-/** Ticks and polls delete the leftovers that they meet, but the list is a read and may not. */
+/**
+ * Deletes an app's markers in the list of apps that its state no longer names. Ticks and polls
+ * delete the leftovers that they meet, but the list is a read and may not.
+ */
 export async function deleteLeftoverListings(
   table: Table,
   app: string,

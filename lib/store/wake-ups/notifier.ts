@@ -1,5 +1,7 @@
+// Long polls, and the notices within one function instance that end them.
 import { type Clock, pause } from '../../base/clock.ts';
 
+/** How long a long poll waits, and how often it looks meanwhile. */
 export interface Waiting {
   waitMs: number;
   /** How soon to look again for what another function instance may have stored. */

@@ -30,7 +30,7 @@ import { isNamed, type MarkerItem, partitions, pastApp } from './markers.ts';
 /** Under 4 KB, which is one read unit, however many timers lie in the future. */
 const TIMER_PAGE = 10;
 
-/** Of runs in a poll's reply, and of markers in one read of a list. */
+/** The most runs in a poll's reply, and the most markers in one read of a list. */
 const PAGE = 200;
 
 /** Reviews every app that has a timer due, or dated by a clock that was ahead. It reads no other app. */
@@ -105,7 +105,9 @@ async function clearAway(
   return undefined;
 }
 
-/** One page of the cluster's runs that have commands waiting or, with `all`, are unfinished. */
+/**
+ * Returns one page of the cluster's runs that have commands waiting or, with `all`, are unfinished.
+ */
 export async function runsFor(
   store: Store,
   { cluster, all, after, epoch, seen = {} }: PollCall,
@@ -164,7 +166,7 @@ export async function* appsAfter(
   }
 }
 
-/** Every item of the shards, in no order. */
+/** Returns every item of the shards, in no order. */
 export async function readAll(store: Store, shards: string[]): Promise<Key[]> {
   const items: Key[] = [];
   const readShard = async (pk: string): Promise<void> => {

@@ -1,3 +1,4 @@
+// The embedded store: the back end of a server that keeps its items in its own data folder.
 import { closeSync, fstatSync, openSync, statSync } from 'node:fs';
 import type { WholeBackend } from '../../backup/whole-table.ts';
 import { type Condition, holds, type Update, updated } from '../../conditions.ts';
@@ -12,8 +13,9 @@ import { decode, encode, keyOf, rangeOf } from './encoding.ts';
 /** A try writes a megabyte or so, and writes may come by the thousand. */
 const REOPEN_EVERY_MS = 250;
 
+/** The settings of the embedded back end. */
 export interface EmbeddedOptions {
-  /** For a write. */
+  /** The time that a write may take. */
   timeoutMs?: number;
   /** Told when writes begin to fail, and when they work again. */
   log?(message: string): void;
@@ -31,7 +33,7 @@ interface Write {
  * for refusals too, as one may rest on an earlier write of the same batch.
  */
 export class EmbeddedBackend implements WholeBackend {
-  /** Nothing while it is being reopened, or if that has failed. */
+  /** The open LevelDB. There is none while it is being reopened, or if that has failed. */
   #database?: Database;
   /** Why the database must be reopened before it takes another write. It can still be read. */
   #broken?: unknown;
@@ -228,6 +230,7 @@ export class EmbeddedBackend implements WholeBackend {
   }
 }
 
+/** Yields every key, given a function that reads the page after a key. */
 export async function* allKeys(after: (last?: Key) => Promise<Key[]>): AsyncGenerator<Key> {
   for (let keys = await after(); keys.length > 0; keys = await after(keys.at(-1))) yield* keys;
 }

@@ -6,15 +6,16 @@ import { join } from 'node:path';
 import { ClassicLevel, type Snapshot } from 'classic-level';
 import { syncFolder } from './durable.ts';
 
-/** By key, the new value, or nothing for a deletion. */
+/** Changes that are written together: by key, the new value, or nothing for a deletion. */
 export type Batch = Map<string, Buffer | undefined>;
 
+/** The keys between two bounds, without the bounds themselves. */
 export interface Range {
   gt?: string;
   lt?: string;
 }
 
-/** Of one read of a range, which goes past it by one item at most. */
+/** The size of one read of a range, which goes past it by one item at most. */
 const PAGE_BYTES = 256 * 1024;
 const PAGE_ITEMS = 1000;
 
@@ -28,12 +29,14 @@ const OPTIONS = {
   maxOpenFiles: 74,
 };
 
+/** The error for a LevelDB whose files were replaced while it was open. */
 export class Replaced extends Error {
   constructor() {
     super('they were replaced while they were open, so restart the server');
   }
 }
 
+/** An open LevelDB, whose readers see a write only once it would survive a power cut. */
 export class Database {
   /** What readers see. A write is in LevelDB's own view before the name of a new log is synced. */
   #synced: Snapshot;
@@ -113,7 +116,10 @@ function newestLog(folder: string): { path: string; size: number } {
   return { path: join(folder, name), size: statSync(join(folder, name)).size };
 }
 
-/** An opening writes each log anew as a table, and the manifest anew. */
+/**
+ * Returns the free space that opening a LevelDB needs. An opening writes each log anew as a table,
+ * and the manifest anew.
+ */
 export function bytesToOpen(path: string): number {
   return readdirSync(path)
     .filter((name) => /\.log$|^MANIFEST/.test(name))

@@ -4,12 +4,15 @@ import { statfsSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** With less free than this the disk counts as full. It is enough for any usual commit. */
+/** The free space below which the disk counts as full. It is enough for any usual commit. */
 export const MIN_FREE_BYTES = 256 * 1024;
 
 const FULL = /No space left on device|quota exceeded|ENOSPC|EDQUOT|system error -122/i;
 
-/** Refusing a write here costs nothing, while one that fails in LevelDB takes a reopening to mend. */
+/**
+ * Throws if the disk is too full for a write. Refusing a write here costs nothing, while one that
+ * fails in LevelDB takes a reopening to mend.
+ */
 export function requireFreeSpace(path: string): void {
   const { bsize, blocks, bfree, bavail } = statfsSync(path);
   const free = bsize * (process.getuid?.() === 0 ? bfree : bavail);
@@ -28,7 +31,10 @@ export async function proveRoom(path: string, bytes: number): Promise<void> {
   }
 }
 
-/** Completes "The store failed: …". LevelDB's messages name files, and never quote an item. */
+/**
+ * Returns the words that complete "The store failed: …". LevelDB's messages name files, and never
+ * quote an item.
+ */
 export function describeFault(path: string, error: unknown): string {
   const { message } = ((error as Error).cause ?? error) as Error;
   if (!FULL.test(message)) return `its files in ${path} cannot be used (${message})`;

@@ -3,6 +3,7 @@
 import { closeSync, fsyncSync, openSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
+/** Makes the names in a folder durable. */
 export function syncFolder(path: string): void {
   const descriptor = openSync(path, 'r');
   try {
@@ -12,7 +13,10 @@ export function syncFolder(path: string): void {
   }
 }
 
-/** Any of them may be new, made by this process or by one that was killed before it synced. */
+/**
+ * Syncs the folders above a path. Any of them may be new, made by this process or by one that was
+ * killed before it synced.
+ */
 export function syncFoldersAbove(path: string): void {
   for (let above = dirname(path); above !== path; [path, above] = [above, dirname(above)]) {
     try {
@@ -25,12 +29,16 @@ export function syncFoldersAbove(path: string): void {
   }
 }
 
+/** Renames a file or folder, and syncs the folder that it is then in. */
 export function renameDurably(from: string, to: string): void {
   renameSync(from, to);
   syncFolder(dirname(to));
 }
 
-/** The file is private to the user, and is never seen half-written. */
+/**
+ * Writes a file durably, in place of any that is there. The file is private to the user, and is
+ * never seen half-written.
+ */
 export function replaceFile(path: string, text: string): void {
   writeFileSync(`${path}.new`, text, { mode: 0o600, flush: true });
   renameDurably(`${path}.new`, path);

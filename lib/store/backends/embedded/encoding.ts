@@ -3,15 +3,24 @@ import type { Item, Key } from '../../item.ts';
 
 const NEWLINE = 0x0a;
 
-/** The quotes of JSON end the partition's name, whatever it holds, so no two partitions interleave. */
+/**
+ * Returns an item's key in LevelDB. The quotes of JSON end the partition's name, whatever it holds,
+ * so no two partitions interleave.
+ */
 export const keyOf = ({ pk, sk }: Key): string => JSON.stringify(pk) + sk;
 
-/** The keys of a partition above `after`. `#` is the character that follows the closing quote. */
+/**
+ * Returns the range of a partition's keys above `after`. `#` is the character that follows the
+ * closing quote.
+ */
 export function rangeOf(pk: string, after: string): { gt: string; lt: string } {
   return { gt: keyOf({ pk, sk: after }), lt: `${JSON.stringify(pk).slice(0, -1)}#` };
 }
 
-/** A line of JSON, in which bytes stand as `[length]`, and then those bytes in the same order. */
+/**
+ * Returns an item as a line of JSON, in which bytes stand as `[length]`, and then those bytes in
+ * the same order.
+ */
 export function encode(item: Item): Buffer {
   const parts: Uint8Array[] = [];
   const line: Record<string, unknown> = { ...item };
@@ -23,6 +32,7 @@ export function encode(item: Item): Buffer {
   return Buffer.concat([Buffer.from(`${JSON.stringify(line)}\n`), ...parts]);
 }
 
+/** Returns the item that `encode` was given. Its bytes share the memory of `value`. */
 export function decode(value: Buffer): Item {
   let at = value.indexOf(NEWLINE) + 1;
   const item = JSON.parse(value.toString('utf8', 0, at));

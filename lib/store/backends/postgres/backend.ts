@@ -47,6 +47,7 @@ const columnsOf = ({ pk, sk }: Key): Buffer[] => [bytes(pk), bytes(sk)];
 /** No item has an empty key, so that row is free for the writes that confirm reads. */
 const NO_KEY: Key = { pk: '', sk: '' };
 
+/** The back end that keeps items as rows, on whichever of the hosts is the primary. */
 export class PostgresBackend implements WholeBackend {
   readonly #statements: Statements;
   readonly #finder: Finder;

@@ -16,11 +16,15 @@ const GRACE_MS = 200;
 /** Between the starts of two searches, each of which opens a connection to every host. */
 const SEARCH_EVERY_MS = 200;
 
-/** Of a call's time. The rest lets the call say which hosts were silent. */
+/**
+ * The share of a call's time that a probe may take. The rest lets the call say which hosts were
+ * silent.
+ */
 const PROBE_SHARE = 0.75;
 
 type Found = [Host, ServerFacts];
 
+/** The holder of the current `Primary`, which it replaces after a restart or a failover. */
 export class Finder {
   #primary?: Primary;
   #searching?: Promise<void>;
@@ -73,7 +77,7 @@ export class Finder {
     return new Outage(`PostgreSQL has no usable primary: ${faults}`);
   }
 
-  /** It never rejects. */
+  /** Looks for the primary. It never rejects. */
   #search(): Promise<void> {
     return (this.#searching ??= this.#searchOnce().finally(() => (this.#searching = undefined)));
   }
@@ -97,7 +101,7 @@ export class Finder {
     }
   }
 
-  /** Of those that say that they are the primary, the one that was promoted last. */
+  /** Returns, of the hosts that say that they are the primary, the one that was promoted last. */
   async #askAll(): Promise<Found | undefined> {
     const enough = new AbortController();
     setMaxListeners(0, enough.signal);

@@ -10,8 +10,9 @@ import { parseSnapshot, Replicated } from './replicated.ts';
 import type { Host } from './url.ts';
 
 /**
- * An acknowledged write shows that the standby had not been promoted, and reads rely on that for
- * this long. A promoted server gets no write for as long, so a deposed one shows nothing stale.
+ * How long a read may rely on the last acknowledged write. An acknowledged write shows that the
+ * standby had not been promoted, and reads rely on that for this long. A promoted server gets no
+ * write for as long, so a deposed one shows nothing stale.
  */
 export const LEASE_MS = 500;
 
@@ -24,10 +25,12 @@ const sessionSettings = (timeoutMs: number): string => `
   set default_transaction_isolation = 'read committed'; set statement_timeout = ${timeoutMs};
   set tcp_keepalives_idle = 15; set tcp_keepalives_interval = 5; set tcp_keepalives_count = 3`;
 
+/** PostgreSQL's error code for a table that does not exist. */
 export const UNDEFINED_TABLE = '42P01';
 /** What the loser gets when two create the table at once. */
 const MADE_MEANWHILE = ['23505', '42P07', '42710'];
 
+/** One SQL statement, with its parameters. */
 export interface Statement {
   /** It is prepared under this name, once on each connection. */
   name?: string;
@@ -35,25 +38,30 @@ export interface Statement {
   values?: unknown[];
 }
 
+/** The statements by which a `Primary` makes the table, and proves that it can write. */
 export interface Schema {
   create: Statement;
   /** A write that always changes a row, and no item. */
   touch: Statement;
 }
 
-/** The server at the address has restarted, or is another. */
+/**
+ * The error for a server that has restarted since it was found, or is another at the same address.
+ */
 export class Replaced extends Outage {
   constructor({ name }: Host) {
     super(`PostgreSQL at ${name} has restarted or been replaced`);
   }
 }
 
+/** The error for a primary whose synchronous standby does not acknowledge writes. */
 export class Unreplicated extends Outage {
   constructor({ name }: Host) {
     super(`PostgreSQL at ${name} has no answer from a synchronous standby`);
   }
 }
 
+/** The connections to one primary, from when it is found until it restarts or is replaced. */
 export class Primary {
   readonly #sockets = new Set<Socket>();
   readonly #pool: pg.Pool;

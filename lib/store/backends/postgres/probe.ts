@@ -5,6 +5,7 @@ import { Outage } from '../../table.ts';
 import { inTime } from '../deadline.ts';
 import type { Host } from './url.ts';
 
+/** A server's role and identity, by which the primary is told from a standby or a deposed one. */
 export interface ServerFacts {
   standby: boolean;
   /** The same on a primary and its standbys. */
@@ -17,7 +18,10 @@ export interface ServerFacts {
   stalled: boolean;
 }
 
-/** Any role may ask this. `pg_stat_replication` would need a grant. */
+/**
+ * The query for a server's facts, which any role may make. `pg_stat_replication` would need a
+ * grant.
+ */
 const FACTS = `
   select standby, system, timeline, concat_ws(' ', system, timeline, started) as life, stalled
   from (select pg_is_in_recovery() as standby) as role, lateral (select
@@ -28,11 +32,15 @@ const FACTS = `
     exists (select from pg_stat_activity where wait_event = 'SyncRep' and usename = current_user
       and query_start < clock_timestamp() - interval '250 ms') as stalled) as server`;
 
+/** Asks a connected server for its facts. */
 export async function factsOf(client: pg.ClientBase): Promise<ServerFacts> {
   return (await client.query<ServerFacts>(FACTS)).rows[0]!;
 }
 
-/** The sockets are ours, as `pg` would wait for ever for a silent server to say goodbye. */
+/**
+ * Returns the settings for a connection to a host. The sockets are ours, as `pg` would wait for
+ * ever for a silent server to say goodbye.
+ */
 export function configOf({ connectionString }: Host, sockets: Set<Socket>): pg.ClientConfig {
   return {
     connectionString,
@@ -47,7 +55,10 @@ export function configOf({ connectionString }: Host, sockets: Set<Socket>): pg.C
   };
 }
 
-/** It asks on a connection of its own, since all of the pool's may be waiting. */
+/**
+ * Returns a host's facts. It asks on a connection of its own, since all of the pool's may be
+ * waiting.
+ */
 export async function probe(
   host: Host,
   timeoutMs: number,
@@ -83,7 +94,10 @@ const WORDS: Record<string, string> = {
   '57P03': 'is starting or stopping',
 };
 
-/** It gives a failure's code and never its message, which can quote the URL's parts or an item. */
+/**
+ * Returns the words for a failed call. They give its code and never its message, which can quote
+ * the URL's parts or an item.
+ */
 export function faultOf({ name }: Host, error: unknown): string {
   if (error instanceof Outage) return `${name} did not answer in time`;
   const { code, message } = error as NodeJS.ErrnoException;

@@ -9,6 +9,7 @@ export interface Snapshot {
   open: number[];
 }
 
+/** Reads a snapshot in PostgreSQL's text form, `xmin:xmax:open,open`. */
 export function parseSnapshot(text: string): Snapshot {
   const [, next, open] = text.split(':');
   return { next: Number(next), open: open ? open.split(',').map(Number) : [] };
@@ -16,6 +17,7 @@ export function parseSnapshot(text: string): Snapshot {
 
 const hasEnded = ({ next, open }: Snapshot, id: number): boolean => id < next && !open.includes(id);
 
+/** The set of a primary's transactions that an acknowledged write has vouched for. */
 export class Replicated {
   #known: Snapshot = { next: 0, open: [] };
 

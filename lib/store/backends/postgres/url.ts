@@ -2,6 +2,7 @@
 // all the rest. No message here quotes the URL, as it holds the password.
 import pg from 'pg';
 
+/** One of the servers that the URL names. */
 export interface Host {
   /** `host:port`, which messages may show. */
   name: string;
@@ -17,6 +18,7 @@ const FORM =
   'HERDWICK_STORE must look like postgres://USER:PASSWORD@HOST:5432,HOST:5432/DATABASE. ' +
   'In a password, write @ / ? # % as %40 %2F %3F %23 %25.';
 
+/** Returns the URL's servers, each with a URL of its own. It throws if the URL is malformed. */
 export function hostsOf(url: string): Host[] {
   const [matched, login = '', hosts = '', database = '/', query] = PARTS.exec(url.trim()) ?? [];
   if (!matched) throw new Error(FORM);
