@@ -1,3 +1,4 @@
+// Guesses which word a user meant, for the hint in an error message.
 import { distance } from 'fastest-levenshtein';
 
 const fold = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');

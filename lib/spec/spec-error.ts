@@ -1,3 +1,4 @@
+// How the faults of a spec are collected and shown to its author.
 import { MAX_ISSUES } from './schema/limits.ts';
 import { quote } from './wording.ts';
 
@@ -12,7 +13,7 @@ export interface SpecIssue {
 /** Everything that is wrong with a spec. The message has one line for each issue. */
 export class SpecError extends Error {
   override readonly name = 'SpecError';
-  /** At most `MAX_ISSUES`. */
+  /** The first `MAX_ISSUES` issues. */
   readonly issues: SpecIssue[];
   readonly #all: SpecIssue[];
 
@@ -31,7 +32,7 @@ export class SpecError extends Error {
   }
 }
 
-/** `shop.yaml:7: roles.web.ports[0]: ...`, the form that editors and terminals link. */
+/** Writes an issue as `shop.yaml:7: roles.web.ports[0]: ...`, which editors and terminals link. */
 export function formatIssue({ path, message, line }: SpecIssue, fileName?: string): string {
   const place = fileName && line ? `${fileName}:${line}` : fileName;
   return [place, formatPath(path), message].filter(Boolean).join(': ');
@@ -45,7 +46,10 @@ function formatPath(path: Path): string {
   return steps.join('').replace(/^\./, '');
 }
 
-/** `PASSWORD=x` and `PASSWORD:x` end up as keys after a slip, and the value may be a secret. */
+/**
+ * Cuts what looks like a value off a key. `PASSWORD=x` and `PASSWORD:x` end up as keys after a
+ * slip, and the value may be a secret.
+ */
 function withoutValue(key: string): string {
   return key.replace(/([=:]).+/s, '$1...');
 }

@@ -1,3 +1,4 @@
+// The types of a parsed spec, which the other layers work with, and small facts derived from one.
 /** A spec with every default filled in. Durations are milliseconds and memory is MiB. */
 export interface Spec {
   name: string;
@@ -5,9 +6,9 @@ export interface Spec {
   queue?: string;
   startTimeout?: number;
   lifetime?: number;
-  /** For every role. A role's own `env` wins, key by key. */
+  /** The variables of every role. A role's own `env` wins, key by key. */
   env: Record<string, string>;
-  /** For every role, like `env`. */
+  /** The files of every role. A role's own `files` win, path by path. */
   files?: Record<string, FileSpec>;
   image?: string;
   kubernetes?: KubernetesSpec;
@@ -18,12 +19,14 @@ export interface Spec {
 export interface RoleSpec {
   command: string | string[];
   instances: number;
-  /** Assigned when the spec is stored, if left out. */
+  /**
+   * The role's priority, unique in the app. If left out, it is assigned when the spec is stored.
+   */
   priority?: number;
   resources: { memory: number | 'max'; vcores: number | 'max'; gpus?: number };
   env: Record<string, string>;
   ports: Port[];
-  /** By path in the container's folder. */
+  /** The role's own files, by path in the container's folder. */
   files?: Record<string, FileSpec>;
   image?: string;
   kubernetes?: KubernetesSpec;
@@ -59,15 +62,21 @@ export interface RoleSpec {
 export const STOP_SIGNALS = ['TERM', 'INT', 'QUIT', 'HUP', 'USR1', 'USR2', 'WINCH'] as const;
 export type StopSignal = (typeof STOP_SIGNALS)[number];
 
-/** The role's `stop.signal`, unless it is the default. To write TERM out thus restarts nothing. */
+/**
+ * Returns the role's `stop.signal`, unless it is the default. Writing TERM out thus restarts
+ * nothing.
+ */
 export function ownStopSignal({ stop }: Pick<RoleSpec, 'stop'>): StopSignal | undefined {
   return stop.signal === 'TERM' ? undefined : stop.signal;
 }
 
-/** A job that has succeeded also counts as `ready`. */
+/** What `after` waits for of another role. A job that has succeeded also counts as `ready`. */
 export type Need = 'ready' | 'succeeded';
 
-/** It has one of `from`, `text` and `base64`. In a stored spec, `from` is a URL. */
+/**
+ * A file for a container. It has one of `from`, `text` and `base64`. In a stored spec, `from` is a
+ * URL.
+ */
 export interface FileSpec {
   from?: string;
   text?: string;
@@ -96,13 +105,13 @@ export interface SlowSpec {
   stallAfter: number;
   warmup: number;
   maxAttempts: number;
-  /** A percentage of the usual rate. */
+  /** The rate below which a worker is slow, as a percentage of the usual one. */
   threshold: number;
   minUnits: number;
 }
 
 export interface GangSpec {
-  /** In the order of their ranks. */
+  /** The member roles, in the order of their ranks. */
   roles: string[];
   /** The document left `roles` out, so their order is only that of its keys. It is never stored. */
   implied?: true;
@@ -111,13 +120,13 @@ export interface GangSpec {
   preset?: 'pytorch' | 'tensorflow';
 }
 
-/** Every member of a gang with a preset has it. */
+/** The name of the port that a gang's preset gives every member. */
 export const GANG_PORT = 'gang';
 
-/** A name alone has its number chosen for each container. */
+/** A role's port. A name alone has its number chosen for each container. */
 export type Port = string | { name: string; port: number };
 
-/** Either `command`, or `port` with or without `http`. */
+/** A check of readiness. It has either `command`, or `port` with or without `http`. */
 export interface Probe {
   http?: string;
   port?: string;
@@ -125,16 +134,22 @@ export interface Probe {
   restartAfter?: number;
 }
 
-/** A job's instances can finish. A service's are replaced however they end. */
+/**
+ * Whether a role is a job, whose instances can finish. A service's are replaced however they end.
+ */
 export function isJob({ restart }: Pick<RoleSpec, 'restart'>): boolean {
   return restart !== 'always';
 }
 
-/** What a list in `after` waits for. A job that offers nothing while it runs is of use once done. */
+/**
+ * Returns what is awaited of a role that `after` names in a list. A job with no port and no probe
+ * is of use only once it has succeeded.
+ */
 export function listedNeed(role: Pick<RoleSpec, 'restart' | 'ready' | 'ports'>): Need {
   return isJob(role) && !role.ready && role.ports.length === 0 ? 'succeeded' : 'ready';
 }
 
+/** Returns a port's name, whether or not its number is fixed. */
 export function portName(port: Port): string {
   return typeof port === 'string' ? port : port.name;
 }
@@ -144,5 +159,5 @@ export function portVariable(name: string): string {
   return `PORT_${name.toUpperCase().replaceAll('-', '_')}`;
 }
 
-/** Of an app or a cluster. */
+/** The form of an app's or a cluster's name. */
 export const NAME = /^[a-z][a-z0-9_-]{0,62}$/;

@@ -1,6 +1,10 @@
+// The first spec that `herdwick init` writes.
 import { parse, stringify } from 'yaml';
 
-/** It needs only Node, which whoever runs Herdwick has. `schema` is the path of the JSON Schema. */
+/**
+ * Returns the text of a small web service's spec, as YAML or JSON. It needs only Node, which
+ * whoever runs Herdwick has. `schema` is the path of the JSON Schema.
+ */
 export function starter(name: string, schema: string, asJson: boolean): string {
   const yaml = `# yaml-language-server: $schema=${schema}
 ${stringify({ name })}roles:

@@ -1,3 +1,4 @@
+// The phrases that messages about a spec share: quoted values, and hints at what was meant.
 import { nearest } from './nearest.ts';
 
 const MAX_QUOTED_LENGTH = 80;

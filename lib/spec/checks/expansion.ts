@@ -1,4 +1,4 @@
-/** The limits on what a role's references expand to. Lengths are added up, and no text is made. */
+// The limits on what a role's references expand to. Lengths are added up, and no text is made.
 import {
   MAX_INVOCATION_BYTES,
   MAX_REFERENCES,
@@ -26,31 +26,37 @@ export interface Extent {
   bytes: number;
 }
 
-/** `own` asks for containers' own addresses, as a preset gives them, and not for stable names. */
+/**
+ * Measures the addresses that a reference stands for. `own` asks for containers' own addresses, as
+ * a preset gives them, and not for stable names.
+ */
 export type ExtentOf = (reference: Reference, own: boolean) => Extent;
 
-/** As in `h:1`. */
+/** The length of the shortest possible address, such as `h:1`. */
 export const SHORTEST_ADDRESS_BYTES = 3;
 
-/** What is over a limit. The words are a clause that names it. */
+/** A text that is over a limit. `words` is a clause that says so, for use in a message. */
 export interface Overflow {
   text: Pick<Text, 'kind' | 'name'>;
   words: string;
 }
 
 export interface Launchable {
-  /** `preset` marks TF_CONFIG, which has each address in quotes. */
+  /** The texts of the role's launch. `preset` marks TF_CONFIG, which has each address in quotes. */
   texts: (Text & { preset?: true })[];
-  /** Known without any address. */
+  /** An overflow that is certain whatever the addresses are. */
   overflow?: Overflow;
 }
 
-/** Ample for all of TF_CONFIG but its addresses. */
+/** A generous size for all of TF_CONFIG but its addresses. */
 const TF_CONFIG_BYTES = 200;
 
 const kib = (bytes: number): string => `${Math.ceil(bytes / 1024)} KiB`;
 
-/** All of a role that `overflowOf` needs. It depends on the spec alone, so a caller may keep it. */
+/**
+ * Collects all that `overflowOf` needs of a role. The result depends on the spec alone, so a caller
+ * may keep it.
+ */
 export function launchableOf(spec: Roles, role: string): Launchable {
   const texts: Launchable['texts'] = textsOf(spec, role);
   const own = roleNamed(spec, role) ?? { env: {} };
@@ -76,7 +82,9 @@ export function launchableOf(spec: Roles, role: string): Launchable {
   return { texts };
 }
 
-/** The first limit that the role's launch would pass. */
+/**
+ * Returns the first size limit that the role's launch would exceed with these addresses, if any.
+ */
 export function overflowOf(
   { texts, overflow }: Launchable,
   extentOf: ExtentOf,
@@ -114,7 +122,7 @@ function nameIn({ kind, name }: Text): string {
   return kind === 'file' ? `the template ${quote(name)}` : `the variable ${name}`;
 }
 
-/** What to do about an overflow. */
+/** Returns a sentence that tells the user what to do about an overflow. */
 export function remedyFor({ text }: Overflow): string {
   const other =
     text.kind === 'file'
@@ -144,7 +152,7 @@ export function* checkExpansion(spec: Roles): Generator<SpecIssue> {
   }
 }
 
-/** The text with which the role has too many different references. */
+/** Finds the text that takes the role over `MAX_REFERENCES` different references, if one does. */
 function excessOf({ texts }: Launchable): Overflow | undefined {
   const seen = new Set<string>();
   for (const text of texts) {

@@ -1,4 +1,4 @@
-/** The checks that involve more than one key. */
+// The checks that involve more than one key.
 import { checkGang } from '../schema/gang.ts';
 import { MAX_INSTANCES } from '../schema/limits.ts';
 import {
@@ -19,7 +19,10 @@ import { checkAwaitedJobs, checkStartOrder } from './start-order.ts';
 
 type Roles = Pick<Spec, 'env' | 'files' | 'roles' | 'gang'>;
 
-/** `known` says which keys could be read. A check that needs one that could not is left out. */
+/**
+ * Runs every check that involves more than one key, and returns the issues. `known` says which keys
+ * could be read. A check that needs one that could not is left out.
+ */
 export function checkRelations(spec: Roles, known = { ports: true, restarts: true }): SpecIssue[] {
   const issues = [
     ...checkTotals(spec),

@@ -1,4 +1,4 @@
-/** Variables that name themselves, as in `PATH: /x:$PATH`, and so extend what is inherited. */
+// Variables that name themselves, as in `PATH: /x:$PATH`, and so extend what is inherited.
 import { MAX_VARIABLE_BYTES } from '../schema/limits.ts';
 import type { RoleSpec, Spec } from '../spec.ts';
 import type { Path, SpecIssue } from '../spec-error.ts';
@@ -12,15 +12,18 @@ const mentionOf = (name: string): RegExp =>
 /** Matches the start of a shell's other forms, such as `${NAME:-default}`. */
 const operationOn = (name: string): RegExp => new RegExp(String.raw`(?<!\$)\$\{${name}[:+=?#%/-]`);
 
-/** The text around each place where the value names its own variable. One piece means none. */
+/**
+ * Splits a value at each place where it names its own variable. One piece means that it never does.
+ */
 export function piecesOf(name: string, value: string): string[] {
   if (!value.includes('$') || !/^\w+$/.test(name) || operationOn(name).test(value)) return [value];
   return value.split(mentionOf(name));
 }
 
 /**
- * The variable at which the role's extensions of the app's values, added up, pass the limit for one.
- * Each mention repeats the app's value, so two short texts could make gigabytes.
+ * Returns the variable at which the role's extensions of the app's values, added up, exceed
+ * `MAX_VARIABLE_BYTES`. Each mention repeats the app's value, so two short texts could make
+ * gigabytes.
  */
 export function overExtended(
   app: Pick<Spec, 'env'>,
@@ -34,7 +37,7 @@ export function overExtended(
   })?.[0];
 }
 
-/** The app's `env` under the role's. A role's value that names itself extends the app's. */
+/** Lays the role's `env` over the app's. A role's value that names itself extends the app's. */
 export function mergedEnv(app: Pick<Spec, 'env'>, role: Pick<RoleSpec, 'env'>): Env {
   // Such a role is never launched, but a spec that was stored with one still has to be read.
   if (overExtended(app, role)) return { ...app.env, ...role.env };

@@ -1,4 +1,4 @@
-/** The checks of `files` and `secrets` that involve other keys. */
+// The checks of `files` and `secrets` that involve other keys.
 import { foldersOf } from '../read/file-names.ts';
 import { byteLength } from '../schema/bounds.ts';
 import { formatSpec } from '../schema/document.ts';
@@ -12,11 +12,14 @@ type Files = Record<string, FileSpec>;
 
 export const BY_URL = 'Put it on a server, and give its URL as "from", with its "sha256".';
 
+/**
+ * Finds files that clash with folders or overfill the spec, and secrets whose variable is taken.
+ */
 export function checkShipping(spec: Roles): SpecIssue[] {
   return [...checkFolders(spec), ...checkRoom(spec), ...checkSecrets(spec)];
 }
 
-/** The app's `files`, and then each role's. */
+/** Lists the app's `files` and then each role's, each with its path in the spec. */
 export function fileMapsOf(spec: Roles): { path: Path; files: Files }[] {
   const ofRoles = Object.entries(spec.roles).map(([name, { files = {} }]) => ({
     path: ['roles', name, 'files'],
@@ -25,7 +28,10 @@ export function fileMapsOf(spec: Roles): { path: Path; files: Files }[] {
   return [{ path: ['files'], files: spec.files ?? {} }, ...ofRoles];
 }
 
-/** An archive becomes a folder, so other files may go inside it. */
+/**
+ * Refuses a name that is both a file and a folder. An archive becomes a folder, so other files may
+ * go inside it.
+ */
 function* checkFolders(spec: Roles): Generator<SpecIssue> {
   // Each of the app's files is looked at again for every role, and may be hundreds of folders deep.
   const folders = new Map<string, string[]>();
@@ -47,7 +53,9 @@ function* checkFolders(spec: Roles): Generator<SpecIssue> {
   }
 }
 
-/** Blames the largest file that travels with the spec. */
+/**
+ * Refuses a spec that its files make too large, and blames the largest file that travels with it.
+ */
 function* checkRoom(spec: Roles): Generator<SpecIssue> {
   const [largest] = fileMapsOf(spec)
     .flatMap(({ path, files }) =>
@@ -64,7 +72,10 @@ function* checkRoom(spec: Roles): Generator<SpecIssue> {
   yield { path: largest.path, message };
 }
 
-/** With priorities assigned, and in the longer of its two forms: what GET gives must fit a PUT. */
+/**
+ * Measures a spec with priorities assigned, and in the longer of its two forms, since what GET
+ * gives must fit a PUT.
+ */
 function storedSize(spec: Roles): number {
   const roles = Object.entries(spec.roles).map(
     ([name, role]) => [name, { ...role, priority: MAX_PRIORITY }] as const,

@@ -1,3 +1,4 @@
+// The checks of `after`, which refuse a start order in which some role would wait for ever.
 import { roleNamed, textsOf } from '../schema/references.ts';
 import { isJob, type Spec } from '../spec.ts';
 import type { Path, SpecIssue } from '../spec-error.ts';
@@ -42,9 +43,10 @@ export function* checkAwaitedJobs(spec: Roles): Generator<SpecIssue> {
 }
 
 /**
- * A reference needs only its peer's container, not its launch, so roles may refer to each other.
- * But a role that is `after` another waits for that one's launch, and so for all that it, or
- * any of its gang, refers to.
+ * Returns the roles that each role waits for, directly or through references. A reference needs
+ * only its peer's container, not its launch, so roles may refer to each other. But a role that is
+ * `after` another waits for that one's launch, and so for all that it, or any of its gang, refers
+ * to.
  */
 function waitsOf(spec: Roles): Map<string, Wait[]> {
   const needs = new Map<string, Map<string, string>>();
@@ -80,7 +82,7 @@ function waitsOf(spec: Roles): Map<string, Wait[]> {
   return new Map(waits);
 }
 
-/** At most one cycle for each role that closes any. */
+/** Finds cycles of waits: at most one for each role that closes any. */
 function findCycles(waits: Map<string, Wait[]>): Wait[][] {
   const cycles = new Map<string, Wait[]>();
   const seen = new Set<string>();

@@ -1,13 +1,16 @@
-/** Where a file's content comes from. No message here quotes it: a URL may hold a password. */
+// Where a file's content comes from. No message here quotes it: a URL may hold a password.
 import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex } from '@noble/hashes/utils.js';
 import { value } from '../schema/values.ts';
 import type { FileSpec } from '../spec.ts';
 
-/** One letter would be a drive on Windows. */
+/** The scheme of a URL. It has two characters or more, as one letter is a drive on Windows. */
 const SCHEME = /^[a-z][a-z\d+.-]+:/i;
 
-/** In Azure's file systems, what comes before the `@` is a container of the account, and no user. */
+/**
+ * Matches a URL of Azure's file systems, in which what comes before the `@` is a container of the
+ * account, and no user.
+ */
 export const AZURE_CONTAINER = /^(abfs|wasb)s?:\/\/[\w$-]+@[^@/]*\//i;
 
 /** Whether `from` is meant as a URL, rather than as a path on the user's machine. */
@@ -15,6 +18,7 @@ export function isUrl(from: string): boolean {
   return SCHEME.test(from);
 }
 
+/** Returns why a URL cannot be a file's `from`, or undefined if it can. */
 export function urlFault(url: string): string | undefined {
   const rest = url.replace(SCHEME, '');
   if (!rest.startsWith('//')) {
@@ -33,7 +37,7 @@ export function urlFault(url: string): string | undefined {
     : 'is not a valid URL. Write it like https://example.com/app.zip.';
 }
 
-/** With its escapes decoded. A `%` that starts none stands for itself. */
+/** Returns a URL's path with its escapes decoded. A `%` that starts none stands for itself. */
 export function pathOf({ pathname }: URL): string {
   return pathname.replace(/(%[\da-f]{2})+/gi, (escapes) => {
     try {
@@ -44,6 +48,7 @@ export function pathOf({ pathname }: URL): string {
   });
 }
 
+/** The schema of a file's `from`: a URL, or a local path. */
 export const origin = value({ type: 'string', minLength: 1 }, (input, refuse) => {
   const from = typeof input === 'string' ? input.trim() : '';
   if (!from) return refuse('must be a URL, or a path such as ./server.js.');
@@ -51,14 +56,19 @@ export const origin = value({ type: 'string', minLength: 1 }, (input, refuse) =>
   return fault ? refuse(fault) : from;
 });
 
-/** Unlike an env value, it is bounded only by the size of the spec. */
+/**
+ * The schema of a file's `text`. Unlike an env value, it is bounded only by the size of the spec.
+ */
 export const fileText = value({ type: 'string' }, (input, refuse) => {
   if (typeof input !== 'string') return refuse('must be text. Put it in quotes, or after |.');
   if (!/[\0\p{Surrogate}]/u.test(input)) return input;
   return refuse('has a NUL character or half of a surrogate pair. Give such a file as "base64".');
 });
 
-/** Line breaks and missing padding are accepted, and drivers get neither. */
+/**
+ * The schema of a file's `base64`. It accepts line breaks and missing padding, and tidies both away
+ * so that drivers get neither.
+ */
 export const base64 = value({ type: 'string', contentEncoding: 'base64' }, (input, refuse) => {
   const fault = 'must be base64: letters, digits, + and /, with = only at the end.';
   if (typeof input !== 'string') return refuse(fault);
@@ -76,7 +86,10 @@ export function bytesOf({ text, base64 }: FileSpec): Uint8Array | undefined {
   return Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
 }
 
-/** A spec is read synchronously on every platform, which rules out Web Crypto. */
+/**
+ * Returns the SHA-256 of some bytes, in hex. A spec is read synchronously on every platform, which
+ * rules out Web Crypto.
+ */
 export function checksumOf(bytes: Uint8Array): string {
   return bytesToHex(sha256(bytes));
 }

@@ -1,4 +1,4 @@
-/** The name of a file in a container's folder. */
+// Checks and normalises the names of the files in a container's folder.
 import { byteLength } from '../schema/bounds.ts';
 import { MAX_PATH_BYTES, MAX_PATH_PART_BYTES } from '../schema/limits.ts';
 
@@ -7,12 +7,13 @@ export const WHOLE_FOLDER = '.';
 
 const INSIDE = "Give a path inside the container's folder, such as conf/app.xml.";
 
-/** One spelling for each place, so that `./a` overrides `a` and drivers see no `.` or `//`. */
+/** Normalises a file's name, so that `./a` overrides `a` and drivers see no `.` or `//`. */
 export function tidyName(name: string): string {
   const parts = name.split('/').filter((part) => part !== '' && part !== '.');
   return parts.join('/') || WHOLE_FOLDER;
 }
 
+/** Returns why a name cannot be a path inside a container's folder, or undefined if it can. */
 export function fileNameFault(name: string): string | undefined {
   if (name.trim() === '') return `a file's name may not be empty. ${INSIDE}`;
   if (name.includes('://')) return `a file's name may not be a URL. Put that in "from".`;
@@ -29,7 +30,7 @@ export function fileNameFault(name: string): string | undefined {
   return `a file's name may have ${MAX_PATH_BYTES} bytes, and ${MAX_PATH_PART_BYTES} between slashes. Shorten it.`;
 }
 
-/** `a/b/c` gives `a` and `a/b`. */
+/** Lists the folders above a file: `a/b/c` gives `a` and `a/b`. */
 export function foldersOf(name: string): string[] {
   return [...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index));
 }

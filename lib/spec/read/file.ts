@@ -1,3 +1,4 @@
+// Turns the text of a user's file into a checked spec, with a line number for each issue.
 import { Field } from '../convert/field.ts';
 import { type Kind, kindOf, KINDS } from '../convert/kind.ts';
 import { Source } from '../convert/source.ts';
@@ -72,7 +73,7 @@ export function readSpecFile(
   return { spec: parse(document), notes };
 }
 
-/** That is how JSON tells an editor of its schema. */
+/** Drops the `$schema` key, which only tells an editor where a JSON file's schema is. */
 function withoutSchemaKey(data: unknown): unknown {
   if (!isMap(data)) return data;
   const { $schema, ...rest } = data;

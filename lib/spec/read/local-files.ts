@@ -1,4 +1,4 @@
-/** Puts the content of local files in a document, in place of their `from`. */
+// Puts the content of local files in a document, in place of their `from`.
 import { BY_URL } from '../checks/shipping-relations.ts';
 import { byteLength } from '../schema/bounds.ts';
 import { isMap } from '../schema/collections.ts';
@@ -18,14 +18,20 @@ export interface LocalFile {
   executable: boolean;
 }
 
-/** A folder's files are by their paths in it, and in the same order every time. */
+/**
+ * What reading a local path gave. A folder's files are keyed by their paths in it, in the same
+ * order every time.
+ */
 export type Local = { file: LocalFile } | { folder: Map<string, LocalFile> } | { fault: string };
 
 export type ReadLocal = (from: string) => Local;
 
 type Entry = [name: string, file: unknown];
 
-/** Leaves what is not valid as it is, for the schema to report. A file with an issue is left out. */
+/**
+ * Returns the document with each local `from` replaced by its content. What is not valid stays as
+ * it is, for the schema to report. A file with an issue is left out.
+ */
 export function embedLocalFiles(
   written: unknown,
   read: ReadLocal,
@@ -56,7 +62,7 @@ export function embedLocalFiles(
     const given = asFileMap(owner.files, (issue) =>
       issues.push({ ...issue, path: [...path, ...issue.path] }),
     );
-    // So that a list of thousands is refused before any of them is read.
+    // The count is checked first, so that a list of thousands is refused before any is read.
     if (Object.keys(given).length > MAX_FILES) {
       issues.push({ path, message: tooManyFiles(Object.keys(given).length) });
       return { ...owner, files: {} };

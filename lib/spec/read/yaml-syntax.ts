@@ -1,3 +1,4 @@
+// Parses YAML or JSON into a syntax tree within limits, and explains syntax errors in plain words.
 import {
   Composer,
   type CST,
@@ -14,19 +15,28 @@ import { SpecError } from '../spec-error.ts';
 
 export const LOOSE_TAG = 'YAML reads "!" as the start of a tag. Put the value in quotes.';
 
-/** For JSON on stdin, or in a file with a name such as `Yarnfile`. */
+/** Recognises JSON by its start, for stdin or a file with a name such as `Yarnfile`. */
 const JSON_START = /^(\s|\/\/[^\n]*\n)*\{(\s|\/\/[^\n]*\n)*"/;
 
-/** Only the first in the file is shown, but they are not found quite in that order. */
+/**
+ * The most syntax errors that are kept. Only the first in the file is shown, but they are not found
+ * quite in that order.
+ */
 const MAX_SYNTAX_ERRORS = 1000;
 
-/** A value has up to two. Counting them spares the seconds it takes to compose too many values. */
+/**
+ * The separators, of which a value has up to two. Counting them spares the seconds it takes to
+ * compose too many values.
+ */
 const SEPARATORS = new Set(',:-?');
 const MAX_SEPARATORS = 2 * MAX_VALUES;
 
 type Report = (place: unknown, code: string, message: string, warning?: boolean) => void;
 
-/** The one document in a file, as a tree. Throws the first syntax error: later ones follow from it. */
+/**
+ * Parses the one document in a file into a tree. It throws only the first syntax error, as later
+ * ones follow from it.
+ */
 export function parseSyntax(
   input: string,
   fileName: string,
@@ -51,7 +61,7 @@ export function parseSyntax(
   const counter = new LineCounter();
   counter.addNewLine(0);
   const lineAt = (offset: number): number => counter.linePos(offset).line;
-  // Driven by hand to stop at a depth that the composer, which recurses, can bear.
+  // The parser is driven by hand, to stop at a depth that the composer, which recurses, can bear.
   const parser = new Parser(counter.addNewLine);
   const tokens: CST.Token[] = [];
   let separators = 0;
@@ -87,7 +97,10 @@ export function parseSyntax(
   };
 }
 
-/** The library keeps an Error for each stray character, and a file of them fills the heap. */
+/**
+ * Makes a composer that keeps a bounded number of errors. The library's own keeps an Error for each
+ * stray character, and a file of them fills the heap.
+ */
 function thriftyComposer(): Composer {
   // Its check for duplicate keys takes quadratic time, and does not name the key.
   const composer = new Composer({ uniqueKeys: false });

@@ -1,4 +1,4 @@
-/** Reads YAML, and so JSON, into plain data that remembers its lines. */
+// Reads YAML, and so JSON, into plain data that remembers its lines.
 import {
   type Alias,
   isAlias,
@@ -25,11 +25,13 @@ interface Source {
 const STANDARD_TAG = /^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/;
 
 /**
- * Of every value and its whole path. Readers copy both, so a long key above many values, or a long
- * text under many aliases, would take gigabytes. No valid spec comes near this.
+ * The most characters in all values and their whole paths together. Readers copy both, so a long
+ * key above many values, or a long text under many aliases, would take gigabytes. No valid spec
+ * comes near this.
  */
 const MAX_SPELLED_OUT = 16 * MAX_FILE_BYTES;
 
+/** Reads a file's text into plain data, with aliases and merges resolved. Throws a `SpecError`. */
 export function readYaml(text: string, fileName: string): Source {
   const { root, isJson, lineAt } = parseSyntax(text, fileName);
   const targets = aliasTargets(root);
@@ -39,7 +41,7 @@ export function readYaml(text: string, fileName: string): Source {
   let spelledOut = 0;
 
   const lineOfNode = (node: unknown): number => lineAt((node as Node | null)?.range?.[0] ?? 0);
-  // By node, as an alias would otherwise repeat every issue of its anchor.
+  // Issues are kept by node, as an alias would otherwise repeat every issue of its anchor.
   const report = (node: unknown, path: Path, message: string): null => {
     if (!issues.has(node)) issues.set(node, { path, message, line: lineOfNode(node) });
     return null;
@@ -128,7 +130,10 @@ function typedText(scalar: Scalar): string {
   return scalar.source ?? String(scalar.value);
 }
 
-/** In an env value, a command's word or a file's text even `~`, `null` and nothing at all are text. */
+/**
+ * Whether a path is that of an env value, a command's word or a file's text. In those, even `~`,
+ * `null` and nothing at all are text.
+ */
 function isForProcess(path: Path): boolean {
   const inRole = path[0] === 'roles' ? path.slice(2) : path;
   if (inRole.length === 2 && inRole[0] === 'env') return true;
@@ -136,13 +141,19 @@ function isForProcess(path: Path): boolean {
   return inRole.at(-2) === 'command' && typeof inRole.at(-1) === 'number';
 }
 
-/** We have no schema for a pod, so its values keep the types that they would have for `kubectl`. */
+/**
+ * Whether a path is inside `kubernetes.pod`. We have no schema for a pod, so its values keep the
+ * types that they would have for `kubectl`.
+ */
 function isForPod(path: Path): boolean {
   const [key, inner] = path[0] === 'roles' ? path.slice(2) : path;
   return key === 'kubernetes' && inner === 'pod';
 }
 
-/** In one pass: the library's own look-up walks the document again for each alias. */
+/**
+ * Finds each alias's anchor in one pass. The library's own look-up walks the document again for
+ * each alias.
+ */
 function aliasTargets(root: Node): Map<Alias, Node> {
   const anchors = new Map<string, Node>();
   const targets = new Map<Alias, Node>();

@@ -1,3 +1,4 @@
+// Checks a document's size and depth before the schema reads it, so that bad input stays cheap.
 import { type Path, SpecError, type SpecIssue } from '../spec-error.ts';
 import { isMap } from './collections.ts';
 import { MAX_FILE_BYTES, MAX_NESTING, MAX_ROLES, MAX_SPEC_BYTES } from './limits.ts';
@@ -9,6 +10,7 @@ export const TOO_LARGE = `the spec is larger than ${MAX_SPEC_BYTES / 1024} KiB. 
 export const MAX_VALUES = MAX_SPEC_BYTES / 2;
 export const TOO_MANY_VALUES = `the file has over ${MAX_VALUES} values.`;
 
+/** Returns the length of a text in UTF-8, in which the limits on size are stated. */
 export function byteLength(text: string): number {
   return new TextEncoder().encode(text).length;
 }

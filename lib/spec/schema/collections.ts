@@ -1,16 +1,17 @@
-/** Maps and lists, read as people type them. */
+// The schemas of maps and lists, which read them as people type them.
 import { z } from 'zod';
 import type { SpecIssue } from '../spec-error.ts';
 import { quote } from '../wording.ts';
 import { explainUnknownKey } from './unknown-key.ts';
 
+/** Whether a value is a map, and not a list or null. */
 export function isMap(input: unknown): input is Record<string, unknown> {
   return typeof input === 'object' && input !== null && !Array.isArray(input);
 }
 
 /**
- * A map with fixed keys. A key without a value counts as left out, unless that would
- * pick a default number or word: an empty `instances:` is a slip, not 1.
+ * Returns the schema of a map with fixed keys. A key without a value counts as left out, unless
+ * that would pick a default number or word: an empty `instances:` is a slip, not 1.
  */
 export function section<Shape extends z.ZodRawShape>(
   shape: Shape,
@@ -35,7 +36,7 @@ export function section<Shape extends z.ZodRawShape>(
   }, object);
 }
 
-/** `example` is shown when the key is missing. */
+/** Makes a key required. `example` is shown when the key is missing. */
 export function required<T>(schema: z.ZodType<T>, example: string): z.ZodType<T> {
   return z.preprocess((input, context) => {
     if (input === undefined) context.addIssue(`is missing. Add it, as in ${example}.`);
@@ -43,7 +44,7 @@ export function required<T>(schema: z.ZodType<T>, example: string): z.ZodType<T>
   }, schema);
 }
 
-/** A list, for which a single item may stand. */
+/** Returns the schema of a list, for which a single item may stand. */
 export function list<T>(item: z.ZodType<T>, max: number): z.ZodType<T[]> {
   const items = z.array(item).max(max, `must have at most ${max} entries.`);
   return z
@@ -51,7 +52,10 @@ export function list<T>(item: z.ZodType<T>, max: number): z.ZodType<T[]> {
     .meta({ type: ['array', 'string'] });
 }
 
-/** A map whose keys the user chooses. A bad key does not hide what is wrong in its value. */
+/**
+ * Returns the schema of a map whose keys the user chooses, and `faultOf` judges. A bad key does not
+ * hide what is wrong in its value.
+ */
 export function named<T>(
   faultOf: (key: string) => string | undefined,
   item: z.ZodType<T>,
@@ -88,6 +92,7 @@ export function either<A, B>(
   );
 }
 
+/** Converts a Zod error into spec issues, with an issue of its own for each unknown key. */
 export function issuesOf(error: z.ZodError | undefined): SpecIssue[] {
   return (error?.issues ?? []).flatMap((issue) => {
     const path = issue.path.filter((key) => typeof key !== 'symbol');

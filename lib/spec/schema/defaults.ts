@@ -1,4 +1,4 @@
-/** The defaults that depend on other keys. `fields.ts` has the rest. */
+// The defaults that depend on other keys. `fields.ts` has the rest.
 import type { z } from 'zod';
 import {
   isJob,
@@ -15,7 +15,10 @@ import { hasOwnDataVolume } from './kubernetes.ts';
 
 const DEFAULT_FAILURE_LIMIT = 10;
 
-/** With no check, a program that crashes as it starts is ready for a moment. */
+/**
+ * The default `update.minReady` of a role with no probe, in which a program that crashes as it
+ * starts is ready for a moment.
+ */
 const UNCHECKED_MIN_READY_MS = 2000;
 
 interface Written {
@@ -30,7 +33,10 @@ export function withDefaults(app: Written): Pick<Spec, 'roles' | 'gang'> {
   return withGang(Object.fromEntries(roles), app.gang);
 }
 
-/** A default that is filled in here would otherwise be printed last. */
+/**
+ * Sorts a role's keys as the schema has them. A default that is filled in here would otherwise be
+ * printed last.
+ */
 function inSchemaOrder<T extends object>(role: T): T {
   const keys = Object.keys(ROLE_FIELDS).filter((key) => key in role) as (keyof T)[];
   return Object.fromEntries(keys.map((key) => [key, role[key]])) as T;
@@ -68,7 +74,10 @@ function presetOf({ gang }: Written, name: string): string | undefined {
   return (gang?.roles?.includes(name) ?? true) ? gang?.preset : undefined;
 }
 
-/** A trainer that has finished must not train again. TensorFlow's `ps` serves until it is stopped. */
+/**
+ * Returns a role's `restart`, or its default. Under a gang preset that is `on-failure`, as a
+ * trainer that has finished must not train again. But TensorFlow's `ps` serves until it is stopped.
+ */
 function restartOf(app: Written, name: string, role: RoleFields): RoleSpec['restart'] {
   const preset = presetOf(app, name);
   const trains = preset !== undefined && !(preset === 'tensorflow' && name === 'ps');

@@ -1,3 +1,4 @@
+// The written form of a spec, and the way back to it from a parsed one.
 import {
   type FileSpec,
   type GangSpec,
@@ -52,7 +53,10 @@ interface RoleDocument {
 
 type Written<T, Duration extends keyof T> = Partial<Omit<T, Duration> & Record<Duration, string>>;
 
-/** The inverse of `parseSpec`. Defaults are written out, so the document shows all that applies. */
+/**
+ * Turns a spec back into a document, as the inverse of `parseSpec`. Defaults are written out, so
+ * the document shows all that applies.
+ */
 export function formatSpec(spec: Spec): SpecDocument {
   const roles = Object.entries(spec.roles).map(
     ([name, role]) => [name, formatRole(spec, role)] as const,

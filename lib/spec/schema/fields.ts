@@ -1,4 +1,4 @@
-/** Every key of a spec, with its default. What involves several keys is in `relations.ts`. */
+// Every key of a spec, with its default. What involves several keys is in `relations.ts`.
 import { z } from 'zod';
 import { NAME } from '../spec.ts';
 import { either, isMap, list, named, required, section } from './collections.ts';
@@ -23,6 +23,7 @@ function roleNameFault(name: string): string | undefined {
     : "a role's name must have only letters, digits, _ and -.";
 }
 
+/** Returns why a spec may not set a variable of this name, or undefined if it may. */
 export function variableNameFault(name: string): string | undefined {
   if (SET_BY_HERDWICK.test(name)) return 'Herdwick sets this variable. Choose another name.';
   if (/^[A-Za-z_]\w{0,254}$/.test(name)) return undefined;
@@ -43,7 +44,10 @@ const portName = (otherwise: string): z.ZodType<string> =>
     `be a name (a letter, then letters, digits, _ or -)${otherwise}`,
   );
 
-/** The resource manager defines these names, so only what cannot be one is refused. */
+/**
+ * The schema of a queue's or a label's name. The resource manager defines these names, so only what
+ * cannot be one is refused.
+ */
 const foreignName = word(/^[^\p{Cc}\p{Surrogate}]+$/u, 255, 'be a name on one line').meta({
   pattern: undefined,
 });
@@ -68,7 +72,10 @@ const command = either(
   commandText.refine((line) => line.trim(), NO_PROGRAM),
 ).describe('A string runs in sh -c; a list runs as it is');
 
-/** `{ http: 8080 }` is a fixed port in the wrong form, and not two mistakes. */
+/**
+ * Whether a port is written as `{ name, port }`. Any other map, such as `{ http: 8080 }`, is
+ * reported as one mistake of form, and not as two of keys.
+ */
 const isFixedPort = (input: unknown): boolean =>
   isMap(input) && ('name' in input || 'port' in input);
 
@@ -97,7 +104,10 @@ const after = either(
 
 const image = word(/^\w[\w.:/@-]*$/, 255, "be an image's name, such as node:22");
 
-/** A YAML 1.1 reader, such as PyYAML, turns `off` into false. */
+/**
+ * The schema of `slow.mode`. It takes false for `off`, which is how a YAML 1.1 reader such as
+ * PyYAML reads that word.
+ */
 const slowMode = z.preprocess(
   (input) => (input === false ? 'off' : input),
   choice('off', 'observe', 'act'),

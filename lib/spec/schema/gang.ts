@@ -1,4 +1,4 @@
-/** What `gang` adds to a spec, and the checks that it needs. */
+// What `gang` adds to a spec, and the checks that it needs.
 import { GANG_PORT, type GangSpec, portName, type RoleSpec, type Spec } from '../spec.ts';
 import type { SpecIssue } from '../spec-error.ts';
 import { quote, suggest } from '../wording.ts';
@@ -16,7 +16,7 @@ const TENSORFLOW_TASKS = new Map([
   ['evaluator', 1],
 ]);
 
-/** Why the gang's framework would refuse so many instances of the role, if it would. */
+/** Returns why the gang's framework would refuse so many instances of the role, if it would. */
 export function sizeFault(
   { gang }: Pick<Spec, 'gang'>,
   role: string,
@@ -28,8 +28,8 @@ export function sizeFault(
 }
 
 /**
- * Names the members. Each waits for all that any of them waits for, and under a preset has the port
- * on which its peers reach it.
+ * Completes a gang and its member roles. Each member waits for all that any of them waits for, and
+ * under a preset has the port on which its peers reach it.
  */
 export function withGang(given: Spec['roles'], written?: Written): Pick<Spec, 'roles' | 'gang'> {
   if (!written) return { roles: given };
@@ -50,6 +50,10 @@ export function withGang(given: Spec['roles'], written?: Written): Pick<Spec, 'r
   return { roles: Object.fromEntries(roles), gang };
 }
 
+/**
+ * Refuses a gang that is empty or names no real role, and members that wait for each other or do
+ * not fit the preset.
+ */
 export function* checkGang(spec: Roles): Generator<SpecIssue> {
   if (spec.gang?.roles.length === 0) {
     yield { path: ['gang', 'roles'], message: 'is empty. Name roles, or leave it out for all.' };
@@ -72,7 +76,10 @@ export function* checkGang(spec: Roles): Generator<SpecIssue> {
   }
 }
 
-/** TensorFlow would find these faults only at run time, and use up the gang's restarts on them. */
+/**
+ * Checks a role against TensorFlow's task types. TensorFlow would find these faults only at run
+ * time, and use up the gang's restarts on them.
+ */
 function* checkTask(spec: Roles, name: string, { instances }: RoleSpec): Generator<SpecIssue> {
   if (spec.gang?.preset !== 'tensorflow') return;
   if (!TENSORFLOW_TASKS.has(name)) {

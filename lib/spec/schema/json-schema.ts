@@ -1,3 +1,4 @@
+// The ways into the schema: parsing a document into a spec, and exporting it as JSON Schema.
 import { z } from 'zod';
 import { checkRelations } from '../checks/relations.ts';
 import type { Spec } from '../spec.ts';
@@ -32,7 +33,7 @@ export function specJsonSchema(): Record<string, unknown> {
   return z.toJSONSchema(AppFields, { io: 'input' });
 }
 
-/** The same for a file, in the draft that editors know best. */
+/** The JSON Schema of a spec file, which allows `$schema`, in the draft that editors know best. */
 export function specFileSchema(): Record<string, unknown> {
   const schema = z.toJSONSchema(AppFields, { io: 'input', target: 'draft-7' });
   const properties = { $schema: { type: 'string' }, ...schema.properties };

@@ -1,4 +1,5 @@
-/** The passthrough to a pod. The API server judges its settings, but for those that Herdwick owns. */
+// The key `kubernetes`, whose settings pass through to a pod. Those that Herdwick owns are refused
+// here, and the API server judges the rest.
 import { z } from 'zod';
 import { DATA_VOLUME, type KubernetesSpec, MAIN_CONTAINER } from '../spec.ts';
 import type { Path } from '../spec-error.ts';
@@ -60,7 +61,9 @@ export const kubernetes = section({ pod: required(pod, EXAMPLE) }).describe(
   "The rest of a pod's settings. Other drivers ignore it",
 );
 
-/** The volume that the user has given for `HERDWICK_DATA`, in place of a folder on the node. */
+/**
+ * Returns the volume that the user has given for `HERDWICK_DATA`, in place of a folder on the node.
+ */
 export function dataVolumeOf(
   settings: KubernetesSpec | undefined,
 ): Record<string, unknown> | undefined {

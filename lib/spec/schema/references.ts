@@ -1,3 +1,4 @@
+// Finds, measures and fills in references, by which a spec names other instances' addresses.
 import { mergedEnv, piecesOf } from '../checks/self-references.ts';
 import { type FileSpec, portName, type RoleSpec, type Spec } from '../spec.ts';
 import { byteLength } from './bounds.ts';
@@ -18,20 +19,23 @@ const OR_ESCAPE = new RegExp(String.raw`\$\$\{|${IN_COMMAND.source}`, 'g');
 /** A variable, a template or a word of the command, as far as its length goes. */
 export interface Text {
   kind: 'variable' | 'file' | 'command';
-  /** Of the variable or the file. */
+  /** The name of the variable or the file. It is empty for a command. */
   name: string;
-  /** Without its references. */
+  /** The text's length without its references. */
   bytes: number;
-  /** By the reference as it is written. */
+  /** Each reference in the text and how often it occurs, keyed by its written form. */
   mentions: Map<string, { reference: Reference; times: number }>;
 }
 
 type Measure = Pick<Text, 'bytes' | 'mentions'>;
 
-/** By kind and content. Every role has the app's texts, which are scanned only once. */
+/**
+ * A cache of each spec's measured texts, by kind and content. Every role has the app's texts, which
+ * are thus scanned only once.
+ */
 const measures = new WeakMap<Roles, Record<Text['kind'], Map<string, Measure>>>();
 
-/** Every text of the role's launch in which references are filled in. Nothing is expanded for this. */
+/** Measures every text of the role's launch in which references are filled in, and expands none. */
 export function textsOf(spec: Roles, role: string): Text[] {
   const own = roleNamed(spec, role);
   if (!own) throw new Error(`The spec has no role named ${role}`);
@@ -109,14 +113,20 @@ export function expandRole(spec: Roles, role: string, resolve: Resolve): Expande
   };
 }
 
-/** In an env value all that has the form is a reference, so that a slip in one can be refused. */
+/**
+ * Fills in the references of an env value, and turns `$${` into `${`. All that has the form of a
+ * reference counts as one, so that a slip in one can be refused.
+ */
 export function expandValue(value: string, resolve: Resolve): string {
   return value.replace(OR_ESCAPE, (_, peer?: string, port?: string) =>
     peer && port ? resolve(toReference(peer, port)) : '${',
   );
 }
 
-/** Shells and scripts have their own uses for `${a.b}` and `$$`, so only real ports are touched. */
+/**
+ * Fills in the references of a command. Shells and scripts have their own uses for `${a.b}` and
+ * `$$`, so only real ports are touched.
+ */
 export function expandCommand(spec: Roles, text: string, resolve: Resolve): string {
   return text.replace(IN_COMMAND, (written, peer: string, port: string) => {
     const reference = toReference(peer, port);
@@ -125,11 +135,15 @@ export function expandCommand(spec: Roles, text: string, resolve: Resolve): stri
   });
 }
 
-/** As in a command, but `$${` hides a reference. It is kept, for the driver to turn into `${`. */
+/**
+ * Fills in the references of a template as in a command, except that `$${` hides one. That escape
+ * is kept, for the driver to turn into `${`.
+ */
 export function expandTemplate(spec: Roles, text: string, resolve: Resolve): string {
   return text.replace(OR_ESCAPE, (written) => expandCommand(spec, written, resolve));
 }
 
+/** Writes a reference as a spec has it, such as `${db-0.sql}`. */
 export function formatReference(reference: Reference): string {
   return `\${${peerOf(reference)}.${reference.port}}`;
 }
@@ -139,11 +153,14 @@ export function peerOf({ role, index }: Reference): string {
   return index === undefined ? role : `${role}-${index}`;
 }
 
-/** Never what every object inherits, such as `constructor`. */
+/** Looks up a role by name. It never finds what every object inherits, such as `constructor`. */
 export function roleNamed(spec: Roles, name: string): RoleSpec | undefined {
   return Object.hasOwn(spec.roles, name) ? spec.roles[name] : undefined;
 }
 
+/**
+ * Makes a reference from its two written parts. `peer` is an instance, such as `db-0`, or a role.
+ */
 export function toReference(peer: string, port: string): Reference {
   const [, role, index] = /^(.+)-(\d+)$/.exec(peer) ?? [];
   return role ? { role, index: Number(index), port } : { role: peer, port };

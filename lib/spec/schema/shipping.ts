@@ -1,4 +1,4 @@
-/** The keys that say what a container is given: `files` and `secrets`. */
+// The keys that say what a container is given: `files` and `secrets`.
 import { z } from 'zod';
 import {
   base64,
@@ -25,7 +25,10 @@ const SECRET_NAME = /^\w[\w.-]*$/;
 const LOCAL =
   'is a local path, which only the `herdwick` command reads. Use that, or give a URL, "text" or "base64".';
 
-/** Other text after a file's name could as well be its content. */
+/**
+ * Matches text that is plainly a path or a URL, and so may stand for `{ from }`. Other text after a
+ * file's name could as well be its content.
+ */
 const PLAINLY_A_PLACE = /^((\.{1,2}|~)\/.*|(\/|[a-z][a-z\d+.-]+:\/\/)\S*|\.)$/i;
 
 const fields = section({
@@ -80,7 +83,10 @@ function mismatchIn(file: FileSpec): SpecIssue | undefined {
   return at('sha256', `does not match the content, which has ${actual}. Correct one of them.`);
 }
 
-/** A server never reads its own disk, so by now the CLI must have read what is local. */
+/**
+ * A file as a spec stores it. A server never reads its own disk, so by now the CLI must have read
+ * what is local.
+ */
 const file = writtenFile.transform((given, context): FileSpec => {
   if (given.from !== undefined && !isUrl(given.from)) {
     context.addIssue({ code: 'custom', path: ['from'], message: LOCAL, continue: true });
@@ -110,12 +116,16 @@ export function asFileMap(
   return Object.fromEntries(entries);
 }
 
-/** A path below the spec's folder is kept, so that a command finds the file where it does here. */
+/**
+ * Derives a file's name from its `from`. A path below the spec's folder is kept, so that a command
+ * finds the file where it does here.
+ */
 function nameAfter(from: string): string | undefined {
   if (isUrl(from)) return pathOf(new URL(from)).split('/').at(-1);
   return tidyName(from.replace(/^(~?\/|\.\.\/)(.*\/)?(?=.)/, ''));
 }
 
+/** Returns the message for more than `MAX_FILES` files, which the reader of local files shares. */
 export function tooManyFiles(count: number): string {
   return `has ${count} files, and at most ${MAX_FILES} are allowed. Put them in an archive, with "unpack: true".`;
 }
@@ -145,7 +155,10 @@ export const files: z.ZodType<Record<string, FileSpec>> = z.preprocess(
   fileMap,
 );
 
-/** What is refused is not quoted, as it may be the secret's value in place of its name. */
+/**
+ * The schema of a secret's name. What is refused is not quoted, as it may be the secret's value in
+ * place of its name.
+ */
 export const secretName = value(
   { type: 'string', pattern: SECRET_NAME.source, maxLength: MAX_NAME_LENGTH },
   (input, refuse) =>
@@ -156,6 +169,7 @@ export const secretName = value(
         ),
 );
 
+/** Whether a spec may name a secret so. Such a name has no slash, and cannot start with a dot. */
 export function isSecretName(name: string): boolean {
   return name.length <= MAX_NAME_LENGTH && SECRET_NAME.test(name);
 }

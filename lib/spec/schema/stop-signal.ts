@@ -1,4 +1,4 @@
-/** The key `stop.signal`, which is stored as a signal's name without SIG. */
+// The key `stop.signal`, which is stored as a signal's name without SIG.
 import { STOP_SIGNALS, type StopSignal } from '../spec.ts';
 import { quote } from '../wording.ts';
 import { typed, value } from './values.ts';

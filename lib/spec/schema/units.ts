@@ -1,3 +1,4 @@
+// Reads and writes durations and sizes of memory, as users type them.
 const DURATION_UNITS = [
   { unit: 'd', ms: 86_400_000, spelling: /^(d|days?)$/ },
   { unit: 'h', ms: 3_600_000, spelling: /^(h|hrs?|hours?)$/ },
@@ -11,7 +12,7 @@ const MIB_PER_UNIT: Record<string, number> = { k: 1 / 1024, m: 1, g: 1024, t: 10
 /** Longer text is no quantity, and is not worth a pattern's time. */
 const MAX_LENGTH = 100;
 
-/** Milliseconds from `30s`, `10 s`, `1.5h` or `1h30m`. Only zero may come without a unit. */
+/** Reads `30s`, `10 s`, `1.5h` or `1h30m` as milliseconds. Only zero may come without a unit. */
 export function parseDuration(text: string): number | undefined {
   if (text.length > MAX_LENGTH) return undefined;
   let rest = text.trim().toLowerCase();
@@ -31,7 +32,7 @@ export function parseDuration(text: string): number | undefined {
   return Number.isSafeInteger(whole) && Math.abs(total - whole) < 1e-4 ? whole : undefined;
 }
 
-/** Exact to the millisecond: 5,400,000 gives `1h30m`. */
+/** Writes a duration, exact to the millisecond: 5,400,000 gives `1h30m`. */
 export function formatDuration(ms: number): string {
   let rest = Math.round(ms);
   let text = '';
@@ -42,7 +43,7 @@ export function formatDuration(ms: number): string {
   return text || '0s';
 }
 
-/** MiB, rounded up, from `256`, `64 mb` or `1.5G`. Every unit is binary, as in Hadoop. */
+/** Reads `256`, `64 mb` or `1.5G` as MiB, rounded up. Every unit is binary, as in Hadoop. */
 export function parseMemory(text: string): number | undefined {
   if (text.length > MAX_LENGTH) return undefined;
   const [, amount, unit = 'm'] = /^(\d*\.?\d+)\s*(?:([kmgt])i?b?)?$/i.exec(text.trim()) ?? [];
@@ -56,6 +57,7 @@ export function parseMemory(text: string): number | undefined {
   return Number.isSafeInteger(mib) ? mib : undefined;
 }
 
+/** Writes MiB as `Gi` if that is exact, and otherwise as `Mi`. */
 export function formatMemory(mib: number): string {
   return mib > 0 && mib % 1024 === 0 ? `${mib / 1024}Gi` : `${mib}Mi`;
 }

@@ -1,3 +1,4 @@
+// Advice for a key that the schema does not know.
 import { suggest } from '../wording.ts';
 
 /** What other systems call our keys. No edit distance would find these. */
@@ -23,6 +24,7 @@ const BELONGS_UNDER: Record<string, string[]> = {
   stop: ['grace', 'signal'],
 };
 
+/** Returns the message for an unknown key: where it belongs, or which of `known` was meant. */
 export function explainUnknownKey(key: string, known: string[]): string {
   const find = (table: Record<string, string[]>, name: string): string | undefined =>
     Object.entries(table).find(([, names]) => names.includes(name))?.[0];

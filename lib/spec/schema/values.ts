@@ -1,4 +1,5 @@
-/** Single values, read as people type them. Each schema also says how JSON Schema shows it. */
+// The schemas of single values, which read them as people type them. Each also says how JSON Schema
+// shows it.
 import { z } from 'zod';
 import { nearest } from '../nearest.ts';
 import { quote, suggest } from '../wording.ts';
@@ -7,7 +8,10 @@ import { formatDuration, formatMemory, parseDuration, parseMemory } from './unit
 
 type Refuse = (message: string) => never;
 
-/** A schema from a function, which returns the value or `refuse(why)`. */
+/**
+ * Makes a schema from a function, which returns the value or `refuse(why)`. `shown` is how JSON
+ * Schema describes it.
+ */
 export function value<T>(
   shown: Record<string, unknown>,
   read: (input: unknown, refuse: Refuse) => T,
@@ -23,11 +27,14 @@ export function value<T>(
     );
 }
 
-/** A number, a boolean or a string, as trimmed text. Anything else matches no pattern. */
+/** Returns a number, a boolean or a string as trimmed text. Anything else gives ''. */
 export function typed(input: unknown): string {
   return ['string', 'number', 'boolean'].includes(typeof input) ? String(input).trim() : '';
 }
 
+/**
+ * Reads a decimal number, such as `1_000` or `1e3`. Anything else, or ambiguous, gives undefined.
+ */
 export function toNumber(input: unknown): number | undefined {
   const digits = typed(input);
   // `1.000` is one in some countries and a thousand in others.
@@ -39,12 +46,16 @@ export function toNumber(input: unknown): number | undefined {
   return Number(digits.replaceAll('_', '')) + 0;
 }
 
+/** Reads any usual spelling of true or false, such as `yes`, `off` or `1`. */
 export function toBoolean(input: unknown): boolean | undefined {
   if (/^(true|yes|y|on|1)$/i.test(typed(input))) return true;
   return /^(false|no|n|off|0)$/i.test(typed(input)) ? false : undefined;
 }
 
-/** A whole number in a range, or one of `words`: a spelling, and what it stands for. */
+/**
+ * Returns the schema of a whole number in a range, or of one of `words`, which maps a spelling to
+ * what it stands for.
+ */
 export function whole<const Word extends string = never>(
   min: number,
   max: number,
@@ -80,6 +91,7 @@ export const flag = value(
   (input, refuse) => toBoolean(input) ?? refuse(`must be true or false, not ${quote(input)}.`),
 );
 
+/** Returns the schema of one of `options`. It ignores case, hyphens, underscores and spaces. */
 export function choice<const Option extends string>(...options: Option[]): z.ZodType<Option> {
   const fold = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
   return value({ type: 'string', enum: options }, (input, refuse) => {
@@ -91,6 +103,7 @@ export function choice<const Option extends string>(...options: Option[]): z.Zod
   });
 }
 
+/** Returns the schema of a duration, which parses to milliseconds. A `minMs` of 1 refuses zero. */
 export function duration(minMs: 0 | 1): z.ZodType<number> {
   return value({ type: 'string', examples: ['30s', '1h30m'] }, (input, refuse) => {
     const ms = parseDuration(typed(input));
@@ -159,7 +172,10 @@ export const text = value(
   },
 );
 
-/** Trimmed text that matches a pattern. `rule` is the pattern in words, and follows "must". */
+/**
+ * Returns the schema of trimmed text that matches a pattern. `rule` is the pattern in words, and
+ * follows "must".
+ */
 export function word(pattern: RegExp, maxLength: number, rule: string): z.ZodType<string> {
   return value({ type: 'string', pattern: pattern.source, maxLength }, (input, refuse) => {
     const found = typed(input);
