@@ -4,10 +4,10 @@ import { NAME } from '../spec/spec.ts';
 
 const MAX_PATTERNS = 20;
 
-/** The end of the year 9999. Microseconds, sent by mistake, lie beyond it. */
+/** The latest expiry, at the end of the year 9999. Microseconds, sent by mistake, lie beyond it. */
 const MAX_DATE_MS = 253_402_300_799_999;
 
-/** In rising order: each includes those before it. */
+/** The levels of access, in rising order: each includes those before it. */
 export const Access = z.enum(['read', 'write', 'admin']);
 export type Access = z.infer<typeof Access>;
 

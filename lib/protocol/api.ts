@@ -10,6 +10,7 @@ import { Cause, FinalState } from './rm.ts';
 export const RunState = z.enum(['pending', 'running', 'stopping', ...FinalState.options]);
 export type RunState = z.infer<typeof RunState>;
 
+/** Whether a run in this state has ended. */
 export function isFinal(state: RunState): state is FinalState {
   return (FinalState.options as string[]).includes(state);
 }
@@ -169,11 +170,16 @@ export const Plan = z.object({
 });
 export type Plan = z.infer<typeof Plan>;
 
-/** After a dry run, the status is the one that the change would give. */
+/**
+ * The reply to applying a spec. After a dry run, the status is the one that the change would give.
+ */
 export const Applied = Status.extend({ plan: Plan });
 export type Applied = z.infer<typeof Applied>;
 
-/** What a POST did. A repeat with the same Idempotency-Key gets the same one. */
+/**
+ * The reply to an order, which says what it did. A repeat with the same Idempotency-Key gets the
+ * same one.
+ */
 export const Receipt = Status.pick({
   name: true,
   run: true,

@@ -2,10 +2,16 @@
 // read only up to its first bad one: an issue costs far more than the two bytes that can cause it.
 import { z } from 'zod';
 
-/** Of any one list or map. An inventory of the largest app may have two for each instance. */
+/**
+ * The most entries in any one list or map. An inventory of the largest app may have two for each
+ * instance.
+ */
 export const MAX_ENTRIES = 250_000;
 
-/** Zod itself checks an array's `max` before its items. */
+/**
+ * Returns the schema of a list of at most `max` items. A longer one is passed on as it is, since
+ * Zod itself checks an array's `max` before its items.
+ */
 export function listOf<T>(item: z.ZodType<T>, max: number): z.ZodType<T[]> {
   return z.preprocess((input) => {
     if (!Array.isArray(input) || input.length > max) return input;
@@ -14,7 +20,10 @@ export function listOf<T>(item: z.ZodType<T>, max: number): z.ZodType<T[]> {
   }, z.array(item).max(max));
 }
 
-/** `things` names the entries, for the message about too many. */
+/**
+ * Returns the schema of a map of at most `max` entries. `things` names them, for the message about
+ * too many.
+ */
 export function mapOf<T>(
   key: z.ZodString,
   value: z.ZodType<T>,

@@ -1,7 +1,7 @@
 // An app in one word, and what is the matter with it. A browser loads this, so it imports no schema.
 import type { RoleStatus, SlowVerdict, Status, Wait } from './api.ts';
 
-/** Those that need someone most come first. */
+/** The words that sum up an app, with those that most need attention first. */
 export const CONDITIONS = [
   'failed',
   'stale',
@@ -34,9 +34,13 @@ const RM_FIRST_CALL_MS = 3_000;
 /** Waits that pass by themselves in a healthy app. */
 const PASSING: Wait['kind'][] = ['starting', 'readiness', 'releasing', 'update'];
 
-/** Waits of an instance that has a container, or of the role as a whole, that are not passing. */
+/**
+ * Waits that make an app `degraded` and not `waiting`. They are those of an instance that has a
+ * container, or of the role as a whole, that do not pass by themselves.
+ */
 const AILING: Wait['kind'][] = ['host-unusable', 'health', 'references'];
 
+/** Sums up an app's status in one word. Where several apply, the most pressing wins. */
 export function conditionOf(status: Status): Condition {
   const { state, stale, degraded } = status;
   if (state !== 'pending' && state !== 'running') return state;
@@ -54,12 +58,18 @@ export function conditionOf(status: Status): Condition {
   return degraded ? 'degraded' : 'running';
 }
 
-/** Herdwick's own choice to ask later. A gang backs off as one, and its members have no request. */
+/**
+ * Whether a wait is Herdwick's own choice to ask later. A gang backs off as one, and its members
+ * have no request.
+ */
 function isDelay({ kind, until }: Wait, role: RoleStatus): boolean {
   return kind === 'backoff' || (kind === 'gang' && until !== undefined && role.starting === 0);
 }
 
-/** Causes come before the waits that follow from them, and those before what is over. */
+/**
+ * Lists what a user should be told about an app. Causes come before the waits that follow from
+ * them, and those before what is over.
+ */
 export function noticesOf(status: Status, now: number): Notice[] {
   const { state, diagnostics, blacklist, rolledBack } = status;
   const roles = Object.entries(status.roles);
@@ -96,7 +106,9 @@ export function noticesOf(status: Status, now: number): Notice[] {
   return notices;
 }
 
-/** What is amiss with a role's data or references, and that none of its waits says. */
+/**
+ * Lists what is amiss with a role's data or references, unless one of its waits says so already.
+ */
 export function remarksOn({ withoutData, references, waits }: RoleStatus): Notice[] {
   const remarks: Notice[] = withoutData ? [{ level: 'warning', text: withoutData.text }] : [];
   if (!references || waits.some(({ kind }) => kind === 'references')) return remarks;
@@ -115,11 +127,12 @@ export function isSteady({ settled, stale, roles }: Status): boolean {
   return settled || (all.some(({ references }) => references?.gone) && all.every(exact));
 }
 
+/** Whether a role has as many instances ready or succeeded as it should have. */
 export function hasRecovered({ ready, succeeded, desired }: RoleStatus): boolean {
   return ready + succeeded >= desired;
 }
 
-/** The last check found it slow, and left it where it is. */
+/** Whether the latest slow check found this instance slow, and left it where it is. */
 export function isStillSlow({ at, action }: SlowVerdict, { progress }: RoleStatus): boolean {
   return at === progress?.at && action !== 'replaced';
 }
@@ -131,14 +144,20 @@ function slownessOf(role: RoleStatus): string | undefined {
   return first && `${first.instance} is slow on ${first.host}. ${first.reason}${others}`;
 }
 
-/** A wait for another role comes last, since that role's own wait is the cause. */
+/**
+ * Returns a wait's place among the notices. A wait for another role comes last, since that role's
+ * own wait is the cause.
+ */
 function rankOf({ kind }: Wait): number {
   if (kind === 'backoff') return 0;
   if (kind === 'after' || kind === 'peers' || kind === 'gang') return 3;
   return PASSING.includes(kind) ? 2 : 1;
 }
 
-/** Why nothing may move, and nothing that is shown be true, if the cluster's sidecar or RM is away. */
+/**
+ * Returns a warning if the cluster's sidecar or RM is away, since the app then cannot move and its
+ * status may be out of date.
+ */
 export function silenceOf(status: Status, now: number): string | undefined {
   const { cluster, stale, rmHeardAt, startedAt, state } = status;
   const live = ['pending', 'running', 'stopping'].includes(state);

@@ -10,10 +10,16 @@ export interface Contact {
   rmSkewedAt?: number;
 }
 
-/** The time is stored every 15 s at most, and a poll holds for 25 s. The rest is for slow calls. */
+/**
+ * How long a sidecar may go unheard before it counts as silent. The time of its call is stored
+ * every 15 s at most, and a poll holds for 25 s. The rest is for slow calls.
+ */
 const RM_SILENCE_MS = 50_000;
 
-/** A time far ahead was written by a clock that has since been put back, and so proves nothing. */
+/**
+ * Whether `at` is within `withinMs` of `now`, on either side. A time far ahead was written by a
+ * clock that has since been put back, and so proves nothing.
+ */
 export function isRecent(at: number | null, now: number, withinMs: number): boolean {
   return at !== null && Math.abs(now - at) < withinMs;
 }
@@ -23,12 +29,15 @@ export function isHeard(contact: Contact | undefined, now: number): boolean {
   return isRecent(contact?.rmHeardAt ?? null, now, RM_SILENCE_MS);
 }
 
-/** Whether a sidecar that is not heard does call, and is refused for its clock. */
+/** Whether a sidecar has lately been refused because its clock is far from the functions'. */
 export function isSkewed({ rmSkewedAt }: Contact, now: number): boolean {
   return isRecent(rmSkewedAt ?? null, now, RM_SILENCE_MS);
 }
 
-/** Says why a cluster that has had a sidecar may not be as the store has it, if it may not. */
+/**
+ * Returns why the store's view of a cluster may be out of date: its sidecar is silent, is refused,
+ * or cannot reach the RM. A cluster that never had a sidecar gives undefined.
+ */
 export function doubtAbout(cluster: string, contact: Contact, now: number): string | undefined {
   const { rmHeardAt, rmFault } = contact;
   if (rmHeardAt === null) return undefined;

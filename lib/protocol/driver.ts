@@ -3,10 +3,15 @@
 import type { LogChunk, LogRequest } from './logs.ts';
 import type { Command, EventsReply, RmEvent, RunRef } from './rm.ts';
 
-/** A message is for a worker, and the sidecar delivers it. */
+/**
+ * The commands that a driver carries out. A message is for a worker, and the sidecar delivers it.
+ */
 export type DriverCommand = Exclude<Command, { type: 'message' }>;
 
-/** Short enough for a second try before the sidecar takes its RM for lost. */
+/**
+ * How long `checkRm` waits for a server. It is short enough for a second try before the sidecar
+ * takes its RM for lost.
+ */
 export const RM_CHECK_MS = 7000;
 
 export interface Driver {
@@ -65,7 +70,7 @@ export interface RunListener {
   /** Events reach the functions in this order, at least once, for as long as the sidecar lives. */
   report(event: RmEvent): void;
 
-  /** Trouble that an operator should know of and that no event can carry. */
+  /** Reports trouble that an operator should know of and that no event can carry. */
   warn(message: string): void;
 
   /**
@@ -96,7 +101,7 @@ export type Outlook = Pick<EventsReply, 'progress' | 'allHosts'>;
 
 export interface CredentialsCall {
   container: string;
-  /** Names what the container has, in the driver's own terms. */
+  /** The credentials that the container has now, named in the driver's own terms. */
   held: string;
   waitMs: number;
   signal: AbortSignal;
@@ -110,7 +115,7 @@ export interface DriverRun {
    */
   execute(command: DriverCommand): void;
 
-  /** What each reply says besides its commands. */
+  /** Takes what each reply of the functions says besides its commands. */
   observe?(outlook: Outlook): void;
 
   /** Withdraws every waiting request but these. */
@@ -122,7 +127,10 @@ export interface DriverRun {
    */
   reportInventory(asOf: string): void;
 
-  /** The functions have these events. Until then the driver must be able to report them again. */
+  /**
+   * Tells the driver that the functions have stored these events. Until then it must be able to
+   * report them again.
+   */
   stored(events: readonly RmEvent[]): void;
 
   isLive(container: string): boolean;
@@ -135,8 +143,8 @@ export interface DriverRun {
   newCredentials?(call: CredentialsCall): Promise<string | undefined>;
 
   /**
-   * The run is over, or the functions no longer know it. Drops its requests and unlaunched grants,
-   * but stops nothing that runs: the store may have been lost.
+   * Stops serving a run that is over, or that the functions no longer know. It drops the run's
+   * requests and unlaunched grants, but stops nothing that runs: the store may have been lost.
    */
   detach(): void;
 }
@@ -152,6 +160,7 @@ export function byRun(containers: [RunRef, id: string][]): Unattached[] {
   return [...runs.values()];
 }
 
+/** Returns a string that identifies a run, for use as a map's key. */
 export function runKey({ app, run }: RunRef): string {
   return JSON.stringify([app, run]);
 }

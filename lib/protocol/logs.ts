@@ -1,13 +1,14 @@
-// Output is never stored: a reader's request goes to the sidecar in a poll, and it posts the answer.
+// The bodies by which containers' output is relayed. Output is never stored: a reader's request
+// goes to the sidecar in a poll, and it posts the answer.
 import { z } from 'zod';
 
-/** Of output in one answer, which must fit one item of the store. */
+/** The most output in one answer, which must fit one item of the store. */
 export const MAX_LOG_BYTES = 96 * 1024;
 
-/** Of containers in one request. Their offsets travel in a cursor, in a URL. */
+/** The most containers in one request. Their offsets travel in a cursor, in a URL. */
 export const MAX_LOG_CONTAINERS = 50;
 
-/** Of the words for output that cannot be read. */
+/** The longest explanation of why output cannot be read. */
 const MAX_FAULT_CHARS = 400;
 
 export const Stream = z.enum(['stdout', 'stderr']);
@@ -41,7 +42,10 @@ const LogChunk = z.object({
 });
 export type LogChunk = z.infer<typeof LogChunk>;
 
-/** The chunk for a stream that cannot be read. It leaves a follower where it was. */
+/**
+ * Makes the chunk for a stream that cannot be read. It keeps the offset, so that a reader who
+ * follows the stream stays where it was.
+ */
 export function unreadable({ container, stream, offset = 0 }: LogRead, fault: string): LogChunk {
   return { container, stream, text: '', offset, fault: fault.slice(0, MAX_FAULT_CHARS) };
 }

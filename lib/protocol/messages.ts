@@ -1,10 +1,12 @@
 // What users say to workers, and what each answers. docs/guides/messages.md gives the rules.
 import { z } from 'zod';
 
-/** Of a message's options as JSON. A copy goes to every worker that it is for. */
+/**
+ * The most that a message's options may take as JSON. A copy goes to every worker that it is for.
+ */
 export const MAX_OPTIONS_BYTES = 4096;
 
-/** Of one worker's result as JSON, or of its error. */
+/** The most that one worker's result may take as JSON, or its error as text. */
 export const MAX_ANSWER_BYTES = 4096;
 
 const DEFAULT_MESSAGE_TIMEOUT_MS = 60_000;

@@ -10,7 +10,7 @@ export const AppOverview = AppSummary.extend({
 });
 export type AppOverview = z.infer<typeof AppOverview>;
 
-/** An instance in one word. Those that need someone most come first. */
+/** An instance's state in one word, for display. Those that most need attention come first. */
 export const Standing = z.enum([
   'failed',
   'delayed',

@@ -1,3 +1,4 @@
+// Problems: the expected failures of a call, as they are thrown and as they travel over HTTP.
 import { z } from 'zod';
 import { FinalState } from './rm.ts';
 
@@ -29,7 +30,7 @@ const TYPE_PREFIX = 'urn:herdwick:problem:';
 const FieldError = z.object({ pointer: z.string(), detail: z.string() });
 export type FieldError = z.infer<typeof FieldError>;
 
-/** RFC 9457. */
+/** The body of an error reply, as RFC 9457 defines it. */
 export const ProblemBody = z.object({
   type: z.string(),
   title: z.string(),
@@ -72,11 +73,12 @@ export class Problem extends Error {
   }
 }
 
-/** RFC 6901. */
+/** Writes a path as a JSON Pointer (RFC 6901), such as `/roles/web/command`. */
 export function jsonPointer(path: readonly PropertyKey[]): string {
   return path.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
 }
 
+/** Whether an error is a `Problem` of one of these kinds. */
 export function isProblem(error: unknown, ...kinds: ProblemKind[]): boolean {
   return error instanceof Problem && kinds.includes(error.kind);
 }

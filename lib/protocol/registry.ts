@@ -2,10 +2,10 @@
 import { z } from 'zod';
 import { listOf } from './bounded.ts';
 
-/** Ranks and groups together, so that one event always fits in a commit. */
+/** The most ranks and groups together in one event, so that it always fits in a commit. */
 export const MAX_REGISTRY_ENTRIES = 100;
 
-/** Of one run. */
+/** The most ranks in one run. */
 export const MAX_RANKS = 100_000;
 export const MAX_GROUPS = 1000;
 

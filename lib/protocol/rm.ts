@@ -6,17 +6,23 @@ import { LogRequest } from './logs.ts';
 import { Message } from './messages.ts';
 import { ReadyEndpoint, RegistryNews } from './registry.ts';
 
-/** Room for an inventory of the largest app. */
+/** The largest body of a webhook, which has room for an inventory of the largest app. */
 export const MAX_WEBHOOK_BYTES = 16 * 1024 * 1024;
 export const MAX_EVENTS = 10_000;
 
-/** Of `inventory` and `secrets-changed` in one call. Each is a pass over all containers or roles. */
+/**
+ * The most `inventory` and `secrets-changed` events in one call. Each walks all containers or all
+ * roles.
+ */
 export const MAX_SWEEPING_EVENTS = 32;
 
-/** Below the 29 s at which API gateways cut a request off. Longer waits are shortened. */
+/**
+ * The longest that a long poll waits, which is below the 29 s at which API gateways cut a request
+ * off. Longer waits are shortened.
+ */
 export const MAX_WAIT_MS = 25_000;
 
-/** The last that a Date can hold. Nanoseconds, sent by mistake, lie beyond it. */
+/** The last time that a Date can hold. Nanoseconds, sent by mistake, lie beyond it. */
 const MAX_DATE_MS = 8.64e15;
 
 const id = z.string().regex(/^[!-~]{1,255}$/, 'must be 1 to 255 visible ASCII characters');
@@ -79,10 +85,10 @@ const HostReport = z.object({
 });
 export type HostReport = z.infer<typeof HostReport>;
 
-/** Bounded, so that sums and rates of them are finite. */
+/** An amount of work. It is bounded, so that sums and rates are finite. */
 const work = count.max(Number.MAX_SAFE_INTEGER);
 
-/** The numbers are running totals. */
+/** A worker's report of its progress. The numbers are running totals. */
 export const ProgressReport = z.object({
   units: work,
   busyMs: work,
@@ -306,7 +312,7 @@ export const EventsCall = z.object({
     .describe(
       'The run still needs the secret that signed before, and not just the one that signs now',
     ),
-  // Each is checked by itself, so that a bad one does not spoil the batch.
+  // Each event is checked by itself, so that a bad one does not spoil the batch.
   events: z.array(z.unknown()).max(MAX_EVENTS).default([]),
 });
 export type EventsCall = z.infer<typeof EventsCall>;
@@ -342,7 +348,7 @@ export const ResumeReply = z.object({
 });
 export type ResumeReply = z.infer<typeof ResumeReply>;
 
-/** Of a call for endpoints, and of its reply. */
+/** The most containers in a call for endpoints, and the most endpoints in its reply. */
 export const MAX_ENDPOINTS = 1000;
 
 export const EndpointsCall = ResumeCall.extend({
@@ -399,7 +405,10 @@ export type PollReply = z.infer<typeof PollReply>;
 export const MAX_LOST_RUNS = 50;
 export const MAX_NAMED_CONTAINERS = 10;
 
-/** Each costs a load of its app, and a Worker may make only so many calls for one request. */
+/**
+ * The most commits that a beat has checked. Each costs a load of its app, and a Worker may make
+ * only so many calls for one request.
+ */
 export const MAX_BEAT_COMMITS = 200;
 
 export const LostRun = z.object({

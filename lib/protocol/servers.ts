@@ -12,10 +12,16 @@ const QUIET_MS = 1_000;
 /** When a call begins, each server has this long to answer before the next is asked too. */
 const HEAD_START_MS = 500;
 
-/** The same for the server that has a call already, which it would be a waste to repeat. */
+/**
+ * How long a server that already has a call has to answer before the next is asked too. It is
+ * longer, as repeating that call would be a waste.
+ */
 const SILENCE_MS = 2_000;
 
-/** A comma divides only before a scheme, so a URL with one in its path is still one URL. */
+/**
+ * Splits a list of URLs. A comma divides only before a scheme, so a URL with one in its path is
+ * still one URL.
+ */
 export const splitUrls = (list: string): string[] =>
   list
     .trim()
@@ -25,7 +31,10 @@ export const splitUrls = (list: string): string[] =>
 /** A list with another divider, or with a scheme left out, would pass for one URL with a long path. */
 const MISDIVIDED = /[\s;]\w+:\/\/|\/,/;
 
-/** Each server with no slash at its end, or nothing if one is not a plain http:// or https:// URL. */
+/**
+ * Returns the distinct URLs in a list, each with no slash at its end, or undefined if one is not a
+ * plain http:// or https:// URL.
+ */
 export function parseUrls(list: string): string[] | undefined {
   const urls = splitUrls(String(list)).map((text) => {
     const url = URL.canParse(text) && !MISDIVIDED.test(text) ? new URL(text) : undefined;
@@ -35,6 +44,7 @@ export function parseUrls(list: string): string[] | undefined {
   return urls.includes('') ? undefined : [...new Set(urls)];
 }
 
+/** Sends calls to one server of a list, and moves to another when that one fails or goes silent. */
 export class Servers {
   #current: string;
   readonly #heardAt = new Map<string, number>();
@@ -89,7 +99,10 @@ export class Servers {
     }
   }
 
-  /** A long poll is silent too, so only another question tells whether its server is still there. */
+  /**
+   * Aborts a call whose server has gone silent while another answers. A long poll is silent too, so
+   * only a separate health check tells whether its server is still there.
+   */
   async #watch(url: string, attempt: AbortController, over: AbortSignal): Promise<void> {
     for (;;) {
       await pause(this.clock, QUIET_MS, over);
@@ -102,7 +115,10 @@ export class Servers {
     }
   }
 
-  /** A clock that has stepped, either way, only causes a question. */
+  /**
+   * Whether a server has not been heard lately. A clock that has stepped, either way, only causes
+   * an extra health check.
+   */
   #isQuiet(url: string): boolean {
     return !isRecent(this.#heardAt.get(url) ?? null, this.clock.now(), QUIET_MS);
   }
@@ -137,7 +153,7 @@ export class Servers {
     const { signal } = done;
     let first: string | undefined;
     const ask = async (url: string): Promise<void> => {
-      // It holds no token, and the route reads no store.
+      // This request holds no token, and its route reads no store.
       const request = new Request(`${url}/healthz`, { redirect: 'manual', signal });
       const reply = (await (await this.fetch(request)).json()) as { ok?: unknown };
       // A request follows its signal only while something refers to it, so it is used once more.

@@ -1,4 +1,4 @@
-// Standard Webhooks signatures.
+// Signs and verifies webhooks as Standard Webhooks specifies, and derives secrets from secrets.
 import { hmac } from '@noble/hashes/hmac.js';
 import { sha256 } from '@noble/hashes/sha2.js';
 import { decodeBase64, encodeBase64 } from 'hono/utils/encode';
@@ -7,34 +7,50 @@ import { Problem } from './problem.ts';
 const SECRET_PREFIX = 'whsec_';
 const MIN_SECRET_BYTES = 16;
 
-/** What the specification's own verifier allows. */
+/**
+ * How far a timestamp may be from the clock. It is what the specification's own verifier allows.
+ */
 export const MAX_SKEW_MS = 5 * 60_000;
 
-/** The refusal of a good signature. By these words a sidecar tells a wrong clock from a wrong secret. */
+/**
+ * The message that refuses a good signature for its timestamp. By these words a sidecar tells a
+ * wrong clock from a wrong secret.
+ */
 export const SKEWED =
   "The webhook-timestamp is stale, or in the future: it must be epoch seconds, within 5 minutes of the functions' clock.";
 
-/** Goes with a cluster's own secret, so that the functions need not try every cluster's. */
+/**
+ * The header that names the cluster whose own secret signed a call, so that the functions need not
+ * try every cluster's.
+ */
 export const CLUSTER_HEADER = 'herdwick-cluster';
 
 const ID_BYTES = 6;
 
-/** On Node, Web Crypto hands its work to another thread, which costs more than hashing this much. */
+/**
+ * The largest input that is hashed without Web Crypto. On Node, Web Crypto hands its work to
+ * another thread, which costs more than hashing this much.
+ */
 const MAX_SHORT_BYTES = 4096;
 
 const utf8 = new TextEncoder();
 
+/** Makes a random webhook secret of 256 bits. */
 export function newWebhookSecret(): string {
   return SECRET_PREFIX + encodeBase64(crypto.getRandomValues(new Uint8Array(32)).buffer);
 }
 
-/** HERDWICK_WEBHOOK_SECRET is the current secret and, after commas, any previous ones. */
+/**
+ * Splits HERDWICK_WEBHOOK_SECRET into the current secret and any previous ones, which follow it
+ * after commas. It throws if one is malformed.
+ */
 export function splitSecrets(text: string): string[] {
   const secrets = [...new Set(text.split(',').map((secret) => secret.trim()))];
   for (const secret of secrets) new Signer(secret);
   return secrets;
 }
 
+/** One webhook secret, which signs bodies, checks signatures and derives other secrets. */
 export class Signer {
   readonly #key: Uint8Array<ArrayBuffer>;
   #id?: string;
@@ -63,7 +79,10 @@ export class Signer {
     };
   }
 
-  /** Whether this secret signed it. Any other fault is an `unauthorized` problem. */
+  /**
+   * Whether this secret signed the body. A missing header, or a good signature with a timestamp too
+   * far off, throws an `unauthorized` problem.
+   */
   async signed(headers: Headers, body: Uint8Array, now: number): Promise<boolean> {
     const header = (name: string): string => {
       const value = headers.get(name);
@@ -88,7 +107,10 @@ export class Signer {
     return (this.#id = Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join(''));
   }
 
-  /** Another secret. With no dot in `purpose`, it can never be a signature that this one made. */
+  /**
+   * Derives another secret for a purpose. With no dot in `purpose`, the result can never be a
+   * signature that this secret made.
+   */
   async derive(purpose: string): Promise<string> {
     return SECRET_PREFIX + encodeBase64(await this.#mac(utf8.encode(`herdwick ${purpose}`)));
   }
@@ -109,7 +131,10 @@ export class Signer {
   }
 }
 
-/** Takes the same time wherever the two differ. Web Crypto has no such comparison. */
+/**
+ * Whether two secrets are equal. It takes the same time wherever they differ, so that timing gives
+ * nothing away. Web Crypto has no such comparison.
+ */
 export function sameSecret(offered: string, expected: string): boolean {
   let difference = offered.length ^ expected.length;
   for (let i = 0; i < expected.length; i++) {
