@@ -45,7 +45,7 @@ export function onBehalfOf<T>(caller: Caller, step: Step<T>): Step<T> {
 function checkClusters(scope: Scope | undefined, state: State): void {
   if (!scope?.clusters || !state.exists) return;
   const { name, clusters } = scope;
-  // They differ once the spec of an app that has ended names another.
+  // The run's cluster and the spec's differ once the spec of an app that has ended names another.
   for (const cluster of [state.app.cluster, state.spec.cluster]) {
     if (matchesAny(clusters, cluster)) continue;
     const detail = `The token ${name} is only for the clusters ${clusters.join(', ')}, and not ${cluster}.`;

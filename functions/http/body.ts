@@ -43,7 +43,7 @@ export async function readBody(request: Request, maxBytes: number): Promise<Uint
  * one on the same connection.
  */
 export async function discardBody(request: Request): Promise<void> {
-  // It fails only if the sender has gone.
+  // Reading fails only if the sender has gone, and then nobody is left to tell.
   await pump(request, MAX_DISCARDED_BYTES, () => {}).catch(() => {});
 }
 

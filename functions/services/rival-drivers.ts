@@ -14,7 +14,8 @@ export async function refuseRivalDriver(
 ): Promise<void> {
   const active = driver && (await store.table.get<EpochItem>(epochKey(cluster)))?.driver;
   if (!active || active === driver) return;
-  // It is asked twice, as after an outage it may back off for longer than one request waits.
+  // The active sidecar is asked twice, as after an outage it may back off for longer than one
+  // request waits.
   if (!(await answers(store, cluster)) && !(await answers(store, cluster))) return;
   throw new Problem(
     'wrong-state',
