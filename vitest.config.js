@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 // A file's name gives its tier. `npm test` runs the files with no tier in their name and those of
-// `servers`, which start processes. Neither kind may need more than Node, bash and coreutils.
+// `servers`, which start processes. Neither kind may need more than Node, bash, coreutils and sed.
 const SERVERS = 'test/**/*.servers.test.ts';
 // These need another program or right, and name it if it is missing, or are too slow for `npm test`.
 const CLUSTERS = 'test/**/*.clusters.test.ts';
