@@ -1,6 +1,7 @@
 // Attempts and decisions, newest first, a page at a time. Only the newest page is live.
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
+import type { HistoryKind } from '../protocol/history-kinds.ts';
 import type { TimelineEntry, TimelinePage } from '../protocol/overview.ts';
 import { useVersioned } from './live.ts';
 import { Refused, Section, Story } from './parts.tsx';
@@ -11,7 +12,7 @@ import type { View } from './view.ts';
 const PAGE_ENTRIES = 50;
 
 /** Every container goes through these, so in a large app they bury the rest. */
-const ROUTINE = ['request', 'allocated', 'started', 'ready'];
+const ROUTINE: string[] = ['request', 'allocated', 'started', 'ready'] satisfies HistoryKind[];
 
 /** Puts what is new before what was there, and keeps to one page. */
 function merged(newer: TimelinePage, older?: TimelinePage): TimelinePage {

@@ -317,6 +317,7 @@ export type Endpoint = z.infer<typeof Endpoint>;
 export const HistoryEntry = z.object({
   version: z.int(),
   at: z.number(),
+  // A `HistoryKind`. Any text is read, since another version of Herdwick may have written the entry.
   kind: z.string(),
   text: z.string(),
   instance: z.string().optional(),

@@ -64,8 +64,10 @@ export { nameMarkers } from './review/markers.ts';
 export { hasLapse } from './review/outages.ts';
 
 // Steps: the inputs to an app, and how one is decided.
+export { admit } from './steps/caller.ts';
 export { decide, rehearse } from './steps/decide.ts';
-export { admit, type Numbered, receive } from './steps/events.ts';
+export type { Numbered } from './steps/event-tasks.ts';
+export { receive } from './steps/events.ts';
 export { destroy, kill, start, startFrom, stop } from './steps/lifecycle.ts';
 export { send } from './steps/messages.ts';
 export { type Idempotency, order, type Terms } from './steps/order.ts';

@@ -24,7 +24,7 @@ export const BUGS = {
     'state = await store.fill(marker.app);',
     '',
   ],
-  'no-epoch-check': ['lib/state/steps/events.ts', 'epoch < highest', 'false'],
+  'no-epoch-check': ['lib/state/steps/caller.ts', 'epoch < highest', 'false'],
   'idempotency-key-ignored': [
     'lib/state/steps/order.ts',
     'if (earlier) return { result: earlier.receipt as R };',
@@ -118,7 +118,7 @@ export const BUGS = {
     'if (needsRoll)',
     'if (needsRoll && !known)',
   ],
-  'replaced-run-not-finished': ['lib/state/steps/events.ts', 'refuseIfUnfinished(state, run);', ''],
+  'replaced-run-not-finished': ['lib/state/steps/caller.ts', 'refuseIfUnfinished(state, run);', ''],
   'outage-counts': ['lib/state/review/review.ts', 'forgiveOutage(draft);', ''],
   'reply-from-destroyed-app': ['functions/routes/specs.ts', 'state.exists &&', ''],
   'reply-from-next-app': [

@@ -34,7 +34,7 @@ function play(w: World, fails: (instance: string, host: string) => boolean, fini
   }
 }
 
-test('SLIDER-1199: a host that fails what works elsewhere is barred once, and comes back once', () => {
+test('a host that fails what works elsewhere is barred once, and comes back once (SLIDER-1199)', () => {
   const w = app({ web: { failures: { perHost: 2, backoff: 0 } } });
   w.hosts('a b');
   fail(w, 'web-0', 'a');

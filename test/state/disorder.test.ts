@@ -5,7 +5,7 @@ import { app, HOUR, nameless } from './world.ts';
 const running = (container: string, host: string, priority = 1) =>
   nameless(container, host, { priority, started: true });
 
-test('scenario 11: a repeated start changes nothing', () => {
+test('a repeated start changes nothing', () => {
   const w = app({ web: {} }).runAll();
   const { version } = w.state;
   w.report('web-0', 'started');
@@ -27,7 +27,7 @@ test('every event twice, and a grant nobody asked for: one launch each, and one 
   });
 });
 
-test('YARN-10341: an event that makes no sense does not spoil its batch', () => {
+test('an event that makes no sense does not spoil its batch (YARN-10341)', () => {
   const w = app({ web: {} }).runAll();
   w.send(
     { type: 'completed', container: 'stranger' },
@@ -66,7 +66,7 @@ test('a grant, its start and its exit count in one call as in three', () => {
   expect(w.status.state).toBe('succeeded');
 });
 
-test('scenario 48, YARN-7486: a grant that races a failure is not bound', () => {
+test('a grant that races a failure is not bound (YARN-7486)', () => {
   const w = app({ web: {} });
   w.run('web-0', 'a');
   const ended = { type: 'completed', container: 'web-0/1', exitCode: 1 };
@@ -103,7 +103,7 @@ test.each(ORDERS)("the RM's latest limits stand when they come as %s", (order) =
   expect(w.role().requested).toBe(1);
 });
 
-test('scenario 37: an inventory rebuilds every role', () => {
+test('an inventory rebuilds every role', () => {
   const w = app({ web: {}, api: { instances: 2 }, db: { instances: 3 } });
   const containers = [1, 2, 2, 3, 3, 3].map((priority, i) => running(`c${i}`, `h${i}`, priority));
   const commands = w.send({ type: 'inventory', containers });
@@ -113,7 +113,7 @@ test('scenario 37: an inventory rebuilds every role', () => {
   expect(w.send({ type: 'inventory', asOf: w.cursor, containers })).toEqual([]);
 });
 
-test('D9: an adopted container is not taken for a young one', () => {
+test('an adopted container is not taken for a young one', () => {
   const w = app({ web: {} });
   w.send({ type: 'inventory', containers: [running('c', 'a'), running('extra', 'a')] });
   w.send({ type: 'completed', container: 'c', exitCode: 1 });
@@ -122,7 +122,7 @@ test('D9: an adopted container is not taken for a young one', () => {
 });
 
 // There is no timeout: a container stands until an inventory that should list it does not.
-test('scenario 47, YARN-7565, SLIDER-1189: absence counts only as of a cursor', () => {
+test('absence counts only as of a cursor (YARN-7565, SLIDER-1189)', () => {
   const w = app({ web: {} });
   const before = w.cursor;
   w.run('web-0', 'a');
@@ -167,7 +167,7 @@ test('a listed container that is refused has still spent its request', () => {
   ]);
 });
 
-test("scenario 47, YARN-7958: another run's calls and grants are refused", () => {
+test("another run's calls and grants are refused (YARN-7958)", () => {
   const w = app({ web: {} });
   const old = w.allocation('web-0', 'a');
   w.stop();
@@ -176,7 +176,7 @@ test("scenario 47, YARN-7958: another run's calls and grants are refused", () =>
   expect(w.send(old)).toEqual(['release web-0/1']);
 });
 
-test('YARN-10119: epochs only rise, across runs too, and may be left out', () => {
+test('epochs only rise, across runs too, and may be left out (YARN-10119)', () => {
   const w = app({ web: {} });
   for (const epoch of [1, 500, 500, undefined]) w.call([], { epoch });
   w.stop();

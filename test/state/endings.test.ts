@@ -13,7 +13,7 @@ function crash(w: World, times: number, how: number | Cause = 1, host = 'a') {
 }
 
 // The instance itself returns even after a short life, as its data is there.
-test("scenario 33: only a long life puts a host in the role's history", () => {
+test("only a long life puts a host in the role's history", () => {
   const w = app({ web: {} });
   w.run('web-0', 'a');
   expect(w.end('web-0')).toEqual(['request web-0 on a']);
@@ -24,7 +24,7 @@ test("scenario 33: only a long life puts a host in the role's history", () => {
   expect(w.state.size('hostUses')).toBe(1);
 });
 
-test('scenario 34, SLIDER-1194: exceeding the limit fails the app, and says why', () => {
+test('exceeding the limit fails the app, and says why (SLIDER-1194)', () => {
   const w = app({ web: { failures: { limit: 10 } } });
   crash(w, 10);
   expect(w.status.state).toBe('running');
@@ -36,7 +36,7 @@ test.each<[string, object, number | Cause]>([
   ['the limit is 0 (SLIDER-1184)', { limit: 0 }, 1],
   ['the window has always passed', { limit: 1, window: '1m' }, 1],
   ['each host is lost (SLIDER-1233)', { limit: 1 }, 'host-lost'],
-])('scenario 34: it survives 100 endings if %s', (_, failures, how) => {
+])('it survives 100 endings if %s', (_, failures, how) => {
   const w = app({ web: { failures } }, {}, { large: true });
   crash(w, 100, how);
   expect(w.status.state).toBe('running');
@@ -50,7 +50,7 @@ test.each<[number | Cause, number, number, number]>([
   ['preempted', 0, 0, 0],
   ['host-lost', 0, 0, 0],
   [0, 0, 0, 0],
-])('scenario 35, D4, SLIDER-856: what an early %s counts against', (how, failed, role, host) => {
+])('what an early %s counts against (SLIDER-856)', (how, failed, role, host) => {
   const w = app({ web: { failures: { perHost: 0 } } });
   w.hosts('a b');
   w.run('web-0', 'a');
@@ -62,7 +62,7 @@ test.each<[number | Cause, number, number, number]>([
   expect(w.status.blacklist).toEqual([]);
 });
 
-test('D1, D10: the window is six whole hours, slides, and survives changes', () => {
+test('the window is six whole hours, slides, and survives changes', () => {
   const w = app({ web: {} });
   crash(w, 2);
   w.flex({ web: 2 });
@@ -73,7 +73,7 @@ test('D1, D10: the window is six whole hours, slides, and survives changes', () 
   expect(w.role().recentFailures).toBe(1);
 });
 
-test('D8, YARN-8545: a failed start frees the instance at once, and counts once', () => {
+test('a failed start frees the instance at once, and counts once (YARN-8545)', () => {
   const w = app({ web: {} });
   w.grant('web-0', 'a');
   const commands = w.report('web-0', 'start-failed', { message: 'no such program' });
@@ -83,7 +83,7 @@ test('D8, YARN-8545: a failed start frees the instance at once, and counts once'
   expect(w.role().lastFailure).toContain('no such program');
 });
 
-test('D11: starts and completions are counted, each once', () => {
+test('starts and completions are counted, each once', () => {
   const w = app({ web: { instances: 2 } }).runAll();
   w.flex({ web: 1 });
   for (const name of ['web-1', 'web-1', 'web-0', 'web-0']) w.end(name, name === 'web-0' ? 0 : 143);
@@ -115,14 +115,14 @@ test.each([
   ['on-failure', 1, 'running'],
   ['never', 0, 'succeeded'],
   ['never', 1, 'failed'],
-])('scenario 45: under restart: %s, exit %i leaves the app %s', (restart, code, state) => {
+])('under restart: %s, exit %i leaves the app %s', (restart, code, state) => {
   const w = app({ web: { restart } });
   w.run('web-0', 'a');
   const expected = state === 'running' ? 'request web-0 on a' : `finish ${state}`;
   expect([w.end('web-0', code), w.status.state]).toEqual([[expected], state]);
 });
 
-test('scenario 45: the app succeeds with its last finite role, and stops the rest', () => {
+test('the app succeeds with its last finite role, and stops the rest', () => {
   const w = app({ web: {}, a: { restart: 'never' }, b: { restart: 'on-failure' } }).runAll();
   expect(w.end('a-0', 0)).toEqual([]);
   expect(w.end('b-0', 0)).toEqual(['release web-0/1']);
@@ -132,14 +132,14 @@ test('scenario 45: the app succeeds with its last finite role, and stops the res
 });
 
 // Under `never` the first failure ends the run, as the test after this one shows.
-test('scenario 46: a job is done when every instance has exited 0', () => {
+test('a job is done when every instance has exited 0', () => {
   const w = app({ web: { instances: 3, restart: 'on-failure' } }).runAll();
   [0, 0, 1].forEach((code, i) => w.end(`web-${i}`, code));
   expect(w.role()).toMatchObject({ succeeded: 2, failed: 1, requested: 1 });
   expect(w.runAll().end('web-2', 0)).toEqual(['finish succeeded']);
 });
 
-test('scenario 46: a worker that dies for good fails the run, is named, and leaves nothing', () => {
+test('a worker that dies for good fails the run, is named, and leaves nothing', () => {
   const w = app({ web: { instances: 4, restart: 'never' } });
   for (const name of ['web-0', 'web-1', 'web-2']) w.run(name, 'a');
   const commands = w.end('web-1', 3, { message: 'bad shard' });

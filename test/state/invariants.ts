@@ -1,4 +1,4 @@
-// What must hold of every committed state, worked out from the records and never from the groups.
+// What must hold of every committed state, worked out from the records and never from the indexes.
 import assert from 'node:assert/strict';
 import type { Change, Container } from '../../lib/state/model/records.ts';
 import { Builder, State } from '../../lib/state/model/state.ts';
@@ -14,9 +14,9 @@ export function replay(base: State, version: number, changes: Change[]): State {
 }
 
 function picture(state: State): string {
-  const { groups } = state['contents'];
+  const { indexes } = state['contents'];
   const lines = [`${state.bytes} bytes`, ...[...state.dump()].map((row) => JSON.stringify(row))];
-  for (let pair = groups.nextHigherPair(undefined); pair; pair = groups.nextHigherPair(pair[0])) {
+  for (let pair = indexes.nextHigherPair(undefined); pair; pair = indexes.nextHigherPair(pair[0])) {
     lines.push(`${pair[0]}: ${[...state.entries(pair[0] as never)].join(' ')}`);
   }
   return lines.join('\n');

@@ -57,7 +57,7 @@ test('a container that waits for peers is released if its size changes', () => {
   expect(w.apply({ web: { ...web, resources: { memory: 512 } }, db })).toEqual(['release web-0/1']);
 });
 
-test('scenario 40, YARN-7941: roles start in order, through a chain', () => {
+test('roles start in order, through a chain (YARN-7941)', () => {
   const instances = 2;
   const w = app({
     c: { instances, after: ['b'] },
@@ -70,7 +70,7 @@ test('scenario 40, YARN-7941: roles start in order, through a chain', () => {
   expect(w.sent('launch').map((launch) => launch.instance[0])).toEqual([...'aabbcc']);
 });
 
-test('scenario 41: a dependency follows the count, but does not stop a replacement', () => {
+test('a dependency follows the count, but does not stop a replacement', () => {
   const w = app({ db: probed, web: { after: ['db'] } });
   expect(w.run('db-0', 'a')).toEqual(['launch db-0/1']);
   expect([w.waits('db'), w.waits()]).toEqual([['readiness'], ['after']]);
@@ -83,14 +83,14 @@ test('scenario 41: a dependency follows the count, but does not stop a replaceme
   expect(w.end('web-0', 'preempted')).toEqual([]);
 });
 
-test('YARN-8901: a finite role meets a dependency when ready, and when it has succeeded', () => {
+test('a finite role meets a dependency when ready, and when it has succeeded (YARN-8901)', () => {
   const w = app({ job: { instances: 2, restart: 'never' }, web: { after: { job: 'ready' } } });
   w.run('job-0', 'a');
   w.end('job-0', 0);
   expect(w.run('job-1', 'a')).toContain('request web-0');
 });
 
-test('YARN-9084: a new container must pass its own probe', () => {
+test('a new container must pass its own probe (YARN-9084)', () => {
   const w = app({ web: probed }).runAll();
   w.report('web-0', 'ready');
   w.end('web-0');

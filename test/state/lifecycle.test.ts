@@ -71,7 +71,7 @@ test('a restart takes a role or the app, and spares work that has succeeded', ()
   expect(() => w.restart()).toThrow(/nothing to restart/);
 });
 
-test('YARN-9719: an ended app saves changes, and starts from them alone', () => {
+test('an ended app saves changes, and starts from them alone (YARN-9719)', () => {
   const w = app({ web: {} });
   expect(() => w.start()).toThrow(/Stop it/);
   expect(() => w.apply({ web: {} }, { cluster: 'other' })).toThrow(/another cluster/);
@@ -82,7 +82,7 @@ test('YARN-9719: an ended app saves changes, and starts from them alone', () => 
   expect(w.status).toMatchObject({ run: 'run2', state: 'pending', cluster: 'other', revision: 2 });
 });
 
-test('scenario 39: destroy needs an ended app, and works once', () => {
+test('destroy needs an ended app, and works once', () => {
   const w = app({ web: {} });
   const etag = etagOf(w.state);
   expect(() => w.order(destroy)).toThrow(/Stop it/);
@@ -129,7 +129,7 @@ test('startTimeout asks only that each first role was up once', () => {
   expect(w.status.state).toBe('running');
 });
 
-test('scenario 44, SLIDER-1246: health fails a role that stays under its share', () => {
+test('health fails a role that stays under its share (SLIDER-1246)', () => {
   const w = app({ web: { instances: 3, health: { minPercent: 65, for: '3s', after: 0 } } });
   w.runAll().flex({ web: 4 });
   expect(w.advance(MINUTE)).toEqual([]);
@@ -187,7 +187,7 @@ test('the same spec, a dry run and a failed If-Match commit nothing', () => {
   w.check();
 });
 
-test('SLIDER-469: an idempotency key makes +N safe to repeat', () => {
+test('an idempotency key makes +N safe to repeat (SLIDER-469)', () => {
   const w = app({ web: {} });
   const grow = (draft: Draft) => flex(draft, { roles: { web: '+2' }, remove: [] });
   const receipt = w.order(grow, { key: 'k', fingerprint: 'grow' });

@@ -19,7 +19,7 @@ function crash(w: World, instance: string, host: string) {
   return w.end(instance);
 }
 
-test('scenario 16: back to the old host', () => {
+test('back to the old host', () => {
   const w = app({ web: {} });
   w.run('web-0', 'a');
   w.flex({ web: 0 });
@@ -29,11 +29,11 @@ test('scenario 16: back to the old host', () => {
   expect(w.instance('web-0')).toMatchObject({ placement: 'placed', attempt: 2 });
 });
 
-test('scenario 17: strict with no history asks for any host', () => {
+test('strict with no history asks for any host', () => {
   expect(app({ web: strict }).request('web-0')).toMatchObject({ hosts: [], relax: true });
 });
 
-test('scenario 18: the most recently used idle host first', () => {
+test('the most recently used idle host first', () => {
   const w = withHistory(['b', 'c']);
   expect(w.flex({ web: 3 })).toEqual(['request web-0 on c', 'request web-1 on b', 'request web-2']);
   w.flex({ web: 1 });
@@ -43,7 +43,7 @@ test('scenario 18: the most recently used idle host first', () => {
 
 // The window slides, so time resets a host's count.
 // A grant that meets no request is released, where Slider would use it.
-test('scenario 21, D7: a grant elsewhere leaves the placed request open', () => {
+test('a grant elsewhere leaves the placed request open', () => {
   const w = withHistory(['b', 'a']);
   w.flex({ web: 3 });
   const batch = [nameless('c', 'c'), nameless('d', 'd'), nameless('a', 'a')];
@@ -59,14 +59,14 @@ test('nameless grants go to the most recently used host first', () => {
   expect(w.send(...batch)).toEqual(['release a', 'release e', 'launch b']);
 });
 
-test('SLIDER-1025: a nameless grant must be at least as large as the request', () => {
+test('a nameless grant must be at least as large as the request (SLIDER-1025)', () => {
   const w = app({ web: { instances: 2 } });
   expect(w.send(nameless('small', 'a', { memoryMb: 128 }))).toEqual(['release small']);
   expect(w.send(nameless('large', 'a', { memoryMb: 1024 }))).toEqual(['launch large']);
   expect(w.grant('web-1', 'a', { vcores: 0 })).toEqual(['launch web-1/1']);
 });
 
-test('scenario 22, SLIDER-176, SLIDER-1224: escalation comes just after the delay', () => {
+test('escalation comes just after the delay (SLIDER-176, SLIDER-1224)', () => {
   const w = app({ web: { placement: { escalateAfter: '1s' } } });
   crash(w, 'web-0', 'a');
   expect(w.waits()).toEqual(['placed']);
@@ -77,7 +77,7 @@ test('scenario 22, SLIDER-176, SLIDER-1224: escalation comes just after the dela
   expect(w.role().requested).toBe(0);
 });
 
-test('scenario 23: each role escalates once, at its own time, and strict never', () => {
+test('each role escalates once, at its own time, and strict never', () => {
   const after = (escalateAfter: string) => ({ placement: { escalateAfter } });
   const w = app({ web: after('1s'), api: after('2s'), db: strict });
   for (const name of w.names) w.run(name, 'a');
@@ -87,7 +87,7 @@ test('scenario 23: each role escalates once, at its own time, and strict never',
   expect(w.advance(HOUR)).toEqual([]);
 });
 
-test('scenario 24, SLIDER-905, YARN-9921: a request has a host or a label, never both', () => {
+test('a request has a host or a label, never both (SLIDER-905, YARN-9921)', () => {
   const w = app({ web: { placement: { label: 'workers' } } });
   crash(w, 'web-0', 'a');
   expect(w.request('web-0')).toMatchObject({ hosts: ['a'], label: undefined });
@@ -95,7 +95,7 @@ test('scenario 24, SLIDER-905, YARN-9921: a request has a host or a label, never
   expect(w.request('web-0')).toMatchObject({ hosts: [], label: 'workers', relax: true });
 });
 
-test('SLIDER-1156: several placed requests are cancelled in one pass', () => {
+test('several placed requests are cancelled in one pass (SLIDER-1156)', () => {
   const w = withHistory(['a', 'b', 'c']);
   w.flex({ web: 3 });
   expect(w.flex({ web: 0 })).toEqual(['cancel web-0', 'cancel web-1', 'cancel web-2']);
@@ -152,7 +152,7 @@ test('strict gives back a grant on another host, and only a move frees it', () =
   expect(crash(w, 'web-0', 'b')).toEqual(['request web-0 on b']);
 });
 
-test('D3, SLIDER-600: history outlives runs and changes of roles, whatever the priority', () => {
+test('history outlives runs and changes of roles, whatever the priority (SLIDER-600)', () => {
   const w = app({ web: { priority: 900 }, db: {} }).runAll();
   w.stop();
   for (const name of w.names) w.end(name, 143);

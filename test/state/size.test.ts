@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { containers } from '../../lib/state/model/indexes.ts';
 import { app, MINUTE, nameless, type World } from './world.ts';
 
-test('scenario 1: a second review asks for nothing more', () => {
+test('a second review asks for nothing more', () => {
   const w = app({ web: {} });
   expect(w.first).toEqual(['request web-0']);
   expect(w.advance(1000)).toEqual([]);
@@ -11,27 +11,27 @@ test('scenario 1: a second review asks for nothing more', () => {
 });
 
 // A request is retired by its id, so a grant sends no cancel here or in any scenario below.
-test('scenario 2, SLIDER-828: a grant is enough, and retires exactly one request', () => {
+test('a grant is enough, and retires exactly one request (SLIDER-828)', () => {
   const w = app({ web: { instances: 2 } });
   expect(w.grant('web-0', 'a')).toEqual(['launch web-0/1']);
   expect(w.advance(1000)).toEqual([]);
   expect(w.role()).toMatchObject({ requested: 1, starting: 1 });
 });
 
-test('scenario 3, SLIDER-538: shrinking twice releases the highest indexes', () => {
+test('shrinking twice releases the highest indexes (SLIDER-538)', () => {
   const w = app({ web: { instances: 6 } }).runAll();
   expect(w.flex({ web: 4 })).toEqual(['release web-4/1', 'release web-5/1']);
   expect(w.advance(1000)).toEqual([]);
   expect(w.flex({ web: 1 })).toEqual(['release web-1/1', 'release web-2/1', 'release web-3/1']);
 });
 
-test('scenario 4, SLIDER-490: shrinking before any grant only cancels', () => {
+test('shrinking before any grant only cancels (SLIDER-490)', () => {
   const w = app({ web: { instances: 6 } });
   expect(w.flex({ web: 3 })).toEqual(['cancel web-3', 'cancel web-4', 'cancel web-5']);
 });
 
 // The app is not torn down: the change is refused.
-test('scenario 5, SLIDER-470: a negative count changes nothing', () => {
+test('a negative count changes nothing (SLIDER-470)', () => {
   const w = app({ web: { instances: 6 } }).runAll();
   const { state } = w;
   expect(() => w.flex({ web: -2 })).toThrow(/0 or more/);
@@ -39,7 +39,7 @@ test('scenario 5, SLIDER-470: a negative count changes nothing', () => {
   expect(w.state).toBe(state);
 });
 
-test('scenario 6: cancelling step by step', () => {
+test('cancelling step by step', () => {
   const w = app({ web: { instances: 5 } });
   w.grant('web-0', 'a');
   expect(w.flex({ web: 3 })).toEqual(['cancel web-3', 'cancel web-4']);
@@ -47,7 +47,7 @@ test('scenario 6: cancelling step by step', () => {
   expect(w.role().requested).toBe(1);
 });
 
-test('scenario 7: cancels and a release in one flex', () => {
+test('cancels and a release in one flex', () => {
   const w = app({ web: { instances: 4 } });
   w.run('web-0', 'a');
   w.run('web-1', 'a');
@@ -83,21 +83,21 @@ test.each<[string, object, object?, object?]>([
   },
 );
 
-test('scenario 8: growth counts open requests', () => {
+test('growth counts open requests', () => {
   const w = app({ web: { instances: 3 } });
   w.run('web-0', 'a');
   expect(w.flex({ web: 4 })).toEqual(['request web-3']);
   expect(w.role().requested).toBe(3);
 });
 
-test('scenario 9: growth on a full cluster', () => {
+test('growth on a full cluster', () => {
   const w = app({ web: { instances: 2 } }).runAll();
   w.flex({ web: 4 });
   expect(w.flex({ web: 8 })).toHaveLength(4);
   expect(w.role()).toMatchObject({ running: 2, requested: 6 });
 });
 
-test('scenario 10: two roles in one batch', () => {
+test('two roles in one batch', () => {
   const w = app({ web: {}, db: { instances: 3 } });
   const grants = [2, 1, 2, 2].map((priority, i) => nameless(`c${i}`, 'a', { priority }));
   expect(w.send(...grants)).toEqual(['launch c0', 'launch c1', 'launch c2', 'launch c3']);
@@ -105,7 +105,7 @@ test('scenario 10: two roles in one batch', () => {
   expect(w.instance('web-0')?.container).toBe('c1');
 });
 
-test('scenario 12: a new role needs a priority of its own', () => {
+test('a new role needs a priority of its own', () => {
   const w = app({ web: { priority: 6 } });
   const two = { web: { priority: 6 }, db: { priority: 7 } };
   expect(w.apply(two)).toEqual(['request db-0']);
@@ -115,7 +115,7 @@ test('scenario 12: a new role needs a priority of its own', () => {
 });
 
 // Every instance has a name already, so they share their role's priority.
-test("scenario 13, SLIDER-1138: new instances take their role's new size", () => {
+test("new instances take their role's new size (SLIDER-1138)", () => {
   const w = app({ web: { priority: 6 } });
   const resources = { memory: 640, vcores: 8 };
   w.apply({ web: { priority: 6, instances: 3, resources } });
@@ -126,7 +126,7 @@ test("scenario 13, SLIDER-1138: new instances take their role's new size", () =>
   expect(w.role()).toMatchObject({ desired: 0, requested: 0 });
 });
 
-test("scenario 14: sizes, with `max` waiting for the RM's limits", () => {
+test("sizes, with `max` waiting for the RM's limits", () => {
   const w = app({
     web: {},
     db: { resources: { memory: 512, vcores: 2 } },
@@ -141,7 +141,7 @@ test("scenario 14: sizes, with `max` waiting for the RM's limits", () => {
 });
 
 // Nothing is trimmed to fit: a program given an eighth of its memory would only crash later.
-test('scenario 15: a size over the limit waits with a reason', () => {
+test('a size over the limit waits with a reason', () => {
   const w = app({ web: { resources: { memory: 32768, vcores: 2 } } });
   expect(w.send({ type: 'hosts', max: { memoryMb: 4096, vcores: 64 } })).toEqual(['cancel web-0']);
   expect(w.waits()).toEqual(['too-large']);
@@ -149,7 +149,7 @@ test('scenario 15: a size over the limit waits with a reason', () => {
   expect(w.apply({ web: { resources: { memory: 4096 } } })).toEqual(['request web-0']);
 });
 
-test('scenario 39: names have no gaps, and removed instances leave the list', () => {
+test('names have no gaps, and removed instances leave the list', () => {
   const w = app({ web: { instances: 2 }, db: { instances: 2 } }).runAll();
   w.flex({ web: 3, db: 3 });
   expect(w.runAll().names).toEqual(['web-0', 'web-1', 'web-2', 'db-0', 'db-1', 'db-2']);
@@ -161,7 +161,7 @@ test('scenario 39: names have no gaps, and removed instances leave the list', ()
 });
 
 // Growth fills the lowest gap, where YARN Services goes on counting. Removal is by name only.
-test('scenario 42, YARN-8761: removing named instances', () => {
+test('removing named instances (YARN-8761)', () => {
   const w = app({ web: { instances: 6 } }).runAll();
   expect(w.flex({}, ['web-1', 'web-5'])).toEqual(['release web-1/1', 'release web-5/1']);
   w.stop();
@@ -194,12 +194,12 @@ test("a role that cannot be placed delays neither another's replacement nor a fl
   expect(w.role('gpu').why).toContain('no usable host has it');
 });
 
-test('YARN-10206: zero instances is idle, not finished', () => {
+test('zero instances is idle, not finished (YARN-10206)', () => {
   const w = app({ web: { instances: 0, restart: 'never' } });
   expect(w.status).toMatchObject({ state: 'running', settled: true, progress: 100 });
 });
 
-test('D12: a flex is stored, and only a changed count in the spec overrides it', () => {
+test('a flex is stored, and only a changed count in the spec overrides it', () => {
   const w = app({ web: { instances: 2 } });
   w.flex({ web: '+2' });
   w.apply({ web: { instances: 2, env: { A: 'b' } } });

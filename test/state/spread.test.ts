@@ -1,5 +1,5 @@
 // Slider asks for one spread instance at a time and keeps the rest "pending". Herdwick asks for all
-// at once over disjoint hosts, so scenarios 25 to 32 check the same outcomes by that route.
+// at once over disjoint hosts, so these tests check the same outcomes by that route.
 import { expect, test } from 'vitest';
 import { app, MINUTE } from './world.ts';
 
@@ -13,7 +13,7 @@ test('nothing is asked until the RM reports hosts', () => {
   expect([w.first, w.waits()]).toEqual([[], ['hosts']]);
 });
 
-test('scenario 25: all at once, and a set that stays unmet is widened', () => {
+test('all at once, and a set that stays unmet is widened', () => {
   const w = spread(2, 'a b c');
   expect(w.first).toEqual(['request web-0 on a,c', 'request web-1 on b']);
   w.run('web-0', 'a');
@@ -21,12 +21,12 @@ test('scenario 25: all at once, and a set that stays unmet is widened', () => {
   expect(w.advance(10 * MINUTE)).toEqual([]);
 });
 
-test('scenario 26: growth takes a host from a wide set', () => {
+test('growth takes a host from a wide set', () => {
   const w = spread(2, 'a b c');
   expect(w.flex({ web: 3 })).toEqual(['cancel web-0', 'request web-0 on a', 'request web-2 on c']);
 });
 
-test('scenario 27, D5: shrinking cancels exactly what was asked', () => {
+test('shrinking cancels exactly what was asked', () => {
   const w = spread(5, 'a b c');
   w.run('web-0', 'a');
   w.run('web-1', 'b');
@@ -35,34 +35,34 @@ test('scenario 27, D5: shrinking cancels exactly what was asked', () => {
   expect(w.requests.size).toBe(0);
 });
 
-test('scenario 28: more instances than hosts', () => {
+test('more instances than hosts', () => {
   const w = spread(4, 'a b c').runAll();
   expect(w.advance(10 * MINUTE)).toEqual([]);
   expect(w.role().why).toContain('no host is free (3 usable)');
   expect(w.hosts('d')).toEqual(['request web-3 on d']);
 });
 
-test('scenario 29: a new host joins an open request', () => {
+test('a new host joins an open request', () => {
   const w = spread(1, 'a');
   expect(w.hosts('b')).toEqual(['cancel web-0', 'request web-0 on a,b']);
   expect(w.hosts('a', { usable: false })).toEqual(['cancel web-0', 'request web-0 on b']);
 });
 
-test('scenario 30: only hosts with the label count', () => {
+test('only hosts with the label count', () => {
   const w = spread(3, 'a b c', { label: 'gpu' });
   w.hosts('a b', { label: 'gpu' });
   expect(w.runAll().role().running).toBe(2);
   expect(w.hosts('c', { label: 'gpu' })).toEqual(['request web-2 on c']);
 });
 
-test('scenario 31: the only host is freed', () => {
+test('the only host is freed', () => {
   const w = spread(3, 'a').runAll();
   expect(w.end('web-0', 2)).toEqual(['request web-0 on a']);
   expect(w.role()).toMatchObject({ failed: 1, running: 0, requested: 1, waiting: 2 });
 });
 
 // A host is free once its container has ended, not once the release is sent.
-test('scenario 32, D6, YARN-10034: which hosts are free', () => {
+test('which hosts are free (YARN-10034)', () => {
   const role = { placement: { spread: true } };
   const w = spread(3, 'a b');
   w.grant('web-0', 'a');
@@ -73,7 +73,7 @@ test('scenario 32, D6, YARN-10034: which hosts are free', () => {
   expect(w.apply({ web: { ...role, instances: 3 }, db: role })).toEqual(['request db-0 on b']);
 });
 
-test('scenario 43: over capacity it runs, but is not settled', () => {
+test('over capacity it runs, but is not settled', () => {
   const w = spread(3, 'a b c').runAll();
   for (const web of [5, 4]) {
     expect(w.flex({ web })).toEqual([]);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { admit } from '../../lib/state/steps/events.ts';
+import { admit } from '../../lib/state/steps/caller.ts';
 import { destroy, start, stop } from '../../lib/state/steps/lifecycle.ts';
 import { app, HOUR } from './world.ts';
 

@@ -6,6 +6,7 @@ import { nameOf } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
 import { objectionTo } from '../queries/eligibility.ts';
 import { revisionFor } from '../queries/fallback.ts';
+import { instanceOf } from '../queries/links.ts';
 import { match, type Match } from '../queries/matching.ts';
 import { trackAddress } from '../queries/references/addresses.ts';
 import { noteGrantOn } from './hosts.ts';
@@ -41,7 +42,7 @@ export function onAllocated(draft: Draft, grant: Grant): void {
 /** From a repeat of the grant. The review launches whatever was waiting for it. */
 export function takeAddress(draft: Draft, known: Container, grant: Grant): Container {
   if (!known.addressPending || grant.addressPending || known.endedIn !== undefined) return known;
-  const instance = draft.must('instances', known.instance ?? '');
+  const instance = instanceOf(draft, known);
   const { address, stableName } = grant;
   const fields = { address, stableName, ports: portsOf(draft, instance, grant) };
   return trackAddress(draft, instance, () =>

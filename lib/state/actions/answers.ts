@@ -7,6 +7,7 @@ import { MAX_ANSWERS_BYTES } from '../model/limits.ts';
 import { answerKey, nameOf } from '../model/names.ts';
 import type { Answer, Instance, Lapse, Message } from '../model/records.ts';
 import type { State } from '../model/state.ts';
+import { containerOf } from '../queries/links.ts';
 import { type Keyed, walk } from '../views/lists.ts';
 import { countAnswers } from '../views/messages.ts';
 
@@ -47,7 +48,7 @@ function* unreached(state: State, { role, instance, sendingAfter }: Message): Ke
 
 function ask(draft: Draft, { id, name }: Message, instance: Instance): Answer {
   const row = { message: id, instance: nameOf(instance) };
-  const container = draft.get('containers', instance.container ?? '');
+  const container = containerOf(draft, instance);
   if (container?.launch) {
     return { ...row, container: container.id, state: 'pending', openedIn: draft.version };
   }

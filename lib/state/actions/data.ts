@@ -1,5 +1,6 @@
 // Where an instance's data is. One that starts without it says so, in history and in status.
 import { hasOwnDataVolume } from '../../spec/schema/kubernetes.ts';
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { nameOf } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
@@ -57,8 +58,9 @@ export function onDataMissing(draft: Draft, { id, instance, host, launch }: Cont
 /** Where the instance has data once this container of it has ended, if the container changes that. */
 export function dataAfter(
   state: State,
-  { role = '', launch, host, cause }: Container,
+  container: Container,
 ): Pick<Instance, 'dataHost' | 'dataVolume'> {
+  const { role, launch, host, cause } = asBound(container);
   if (!launch || cause === 'start-failed' || cause === 'port-taken') return {};
   const spec = state.get('specs', String(launch.revision)) ?? state.spec;
   return spec.roles[role]?.data ? { dataHost: host, dataVolume: volumeIn(spec, role) } : {};

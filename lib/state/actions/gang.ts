@@ -1,11 +1,12 @@
 // A gang forms, runs and stops as one. Each time round is a generation.
 import { formatDuration } from '../../spec/schema/units.ts';
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers, instances } from '../model/indexes.ts';
 import { GANG_RETRY_MS } from '../model/limits.ts';
 import { chance, nameOf } from '../model/names.ts';
 import type { Container, Failure, Gang, Role } from '../model/records.ts';
-import { currentDemand } from '../queries/demand.ts';
+import { currentShape } from '../queries/demand.ts';
 import {
   countIn,
   gangOf,
@@ -15,6 +16,7 @@ import {
   sizeOf,
   UNFORMED,
 } from '../queries/gang/members.ts';
+import { instanceOf } from '../queries/links.ts';
 import { missingPeer } from '../queries/peers.ts';
 import { overflowIn } from '../queries/references/lengths.ts';
 import { isToMove } from '../queries/rolls.ts';
@@ -70,7 +72,7 @@ export function onMemberEnded(draft: Draft, ending: MemberEnding): void {
 
 /** A member that hangs costs its gang a restart, or one that never gets ready would restart for ever. */
 export function stopForHang(draft: Draft, container: Container, story: string): void {
-  const { role = '', instance = '' } = container;
+  const { role, instance } = asBound(container);
   const gang = gangWith(draft, role);
   if (gang?.phase !== 'running') return;
   const blame = updateOf(draft, draft.must('instances', instance), container) ? 'update' : 'gang';
@@ -118,7 +120,7 @@ function form(draft: Draft, gang: Gang): void {
 function canLaunch(draft: Draft, role: Role): boolean {
   const { name, desired } = role;
   if (lacksPorts(draft, role)) return false;
-  const shaped = containers.shaped(name, currentDemand(draft, name)?.shape ?? '');
+  const shaped = containers.shaped(name, currentShape(draft, name));
   if (draft.count(shaped) !== desired) return false;
   return desired === 0 || !(missingPeer(draft, name) ?? overflowIn(draft, name));
 }
@@ -148,7 +150,7 @@ function dismiss(draft: Draft, role: Role): void {
   const because = 'its gang is stopping';
   for (const which of ['allocated', 'starting', 'running'] as const) {
     for (const container of draft.budgeted(draft.members(containers.inState(role.name, which)))) {
-      const instance = draft.must('instances', container.instance ?? '');
+      const instance = instanceOf(draft, container);
       if (isToMove(role, container)) restartInstance(draft, instance, true, because);
       else release(draft, container, because);
     }

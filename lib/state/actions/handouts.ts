@@ -36,7 +36,9 @@ function lastChangeOf(state: State, { role, index }: Reference): number {
 
 /** Called once a container has been released or has ended, and so holds its handout no more. */
 export function letGo(draft: Draft, { launch }: Container): void {
-  const key = launch?.handout ?? '';
+  const key = launch?.handout;
+  if (key === undefined) return;
+  // The handout may have been deleted between the container's release and its end.
   if (draft.get('handouts', key) && holdersOf(draft, key) === 0)
     draft.patch('handouts', key, { dropped: true });
 }

@@ -1,9 +1,12 @@
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
+import { nameOf } from '../model/names.ts';
 import type { Container, Launch, Role } from '../model/records.ts';
-import { currentDemand, demandFor } from '../queries/demand.ts';
+import { currentShape, demandFor } from '../queries/demand.ts';
 import { fallbackOf, templateAt } from '../queries/fallback.ts';
 import { gangMayLaunch } from '../queries/gang/members.ts';
+import { instanceOf } from '../queries/links.ts';
 import { missingPeer, peersOf } from '../queries/peers.ts';
 import { overflowIn } from '../queries/references/lengths.ts';
 import { editionOf } from '../queries/template.ts';
@@ -16,14 +19,14 @@ export function launchWaiting(draft: Draft, { name }: Role): void {
   callOffOverflowing(draft, name);
   const allocated = containers.inState(name, 'allocated');
   if (draft.count(allocated) === 0) return;
-  const shape = currentDemand(draft, name)?.shape ?? '';
+  const shape = currentShape(draft, name);
   const addressed = containers.shaped(name, shape);
   const current = draft.count(addressed) + draft.count(containers.unaddressed(name, shape));
   const allCurrent = current === draft.count(allocated) && fallbackOf(draft, name) === undefined;
   if (allCurrent && (!gangMayLaunch(draft, name) || missingPeer(draft, name))) return;
   if (allCurrent && overflowIn(draft, name)) return;
   for (const container of draft.budgeted(draft.members(allCurrent ? addressed : allocated))) {
-    const demand = demandFor(draft, draft.must('instances', container.instance ?? ''));
+    const demand = demandFor(draft, instanceOf(draft, container));
     if (container.shape === demand?.shape) launchIfPossible(draft, container);
     else release(draft, container, 'the spec changed before it was launched');
   }
@@ -41,13 +44,13 @@ function callOffOverflowing(draft: Draft, role: string): void {
 }
 
 export function launchIfPossible(draft: Draft, container: Container): void {
-  const { id, role = '', host = '', shape, addressPending } = container;
-  const instance = draft.must('instances', container.instance ?? '');
+  const { id, role, host, shape, addressPending } = asBound(container);
+  const instance = instanceOf(draft, container);
   const demand = demandFor(draft, instance);
   if (addressPending || !demand || shape !== demand.shape) return;
   if (!gangMayLaunch(draft, role) || missingPeer(draft, role, demand.app)) return;
   if (overflowIn(draft, role, demand.app)) return;
-  if (draft.count(containers.posingAs(container.instance ?? '')) > 0) return;
+  if (draft.count(containers.posingAs(nameOf(instance))) > 0) return;
   const launch = {
     ...launchOf(draft, role, demand.revision),
     handout: handOut(draft, role, peersOf(demand.app, role)),
@@ -58,7 +61,8 @@ export function launchIfPossible(draft: Draft, container: Container): void {
 }
 
 /** Ends what held for an instance between two launches. A grant is too early: a gang may give it back. */
-export function arrive(draft: Draft, { instance = '', host }: Container): void {
+export function arrive(draft: Draft, container: Container): void {
+  const { instance, host } = asBound(container);
   if (draft.must('instances', instance).leaving === host) {
     draft.note('restart', `${instance} stays on ${host}, as no other host can take it.`, instance);
   }

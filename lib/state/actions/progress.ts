@@ -2,6 +2,7 @@
 import { isAhead } from '../../base/clock.ts';
 import type { EventOf } from '../../protocol/rm.ts';
 import type { SlowSpec } from '../../spec/spec.ts';
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { OUTAGE_WINDOWS, PROGRESS_WINDOW_MS } from '../model/limits.ts';
 import type { Container, Pace } from '../model/records.ts';
@@ -18,8 +19,8 @@ const GATHERING = 0.1;
 
 /** Returns the reason, if the report is refused. */
 export function onProgress(draft: Draft, container: Container, report: Report): string | undefined {
-  const { id, role = '', progress: last } = container;
-  if (container.endedIn !== undefined || !container.instance) {
+  const { id, role, progress: last } = container;
+  if (container.endedIn !== undefined || role === undefined) {
     return `${id} is not the current attempt of any instance.`;
   }
   const settings = draft.roleSpec(role)?.slow;
@@ -83,7 +84,7 @@ function paceAfter(draft: Draft, container: Container, report: Report, settings:
   const { units, busyMs, at: reportedAt = now } = report;
   const startedAt = pace?.startedAt ?? now - Math.max(0, reportedAt - (container.startedAt ?? 0));
   const warm = warmAt({ startedAt }, settings);
-  const phased = !!report.phase || gangInPhase(draft, container.role ?? '');
+  const phased = !!report.phase || gangInPhase(draft, asBound(container).role);
   const excused = phased || now < warm || undefined;
   const here = { units, busyMs, reportedAt, at: now, excused };
   if (!last || !pace || units < last.units || busyMs < last.busyMs) {

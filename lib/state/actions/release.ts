@@ -15,12 +15,13 @@ export function release(
   because: string,
   graceMs = graceOf(draft, container),
 ): number {
-  const { release: earlier, role = '', launch } = container;
+  const { release: earlier, role, launch } = container;
   const cutsDrain = earlier?.delayMs && !draft.active;
   if (earlier && earlier.graceMs <= graceMs && !cutsDrain) return stopTimeOf(container);
   const ports = Object.keys(container.ports ?? {});
   const serving = container.ready && ports.some((port) => port !== GANG_PORT);
-  const drainMs = draft.roleSpec(role)?.stop.drain ?? launch?.drainMs;
+  const spec = role === undefined ? undefined : draft.roleSpec(role);
+  const drainMs = spec?.stop.drain ?? launch?.drainMs;
   const delayMs = (serving && draft.active && drainMs) || undefined;
   draft.patch('containers', container.id, {
     state: 'releasing',

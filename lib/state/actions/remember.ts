@@ -1,3 +1,4 @@
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { roleOnHost } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
@@ -23,7 +24,7 @@ export function remember(
   { finished, failed, short }: Outcome,
 ): Partial<Instance> {
   const { role, moving } = instance;
-  const { host = '', launch, cause } = container;
+  const { host, launch, cause } = asBound(container);
   const lastAddress = peerAddressOf(container) ?? instance.lastAddress;
   const kept: Partial<Instance> = {
     lastAddress,

@@ -1,5 +1,6 @@
 import type { Draft } from '../model/draft.ts';
 import { containers, handouts, instances } from '../model/indexes.ts';
+import { tablesKeyedByRole } from '../model/lifetimes.ts';
 import { KEPT_DROPPED_ROLES } from '../model/limits.ts';
 import { nameOf } from '../model/names.ts';
 import type { Instance, Role } from '../model/records.ts';
@@ -38,7 +39,9 @@ function add(draft: Draft, { name: role, roll }: Role, index: number): void {
 
 /** Whether the role's update is paused, or waits for one that is. */
 function isHalted(state: State, role: string, roll: Role['roll']): boolean {
-  return !!(roll?.paused ?? state.get('roles', rollingAhead(state, role) ?? '')?.roll?.paused);
+  if (roll?.paused) return true;
+  const ahead = rollingAhead(state, role);
+  return ahead !== undefined && !!state.must('roles', ahead).roll?.paused;
 }
 
 function* missingIndexes(state: State, role: Role): Generator<number> {
@@ -84,15 +87,14 @@ export function forgetIfDrained(draft: Draft, { name }: Role): void {
     // The role may return, as after a rollback, and its instances must then find their data.
     if (!dataHost) draft.delete('instances', key);
   }
-  for (const table of ['failures', 'strikes'] as const) {
+  for (const table of tablesKeyedByRole('prefix')) {
     for (const [key] of draft.budgeted(draft.rows(table, `${name} `))) {
       if (!key.startsWith(`${name} `)) break;
       draft.delete(table, key);
     }
   }
   if (draft.full) return;
-  for (const table of ['roles', 'tallies', 'lastFailures', 'watches'] as const)
-    draft.delete(table, name);
+  for (const table of tablesKeyedByRole('name')) draft.delete(table, name);
   if (draft.count(handouts.naming(name)) === 0) draft.delete('addressClocks', name);
   draft.note('role', `Role ${name} has drained.`);
 }

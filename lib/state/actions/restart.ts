@@ -8,6 +8,7 @@ import { demandFor } from '../queries/demand.ts';
 import { fallbackOf } from '../queries/fallback.ts';
 import { gangWith } from '../queries/gang/members.ts';
 import { knownInstance, knownRole } from '../queries/known.ts';
+import { containerOf } from '../queries/links.ts';
 import { rollingAhead } from '../queries/role-order.ts';
 import { upCount } from '../queries/up.ts';
 import { acceptData } from './data.ts';
@@ -90,7 +91,7 @@ export function continueRestart(draft: Draft, { name, restart: order, restartedI
   // While the update waits for another role's, an instance that is down must not run ahead of it.
   const waits = fallbackOf(draft, name) !== undefined && rollingAhead(draft, name) !== undefined;
   for (const instance of draft.budgeted(draft.members(instances.wanted(name), { after }))) {
-    const container = draft.get('containers', instance.container ?? '');
+    const container = containerOf(draft, instance);
     const newer = container && container.recordedIn > order.orderedIn;
     // Work that has succeeded is run again only if its instance is named.
     const spared = container && !container.release && (container.launch || !order.move);
@@ -120,7 +121,7 @@ export function reviveServices(draft: Draft, { name }: Role): void {
 
 /** Restarts an instance for a roll, so that its next container runs the current revision. */
 export function reach(draft: Draft, instance: Instance, move: boolean, because?: string): void {
-  const container = draft.get('containers', instance.container ?? '');
+  const container = containerOf(draft, instance);
   setBehind(draft, instance, false);
   // A grant that has yet to be launched is judged by its shape.
   if (container && !container.launch && !container.release && !move) return;
@@ -161,7 +162,8 @@ export function restartInstance(
 }
 
 /** The host that a move is to leave. A grant that was never launched has not taken the instance there. */
-function hostOf(draft: Draft, { container = '', lastHost, leaving }: Instance): string | undefined {
-  const { launch, host } = draft.get('containers', container) ?? {};
+function hostOf(draft: Draft, instance: Instance): string | undefined {
+  const { lastHost, leaving } = instance;
+  const { launch, host } = containerOf(draft, instance) ?? {};
   return launch ? host : (lastHost ?? leaving ?? host);
 }

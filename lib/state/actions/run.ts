@@ -1,35 +1,12 @@
 import type { FinalState } from '../../protocol/rm.ts';
 import type { Draft } from '../model/draft.ts';
+import { tablesEndingWith } from '../model/lifetimes.ts';
 import { KEPT_RUNS } from '../model/limits.ts';
 import { sortable } from '../model/names.ts';
-import type { App, Table } from '../model/records.ts';
+import type { App } from '../model/records.ts';
 import { expectation } from '../queries/peers.ts';
 import { runView } from '../views/runs.ts';
 import { rememberIfUnfinished } from './unfinished.ts';
-
-/** The tables that belong to one run. */
-export const RUN_TABLES: Table[] = [
-  'containers',
-  'handouts',
-  'pastAddresses',
-  'addressClocks',
-  'cancels',
-  'hosts',
-  'blacklist',
-  'checkpoint',
-  'holdUps',
-  'gang',
-  'watches',
-  'tallies',
-  'failures',
-  'lastFailures',
-  'pastAttempts',
-  'strikes',
-  'logLevels',
-  'ranks',
-  'workerGroups',
-  'emptied',
-];
 
 type Lasting = Pick<App, 'name' | 'revision' | 'createdIn' | 'revisedIn'>;
 
@@ -40,7 +17,7 @@ export function beginRun(draft: Draft, lasting: Lasting, run: string): void {
   // Each cluster counts its own epochs.
   const epoch = draft.exists && draft.app.cluster === cluster ? draft.app.epoch : undefined;
   if (draft.exists) rememberRun(draft);
-  draft.clear(...RUN_TABLES);
+  draft.clear(...tablesEndingWith('run'));
   draft.put('app', '', {
     ...{ name, revision, createdIn, revisedIn, epoch, run, cluster },
     state: 'pending',

@@ -1,6 +1,7 @@
 // What the core does when an inventory shows that the store has lost commits, as after a failover to
 // a replica that lagged, or a restore. The RM then has containers of which the state knows nothing.
 import type { EventOf, InventoryEntry } from '../../protocol/rm.ts';
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { parseRequestId } from '../model/names.ts';
 import type { Container } from '../model/records.ts';
@@ -51,7 +52,7 @@ export function beginEra(draft: Draft): void {
  * store's is replaced as in an update, or status would show a spec that is not running.
  */
 export function recallLaunch(draft: Draft, container: Container, template?: string): Container {
-  const { id, role = '', instance } = container;
+  const { id, role, instance } = asBound(container);
   if (!draft.roleSpec(role)) return container;
   const revision = [draft.app.revision, fallbackOf(draft, role)].find(
     (each) => each !== undefined && templateAt(draft, role, each) === template,

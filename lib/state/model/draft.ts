@@ -85,7 +85,7 @@ export class Draft extends Builder {
     for (const table of tables) this.#record([table]);
   }
 
-  note(kind: string, text: string, instance?: string): void {
+  note(kind: Reason['kind'], text: string, instance?: string): void {
     const reason = { kind, text, instance, ...(this.#by && { by: this.#by }) };
     this.reasons.push(reason);
     this.#spent += bytesOf(JSON.stringify(reason));

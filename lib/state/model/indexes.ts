@@ -1,5 +1,6 @@
-// Groups are the state's indexes. They are derived from the records and never stored, so a count
+// The state's indexes: sorted sets of rows, such as a role's ready containers. They are derived from the records and never stored, so a count
 // cannot drift from what it counts, and a step finds its work without looking at the rest.
+import { asBound } from './bound.ts';
 import { indexOf, messageOrder, nameOf, roleIn, sortable } from './names.ts';
 import type {
   Answer,
@@ -13,30 +14,30 @@ import type {
 } from './records.ts';
 
 /** A sorted set of the keys of rows in table `T`. */
-export type Group<T extends Table = Table> = string & { readonly table: T };
+export type Index<T extends Table = Table> = string & { readonly table: T };
 
-/** Where a row sorts in a group. */
+/** Where a row sorts in an index. */
 export type Order = string | number;
 
-export type Membership = [Group, Order];
+export type Membership = [Index, Order];
 
 function named<T extends Table, Parts extends (string | number)[] = []>(
   table: T,
   name: string,
-): (...parts: Parts) => Group<T> {
-  // Every write names some twenty groups, mostly the same as the last did. A new string for each
+): (...parts: Parts) => Index<T> {
+  // Every write names some twenty indexes, mostly the same as the last did. A new string for each
   // would have to be joined, hashed and compared letter by letter.
-  let last: { parts: Parts; group: Group<T> } | undefined;
+  let last: { parts: Parts; index: Index<T> } | undefined;
   return (...parts) => {
-    if (!last || parts.some((part, index) => part !== last?.parts[index])) {
-      last = { parts, group: [table, name, parts.join(' ')].join(' ') as Group<T> };
+    if (!last || parts.some((part, at) => part !== last?.parts[at])) {
+      last = { parts, index: [table, name, parts.join(' ')].join(' ') as Index<T> };
     }
-    return last.group;
+    return last.index;
   };
 }
 
-export function tableOf<T extends Table>(group: Group<T>): T {
-  return group.slice(0, group.indexOf(' ')) as T;
+export function tableOf<T extends Table>(index: Index<T>): T {
+  return index.slice(0, index.indexOf(' ')) as T;
 }
 
 type ByRole = [role: string];
@@ -254,8 +255,8 @@ function* ofContainer(container: Container): Generator<Membership> {
   const { id, role, host = '', state, launch, release } = container;
   if (release) yield [containers.commands(), commandOrder(release.openedIn, 'release', id)];
   if (container.endedIn !== undefined) {
-    const group = release ? containers.endedUnreleased : containers.ended;
-    yield [group(), sortable(container.endedIn) + id];
+    const which = release ? containers.endedUnreleased : containers.ended;
+    yield [which(), sortable(container.endedIn) + id];
     // An instance that was forgotten and made again counts from 1, so attempts alone may tie.
     const order = sortable(container.recordedIn) + sortable(container.attempt ?? 0) + id;
     if (container.instance) yield [containers.attempts(container.instance), order];
@@ -278,12 +279,12 @@ function* ofContainer(container: Container): Generator<Membership> {
     yield [containers.withPort(role, port), id];
   }
   if (!launch) {
-    const group = container.addressPending ? containers.unaddressed : containers.shaped;
-    return yield [group(role, container.shape ?? ''), id];
+    const which = container.addressPending ? containers.unaddressed : containers.shaped;
+    return yield [which(role, container.shape ?? ''), id];
   }
   yield [containers.ofTemplate(role, launch.template), id];
   const [index, readiness] = [
-    indexOf(container.instance ?? ''),
+    indexOf(asBound(container).instance),
     container.ready ? 'ready' : 'unready',
   ] as const;
   yield [containers.launched(role, readiness), `${launch.template} ${sortable(index)}`];
@@ -343,7 +344,7 @@ const MEMBERSHIPS: { [T in Table]?: (record: Tables[T], key: string) => Iterable
   messages: ofMessage,
   answers: ofAnswer,
   ranks: ({ rank, live }) =>
-    (live ? [ranks.all, ranks.live] : [ranks.all]).map((group) => [group(), rank]),
+    (live ? [ranks.all, ranks.live] : [ranks.all]).map((index) => [index(), rank]),
   hostUses: ({ role, lastUsedAt }, key) => [
     [hostUses.all(), sortable(lastUsedAt) + key],
     [hostUses.ofRole(role), sortable(lastUsedAt) + key],

@@ -9,6 +9,7 @@ import type {
   RunView,
   SlowVerdict,
 } from '../../protocol/api.ts';
+import type { HistoryKind } from '../../protocol/history-kinds.ts';
 import type { LogLevel, MessageView } from '../../protocol/messages.ts';
 import type { GroupCounts, Rank } from '../../protocol/registry.ts';
 import type { Cause, FinalState } from '../../protocol/rm.ts';
@@ -544,7 +545,7 @@ export interface Tables {
   /** By the name of a role or an instance or, under the empty key, for the whole app. */
   logLevels: LogLevels;
   ranks: Rank;
-  /** The groups that workers join, which have nothing to do with those of groups.ts. */
+  /** By name, the groups that workers join in ZooKeeper. */
   workerGroups: GroupCounts;
   /** By worker group, how many members had gone when history last called it empty. */
   emptied: number;
@@ -563,7 +564,7 @@ export type Change = { [T in Table]: [T, string, Tables[T]] }[Table] | [Table, s
 
 /** Why something in a commit happened. Users read these as the app's history. */
 export interface Reason {
-  kind: string;
+  kind: HistoryKind;
   text: string;
   instance?: string;
   /** The name of the token whose call did this. */

@@ -1,6 +1,6 @@
 import { EmptyBTree } from 'sorted-btree';
 import type { RoleSpec, Spec } from '../../spec/spec.ts';
-import { type Group, type Membership, membershipsOf, type Order, tableOf } from './indexes.ts';
+import { type Index, type Membership, membershipsOf, type Order, tableOf } from './indexes.ts';
 import type { App, Change, Role, Table, Tables } from './records.ts';
 
 interface Tree<K, V> {
@@ -31,7 +31,7 @@ interface Row {
 
 interface Contents {
   rows: Map<Table, Tree<string, Row>>;
-  groups: Tree<string, Tree<Order, string>>;
+  indexes: Tree<string, Tree<Order, string>>;
   bytes: Map<Table, number>;
 }
 
@@ -56,7 +56,7 @@ export function surplusOf(text = ''): number {
  * state loaded cold leads to the same decisions as one that has been warm for days.
  */
 export class State {
-  static readonly EMPTY = new State(0, { rows: new Map(), groups: newTree(), bytes: new Map() });
+  static readonly EMPTY = new State(0, { rows: new Map(), indexes: newTree(), bytes: new Map() });
 
   constructor(
     readonly version: number,
@@ -119,8 +119,8 @@ export class State {
     return this.contents.bytes.get(table) ?? 0;
   }
 
-  count(group: Group): number {
-    return this.contents.groups.get(group)?.size ?? 0;
+  count(index: Index): number {
+    return this.contents.indexes.get(index)?.size ?? 0;
   }
 
   /** In order of key. Like `members`, it may be walked while a draft is being written. */
@@ -130,23 +130,23 @@ export class State {
     }
   }
 
-  *entries(group: Group, { after, reverse }: Walk<Order> = {}): Generator<[Order, string]> {
+  *entries(index: Index, { after, reverse }: Walk<Order> = {}): Generator<[Order, string]> {
     const next = reverse ? 'nextLowerPair' : 'nextHigherPair';
-    for (let entry; (entry = this.contents.groups.get(group)?.[next](after)); after = entry[0]) {
+    for (let entry; (entry = this.contents.indexes.get(index)?.[next](after)); after = entry[0]) {
       yield entry;
     }
   }
 
-  *keys(group: Group): Generator<string> {
-    for (const [, key] of this.entries(group)) yield key;
+  *keys(index: Index): Generator<string> {
+    for (const [, key] of this.entries(index)) yield key;
   }
 
-  *members<T extends Table>(group: Group<T>, walk?: Walk<Order>): Generator<Tables[T]> {
-    for (const [, key] of this.entries(group, walk)) yield this.must(tableOf(group), key);
+  *members<T extends Table>(index: Index<T>, walk?: Walk<Order>): Generator<Tables[T]> {
+    for (const [, key] of this.entries(index, walk)) yield this.must(tableOf(index), key);
   }
 
-  first<T extends Table>(group: Group<T>, walk?: Walk<Order>): Tables[T] | undefined {
-    for (const record of this.members(group, walk)) return record;
+  first<T extends Table>(index: Index<T>, walk?: Walk<Order>): Tables[T] | undefined {
+    for (const record of this.members(index, walk)) return record;
     return undefined;
   }
 
@@ -162,14 +162,14 @@ export class State {
   /** A state that shares this one's trees, and whose own trees may be written. */
   protected static fork({ contents }: State): Contents {
     const rows = new Map([...contents.rows].map(([table, tree]) => [table, tree.clone()]));
-    return { rows, groups: contents.groups.clone(), bytes: new Map(contents.bytes) };
+    return { rows, indexes: contents.indexes.clone(), bytes: new Map(contents.bytes) };
   }
 }
 
 /** The next version of a state, while it is being made. The state that it began from is untouched. */
 export class Builder extends State {
-  /** Groups that are this builder's own, so that writing them shows nowhere else. */
-  readonly #owned = new Map<Group, Tree<Order, string>>();
+  /** Indexes that are this builder's own, so that writing them shows nowhere else. */
+  readonly #owned = new Map<Index, Tree<Order, string>>();
 
   constructor(base: State, version: number) {
     super(version, State.fork(base));
@@ -205,7 +205,7 @@ export class Builder extends State {
     if (record === undefined) rows.delete(key);
     else rows.set(key, { record, bytes });
 
-    // A record is in a dozen groups or so, and searching so few is quicker than making a map.
+    // A record is in a dozen indexes or so, and searching so few is quicker than making a map.
     const before = [...membershipsOf(table, key, old?.record as Tables[T])];
     const after = [...membershipsOf(table, key, record)];
     for (const each of after) if (!isAmong(before, each)) this.#writable(each[0]).set(each[1], key);
@@ -213,20 +213,20 @@ export class Builder extends State {
     return true;
   }
 
-  #leave(group: Group, order: Order): void {
-    const members = this.#writable(group);
+  #leave(index: Index, order: Order): void {
+    const members = this.#writable(index);
     members.delete(order);
     if (members.size > 0) return;
-    this.contents.groups.delete(group);
-    this.#owned.delete(group);
+    this.contents.indexes.delete(index);
+    this.#owned.delete(index);
   }
 
-  #writable(group: Group): Tree<Order, string> {
-    let own = this.#owned.get(group);
+  #writable(index: Index): Tree<Order, string> {
+    let own = this.#owned.get(index);
     if (own) return own;
-    own = this.contents.groups.get(group)?.clone() ?? newTree<Order, string>();
-    this.#owned.set(group, own);
-    this.contents.groups.set(group, own);
+    own = this.contents.indexes.get(index)?.clone() ?? newTree<Order, string>();
+    this.#owned.set(index, own);
+    this.contents.indexes.set(index, own);
     return own;
   }
 }

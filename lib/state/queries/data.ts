@@ -17,11 +17,11 @@ export function volumeIn(spec: Spec, role: string): string | undefined {
 }
 
 export function dataStatus(state: State, role: string): RoleStatus['withoutData'] {
-  const group = instances.withoutData(role);
-  const count = state.count(group);
+  const index = instances.withoutData(role);
+  const count = state.count(index);
   if (count === 0) return undefined;
   const sentences: string[] = [];
-  for (const instance of state.members(group)) {
+  for (const instance of state.members(index)) {
     const { dataLeftOn, dataLostOn } = instance;
     const where = [
       dataLeftOn && `without its data, which is on ${dataLeftOn.join(' and ')}`,

@@ -1,5 +1,5 @@
 import type { RoleSpec } from '../../spec/spec.ts';
-import { containers, type Group, hosts, instances } from '../model/indexes.ts';
+import { containers, hosts, type Index, instances } from '../model/indexes.ts';
 import { MAX_HOSTS_PER_REQUEST } from '../model/limits.ts';
 import type { Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
@@ -70,8 +70,8 @@ export function isKeptForAnother(
   { role, index }: Instance,
   host: string,
 ): boolean {
-  const others = (group: Group<'instances'>): Instance[] =>
-    [...state.members(group)].filter((other) => other.index !== index);
+  const others = (among: Index<'instances'>): Instance[] =>
+    [...state.members(among)].filter((other) => other.index !== index);
   return (
     others(instances.askingFor(role, host)).some(
       ({ request }) => request?.placement === 'placed',

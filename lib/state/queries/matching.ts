@@ -1,6 +1,6 @@
 // Which waiting instance, if any, a grant is for.
 import type { Grant } from '../../protocol/rm.ts';
-import { type Group, instances } from '../model/indexes.ts';
+import { type Index, instances } from '../model/indexes.ts';
 import { parseRequestId, roleOnHost } from '../model/names.ts';
 import type { Instance, Role, Size } from '../model/records.ts';
 import type { State } from '../model/state.ts';
@@ -46,7 +46,8 @@ export function roleOf(state: State, grant: Grant): Role | undefined {
 export function inMatchingOrder<T extends { grant: Grant }>(state: State, batch: T[]): T[] {
   const ranked = batch.map((item) => {
     const { host, priority = 0 } = item.grant;
-    const use = state.get('hostUses', roleOnHost(roleOf(state, item.grant)?.name ?? '', host));
+    const role = roleOf(state, item.grant);
+    const use = role && state.get('hostUses', roleOnHost(role.name, host));
     return { item, priority, usedAt: use?.lastUsedAt ?? 0 };
   });
   ranked.sort((a, b) => a.priority - b.priority || b.usedAt - a.usedAt);
@@ -82,8 +83,8 @@ function matchById(state: State, grant: Grant): Match | undefined {
   return usable ? { instance, answers: false } : undefined;
 }
 
-function firstFit(state: State, group: Group<'instances'>, grant: Grant): Instance | undefined {
-  for (const instance of state.members(group)) {
+function firstFit(state: State, index: Index<'instances'>, grant: Grant): Instance | undefined {
+  for (const instance of state.members(index)) {
     if (instance.request && fits(instance.request, grant)) return instance;
     // Outside an update one role's requests all have one size, so the first speaks for the rest.
     if (fallbackOf(state, instance.role) === undefined) break;

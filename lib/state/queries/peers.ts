@@ -6,6 +6,7 @@ import { containers, instances } from '../model/indexes.ts';
 import { PEER_PATIENCE_MS } from '../model/limits.ts';
 import { nameOf } from '../model/names.ts';
 import type { State } from '../model/state.ts';
+import { containerOf } from './links.ts';
 import { oncePerRole } from './per-role.ts';
 
 /** Finding references means scanning the whole environment, and a spec never changes. */
@@ -57,7 +58,7 @@ function isKnown(state: State, { role, index, port }: Reference, orResting: bool
   const peer = state.get('instances', nameOf({ role, index }));
   // One that has succeeded will never have another address, so there is nothing to wait for.
   if (peer?.done === 'succeeded') return true;
-  const container = state.get('containers', peer?.container ?? '');
+  const container = peer && containerOf(state, peer);
   if (container) return !container.release && Object.hasOwn(container.ports ?? {}, port);
   if (!orResting || !peer?.wanted || peer.expectedUntil) return false;
   return Object.hasOwn(peer.lastAddress?.ports ?? {}, port);

@@ -33,7 +33,7 @@ export function firstExplained(
   role: string,
   edition?: string,
 ): Explained | undefined {
-  // This group is ordered by edition, so the search begins at that one's containers.
+  // This index is ordered by edition, so the search begins at that one's containers.
   const unready = state.members(containers.launched(role, 'unready'), { after: edition });
   let searched = 0;
   for (const container of unready) {

@@ -1,6 +1,7 @@
 // Which instances a role gives up when it shrinks.
 import { mergedEnv } from '../../spec/checks/self-references.ts';
 import { isJob, type Spec } from '../../spec/spec.ts';
+import { asBound } from '../model/bound.ts';
 import { containers, instances } from '../model/indexes.ts';
 import { indexOf, nameOf } from '../model/names.ts';
 import type { Role } from '../model/records.ts';
@@ -30,15 +31,15 @@ function* inOrderOfLoss(state: State, role: Role): Generator<number> {
   if (role.desired > 0 && !isIndexAnIdentity(state.spec, name)) {
     const highestFirst = (names: string[]): number[] => names.map(indexOf).sort((a, b) => b - a);
     const idle = [instances.fresh, instances.vacant, instances.backingOff, instances.requested];
-    yield* highestFirst(idle.flatMap((group) => [...state.keys(group(name))]));
+    yield* highestFirst(idle.flatMap((which) => [...state.keys(which(name))]));
     const unready = [
       ...(['releasing', 'allocated', 'starting'] as const).map((each) =>
         containers.inState(name, each),
       ),
       containers.unready(name),
-    ].flatMap((group) => [...state.members(group)]);
+    ].flatMap((which) => [...state.members(which)]);
     const cutOff = stranded(state, role).map(([container]) => container);
-    yield* highestFirst([...unready, ...cutOff].map(({ instance = '' }) => instance));
+    yield* highestFirst([...unready, ...cutOff].map((each) => asBound(each).instance));
   }
   for (const [index] of state.entries(instances.wanted(name), { reverse: true }))
     yield Number(index);

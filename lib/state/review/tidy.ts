@@ -5,8 +5,8 @@ import {
   answers,
   cancels,
   containers,
-  type Group,
   hostUses,
+  type Index,
   instances,
   keys,
   messages,
@@ -73,11 +73,11 @@ function deleteMessage(draft: Draft, id: string): void {
   else draft.delete('messages', id);
 }
 
-function keepNewest(draft: Draft, group: Group, kept: number): void {
+function keepNewest(draft: Draft, group: Index, kept: number): void {
   for (const key of oldest(draft, group, kept)) draft.delete(tableOf(group), key);
 }
 
-function* oldest(draft: Draft, group: Group, kept: number): Generator<string> {
+function* oldest(draft: Draft, group: Index, kept: number): Generator<string> {
   for (const key of draft.budgeted(draft.keys(group))) {
     if (draft.count(group) <= kept) return;
     yield key;

@@ -2,7 +2,7 @@ import { endContainer } from '../actions/endings.ts';
 import { release, stopTimeOf } from '../actions/release.ts';
 import { cancel } from '../actions/requests.ts';
 import type { Draft } from '../model/draft.ts';
-import { containers, type Group, instances } from '../model/indexes.ts';
+import { containers, type Index, instances } from '../model/indexes.ts';
 import { STOP_OVERDUE_MS } from '../model/limits.ts';
 import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';
@@ -100,7 +100,7 @@ function releaseAll(draft: Draft): void {
   draft.patchApp({ ending: { outcome, killAt, unordered } });
 }
 
-function killAll(draft: Draft, group: Group<'containers'>): void {
+function killAll(draft: Draft, group: Index<'containers'>): void {
   for (const container of draft.budgeted(draft.members(group))) {
     release(draft, container, 'the run is ending', 0);
   }

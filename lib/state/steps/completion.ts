@@ -1,8 +1,10 @@
 // The RM's reports that a container has ended. Each may be early, late or a repeat.
 import type { EventOf } from '../../protocol/rm.ts';
-import { clip, endContainer, type Ending, endingFields } from '../actions/endings.ts';
+import { endContainer, endingFields } from '../actions/endings.ts';
 import { releaseEnded } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
+import type { Ending } from '../queries/endings/kinds.ts';
+import { clip } from '../queries/endings/story.ts';
 
 /** `unknown` is whether we had no record of the container when the call came. */
 export function onCompleted(draft: Draft, event: EventOf<'completed'>, unknown: boolean): void {

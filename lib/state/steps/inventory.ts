@@ -94,7 +94,8 @@ function refuse(draft: Draft, entry: InventoryEntry, afterLoss: boolean): void {
 
 function adopter(state: State, entry: InventoryEntry, afterLoss: boolean): Instance | undefined {
   const named = namedBy(state, entry);
-  const role = named?.role ?? roleOf(state, entry)?.name ?? '';
+  const role = named?.role ?? roleOf(state, entry)?.name;
+  if (role === undefined) return undefined;
   const spec = state.roleSpec(role);
   if (!spec) return undefined;
   // Ended containers are forgotten in time, but a request of an earlier attempt gives one away.

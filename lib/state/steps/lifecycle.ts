@@ -4,9 +4,10 @@ import { Problem } from '../../protocol/problem.ts';
 import type { Spec } from '../../spec/spec.ts';
 import { flex } from '../actions/flex.ts';
 import { revise } from '../actions/revise.ts';
-import { beginRun, endRun, overruleStop, RUN_TABLES } from '../actions/run.ts';
+import { beginRun, endRun, overruleStop } from '../actions/run.ts';
 import { rememberIfUnfinished } from '../actions/unfinished.ts';
 import type { Draft } from '../model/draft.ts';
+import { tablesEndingWith } from '../model/lifetimes.ts';
 import { nameLastTimer } from '../review/markers.ts';
 
 export function stop(draft: Draft): void {
@@ -46,9 +47,7 @@ export function startFrom(draft: Draft, spec: Spec, run: string): void {
 export function destroy(draft: Draft): void {
   requireEnded(draft, 'destroy it');
   rememberIfUnfinished(draft);
-  draft.clear('app', 'specs', 'pastSizes', 'roles', 'instances', 'hostUses', 'keys');
-  draft.clear('messages', 'answers', 'pastRuns');
-  draft.clear(...RUN_TABLES);
+  draft.clear(...tablesEndingWith('app'));
   nameLastTimer(draft);
 }
 

@@ -2,6 +2,7 @@
 import type { EventOf } from '../../protocol/rm.ts';
 import { arrive, launchOf } from '../actions/launch.ts';
 import { count } from '../actions/tally.ts';
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import type { Container, Launch } from '../model/records.ts';
 import { reasonClause, tidyReason } from '../queries/probe-reasons.ts';
@@ -22,7 +23,7 @@ export function markStarted(draft: Draft, container: Container, start: Start): C
 }
 
 function recordStart(draft: Draft, container: Container, start: Start): Container {
-  const { id, role = '', instance } = container;
+  const { id, role, instance } = asBound(container);
   // These are taken even from a repeat, as a `ready` may have overtaken the event that has them.
   const details = {
     ports: { ...container.ports, ...start.ports },

@@ -1,9 +1,10 @@
 // How far through its commands an app's RM is known to have been. A request that has been taken may
 // wait for room for days: polls then need not look at the app, and `why` may point to the RM.
-import { coveredBy } from '../model/cursor.ts';
+import { coveredBy, parseCursor } from '../model/cursor.ts';
+import type { Draft } from '../model/draft.ts';
 import type { State } from '../model/state.ts';
 import type { Step } from '../model/step.ts';
-import { usableCursor } from '../views/commands.ts';
+import { hasOpenCommands, usableCursor } from '../views/commands.ts';
 
 /** What a poll says of one app. */
 export interface Claim {
@@ -27,4 +28,12 @@ export function noteTaken(claim: Claim): Step<void> {
     }
     return { result: undefined };
   };
+}
+
+/** Takes the app off the polls once its notices have arrived, at the cost of a commit only then. */
+export function acknowledge(draft: Draft, after: EventsCall['after']): void {
+  const { noticeIn } = draft.app;
+  const covered = coveredBy(parseCursor(after));
+  if (noticeIn === undefined || covered < noticeIn || covered >= draft.version) return;
+  if (draft.changed || !hasOpenCommands(draft)) draft.patchApp({ noticeIn: undefined });
 }

@@ -7,6 +7,7 @@ import type { Answer, Container, Instance, Launch, Request } from '../model/reco
 import type { State } from '../model/state.ts';
 import { revisionFor } from '../queries/fallback.ts';
 import { presetVariables } from '../queries/gang/variables.ts';
+import { instanceOf } from '../queries/links.ts';
 import { logVariables } from '../queries/log-levels.ts';
 import { foresee, probeOf } from '../queries/outline.ts';
 import { addressOf } from '../queries/references/addresses.ts';
@@ -48,10 +49,10 @@ function keepsHost(app: Spec, name: string, role: RoleSpec): boolean {
 export function launchCommand(
   state: State,
   container: Container,
-  { revision, template, graceMs, handout = '', dataHost }: Launch,
+  { revision, template, graceMs, handout, dataHost }: Launch,
   expand: Expander,
 ): CommandOf<'launch'> {
-  const instance = state.must('instances', container.instance ?? '');
+  const instance = instanceOf(state, container);
   const spec = state.must('specs', String(revision));
   const { command, env, extend, files } = expand(revision, instance.role, handout);
   const role = spec.roles[instance.role];
@@ -102,9 +103,11 @@ export function launchCommand(
 
 export function messageCommand(state: State, answer: Answer): CommandOf<'message'> {
   const { id, name, options, deadline } = state.must('messages', answer.message);
+  const { container } = answer;
+  if (container === undefined) throw new Error(`Broken state: message ${id} awaits no container.`);
   return {
     type: 'message',
-    container: answer.container ?? '',
+    container,
     message: { id, name, options, deadline },
   };
 }

@@ -8,6 +8,7 @@ import type { Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { isSame } from '../queries/differences.ts';
 import { gangWith, memberRoles } from '../queries/gang/members.ts';
+import { containerOf } from '../queries/links.ts';
 import { outdatedCount, rollObstacle } from '../queries/rolls.ts';
 import { isSetUpPending } from '../queries/set-up.ts';
 import { surplusOf } from '../queries/shrink.ts';
@@ -100,7 +101,7 @@ function restartsOf(state: State, role: Role, all: boolean): { names: string[]; 
   const names: string[] = [];
   let count = 0;
   for (const instance of state.members(instances.wanted(role.name))) {
-    const { launch, release } = state.get('containers', instance.container ?? '') ?? {};
+    const { launch, release } = containerOf(state, instance) ?? {};
     const restarts = launch
       ? !release && (all || launch.template !== edition)
       : redone && instance.done === 'succeeded' && instance.succeededWith !== role.template;

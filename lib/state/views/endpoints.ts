@@ -1,6 +1,7 @@
 // Ready containers, for a sidecar that publishes them.
 import type { ReadyEndpoint } from '../../protocol/registry.ts';
 import { type EndpointsCall, type EndpointsReply, MAX_ENDPOINTS } from '../../protocol/rm.ts';
+import { asBound } from '../model/bound.ts';
 import { containers } from '../model/indexes.ts';
 import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';
@@ -20,6 +21,6 @@ export function readyEndpoints(state: State, call: EndpointsCall): EndpointsRepl
 }
 
 function endpointOf(container: Container): ReadyEndpoint {
-  const { id, instance = '', role = '', host = '' } = container;
+  const { id, instance, role, host } = asBound(container);
   return { container: id, instance, role, host, ...addressOf(container) };
 }

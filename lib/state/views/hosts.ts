@@ -10,6 +10,7 @@ import { nameOf } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { knownInstance } from '../queries/known.ts';
+import { containerOf } from '../queries/links.ts';
 import { hostAndPort, presentAddress } from '../queries/references/addresses.ts';
 import { attemptsOf, containerView } from './lists.ts';
 
@@ -64,7 +65,7 @@ export function hostPage(state: State, { find, standing, offset, limit }: HostQu
 
 export function instanceDetail(state: State, name: string): InstanceDetail {
   const instance = knownInstance(state, name);
-  const live = state.get('containers', instance.container ?? '');
+  const live = containerOf(state, instance);
   const ports = Object.keys((live?.ready && live.ports) || {});
   const endpoints = ports.map((port) => [
     port,
@@ -80,7 +81,7 @@ export function instanceDetail(state: State, name: string): InstanceDetail {
 function* placedIn(state: State): Generator<Placed> {
   for (const role of state.roles) {
     for (const instance of state.members(instances.present(role.name))) {
-      const container = state.get('containers', instance.container ?? '');
+      const container = containerOf(state, instance);
       const over = instance.done || !state.active;
       const host = container?.host ?? (over ? instance.lastHost : undefined) ?? null;
       yield { name: nameOf(instance), standing: standingOf(state, instance, container), host };

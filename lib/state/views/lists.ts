@@ -1,9 +1,11 @@
 // Each list is lazy and starts after a key, so a page costs what it holds.
 import type { ContainerView, Endpoint, InstanceView, RequestView } from '../../protocol/api.ts';
-import { containers, type Group, instances } from '../model/indexes.ts';
+import { asBound } from '../model/bound.ts';
+import { containers, type Index, instances } from '../model/indexes.ts';
 import { nameOf } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
+import { containerOf } from '../queries/links.ts';
 import { levelsOf } from '../queries/log-levels.ts';
 import { addressOf } from '../queries/references/addresses.ts';
 import { requestCommand } from './command-bodies.ts';
@@ -19,7 +21,7 @@ export type Keyed<T> = Generator<[key: string, item: T]>;
 /** Those that are wanted, and those that still hold a container. */
 export function* listInstances(state: State, filter: Filter): Keyed<InstanceView> {
   for (const [key, instance] of walk(state, instances.present, filter)) {
-    const container = state.get('containers', instance.container ?? '');
+    const container = containerOf(state, instance);
     const { role, index, attempt, lastHost = null } = instance;
     const { ready, host, ports, placement, memoryMb, vcores } = placeOf(container);
     yield [
@@ -52,12 +54,12 @@ export function* listRequests(state: State, filter: Filter): Keyed<RequestView> 
 
 export function* listEndpoints(state: State, filter: Filter): Keyed<Endpoint> {
   for (const [key, instance] of walk(state, instances.wanted, filter)) {
-    const container = state.get('containers', instance.container ?? '');
+    const container = containerOf(state, instance);
     if (!container?.ready) continue;
     const { role } = instance;
     yield [
       key,
-      { instance: nameOf(instance), role, host: container.host ?? '', ...addressOf(container) },
+      { instance: nameOf(instance), role, host: asBound(container).host, ...addressOf(container) },
     ];
   }
 }
@@ -85,14 +87,14 @@ export function* attemptsOf(state: State, instance: Instance): Generator<Contain
 /** By priority and then index. The key holds both, so paging survives the loss of either. */
 export function* walk(
   state: State,
-  group: (role: string) => Group<'instances'>,
+  indexFor: (role: string) => Index<'instances'>,
   { role, after }: Filter,
 ): Keyed<Instance> {
   const [priority = 0, index] = after?.split('.').map(Number) ?? [];
   for (const each of state.roles) {
     if (each.priority < priority || (role !== undefined && each.name !== role)) continue;
     const from = each.priority === priority ? index : undefined;
-    for (const instance of state.members(group(each.name), { after: from })) {
+    for (const instance of state.members(indexFor(each.name), { after: from })) {
       yield [`${each.priority}.${instance.index}`, instance];
     }
   }

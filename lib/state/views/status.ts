@@ -104,7 +104,7 @@ function roleStatus(state: State, role: Role, now: number, takenIn: number): Rol
   const watch = state.get('watches', name);
   return {
     desired,
-    waiting: state.active ? idle.reduce((sum, group) => sum + state.count(group(name)), 0) : 0,
+    waiting: state.active ? idle.reduce((sum, index) => sum + state.count(index(name)), 0) : 0,
     requested: state.count(instances.requested(name)),
     starting: inState('allocated') + inState('starting'),
     running: inState('running'),

@@ -3,11 +3,11 @@ import type { Wait } from '../../protocol/api.ts';
 import { remedyFor } from '../../spec/checks/expansion.ts';
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
-import { containers, type Group, hosts, instances } from '../model/indexes.ts';
+import { containers, hosts, type Index, instances } from '../model/indexes.ts';
 import { nameOf } from '../model/names.ts';
 import type { Role, Size } from '../model/records.ts';
 import type { State } from '../model/state.ts';
-import { currentDemand, demandOf } from '../queries/demand.ts';
+import { currentShape, demandOf } from '../queries/demand.ts';
 import { pinOf } from '../queries/eligibility.ts';
 import { fallbackOf, revisionFor } from '../queries/fallback.ts';
 import { gangHoldsLaunches, gangHoldsRequests } from '../queries/gang/holds.ts';
@@ -57,15 +57,15 @@ function heldUp(state: State, role: string, waits: Wait[]): Wait[] {
   });
 }
 
-/** One wait for a whole group, such as "web-0 and 2 more: waiting for ...". */
+/** One wait for a whole index, such as "web-0 and 2 more: waiting for ...". */
 function of(
   state: State,
-  group: Group<'instances' | 'containers'>,
+  index: Index<'instances' | 'containers'>,
   kind: Wait['kind'],
   words: string,
-  { until, count = state.count(group) }: { until?: number; count?: number } = {},
+  { until, count = state.count(index) }: { until?: number; count?: number } = {},
 ): Wait[] {
-  const first = state.first(group);
+  const first = state.first(index);
   if (!first || count <= 0) return [];
   const name = 'index' in first ? nameOf(first) : first.instance;
   const who = count > 1 ? `${name} and ${count - 1} more` : name;
@@ -190,7 +190,7 @@ function* forGrants(state: State, role: string, spec: RoleSpec, takenIn: number)
 }
 
 function* toRun(state: State, role: string): Generator<Wait> {
-  const unaddressed = containers.unaddressed(role, currentDemand(state, role)?.shape ?? '');
+  const unaddressed = containers.unaddressed(role, currentShape(state, role));
   yield* of(
     state,
     unaddressed,

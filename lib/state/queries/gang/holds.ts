@@ -3,7 +3,7 @@ import type { GangStatus } from '../../../protocol/api.ts';
 import { GANG_PORT } from '../../../spec/spec.ts';
 import { containers } from '../../model/indexes.ts';
 import type { State } from '../../model/state.ts';
-import { currentDemand } from '../demand.ts';
+import { currentShape } from '../demand.ts';
 import { missingPeer } from '../peers.ts';
 import { overflowIn } from '../references/lengths.ts';
 import {
@@ -60,7 +60,7 @@ export function gangHoldsLaunches(state: State, role: string): GangWait | undefi
 
 function lackOfWhole(state: State): string | undefined {
   for (const role of memberRoles(state)) {
-    const shape = currentDemand(state, role.name)?.shape ?? '';
+    const shape = currentShape(state, role.name);
     if (state.count(containers.unaddressed(role.name, shape)) > 0) {
       return `whose role ${role.name} has yet to get its addresses`;
     }

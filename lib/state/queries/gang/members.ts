@@ -29,12 +29,12 @@ export function sizeOf(state: State): number {
 
 /** Members whose container is in one of these states, or that have succeeded. */
 export function countIn(state: State, ...which: (Container['state'] | 'succeeded')[]): number {
-  const groups = memberRoles(state).flatMap(({ name }) =>
+  const indexes = memberRoles(state).flatMap(({ name }) =>
     which.map((each) =>
       each === 'succeeded' ? instances.succeeded(name) : containers.inState(name, each),
     ),
   );
-  return groups.reduce((sum, group) => sum + state.count(group), 0);
+  return indexes.reduce((sum, index) => sum + state.count(index), 0);
 }
 
 /** A member must try other hosts before its gang's timeout sends it back to ask for the same one. */

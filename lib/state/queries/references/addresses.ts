@@ -6,6 +6,7 @@ import { handouts, pastAddresses } from '../../model/indexes.ts';
 import { nameOf, sortable } from '../../model/names.ts';
 import type { Address, Container, Instance } from '../../model/records.ts';
 import type { State } from '../../model/state.ts';
+import { containerOf } from '../links.ts';
 
 export function addressOf({ address, host = '', ports = {} }: Container): Address {
   return { address: address ?? host, ports };
@@ -20,7 +21,7 @@ export function peerAddressOf(container: Container | undefined): Address | undef
 /** An instance keeps its address while it is down, and loses it when it is removed. */
 export function presentAddress(state: State, instance: Instance | undefined): Address | undefined {
   if (!instance?.wanted) return undefined;
-  return peerAddressOf(state.get('containers', instance.container ?? '')) ?? instance.lastAddress;
+  return peerAddressOf(containerOf(state, instance)) ?? instance.lastAddress;
 }
 
 /** The address that an instance had at the tick of a handout that names it. */

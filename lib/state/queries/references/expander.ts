@@ -5,7 +5,7 @@ import type { State } from '../../model/state.ts';
 import { addressesIn } from './handouts.ts';
 
 /** What a role runs at a revision. With no such handout, it has the present addresses. */
-export type Expander = (revision: number, role: string, handout: string) => Expanded;
+export type Expander = (revision: number, role: string, handout?: string) => Expanded;
 
 export function expanderFor(state: State): Expander {
   const addresses = new Map<string, string>();
@@ -17,7 +17,8 @@ export function expanderFor(state: State): Expander {
   };
   const roles = new Map<string, Expanded>();
   return (revision, role, handout) => {
-    const { tick = Infinity } = state.get('handouts', handout) ?? {};
+    const given = handout === undefined ? undefined : state.get('handouts', handout);
+    const tick = given?.tick ?? Infinity;
     const key = `${revision} ${role} ${tick}`;
     const spec = state.must('specs', String(revision));
     const expanded = roles.get(key) ?? expandRole(spec, role, (each) => lookUp(each, tick));

@@ -1,6 +1,7 @@
 // One pass over a role, for its check: whom to judge, and how far the role has got.
 import type { RoleProgress } from '../../../protocol/api.ts';
 import type { SlowSpec } from '../../../spec/spec.ts';
+import { asBound } from '../../model/bound.ts';
 import type { Draft } from '../../model/draft.ts';
 import { instances } from '../../model/indexes.ts';
 import { OUTAGE_WINDOWS } from '../../model/limits.ts';
@@ -8,6 +9,7 @@ import type { Container, Instance, Pace, Watch } from '../../model/records.ts';
 import { figure } from '../../model/slow/numbers.ts';
 import type { WorkerMetrics } from '../../model/slow/policy.ts';
 import { gangInPhase, gangWith } from '../gang/members.ts';
+import { containerOf } from '../links.ts';
 
 export interface Subject {
   instance: Instance;
@@ -34,7 +36,7 @@ export function survey(draft: Draft, role: string, watch: Watch, settings: SlowS
   const reporting: [Instance, Container][] = [];
   let [finished, finishedUnits] = [0, 0];
   for (const instance of draft.members(instances.wanted(role))) {
-    const container = draft.get('containers', instance.container ?? '');
+    const container = containerOf(draft, instance);
     if (container?.progress && container.state === 'running') reporting.push([instance, container]);
     if (instance.done !== 'succeeded' || instance.units === undefined) continue;
     finished += 1;
@@ -53,7 +55,7 @@ export function survey(draft: Draft, role: string, watch: Watch, settings: SlowS
 
   const subjects = new Map<string, Subject>();
   for (const [instance, container] of excused ? [] : working) {
-    const { progress, pace, host = '', instance: name = '' } = container;
+    const { progress, pace, host, instance: name } = asBound(container);
     if (!progress || !pace || progress.phase || now < warmAt(pace, settings)) continue;
     const { units, busyMs, total, at } = progress;
     const outage = OUTAGE_WINDOWS * settings.window;
@@ -74,8 +76,8 @@ export function survey(draft: Draft, role: string, watch: Watch, settings: SlowS
   }
 
   const containers = reporting.map(([, container]) => container);
-  const stalled = ({ instance = '' }: Container): boolean =>
-    (subjects.get(instance)?.metrics.stillMs ?? 0) >= settings.stallAfter;
+  const stalled = (container: Container): boolean =>
+    (subjects.get(asBound(container).instance)?.metrics.stillMs ?? 0) >= settings.stallAfter;
   const progress = sumUp(containers, stalled, finishedUnits);
   const count = containers.length + finished;
   return {
