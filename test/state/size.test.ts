@@ -10,7 +10,7 @@ test('a second review asks for nothing more', () => {
   expect(w.role().requested).toBe(1);
 });
 
-// A request is retired by its id, so a grant sends no cancel here or in any scenario below.
+// A request is retired by its id, so a grant sends no cancel here or in any test below.
 test('a grant is enough, and retires exactly one request (SLIDER-828)', () => {
   const w = app({ web: { instances: 2 } });
   expect(w.grant('web-0', 'a')).toEqual(['launch web-0/1']);

@@ -1,3 +1,4 @@
+// Takes the RM's grants: binds each to the instance that waits for it, or gives it back as surplus.
 import type { Placement } from '../../protocol/api.ts';
 import type { Grant } from '../../protocol/rm.ts';
 import { roleNamed } from '../../spec/schema/references.ts';
@@ -14,6 +15,7 @@ import { launchIfPossible } from './launch.ts';
 import { release } from './release.ts';
 import { cancel } from './requests.ts';
 
+/** Handles a grant, which may be a repeat, or come after its container's end. */
 export function onAllocated(draft: Draft, grant: Grant): void {
   const known = draft.get('containers', grant.container);
   if (known?.host !== undefined) return void takeAddress(draft, known, grant);
@@ -39,7 +41,10 @@ export function onAllocated(draft: Draft, grant: Grant): void {
   launchIfPossible(draft, container);
 }
 
-/** From a repeat of the grant. The review launches whatever was waiting for it. */
+/**
+ * Takes a pending address from a repeat of the grant. The review launches whatever was waiting for
+ * it.
+ */
 export function takeAddress(draft: Draft, known: Container, grant: Grant): Container {
   if (!known.addressPending || grant.addressPending || known.endedIn !== undefined) return known;
   const instance = instanceOf(draft, known);
@@ -68,12 +73,17 @@ function onAllocatedAfterEnding(draft: Draft, grant: Grant, found: Match | undef
   draft.note('allocated', `${grant.container} had ended before it reached ${name}.`, name);
 }
 
-/** The RM has spent the instance's request on a container that is of no use. */
+/**
+ * Drops a request that the RM has spent on a container of no use, so that the review opens another.
+ */
 export function askAgain(draft: Draft, instance: Instance): void {
   draft.patch('instances', nameOf(instance), { request: undefined });
 }
 
-/** `poses` names the instance that the container runs as, if it runs at all. */
+/**
+ * Records a grant as surplus, and releases it. `poses` names the instance that the container runs
+ * as, if it runs at all.
+ */
 export function giveBack(draft: Draft, grant: Grant, because: string, poses?: string): void {
   const container = record(draft, grant, { poses });
   draft.patchApp({ surplus: draft.app.surplus + 1 });

@@ -15,11 +15,15 @@ type Verdict = Pick<Answer, 'state' | 'result' | 'error' | 'lapse'>;
 
 const utf8 = new TextEncoder();
 
+/** Returns the size of a value as JSON in UTF-8. */
 export function jsonBytes(value: unknown): number {
   return utf8.encode(JSON.stringify(value)).length;
 }
 
-/** One message after another, so that every container gets them in the order of their sending. */
+/**
+ * Opens an answer for each instance that a message has yet to reach. It takes one message after
+ * another, so that every container gets them in the order of their sending.
+ */
 export function reachInstances(draft: Draft): void {
   for (const message of draft.budgeted(draft.members(messages.sending()))) {
     const { id } = message;
@@ -57,6 +61,7 @@ function ask(draft: Draft, { id, name }: Message, instance: Instance): Answer {
   return { ...row, ...(inherited ? { state: 'succeeded' } : lapsed('no-container')) };
 }
 
+/** Fails the pending answers of each message that is past its deadline. */
 export function expireMessages(draft: Draft): void {
   for (const { id, deadline } of draft.budgeted(draft.members(messages.pending()))) {
     if (deadline > draft.now) return;
@@ -66,10 +71,12 @@ export function expireMessages(draft: Draft): void {
   }
 }
 
+/** Fails every answer that is awaited from a container. */
 export function giveUpOnAnswers(draft: Draft, container: string, lapse: Lapse): void {
   for (const key of draft.keys(answers.awaitedFrom(container))) conclude(draft, key, lapsed(lapse));
 }
 
+/** Records a worker's answer, if it is still awaited. */
 export function onAnswered(draft: Draft, event: EventOf<'answered'>): void {
   for (const key of draft.keys(answers.awaitedFrom(event.container))) {
     if (draft.must('answers', key).message !== event.message) continue;

@@ -5,6 +5,7 @@ import type { Draft } from '../model/draft.ts';
 import { MAX_CHECKPOINT_ENTRIES, PAGE_CHARS } from '../model/limits.ts';
 import type { State } from '../model/state.ts';
 
+/** Stores an entry of the checkpoint, or deletes one that has no value. */
 export function putEntry(draft: Draft, { key, value }: CheckpointEntry): void {
   if (value === undefined) return draft.delete('checkpoint', key);
   draft.put('checkpoint', key, value);
@@ -13,6 +14,7 @@ export function putEntry(draft: Draft, { key, value }: CheckpointEntry): void {
   }
 }
 
+/** Returns the page of the checkpoint that follows the key `after`. */
 export function checkpointAfter(state: State, after?: string): Omit<ResumeReply, 'queue'> {
   const checkpoint: ResumeReply['checkpoint'] = [];
   let chars = 0;

@@ -8,7 +8,10 @@ import type { State } from '../model/state.ts';
 import { volumeIn } from '../queries/data.ts';
 import type { Demand } from '../queries/demand.ts';
 
-/** Of one instance. The earliest are kept, as they are the likeliest to hold what matters. */
+/**
+ * The most hosts with data left behind that an instance remembers. The earliest are kept, as they
+ * are the likeliest to hold what matters.
+ */
 const NAMED_HOSTS = 5;
 
 /**
@@ -55,7 +58,9 @@ export function onDataMissing(draft: Draft, { id, instance, host, launch }: Cont
   draft.note('data', text, instance);
 }
 
-/** Where the instance has data once this container of it has ended, if the container changes that. */
+/**
+ * Where the instance has data once this container of it has ended, if the container changes that.
+ */
 export function dataAfter(
   state: State,
   container: Container,
@@ -66,7 +71,9 @@ export function dataAfter(
   return spec.roles[role]?.data ? { dataHost: host, dataVolume: volumeIn(spec, role) } : {};
 }
 
-/** Takes missing data off status. Only a user's restart does that, as an update may be automatic. */
+/**
+ * Takes missing data off status. Only a user's restart does that, as an update may be automatic.
+ */
 export function acceptData(draft: Draft, instance: Instance): void {
   draft.patch('instances', nameOf(instance), { dataLeftOn: undefined, dataLostOn: undefined });
 }

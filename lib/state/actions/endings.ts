@@ -29,9 +29,6 @@ import { failRoll, updateOf } from './roll-endings.ts';
 import { chargeHost } from './strikes.ts';
 import { count } from './tally.ts';
 
-/** The exit codes of a process that SIGKILL or SIGTERM ended. */
-const [SIGKILLED, SIGTERMED] = [137, 143];
-
 /** All that is worked out about an ending before its consequences are written. */
 interface Judgement extends Story {
   kind: EndingKind;
@@ -144,7 +141,9 @@ function countEnding(
   if (counter === 'failed' || daemonized) draft.put('lastFailures', role, story);
 }
 
-/** Holds the ending against the roll, the host, and the gang or the role. The last may end the run. */
+/**
+ * Holds the ending against the roll, the host, and the gang or the role. The last may end the run.
+ */
 function chargeEnding(draft: Draft, judgement: Judgement, { cause }: Ending): void {
   const { kind, live, instance, spec, short, finished, ganged, failure, headline } = judgement;
   if (!spec) return;
@@ -179,6 +178,7 @@ function blameOf(
   return isBlamed(draft, instance.role, container.host) ? 'host' : undefined;
 }
 
+/** Returns the fields that an ending sets in a container's record. */
 export function endingFields(draft: Draft, ending: Ending): Partial<Container> {
   return {
     state: ending.lost ? 'lost' : 'ended',
@@ -191,7 +191,7 @@ export function endingFields(draft: Draft, ending: Ending): Partial<Container> {
   };
 }
 
-/** Done, replaced at once, or replaced after a wait. */
+/** Decides whether the instance is done, replaced at once, or replaced after a wait. */
 function fateOf(
   draft: Draft,
   instance: Instance,

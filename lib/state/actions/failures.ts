@@ -9,7 +9,10 @@ import { endRun } from './run.ts';
 import { chargeHost } from './strikes.ts';
 import { chargeRole, count } from './tally.ts';
 
-/** `spent` is why it fails the app even if the role's own limits allow it. */
+/**
+ * Counts a failure against its host and its role, and ends the run if it is one too many. `spent`
+ * is why it fails the app even if the role's own limits allow it.
+ */
 export function charge(draft: Draft, failure: Failure, spent?: string): void {
   const { role, instance, host, short, story, blame } = failure;
   const spec = draft.roleSpec(role);

@@ -1,3 +1,4 @@
+// A user's order to change the sizes of roles. The review then adds and removes the instances.
 import type { FlexCall } from '../../protocol/api.ts';
 import { sizeFault } from '../../spec/schema/gang.ts';
 import { MAX_INSTANCES } from '../../spec/schema/limits.ts';
@@ -5,6 +6,7 @@ import type { Draft } from '../model/draft.ts';
 import { knownInstance, knownRole, refusal } from '../queries/known.ts';
 import { remove } from './resize.ts';
 
+/** Sets the roles' desired sizes, and removes the instances that the call names. */
 export function flex(draft: Draft, call: FlexCall): void {
   const sizes = new Map<string, number>();
   for (const name of new Set(call.remove)) {
@@ -34,6 +36,7 @@ export function flex(draft: Draft, call: FlexCall): void {
   checkSize(draft);
 }
 
+/** Refuses a change that has left the app with more instances than the limit. */
 export function checkSize(draft: Draft): void {
   const total = draft.roles.reduce((sum, role) => sum + role.desired, 0);
   if (total <= MAX_INSTANCES) return;

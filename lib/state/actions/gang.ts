@@ -32,6 +32,7 @@ const STEPS = [
   ['stopping', stop],
 ] as const;
 
+/** Moves the gang through its phases, as far as its members allow. */
 export function steerGang(draft: Draft): void {
   if (!draft.spec.gang) return draft.delete('gang', '');
   for (const [phase, step] of STEPS) {
@@ -41,6 +42,7 @@ export function steerGang(draft: Draft): void {
   if ((gangOf(draft)?.retryAt ?? Infinity) <= draft.now) update(draft, { retryAt: undefined });
 }
 
+/** What the gang needs to know of the end of a member's container. */
 export interface MemberEnding {
   role: string;
   headline: string;
@@ -51,7 +53,10 @@ export interface MemberEnding {
   failure?: Failure;
 }
 
-/** For any ending of a member but a job's success. */
+/**
+ * Stops the gang for a member's ending, or excuses the failure that stopped it. It is called for
+ * any ending but a job's success.
+ */
 export function onMemberEnded(draft: Draft, ending: MemberEnding): void {
   const gang = gangWith(draft, ending.role);
   if (gang?.phase === 'running') {
@@ -70,7 +75,10 @@ export function onMemberEnded(draft: Draft, ending: MemberEnding): void {
   }
 }
 
-/** A member that hangs costs its gang a restart, or one that never gets ready would restart for ever. */
+/**
+ * Stops the gang for a member that hangs. A member that hangs costs its gang a restart, or one that
+ * never gets ready would restart for ever.
+ */
 export function stopForHang(draft: Draft, container: Container, story: string): void {
   const { role, instance } = asBound(container);
   const gang = gangWith(draft, role);

@@ -34,7 +34,10 @@ function lastChangeOf(state: State, { role, index }: Reference): number {
   return state.get('instances', nameOf({ role, index }))?.addressTick ?? 0;
 }
 
-/** Called once a container has been released or has ended, and so holds its handout no more. */
+/**
+ * Marks a container's handout as dropped if no other holds it. It must be called after the
+ * container is recorded as released or ended, or that one still counts as a holder.
+ */
 export function letGo(draft: Draft, { launch }: Container): void {
   const key = launch?.handout;
   if (key === undefined) return;

@@ -4,6 +4,7 @@ import { containers, hosts } from '../model/indexes.ts';
 import { HOST_LOST_AFTER_MS, MAX_HOSTS } from '../model/limits.ts';
 import { roleOnHost } from '../model/names.ts';
 
+/** Records a host that a grant names. If the host is unusable, the time until it is lost begins. */
 export function noteGrantOn(draft: Draft, name: string): void {
   const host = draft.get('hosts', name);
   if (!host && makeRoom(draft)) draft.put('hosts', name, { usable: true, reported: false });
@@ -12,7 +13,10 @@ export function noteGrantOn(draft: Draft, name: string): void {
   }
 }
 
-/** Hosts come and go for ever on an elastic cluster, so one that has gone makes way. */
+/**
+ * Returns whether another host can be recorded. Hosts come and go for ever on an elastic cluster,
+ * so one that has gone makes way.
+ */
 export function makeRoom(draft: Draft): boolean {
   if (draft.size('hosts') < MAX_HOSTS) return true;
   for (const name of draft.keys(hosts.unusable())) {

@@ -1,3 +1,4 @@
+// Launches granted containers, once their gang and their peers' addresses allow it.
 import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
@@ -43,6 +44,7 @@ function callOffOverflowing(draft: Draft, role: string): void {
   }
 }
 
+/** Opens the launch of a granted container, unless it must wait. The review then tries again. */
 export function launchIfPossible(draft: Draft, container: Container): void {
   const { id, role, host, shape, addressPending } = asBound(container);
   const instance = instanceOf(draft, container);
@@ -60,7 +62,10 @@ export function launchIfPossible(draft: Draft, container: Container): void {
   arrive(draft, container);
 }
 
-/** Ends what held for an instance between two launches. A grant is too early: a gang may give it back. */
+/**
+ * Ends what held for an instance between two launches. A grant is too early: a gang may give it
+ * back.
+ */
 export function arrive(draft: Draft, container: Container): void {
   const { instance, host } = asBound(container);
   if (draft.must('instances', instance).leaving === host) {
@@ -70,6 +75,7 @@ export function arrive(draft: Draft, container: Container): void {
   draft.patch('instances', instance, over);
 }
 
+/** Returns the record of a launch of the role on a revision, without its addresses and data. */
 export function launchOf(draft: Draft, name: string, revision = draft.app.revision): Launch {
   const role = draft.must('roles', name);
   const spec = draft.roleSpec(name) && draft.must('specs', String(revision)).roles[name];

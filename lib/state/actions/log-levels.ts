@@ -8,7 +8,10 @@ import { bytesOf, type State } from '../model/state.ts';
 import { refusal } from '../queries/known.ts';
 import { APP, type Levels, levelsOver } from '../queries/log-levels.ts';
 
-/** No changes at all remove every level. */
+/**
+ * Sets log levels for the instance, role or app that a message is for. An empty list of changes
+ * removes every level.
+ */
 export function setLevels(draft: Draft, to: MessageCall, changes: Levels): void {
   const scope = to.instance ?? to.role ?? APP;
   const role = draft.get('instances', scope)?.role;

@@ -7,7 +7,10 @@ import type { PastSize } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { checkSize } from './flex.ts';
 
-/** Called before the next revision changes any size. */
+/**
+ * Records the sizes of roles that have been flexed. It must be called before the next revision
+ * changes any size.
+ */
 export function rememberSizes(draft: Draft): void {
   const flexed = Object.entries(draft.spec.roles).flatMap(([name, spec]): [string, PastSize][] => {
     const { desired } = draft.must('roles', name);
@@ -31,7 +34,9 @@ function gapsOf(state: State, role: string): number[] | undefined {
   return gaps;
 }
 
-/** Restores the size that each role had under `revision`, if the revision that `failed` changed it. */
+/**
+ * Restores the size that each role had under `revision`, if the revision that `failed` changed it.
+ */
 export function restoreSizes(draft: Draft, revision: number, failed: number): void {
   const sizes = draft.get('pastSizes', String(revision)) ?? {};
   for (const [name, size] of Object.entries(sizes)) {

@@ -14,10 +14,10 @@ type Report = EventOf<'progress'>;
 /** Batches come once a window, give or take, and one that is a little early must still close it. */
 const WHOLE_WINDOW = 0.75;
 
-/** Of a window: how long a check waits for the rest of a round of reports. */
+/** The share of a window for which a check waits for the rest of a round of reports. */
 const GATHERING = 0.1;
 
-/** Returns the reason, if the report is refused. */
+/** Records a worker's report of progress. Returns the reason, if the report is refused. */
 export function onProgress(draft: Draft, container: Container, report: Report): string | undefined {
   const { id, role, progress: last } = container;
   if (container.endedIn !== undefined || role === undefined) {
@@ -36,7 +36,10 @@ export function onProgress(draft: Draft, container: Container, report: Report): 
   return undefined;
 }
 
-/** Only progress sets this timer, so a role that reports none costs nothing. */
+/**
+ * Sets the time of the role's next slow check. Only progress sets this timer, so a role that
+ * reports none costs nothing.
+ */
 export function scheduleCheck(draft: Draft, role: string): void {
   const watch = draft.get('watches', role) ?? { dueAt: 0, suspects: {}, verdicts: [] };
   const window = draft.roleSpec(role)?.slow.window;

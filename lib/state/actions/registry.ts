@@ -2,12 +2,15 @@
 import { MAX_GROUPS, MAX_RANKS, type Rank, type RegistryNews } from '../../protocol/registry.ts';
 import type { Draft } from '../model/draft.ts';
 
-/** `emptied` stays, or each new sidecar would have history call the same groups empty again. */
+/**
+ * Clears the ranks and the workers' groups. `emptied` stays, or each new sidecar would have history
+ * call the same groups empty again.
+ */
 export function forgetRegistry(draft: Draft): void {
   draft.clear('ranks', 'workerGroups');
 }
 
-/** Returns the reason, if the report is refused. */
+/** Records a rank. Returns the reason, if the report is refused. */
 export function onRank(draft: Draft, rank: Rank): string | void {
   const key = String(rank.rank);
   if (!draft.get('ranks', key) && draft.size('ranks') >= MAX_RANKS) {
@@ -16,7 +19,10 @@ export function onRank(draft: Draft, rank: Rank): string | void {
   draft.put('ranks', key, rank);
 }
 
-/** Returns the reason, if the report is refused. */
+/**
+ * Records a group's counts, and tells history when it has no live member. Returns the reason, if
+ * the report is refused.
+ */
 export function onGroup(draft: Draft, news: RegistryNews['groups'][number]): string | void {
   const { group, live, finished, crashed } = news;
   if (!draft.get('workerGroups', group) && draft.size('workerGroups') >= MAX_GROUPS) {

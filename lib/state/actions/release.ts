@@ -1,3 +1,4 @@
+// Opens the commands that ask the RM to end containers.
 import { GANG_PORT } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
 import { UNKNOWN_GRACE_MS } from '../model/limits.ts';
@@ -36,11 +37,12 @@ export function release(
   return graceMs + (delayMs ?? 0);
 }
 
+/** Returns how long a container's open release may take: its drain and then its grace. */
 export function stopTimeOf({ release }: Container): number {
   return (release?.delayMs ?? 0) + (release?.graceMs ?? 0);
 }
 
-/** For a container that we count as ended, but that the RM may still hold. */
+/** Releases a container that we count as ended, but that the RM may still hold. */
 export function releaseEnded(draft: Draft, id: string): void {
   const container = draft.must('containers', id);
   if (container.release) return;

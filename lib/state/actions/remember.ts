@@ -1,3 +1,4 @@
+// What outlives a container: its instance's last host, address and data, and its role's hosts.
 import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { roleOnHost } from '../model/names.ts';
@@ -16,7 +17,10 @@ interface Outcome {
   short: boolean;
 }
 
-/** What an instance keeps of a container that has ended. Its role's history is updated too. */
+/**
+ * Returns the fields that an instance keeps of a container that has ended. It also records that the
+ * role has used the host.
+ */
 export function remember(
   draft: Draft,
   instance: Instance,

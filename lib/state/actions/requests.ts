@@ -1,9 +1,11 @@
+// Opens and cancels an instance's request for a container. The review chooses the hosts.
 import type { Placement } from '../../protocol/api.ts';
 import type { Draft } from '../model/draft.ts';
 import { nameOf, requestId } from '../model/names.ts';
 import type { Instance } from '../model/records.ts';
 import type { Demand } from '../queries/demand.ts';
 
+/** The hosts that a request asks for, and how firmly. */
 export interface Where {
   placement: Placement;
   hosts: string[];
@@ -40,6 +42,10 @@ export function ask(draft: Draft, instance: Instance, demand: Demand, where: Whe
   draft.note('request', `Asking for a container for ${name} ${where.words}.`, name);
 }
 
+/**
+ * Cancels the instance's request and returns its new record. History tells of it only if `because`
+ * is given.
+ */
 export function cancel(draft: Draft, instance: Instance, because?: string): Instance {
   const name = nameOf(instance);
   const openedIn = instance.request?.openedIn ?? draft.version;

@@ -1,3 +1,4 @@
+// Adds and removes instances until a role has its desired size, and forgets a dropped role.
 import type { Draft } from '../model/draft.ts';
 import { containers, handouts, instances } from '../model/indexes.ts';
 import { tablesKeyedByRole } from '../model/lifetimes.ts';
@@ -57,6 +58,7 @@ function* missingIndexes(state: State, role: Role): Generator<number> {
   }
 }
 
+/** Takes an instance out of its role, and cancels its request or releases its container. */
 export function remove(draft: Draft, instance: Instance, because: string): void {
   const name = nameOf(instance);
   if (instance.request) cancel(draft, instance, because);
@@ -76,7 +78,7 @@ export function remove(draft: Draft, instance: Instance, because: string): void 
   });
 }
 
-/** A role that has left the spec stays in the state until its last container has ended. */
+/** Deletes the rows of a role that has left the spec, once its last container has ended. */
 export function forgetIfDrained(draft: Draft, { name }: Role): void {
   if (draft.roleSpec(name) || draft.count(containers.inState(name, 'releasing')) > 0) return;
   for (const key of draft.budgeted(draft.keys(instances.retired(name)))) {

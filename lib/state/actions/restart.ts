@@ -1,3 +1,4 @@
+// Restarts instances, and begins the rolls that replace a role's containers a batch at a time.
 import type { RestartCall } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import type { Draft } from '../model/draft.ts';
@@ -53,7 +54,10 @@ function abandonMove(draft: Draft, instance: Instance): void {
   draft.patch('instances', nameOf(instance), { ...back, vacatedIn: draft.version });
 }
 
-/** One that is under way goes on, and keeps its way back. */
+/**
+ * Begins a roll of the role. One that is under way goes on, and keeps the revision that it would go
+ * back to.
+ */
 export function beginRoll(
   draft: Draft,
   name: string,
@@ -71,6 +75,7 @@ export function beginRoll(
   });
 }
 
+/** Lets every roll that has failed or paused go on. */
 export function resumeRolls(draft: Draft): void {
   for (const { name, roll } of draft.roles) {
     if (!roll?.failure) continue;
@@ -129,7 +134,9 @@ export function reach(draft: Draft, instance: Instance, move: boolean, because?:
   if (container) draft.patch('containers', container.id, { replaced: true });
 }
 
-/** Moves an instance between the two revisions of an update. A request made for the other is void. */
+/**
+ * Moves an instance between the two revisions of an update. A request made for the other is void.
+ */
 function setBehind(draft: Draft, instance: Instance, behind: boolean): void {
   if (!!instance.behind === behind) return;
   const name = nameOf(instance);
@@ -139,6 +146,10 @@ function setBehind(draft: Draft, instance: Instance, behind: boolean): void {
   draft.patch('instances', name, { vacatedIn: draft.version });
 }
 
+/**
+ * Releases the instance's container and clears its back-off. With `move`, its next container avoids
+ * the host.
+ */
 export function restartInstance(
   draft: Draft,
   instance: Instance,
@@ -161,7 +172,10 @@ export function restartInstance(
   });
 }
 
-/** The host that a move is to leave. A grant that was never launched has not taken the instance there. */
+/**
+ * The host that a move is to leave. A grant that was never launched has not taken the instance
+ * there.
+ */
 function hostOf(draft: Draft, instance: Instance): string | undefined {
   const { lastHost, leaving } = instance;
   const { launch, host } = containerOf(draft, instance) ?? {};

@@ -21,6 +21,7 @@ import { rememberSizes } from './past-sizes.ts';
 import { beginRoll, resumeRolls } from './restart.ts';
 import { beginRun } from './run.ts';
 
+/** A spec to apply, and the conditions on applying it. */
 export interface Revision {
   spec: Spec;
   /** The id of the first run, should this create the app. */
@@ -31,11 +32,15 @@ export interface Revision {
   ifNoneMatch?: string[];
 }
 
-/** Events do not change it, and it never recurs, even for another app of the same name. */
+/**
+ * Returns the spec's ETag. Events do not change it, and it never recurs, even for another app of
+ * the same name.
+ */
 export function etagOf(state: State): string | undefined {
   return state.exists ? `"${state.app.revision}-${state.app.revisedIn}"` : undefined;
 }
 
+/** Returns the step that creates the app or changes its spec. Its result is the plan. */
 export function revise({ spec: given, run, ...conditions }: Revision): Step<Plan> {
   return (draft) => {
     const before = draft.build();
@@ -103,7 +108,9 @@ function checkLiveChange(old: Spec, spec: Spec): void {
   }
 }
 
-/** An RM may name a role by its priority alone, so one role's is never another's in the same run. */
+/**
+ * An RM may name a role by its priority alone, so one role's is never another's in the same run.
+ */
 function withPriorities(state: State, spec: Spec): Spec {
   const live = state.exists && state.app.endedAt === undefined;
   const taken = new Map<number, string>();

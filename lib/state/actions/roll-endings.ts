@@ -7,7 +7,10 @@ import { fallbackOf, isOnTrial } from '../queries/fallback.ts';
 import { gangWith, memberRoles } from '../queries/gang/members.ts';
 import { editionOf, templateIn } from '../queries/template.ts';
 
-/** The role whose update answers for the container's failure: its own, or a fellow member's of its gang. */
+/**
+ * The role whose update answers for the container's failure: its own, or a fellow member's of its
+ * gang.
+ */
 export function updateOf(state: State, instance: Instance, container: Container): Role | undefined {
   const role = state.must('roles', instance.role);
   const { launch } = container;

@@ -1,3 +1,4 @@
+// Goes back to an earlier spec, at a user's order or after a failed update.
 import type { RollbackCall } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import type { Spec } from '../../spec/spec.ts';

@@ -1,3 +1,4 @@
+// Begins a run of an app, and begins its end.
 import type { FinalState } from '../../protocol/rm.ts';
 import type { Draft } from '../model/draft.ts';
 import { tablesEndingWith } from '../model/lifetimes.ts';
@@ -10,7 +11,10 @@ import { rememberIfUnfinished } from './unfinished.ts';
 
 type Lasting = Pick<App, 'name' | 'revision' | 'createdIn' | 'revisedIn'>;
 
-/** Begins a run. Sizes, gaps, last hosts and ports, the role history and settled messages carry over. */
+/**
+ * Begins a run. Sizes, gaps, last hosts and ports, the role history and settled messages carry
+ * over.
+ */
 export function beginRun(draft: Draft, lasting: Lasting, run: string): void {
   const { name, revision, createdIn, revisedIn } = lasting;
   const { cluster } = draft.must('specs', String(revision));

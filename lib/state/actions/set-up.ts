@@ -8,6 +8,7 @@ import { rollingAhead } from '../queries/role-order.ts';
 import { isSetUpPending } from '../queries/set-up.ts';
 import { cancel } from './requests.ts';
 
+/** Makes a rolling job's instances run again if they failed, or succeeded with another template. */
 export function redoSetUp(draft: Draft, role: Role, roll: Roll): void {
   const { name, template } = role;
   // Under `restart: never`, an instance that failed the update waits until the update goes on.

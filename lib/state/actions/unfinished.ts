@@ -8,6 +8,10 @@ import { KEPT_RUNS } from '../model/limits.ts';
 import { sortable } from '../model/names.ts';
 import type { State } from '../model/state.ts';
 
+/**
+ * Records the ended run if it has open releases. It must be called before its containers are
+ * cleared.
+ */
 export function rememberIfUnfinished(draft: Draft): void {
   const { run, state, rmEnded, startedIn } = draft.app;
   if (rmEnded || !isFinal(state) || draft.count(containers.endedUnreleased()) === 0) return;
@@ -17,7 +21,10 @@ export function rememberIfUnfinished(draft: Draft): void {
   }
 }
 
-/** Of a run that we know nothing of we cannot say this, as the store may have been lost. */
+/**
+ * Refuses a call for an unfinished run, and tells the RM to stop what is left. A run that is simply
+ * unknown is not refused here, as the store may have been lost.
+ */
 export function refuseIfUnfinished(state: State, run: string): void {
   for (const [, each] of state.rows('unfinished')) {
     if (each.run !== run) continue;

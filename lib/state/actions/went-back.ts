@@ -13,7 +13,10 @@ import { beginRoll } from './restart.ts';
 /** Stands for the template of a container whose launch nobody remembers. It equals no digest. */
 const UNKNOWN_TEMPLATE = 'unknown';
 
-/** An RM that started after the loss cannot tell of it, but its containers' requests can. */
+/**
+ * Returns whether an inventory shows that the store has lost commits. An RM that started after the
+ * loss cannot tell of it, but its containers' requests can.
+ */
 export function showsLoss(state: State, { wentBack, containers }: EventOf<'inventory'>): boolean {
   return wentBack === true || containers.some((entry) => isFromLostCommits(state, entry));
 }

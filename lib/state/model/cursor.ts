@@ -1,3 +1,4 @@
+// The cursor that an RM sends with each call, to say which commands it has had.
 import { versionOfCommand } from './indexes.ts';
 
 /** How far through the commands an RM has been. */
@@ -8,16 +9,18 @@ export interface Cursor {
   after?: string;
 }
 
+/** Returns the cursor as the text that an RM is given. */
 export function formatCursor({ base, after }: Cursor): string {
   return after === undefined ? String(base) : `${base}.${after}`;
 }
 
+/** Reads a cursor from an RM. Text that is missing or malformed gives `undefined`. */
 export function parseCursor(text: string | null | undefined): Cursor | undefined {
   const [, base, after] = /^(\d{1,15})(?:\.(\d{16}.*))?$/.exec(text ?? '') ?? [];
   return base === undefined ? undefined : { base: Number(base), after };
 }
 
-/** The last version of which the RM has had every command. */
+/** Returns the last version of which the RM has had every command. */
 export function coveredBy(cursor: Cursor | undefined): number {
   if (!cursor) return 0;
   return cursor.after === undefined ? cursor.base : versionOfCommand(cursor.after) - 1;

@@ -1,3 +1,5 @@
+// The draft of a commit: the one thing that a step or a review writes to. It logs each change and
+// each history entry, and measures them against the commit's budget.
 import { COMMIT_BUDGET_BYTES } from './limits.ts';
 import type { App, Change, Reason, Table, Tables } from './records.ts';
 import { POLICIES } from './slow/policies.ts';
@@ -35,11 +37,12 @@ export class Draft extends Builder {
     super(base, base.version + 1);
   }
 
+  /** Whether any write has changed a row. */
   get changed(): boolean {
     return this.#log.length > 0;
   }
 
-  /** Grows with every write, so a caller can tell whether what it ran did anything. */
+  /** The number of changes so far, by which a caller can tell whether what it ran did anything. */
   get writes(): number {
     return this.#log.length;
   }
@@ -49,7 +52,7 @@ export class Draft extends Builder {
     return this.#spent >= COMMIT_BUDGET_BYTES;
   }
 
-  /** Only each row's last change, in an order that gives the same state. */
+  /** Each row's last change, in an order that gives the same state. */
   get changes(): Change[] {
     return this.#lastOfEachRow().map(({ change }) => change);
   }
@@ -64,6 +67,7 @@ export class Draft extends Builder {
     this.#record([table, key, record] as Change);
   }
 
+  /** Changes some fields of a row and returns the new record. It throws if there is no such row. */
   patch<T extends Table>(table: T, key: string, fields: Partial<Tables[T]> & object): Tables[T] {
     const old = this.must(table, key);
     // Many patches clear what is clear already, and a put would turn both records into JSON to see that.
@@ -85,13 +89,16 @@ export class Draft extends Builder {
     for (const table of tables) this.#record([table]);
   }
 
+  /** Adds an entry to the app's history. */
   note(kind: Reason['kind'], text: string, instance?: string): void {
     const reason = { kind, text, instance, ...(this.#by && { by: this.#by }) };
     this.reasons.push(reason);
     this.#spent += bytesOf(JSON.stringify(reason));
   }
 
-  /** What `decide` notes is put down to that token or, with none, to Herdwick itself. */
+  /**
+   * Runs `decide`, and puts what it notes down to the token `by` or, with none, to Herdwick itself.
+   */
   actFor<T>(by: string | undefined, decide: () => T): T {
     const before = this.#by;
     this.#by = by;

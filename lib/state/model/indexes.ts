@@ -1,5 +1,6 @@
-// The state's indexes: sorted sets of rows, such as a role's ready containers. They are derived from the records and never stored, so a count
-// cannot drift from what it counts, and a step finds its work without looking at the rest.
+// The state's indexes: sorted sets of rows, such as a role's ready containers. They are derived
+// from the records and never stored, so a count cannot drift from what it counts, and a step finds
+// its work without looking at the rest. To add one, name it below and yield it in `MEMBERSHIPS`.
 import { asBound } from './bound.ts';
 import { indexOf, messageOrder, nameOf, roleIn, sortable } from './names.ts';
 import type {
@@ -13,12 +14,16 @@ import type {
   Tables,
 } from './records.ts';
 
-/** A sorted set of the keys of rows in table `T`. */
+/**
+ * The name of an index, which is a sorted set of the keys of rows in table `T`. It is unrelated to
+ * an instance's `index`, the number in its name.
+ */
 export type Index<T extends Table = Table> = string & { readonly table: T };
 
 /** Where a row sorts in an index. */
 export type Order = string | number;
 
+/** A row's place in one index. */
 export type Membership = [Index, Order];
 
 function named<T extends Table, Parts extends (string | number)[] = []>(
@@ -36,6 +41,7 @@ function named<T extends Table, Parts extends (string | number)[] = []>(
   };
 }
 
+/** Returns the table whose rows an index holds. */
 export function tableOf<T extends Table>(index: Index<T>): T {
   return index.slice(0, index.indexOf(' ')) as T;
 }
@@ -43,7 +49,10 @@ export function tableOf<T extends Table>(index: Index<T>): T {
 type ByRole = [role: string];
 type ByRoleAnd = [role: string, key: string];
 
-/** In order of index, unless a comment says otherwise. */
+/**
+ * The indexes of instances. Each is in order of the instance's number, unless its comment says
+ * otherwise.
+ */
 export const instances = {
   wanted: named<'instances', ByRole>('instances', 'wanted'),
   /** Wanted, or still holding a container. The rest are retired. */
@@ -83,7 +92,7 @@ export const instances = {
   insistingOn: named<'instances', ByRoleAnd>('instances', 'insistingOn'),
   /** Has no container, and had its last one on this host. */
   awayFrom: named<'instances', ByRoleAnd>('instances', 'awayFrom'),
-  /** These five by time. */
+  /** This index and the next four are in order of time. */
   expected: named('instances', 'expected'),
   unmet: named('instances', 'unmet'),
   shunning: named('instances', 'shunning'),
@@ -92,7 +101,7 @@ export const instances = {
   commands: named('instances', 'commands'),
 };
 
-/** In order of id, unless a comment says otherwise. */
+/** The indexes of containers. Each is in order of id, unless its comment says otherwise. */
 export const containers = {
   /** Neither ended nor lost. */
   live: named('containers', 'live'),
@@ -110,7 +119,7 @@ export const containers = {
   withPort: named<'containers', ByRoleAnd>('containers', 'withPort'),
   /** Allocated under this shape, and not yet launched. */
   shaped: named<'containers', ByRoleAnd>('containers', 'shaped'),
-  /** The same, but with no address yet. */
+  /** Allocated under this shape, and still without an address. */
   unaddressed: named<'containers', ByRoleAnd>('containers', 'unaddressed'),
   ofTemplate: named<'containers', ByRoleAnd>('containers', 'ofTemplate'),
   /** By edition, and then index. */
@@ -118,7 +127,7 @@ export const containers = {
   /** By index. */
   given: named<'containers', [handout: string, 'ready' | 'unready']>('containers', 'given'),
   launching: named<'containers', [revision: number]>('containers', 'launching'),
-  /** These three by time. */
+  /** This index and the next two are in order of time. */
   ended: named('containers', 'ended'),
   endedUnreleased: named('containers', 'endedUnreleased'),
   hanging: named('containers', 'hanging'),
@@ -127,15 +136,16 @@ export const containers = {
   commands: named('containers', 'commands'),
 };
 
+/** The indexes of hosts, in order of name unless a comment says otherwise. */
 export const hosts = {
   usable: named('hosts', 'usable'),
   unusable: named('hosts', 'unusable'),
   labelled: named<'hosts', [label: string]>('hosts', 'labelled'),
-  /** By time. */
+  /** Unusable hosts that still have containers, by the time at which those are given up. */
   fading: named('hosts', 'fading'),
 };
 
-/** In the order of their sending, unless a comment says otherwise. */
+/** The indexes of messages, in the order of their sending unless a comment says otherwise. */
 export const messages = {
   kept: named('messages', 'kept'),
   sending: named('messages', 'sending'),
@@ -146,30 +156,35 @@ export const messages = {
   forgotten: named('messages', 'forgotten'),
 };
 
+/** The indexes of the answers to messages. */
 export const answers = {
   inState: named<'answers', [message: string, Answer['state']]>('answers', 'inState'),
   awaitedFrom: named<'answers', [container: string]>('answers', 'awaitedFrom'),
   commands: named('answers', 'commands'),
 };
 
-/** By rank. */
+/** The indexes of the ranks that workers hold in ZooKeeper, in order of rank. */
 export const ranks = { all: named('ranks', 'all'), live: named('ranks', 'live') };
 
-/** These are all by time or version, oldest first. */
+/** The indexes of the hosts that roles have used, the least recently used first. */
 export const hostUses = {
   all: named('hostUses', 'all'),
   ofRole: named<'hostUses', ByRole>('hostUses', 'ofRole'),
 };
+/** The indexes of handouts, in order of tick. */
 export const handouts = {
   dropped: named('handouts', 'dropped'),
   ofRole: named<'handouts', ByRole>('handouts', 'ofRole'),
   /** Those with a reference to this instance, or to the whole of this role. */
   naming: named<'handouts', [peer: string]>('handouts', 'naming'),
 };
-/** Of an instance or a role, by `until`. */
+/** The index of an instance's or a role's past addresses, in order of `until`. */
 export const pastAddresses = { of: named<'pastAddresses', [peer: string]>('pastAddresses', 'of') };
+/** The index of strikes that exceed `failures.perHost`, in the order in which they lapse. */
 export const strikes = { exceeded: named('strikes', 'exceeded') };
+/** The index of cancels, in the order in which they are sent. */
 export const cancels = { commands: named('cancels', 'commands') };
+/** The index of idempotency keys, oldest first. */
 export const keys = { all: named('keys', 'all') };
 
 const COMMAND_ORDER = [
@@ -182,7 +197,10 @@ const COMMAND_ORDER = [
   'finish',
 ] as const;
 
-/** Commands go out by version. Within one, those that free room come before those that take it. */
+/**
+ * Returns the key by which a command sorts. Commands go out by version. Within one, those that free
+ * room come before those that take it.
+ */
 export function commandOrder(
   openedIn: number,
   type: (typeof COMMAND_ORDER)[number],
@@ -191,6 +209,7 @@ export function commandOrder(
   return `${sortable(openedIn)}${COMMAND_ORDER.indexOf(type)}${tie}`;
 }
 
+/** Returns the version in a key that `commandOrder` made. */
 export function versionOfCommand(order: string): number {
   return Number(order.slice(0, sortable(0).length));
 }
@@ -355,6 +374,7 @@ const MEMBERSHIPS: { [T in Table]?: (record: Tables[T], key: string) => Iterable
   keys: ({ receipt }, key) => [[keys.all(), sortable(receipt.version) + key]],
 };
 
+/** Returns a row's place in every index that holds it. A deleted row has none. */
 export function membershipsOf<T extends Table>(
   table: T,
   key: string,

@@ -48,7 +48,7 @@ const LIFETIMES: Record<Table, Lifetime> = {
 
   // An RM may ask about a run after its app has been destroyed.
   unfinished: { lasts: 'store' },
-  // These name items in the store, which must be deleted before they can be forgotten.
+  // Markers are named from the rest of the state, and a destroyed app still has a last timer.
   markers: { lasts: 'store' },
 };
 

@@ -1,31 +1,49 @@
+// The core's limits and delays, each with the reason for its value.
+
 /**
  * A step stops adding to a commit once its changes take this much as JSON. The largest single
  * change, a spec, still fits after it below DynamoDB's 400 KB, even if nothing compresses.
  */
 export const COMMIT_BUDGET_BYTES = 128 * 1024;
 
-/** Long enough for a host to reboot, so that a blip does not run an instance twice. */
+/**
+ * How long a host is unusable before its containers are given up. It is long enough for a reboot,
+ * so that a blip does not run an instance twice.
+ */
 export const HOST_LOST_AFTER_MS = 5 * 60_000;
 
 /** How long past the longest grace a stop may take before it turns into a kill. */
 export const STOP_OVERDUE_MS = 10_000;
 
-/** A crash loop is still retried often enough to notice that its cause has been fixed. */
+/**
+ * The longest back-off. A crash loop is still retried often enough to notice that its cause has
+ * been fixed.
+ */
 export const MAX_BACKOFF_MS = 5 * 60_000;
 
-/** Far longer than an RM takes to grant a gang, so that of two rivals one comes back first. */
+/**
+ * The scale of a gang's wait after a timeout. It is far longer than an RM takes to grant a gang, so
+ * that of two rivals one comes back first.
+ */
 export const GANG_RETRY_MS = 60_000;
 
-/** How long a launch waits for a peer that has just gone down, whose next address may be another. */
+/**
+ * How long a launch waits for a peer that has just gone down, whose next address may be another.
+ */
 export const PEER_PATIENCE_MS = 3_000;
 
-/** Addresses often change several at a time, and one restart should take them all in. */
+/**
+ * How long addresses must be still before a restart for them. Addresses often change several at a
+ * time, and one restart should take them all in.
+ */
 export const ADDRESSES_SETTLE_MS = 1_000;
 
 /** Addresses that never stop changing put a restart off for no longer than this. */
 export const MAX_ADDRESSES_SETTLE_MS = 10_000;
 
-/** After this many restarts that each changed an address, roles that refer to each other give up. */
+/**
+ * After this many restarts that each changed an address, roles that refer to each other give up.
+ */
 export const MAX_CHASES = 3;
 
 /** The least that a container must stay ready for, to show that its role works on its host. */
@@ -40,20 +58,28 @@ export const AMNESTY_MS = 20_000;
 /** The longest that the blacklist stays in force between two spells, while a request waits. */
 export const MAX_AMNESTY_GAP_MS = 2 * 60_000;
 
-/** Missing indexes of one role that a rollback restores. All roles' must fit a commit with a spec. */
+/**
+ * Missing indexes of one role that a rollback restores. All roles' must fit a commit with a spec.
+ */
 export const KEPT_GAPS = 100;
 
 /** A container's progress is committed at most this often, unless its `slow.window` is shorter. */
 export const PROGRESS_WINDOW_MS = 30_000;
 
-/** A longer gap between a worker's reports may be an outage, and so is no evidence against it. */
+/**
+ * The most windows between two reports of a worker that is being watched. A longer gap between a
+ * worker's reports may be an outage, and so is no evidence against it.
+ */
 export const OUTAGE_WINDOWS = 3;
 
 /** For how many windows a slow worker's replacement waits for another host. */
 export const SHUN_WINDOWS = 5;
 
-/** Of one role. They are stored together, once a window. */
+/**
+ * The most workers of one role that slow checks suspect. They are stored together, once a window.
+ */
 export const MAX_SUSPECTS = 100;
+/** The verdicts of slow checks that are kept for one role. */
 export const KEPT_VERDICTS = 20;
 
 /** Ended containers kept for users to look at, and to recognise late events. */
@@ -80,38 +106,55 @@ export const KEPT_KEYS = 1_000;
 /** Ended runs kept, so that a controller that was away can still learn how its own went. */
 export const KEPT_RUNS = 20;
 
-/** A container's end fails one answer for each of them, all in one commit. */
+/**
+ * The most messages that may await answers. A container's end fails one answer for each of them,
+ * all in one commit.
+ */
 export const MAX_PENDING_MESSAGES = 100;
 
 /** Settled messages kept. Twice those that can settle at once, so that senders get to read them. */
 export const KEPT_MESSAGES = 2 * MAX_PENDING_MESSAGES;
 
-/** Of all answers as JSON. Past it no result or error is stored: the state must fit a function. */
+/**
+ * The size of all answers as JSON. Past it no result or error is stored, as the state must fit a
+ * function.
+ */
 export const MAX_ANSWERS_BYTES = 16 * 1024 * 1024;
 
-/** Past this, settled messages are forgotten, which leaves the other half for pending ones. */
+/**
+ * The size of answers past which settled messages are forgotten. The other half is for pending
+ * ones.
+ */
 export const KEPT_ANSWERS_BYTES = MAX_ANSWERS_BYTES / 2;
 
-/** Loggers with a level, and the length of a name. Every launch and instance view may hold all. */
+/** The most loggers with a level. Every launch and instance view may hold them all. */
 export const MAX_LOGGERS = 50;
+/** The longest name of a logger. */
 export const MAX_LOGGER_CHARS = 128;
 
-/** Of the levels of all scopes as JSON. One message may rewrite them all, in one commit. */
+/** The size of all scopes' log levels as JSON. One message may rewrite them all, in one commit. */
 export const MAX_LOG_LEVELS_BYTES = 64 * 1024;
 
-/** Above the largest known YARN and Kubernetes clusters. */
+/**
+ * The most hosts that an app tracks, which is above the largest known YARN and Kubernetes clusters.
+ */
 export const MAX_HOSTS = 20_000;
 
-/** Two for each instance of the largest app, as during a restart, and some for the run itself. */
+/**
+ * The most entries in a checkpoint: two for each instance of the largest app, as during a restart,
+ * and some for the run itself.
+ */
 export const MAX_CHECKPOINT_ENTRIES = 250_000;
 
-/** Keeps one `spread` request far below the commit budget. */
+/** The most hosts that a request names. It keeps a `spread` request far below the commit budget. */
 export const MAX_HOSTS_PER_REQUEST = 500;
 
-/** Of an RM's message: a screenful of stderr. */
+/** The length that is kept of an RM's message: a screenful of stderr. */
 export const MAX_MESSAGE_CHARS = 2_000;
 
-/** Of why a probe fails: a line or two of a terminal. Each unready container stores one. */
+/**
+ * The length that is kept of why a probe fails: a line or two. Each unready container stores one.
+ */
 export const MAX_PROBE_REASON_CHARS = 300;
 
 /** Unready containers that are searched for one whose probe has said why, so status stays cheap. */
@@ -120,8 +163,9 @@ export const SEARCHED_FOR_REASON = 20;
 /** A service that exits 0 within this, and leaves processes, is taken to have started a daemon. */
 export const DAEMON_START_MS = 60_000;
 
-/** One reply's commands. The size keeps it below Lambda's 6 MB. */
+/** The most commands in one reply. */
 export const PAGE_COMMANDS = 1_000;
+/** The size at which a reply is cut, to keep it below Lambda's 6 MB. */
 export const PAGE_CHARS = 1_000_000;
 
 /** Commits stay this long, so that a paused writer hardly ever meets a trimmed slot. */

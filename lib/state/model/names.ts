@@ -1,13 +1,17 @@
+// Makes and reads the names, ids and keys of rows. They are stored, so their forms must not change.
 import type { Instance } from './records.ts';
 
+/** Returns an instance's name, such as `web-0`. */
 export function nameOf({ role, index }: Pick<Instance, 'role' | 'index'>): string {
   return `${role}-${index}`;
 }
 
+/** Returns the number in an instance's name. */
 export function indexOf(instance: string): number {
   return Number(instance.slice(instance.lastIndexOf('-') + 1));
 }
 
+/** Returns the role in an instance's name. */
 export function roleIn(instance: string): string {
   return instance.slice(0, instance.lastIndexOf('-'));
 }
@@ -22,20 +26,25 @@ interface Origin {
 const suffixOf = (era: number | undefined): string => (era ? `.${era.toString(36)}` : '');
 
 /**
- * The id carries its instance and version, so a grant finds its way back however long ago the
- * request was cancelled. The run keeps apart the ids of different apps at one RM.
+ * Returns the id of a request. The id carries its instance and version, so a grant finds its way
+ * back however long ago the request was cancelled. The run keeps apart the ids of different apps at
+ * one RM.
  */
 export function requestId({ run, era }: Origin, instance: string, openedIn: number): string {
   return `${instance}.${openedIn}.${run.slice(0, 8)}${suffixOf(era)}`;
 }
 
+/** The parts of a request's id. */
 export interface ParsedRequestId {
   instance: string;
   openedIn: number;
   era?: number;
 }
 
-/** The parts of one of this run's request ids, of whatever era. */
+/**
+ * Returns the parts of one of this run's request ids, of whatever era. Any other id gives
+ * `undefined`.
+ */
 export function parseRequestId(run: string, id = ''): ParsedRequestId | undefined {
   const [instance = '', version, , suffix] = id.split('.');
   const [openedIn, era] = [Number(version), suffix ? parseInt(suffix, 36) : undefined];
@@ -43,22 +52,28 @@ export function parseRequestId(run: string, id = ''): ParsedRequestId | undefine
   return ours ? { instance, openedIn, era } : undefined;
 }
 
-/** Versions never restart, so an id never recurs, even for another app of the same name. */
+/**
+ * Returns the id of a message. Versions never restart, so an id never recurs, even for another app
+ * of the same name.
+ */
 export function messageId(sentIn: number, numberInRun: number, era?: number): string {
   return `${sentIn}-${numberInRun}${suffixOf(era)}`;
 }
 
-/** Sorts messages as they were sent. */
+/** Returns a key that sorts messages as they were sent. */
 export function messageOrder(id: string): string {
   return id.replace(/\..*/, '').split('-').map(Number).map(sortable).join('');
 }
 
-/** A message's answers are numbered from 0, with no gaps. */
+/** Returns the key of an answer's row. A message's answers are numbered from 0, with no gaps. */
 export function answerKey(message: string, number: number): string {
   return `${message} ${number}`;
 }
 
-/** Role names hold no space, so the pair is unambiguous. */
+/**
+ * Returns the key of a row about one role on one host. Role names hold no space, so the pair is
+ * unambiguous.
+ */
 export function roleOnHost(role: string, host: string): string {
   return `${role} ${host}`;
 }
@@ -68,7 +83,10 @@ export function sortable(value: number): string {
   return String(Math.ceil(value)).padStart(15, '0');
 }
 
-/** FNV-1a. It tells versions of a setting apart, and need not resist an attacker. */
+/**
+ * Returns a short hash of a JSON value, by FNV-1a. It tells versions of a setting apart, and need
+ * not resist an attacker.
+ */
 export function digest(value: unknown): string {
   let hash = 0x811c9dc5;
   for (const char of JSON.stringify(value)) {
@@ -77,7 +95,10 @@ export function digest(value: unknown): string {
   return (hash >>> 0).toString(36);
 }
 
-/** From 0 up to 1, and the same whenever the step is decided again. */
+/**
+ * Returns a number from 0 up to 1 that looks random, but is the same whenever the step is decided
+ * again.
+ */
 export function chance(seed: unknown): number {
   return parseInt(digest(digest(seed)), 36) / 2 ** 32;
 }

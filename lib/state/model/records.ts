@@ -15,11 +15,13 @@ import type { GroupCounts, Rank } from '../../protocol/registry.ts';
 import type { Cause, FinalState } from '../../protocol/rm.ts';
 import type { Spec } from '../../spec/spec.ts';
 
+/** The memory and cores of a container. */
 export interface Size {
   memoryMb: number;
   vcores: number;
 }
 
+/** The app and its current run. The table has one row. */
 export interface App {
   name: string;
   revision: number;
@@ -27,12 +29,12 @@ export interface App {
   revisedIn: number;
   /** The current revision is the automatic rollback of this one. */
   rolledBack?: { revision: number; reason: string };
-  /** The highest seen. Unlike everything below, it outlives a run. */
+  /** The highest epoch that a sidecar has sent. Unlike everything below, it outlives a run. */
   epoch?: number;
 
   run: string;
   cluster: string;
-  /** Of the webhook secret that the RM needs in order to go on with the run. */
+  /** The id of the webhook secret that the RM needs in order to go on with the run. */
   secretId?: string;
   state: RunState;
   startedIn: number;
@@ -41,7 +43,10 @@ export interface App {
   awaitedAt?: number;
   endedAt?: number;
   diagnostics: string;
-  /** Instances after this name still carry the last run's attempts. Nothing happens meanwhile. */
+  /**
+   * Instances after this name still carry the last run's attempts. Events and orders wait until
+   * they are reset.
+   */
   resetAfter?: string;
   /** Set from the moment that the run begins to stop. */
   ending?: {
@@ -58,7 +63,7 @@ export interface App {
   caveat?: string;
 
   max?: Size;
-  /** By the RM's clock, to put reordered reports right. */
+  /** When `max` was reported, by the RM's clock, to put reordered reports right. */
   maxReportedAt?: number;
   /** The epoch whose clock that was. Another sidecar's times cannot be compared with it. */
   maxReportedBy?: number;
@@ -70,7 +75,9 @@ export interface App {
   amnesty?: Amnesty;
   /** The newest thing that needs no answer and that no cursor has covered yet. */
   noticeIn?: number;
-  /** The RM has had every command up to this version. A poll notes that, once some are left open. */
+  /**
+   * The RM has had every command up to this version. A poll notes that, once some are left open.
+   */
   takenIn?: number;
   /** The newest cancel that has been forgotten. An older cursor gets a reset. */
   cancelFloor?: number;
@@ -93,6 +100,7 @@ export interface Amnesty {
   spell?: { until: number; forAt: number };
 }
 
+/** A role as it stands in this run. What the user wrote of it is in the spec. */
 export interface Role {
   name: string;
   priority: number;
@@ -117,7 +125,9 @@ export interface Role {
   roll?: Roll;
   /** Set while containers are due to be restarted for their references. */
   following?: Pacing & { sinceAt: number };
-  /** How many of those restarts gave an instance a new address, since its references last agreed. */
+  /**
+   * How many of those restarts gave an instance a new address, since its references last agreed.
+   */
   chases?: number;
   /** The indexes that a rollback is to leave out, as they were missing before the update. */
   gaps?: number[];
@@ -145,7 +155,9 @@ export interface Roll extends Pacing {
   movedIn?: number;
   /** The revision on which this role last worked. Only an update has one. */
   good?: number;
-  /** The update added the role, so there is nothing to replace, and only its failure to watch for. */
+  /**
+   * The update added the role, so there is nothing to replace, and only its failure to watch for.
+   */
   adds?: true;
   /** Containers that were unready by then are replaced at once, and the rest in their turn. */
   beganIn?: number;
@@ -155,6 +167,7 @@ export interface Roll extends Pacing {
   paused?: true;
 }
 
+/** The roles that start and stop as one, and how far they are in doing so. */
 export interface Gang {
   phase: 'forming' | 'running' | 'stopping';
   /** How many times it has been launched. */
@@ -165,7 +178,7 @@ export interface Gang {
   holdingAt?: number;
   /** It asks for nothing until then, after a timeout or a short life. */
   retryAt?: number;
-  /** These two are in a row. */
+  /** How many timeouts, and how many short lives, it has had in a row. */
   timeouts?: number;
   shortLives?: number;
   /** What stopped it. It is charged once the last member has ended, as that may yet excuse it. */
@@ -182,10 +195,14 @@ export interface Failure {
   story: string;
   /** How long the container ran. */
   lifeMs?: number;
-  /** What answers for it in the role's place: an update, a host that is known to be bad, or the gang. */
+  /**
+   * What answers for it in the role's place: an update, a host that is known to be bad, or the
+   * gang.
+   */
   blame?: 'update' | 'host' | 'gang';
 }
 
+/** A role's counts of starts and endings in this run. */
 export interface Tally {
   started: number;
   completed: number;
@@ -198,6 +215,10 @@ export interface Tally {
   charged: number;
 }
 
+/**
+ * One numbered member of a role. It outlives its containers, and has at most one request or
+ * container at a time.
+ */
 export interface Instance {
   role: string;
   index: number;
@@ -212,7 +233,9 @@ export interface Instance {
   backoffUntil?: number;
   shortLives?: number;
   lastHost?: string;
-  /** The address of its last container, which is its own until another has one. It outlives runs. */
+  /**
+   * The address of its last container, which is its own until another has one. It outlives runs.
+   */
   lastAddress?: Address;
   /** The tick at which it got its present address, if any container held the one before. */
   addressTick?: number;
@@ -242,7 +265,10 @@ export interface Instance {
   moving?: true;
   /** The host that `restart --move` told it to leave. */
   leaving?: string;
-  /** The host that it was slow on. It is blacklisted until then, or until its replacement is launched. */
+  /**
+   * The host that it was slow on. It is blacklisted until then, or until its replacement is
+   * launched.
+   */
   shuns?: { host: string; until: number };
   slow?: {
     kills: number;
@@ -256,6 +282,7 @@ export interface Instance {
   units?: number;
 }
 
+/** Where an instance's peers can reach it. */
 export interface Address {
   address: string;
   /** What references give in place of `address`. */
@@ -292,6 +319,7 @@ export interface AddressClock {
   changedAt: number;
 }
 
+/** An instance's open request to the RM for a container. */
 export interface Request extends Size {
   placement: Placement;
   hosts: string[];
@@ -308,6 +336,7 @@ export interface Request extends Size {
   avoid?: string[];
 }
 
+/** A container that the RM has granted, from its grant until some time after its end. */
 export interface Container extends Partial<Size> {
   id: string;
   state: 'allocated' | 'starting' | 'running' | 'releasing' | 'lost' | 'ended';
@@ -319,7 +348,7 @@ export interface Container extends Partial<Size> {
   /** The RM has yet to give its address and ports. */
   addressPending?: true;
   ports?: Record<string, number>;
-  /** A surplus container has none of these five. */
+  /** A surplus container lacks this field and the next four. `asBound` rules that out. */
   instance?: string;
   role?: string;
   attempt?: number;
@@ -339,7 +368,7 @@ export interface Container extends Partial<Size> {
   unreadyIn?: number;
   /** Why its probe fails, while it runs and is not ready. */
   unreadyReason?: string;
-  /** By the RM's clock, to put reordered reports right. */
+  /** When readiness was last reported, by the RM's clock, to put reordered reports right. */
   readyReportedAt?: number;
   readyReportedBy?: number;
   restartAt?: number;
@@ -377,7 +406,7 @@ export interface Pace {
 
 /** What a role's slow checks remember. */
 export interface Watch {
-  /** Of the next check while one is pending, and otherwise of the last. */
+  /** The time of the next check while one is pending, and otherwise of the last. */
   dueAt: number;
   pending?: true;
   checkedAt?: number;
@@ -399,7 +428,7 @@ export interface Watch {
 export interface Launch {
   openedIn: number;
   revision: number;
-  /** The role's edition. */
+  /** The role's template at the launch, with the version of its last restart. See `editionOf`. */
   template: string;
   graceMs: number;
   drainMs?: number;
@@ -411,13 +440,14 @@ export interface Launch {
   dataHost?: string;
 }
 
+/** What the RM has told of a host. */
 export interface Host {
   usable: boolean;
   /** False for a host that we know only from a grant, and so without its label. */
   reported: boolean;
   label?: string;
   rack?: string;
-  /** By the RM's clock, to put reordered reports right. */
+  /** When the host was last reported, by the RM's clock, to put reordered reports right. */
   reportedAt?: number;
   reportedBy?: number;
   lostAt?: number;
@@ -451,6 +481,7 @@ export interface Strikes {
   exceededUntil?: number;
 }
 
+/** A message to workers, which each instance that it is for must answer. */
 export interface Message extends Omit<MessageView, 'pending' | 'succeeded' | 'failed'> {
   sentIn: number;
   /** How many instances it was for when it was sent. */
@@ -466,6 +497,7 @@ export interface Message extends Omit<MessageView, 'pending' | 'succeeded' | 'fa
 export type Lapse =
   'no-container' | 'container-ended' | 'run-ended' | 'deadline' | 'too-large' | 'no-room';
 
+/** One instance's answer to a message, or the wait for it. */
 export interface Answer {
   message: string;
   instance: string;
@@ -478,21 +510,26 @@ export interface Answer {
   lapse?: Lapse;
 }
 
-/** Of the app, a role or an instance. `null` hides the level of a wider scope. */
+/** The log levels of the app, a role or an instance. `null` hides the level of a wider scope. */
 export interface LogLevels {
-  /** For an instance. */
+  /** The instance's role, if the levels are an instance's. */
   role?: string;
   levels: [logger: string, level: LogLevel | null][];
 }
 
-/** A repeat brings the options again, so they need not be kept. */
+/**
+ * The reply to the sending of a message, as it is kept for a repeat. A repeat brings the options
+ * again, so they need not be kept.
+ */
 export type MessageReceipt = Omit<MessageView, 'options'> & { version: number };
 
+/** An idempotency key's first request, and the reply that a repeat gets. */
 export interface KeyUse {
   fingerprint: string;
   receipt: Receipt | MessageReceipt;
 }
 
+/** What a marker lets the store find: a due timer, open commands, a live run or an app. */
 export type MarkerKind = 'timer' | 'commands' | 'run' | 'app';
 
 /** Names the item by which ticks, polls and lists find the app without reading every app. */
@@ -557,9 +594,10 @@ export interface Tables {
   markers: Marker;
 }
 
+/** The name of a table. lifetimes.ts says how long each one's rows live. */
 export type Table = keyof Tables;
 
-/** Put a row, delete a row, or empty a table. */
+/** One write of a commit: it puts a row, deletes a row, or empties a table. */
 export type Change = { [T in Table]: [T, string, Tables[T]] }[Table] | [Table, string] | [Table];
 
 /** Why something in a commit happened. Users read these as the app's history. */

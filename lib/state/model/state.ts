@@ -1,3 +1,4 @@
+// An app's state: tables of records and their indexes, in B-trees that versions share.
 import { EmptyBTree } from 'sorted-btree';
 import type { RoleSpec, Spec } from '../../spec/spec.ts';
 import { type Index, type Membership, membershipsOf, type Order, tableOf } from './indexes.ts';
@@ -15,7 +16,9 @@ interface Tree<K, V> {
   clone(): Tree<K, V>;
 }
 
-/** A tree's keys are all numbers or all strings. The library's own order allows for any mix, slowly. */
+/**
+ * A tree's keys are all numbers or all strings. The library's own order allows for any mix, slowly.
+ */
 const compare = (a: Order, b: Order): number => (a < b ? -1 : a === b ? 0 : 1);
 
 /** The class itself is a default export of CommonJS, which Node and bundlers import differently. */
@@ -35,12 +38,13 @@ interface Contents {
   bytes: Map<Table, number>;
 }
 
+/** Where a walk of an index begins, and which way it goes. */
 export interface Walk<K> {
   after?: K;
   reverse?: boolean;
 }
 
-/** Never less than the size in UTF-8, and exact for ASCII. */
+/** Returns a text's size in bytes. It is never less than the size in UTF-8, and exact for ASCII. */
 export function bytesOf(json: string | undefined): number {
   return json ? json.length + surplusOf(json) : 0;
 }
@@ -63,12 +67,14 @@ export class State {
     protected contents: Contents,
   ) {}
 
-  /** Of its records as JSON. */
+  /** The size of all its records as JSON. */
   get bytes(): number {
     return [...this.contents.bytes.values()].reduce((sum, bytes) => sum + bytes, 0);
   }
 
-  /** The same object until writes are taken back. It is a key for what is worked out from the state. */
+  /**
+   * The same object until writes are taken back. It is a key for what is worked out from the state.
+   */
   get lineOfWrites(): object {
     return this.contents;
   }
@@ -90,12 +96,12 @@ export class State {
     return !this.app.ending;
   }
 
-  /** In order of priority. It includes dropped roles until they have drained. */
+  /** The roles in order of priority, with dropped ones until they have drained. */
   get roles(): Role[] {
     return [...this.rows('roles')].map(([, role]) => role).sort((a, b) => a.priority - b.priority);
   }
 
-  /** Nothing for a role that has been dropped from the spec. */
+  /** Returns the role's current spec, or `undefined` for a role that has been dropped. */
   roleSpec(role: string): RoleSpec | undefined {
     const { roles } = this.spec;
     return Object.hasOwn(roles, role) ? roles[role] : undefined;
@@ -105,6 +111,7 @@ export class State {
     return this.contents.rows.get(table)?.get(key)?.record as Tables[T] | undefined;
   }
 
+  /** Returns a row that an invariant says is there, and throws if it is not. */
   must<T extends Table>(table: T, key: string): Tables[T] {
     const record = this.get(table, key);
     if (record === undefined) throw new Error(`Broken state: ${table} has no row "${key}".`);
@@ -119,11 +126,15 @@ export class State {
     return this.contents.bytes.get(table) ?? 0;
   }
 
+  /** Returns the number of rows in an index, without walking it. */
   count(index: Index): number {
     return this.contents.indexes.get(index)?.size ?? 0;
   }
 
-  /** In order of key. Like `members`, it may be walked while a draft is being written. */
+  /**
+   * Yields a table's rows in order of key. Like `members`, it may be walked while a draft is being
+   * written.
+   */
   *rows<T extends Table>(table: T, after?: string): Generator<[string, Tables[T]]> {
     for (let row; (row = this.contents.rows.get(table)?.nextHigherPair(after)); after = row[0]) {
       yield [row[0], row[1].record as Tables[T]];
@@ -141,6 +152,7 @@ export class State {
     for (const [, key] of this.entries(index)) yield key;
   }
 
+  /** Yields the records in an index, in its order. */
   *members<T extends Table>(index: Index<T>, walk?: Walk<Order>): Generator<Tables[T]> {
     for (const [, key] of this.entries(index, walk)) yield this.must(tableOf(index), key);
   }
@@ -166,7 +178,9 @@ export class State {
   }
 }
 
-/** The next version of a state, while it is being made. The state that it began from is untouched. */
+/**
+ * The next version of a state, while it is being made. The state that it began from is untouched.
+ */
 export class Builder extends State {
   /** Indexes that are this builder's own, so that writing them shows nowhere else. */
   readonly #owned = new Map<Index, Tree<Order, string>>();

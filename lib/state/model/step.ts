@@ -8,9 +8,10 @@ import { Draft } from './draft.ts';
  */
 export type Step<T> = (draft: Draft) => Outcome<T>;
 
+/** What a step gives: its result, or the rest of its work for the next commit. */
 export type Outcome<T> = { result: T } | { rest: Step<T> };
 
-/** No input but the time. The review that follows every step does whatever is due. */
+/** The step with no input but the time. The review that follows every step does whatever is due. */
 export const tick: Step<void> = () => ({ result: undefined });
 
 /** Waits for a commit whose history is still empty, as no version may tell of two runs. */

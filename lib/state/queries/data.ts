@@ -7,7 +7,7 @@ import { digest, nameOf } from '../model/names.ts';
 import type { State } from '../model/state.ts';
 import { canonical } from './differences.ts';
 
-/** Of one role, in its status. History names the rest. */
+/** The most instances without data that a role's status names. History names the rest. */
 const NAMED_INSTANCES = 3;
 
 /** Tells apart the volumes of the user's that a role's pods may keep their data on. */
@@ -16,6 +16,7 @@ export function volumeIn(spec: Spec, role: string): string | undefined {
   return volume && digest(canonical(volume));
 }
 
+/** Returns what status says of the role's instances that started without their data, if any did. */
 export function dataStatus(state: State, role: string): RoleStatus['withoutData'] {
   const index = instances.withoutData(role);
   const count = state.count(index);

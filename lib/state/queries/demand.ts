@@ -57,16 +57,21 @@ export function demandAt(state: State, role: string, revision: number): Demand |
   return demand && 'shape' in demand ? demand : undefined;
 }
 
+/** Returns the role's demand under the current revision, if it can ask. */
 export function currentDemand(state: State, role: string): Demand | undefined {
   return demandAt(state, role, state.app.revision);
 }
 
-/** Returns the shape that the role asks for now. If it cannot ask, this is one that no request has. */
+/**
+ * Returns the shape that the role asks for now. If it cannot ask, this is one that no request has.
+ */
 export function currentShape(state: State, role: string): string {
   return currentDemand(state, role)?.shape ?? '';
 }
 
-/** The demand of the instance's next container, which during an update may be the old revision's. */
+/**
+ * The demand of the instance's next container, which during an update may be the old revision's.
+ */
 export function demandFor(state: State, instance: Instance): Demand | undefined {
   return demandAt(state, instance.role, revisionFor(state, instance));
 }

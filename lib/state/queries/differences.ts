@@ -1,4 +1,4 @@
-// How two specs differ. effects.ts says what follows from that.
+// How two specs differ. views/dry-run.ts says what follows from that.
 import type { Plan } from '../../protocol/api.ts';
 import { bytesOf, checksumOf } from '../../spec/read/file-content.ts';
 import { formatSpec, type SpecDocument } from '../../spec/schema/json-schema.ts';
@@ -7,7 +7,9 @@ import type { Spec } from '../../spec/spec.ts';
 /** Enough of a checksum to tell two versions of a file apart. */
 const SHOWN_DIGITS = 12;
 
-/** Key by key, with the values as a user would write them. */
+/**
+ * Returns the changes between two specs, key by key, with the values as a user would write them.
+ */
 export function differences(old: Spec, spec: Spec): Plan['changes'] {
   return [...compare([], comparable(old), comparable(spec))];
 }

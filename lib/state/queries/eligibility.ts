@@ -1,3 +1,4 @@
+// Which hosts an instance may have, must have and should keep off.
 import type { RoleSpec } from '../../spec/spec.ts';
 import { containers, hosts, type Index, instances } from '../model/indexes.ts';
 import { MAX_HOSTS_PER_REQUEST } from '../model/limits.ts';
@@ -5,7 +6,10 @@ import type { Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { isSuspect } from './strikes.ts';
 
-/** An RM need not report every host, so one that we know nothing of is given the benefit. */
+/**
+ * Returns whether a host is usable, has the role's label and is off the blacklist. An RM need not
+ * report every host, so one that we know nothing of is given the benefit.
+ */
 export function isEligible(state: State, spec: RoleSpec, name: string): boolean {
   const host = state.get('hosts', name);
   const { label } = spec.placement;
@@ -13,17 +17,26 @@ export function isEligible(state: State, spec: RoleSpec, name: string): boolean 
   return !state.get('blacklist', name);
 }
 
-/** A container that is being released still counts: its successor must not overlap it. */
+/**
+ * Returns whether the role has a live container on the host. A container that is being released
+ * still counts: its successor must not overlap it.
+ */
 export function isOccupied(state: State, role: string, host: string): boolean {
   return state.count(containers.ofRoleOn(role, host)) > 0;
 }
 
-/** Whether an instance asks for its last host. One that restarts for its references needs its address. */
+/**
+ * Whether an instance asks for its last host. One that restarts for its references needs its
+ * address.
+ */
 export function goesBack(spec: RoleSpec, instance: Instance): boolean {
   return spec.placement.policy !== 'anywhere' || !!instance.following;
 }
 
-/** The host that an instance goes back to. A spell on a revision without `data` does not change that. */
+/**
+ * The host that an instance goes back to. A spell on a revision without `data` does not change
+ * that.
+ */
 export function homeOf(spec: RoleSpec, { lastHost, dataHost }: Instance): string | undefined {
   return lastHost && ((spec.data && dataHost) || lastHost);
 }
@@ -80,7 +93,10 @@ export function isKeptForAnother(
   );
 }
 
-/** What `strict`, `spread`, a move and a slow check forbid, whatever the RM grants. */
+/**
+ * Returns why the instance must not have this host, whatever the RM grants: `strict`, `spread`, a
+ * move or a slow check may forbid it.
+ */
 export function objectionTo(
   state: State,
   spec: RoleSpec,

@@ -7,13 +7,16 @@ import type { Instance, LogLevels } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { refusal } from './known.ts';
 
+/** Pairs of a logger and its level. */
 export type Levels = LogLevels['levels'];
 type Env = Record<string, string>;
 
 const SpecifiedLevels = z.record(z.string(), z.string());
 const LOGGER = new RegExp(`^[!-~]{1,${MAX_LOGGER_CHARS}}$`);
+/** The key of the levels that hold for the whole app. */
 export const APP = '';
 
+/** Reads the options of a `log-levels` message, or refuses them. */
 export function readLevels(options: MessageCall['options']): Levels {
   return Object.entries(options).map(([logger, given]) => {
     const path = ['options', logger];
@@ -28,7 +31,7 @@ export function readLevels(options: MessageCall['options']): Levels {
   });
 }
 
-/** The scopes go from wide to narrow. */
+/** Returns the levels that result from these scopes, which go from wide to narrow. */
 export function levelsOver(state: State, scopes: string[]): Map<string, LogLevel> {
   const levels = new Map<string, LogLevel>();
   for (const scope of scopes) {
@@ -40,11 +43,14 @@ export function levelsOver(state: State, scopes: string[]): Map<string, LogLevel
   return levels;
 }
 
+/** Returns the levels that hold for an instance. */
 export function levelsOf(state: State, instance: Instance): Record<string, LogLevel> {
   return Object.fromEntries(levelsOver(state, [APP, instance.role, nameOf(instance)]));
 }
 
-/** The remembered levels, over those that the spec's `env` gives. */
+/**
+ * Returns the variables that give a launch the remembered levels, over those in the spec's `env`.
+ */
 export function logVariables(state: State, instance: Instance, env: Env): Env {
   const levels = levelsOf(state, instance);
   if (Object.keys(levels).length === 0) return {};

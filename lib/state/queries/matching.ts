@@ -7,12 +7,14 @@ import type { State } from '../model/state.ts';
 import { isEligible, objectionTo, pinOf } from './eligibility.ts';
 import { fallbackOf } from './fallback.ts';
 
+/** The instance that a grant is for. */
 export interface Match {
   instance: Instance;
   /** The grant answers the instance's open request, which the RM has therefore retired. */
   answers: boolean;
 }
 
+/** Finds the instance for a grant, by its request's id or else by its priority and host. */
 export function match(state: State, grant: Grant): Match | undefined {
   if (grant.request !== undefined) return matchById(state, grant);
   const role = roleOf(state, grant);
@@ -38,11 +40,12 @@ export function namedBy(state: State, grant: Grant): Instance | undefined {
   return parsed && state.get('instances', parsed.instance);
 }
 
+/** Returns the role that has the grant's priority, if any does. */
 export function roleOf(state: State, grant: Grant): Role | undefined {
   return state.roles.find((role) => role.priority === grant.priority);
 }
 
-/** By priority, and then the host that the role used most recently first. */
+/** Sorts grants by priority, and then with the host that the role used most recently first. */
 export function inMatchingOrder<T extends { grant: Grant }>(state: State, batch: T[]): T[] {
   const ranked = batch.map((item) => {
     const { host, priority = 0 } = item.grant;

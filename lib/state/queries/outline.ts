@@ -8,6 +8,7 @@ type Foresight = Pick<CommandOf<'request'>, 'image' | 'outline' | 'kubernetes'>;
 /** Every review needs the digest, and a spec never changes. */
 const known = new WeakMap<RoleSpec, { fields: Foresight; digest: string }>();
 
+/** Returns the fields by which a role's requests outline its launch, and a digest of them. */
 export function foresee(spec: Spec, role: RoleSpec): { fields: Foresight; digest: string } {
   let found = known.get(role);
   if (found) return found;
@@ -25,6 +26,7 @@ export function foresee(spec: Spec, role: RoleSpec): { fields: Foresight; digest
   return found;
 }
 
+/** Returns the parts of a readiness probe that the RM needs. */
 export function probeOf(ready: Probe | undefined): CommandOf<'launch'>['ready'] {
   return ready && { http: ready.http, port: ready.port, command: ready.command };
 }

@@ -12,6 +12,7 @@ import { oncePerRole } from './per-role.ts';
 /** Finding references means scanning the whole environment, and a spec never changes. */
 const references = new WeakMap<RoleSpec, Reference[]>();
 
+/** Returns the references to other instances' addresses in a role's spec. */
 export function peersOf(spec: Spec, role: string): Reference[] {
   const own = roleNamed(spec, role);
   if (!own) return [];
@@ -64,7 +65,9 @@ function isKnown(state: State, { role, index, port }: Reference, orResting: bool
   return Object.hasOwn(peer.lastAddress?.ports ?? {}, port);
 }
 
-/** Until when launches wait for the next container of an instance that has just been left without. */
+/**
+ * Until when launches wait for the next container of an instance that has just been left without.
+ */
 export function expectation(draft: Draft, role: string): number | undefined {
   return referencesTo(draft.spec, role).length > 0 ? draft.now + PEER_PATIENCE_MS : undefined;
 }

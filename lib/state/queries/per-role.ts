@@ -1,3 +1,4 @@
+// A cache for what is derived from one role of a spec.
 import type { Spec } from '../../spec/spec.ts';
 
 /** Keeps what `find` works out for a role, since a spec never changes. Callers share the result. */

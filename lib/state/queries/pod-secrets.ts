@@ -9,9 +9,12 @@ import { refusal } from './known.ts';
 
 const SHARED = 'shared';
 
-/** Their `name` is a Secret's. `imagePullSecrets` is not among them, as no container can read it. */
+/**
+ * Their `name` is a Secret's. `imagePullSecrets` is not among them, as no container can read it.
+ */
 const REFERENCE = /^secret$|^secretKeyRef$|[sS]ecretRef$/;
 
+/** Refuses a spec whose pods name a Secret that may be another app's. */
 export function checkPodSecrets({ name: app, kubernetes, roles }: Spec): void {
   const named = [
     ...secretsIn(kubernetes?.pod.spec, ['kubernetes', 'pod', 'spec']),

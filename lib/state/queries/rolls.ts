@@ -1,4 +1,4 @@
-// How far a role's roll has got. roll.ts moves it on.
+// How far a role's roll has got. The review moves it on.
 import { formatReference } from '../../spec/schema/references.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
@@ -14,6 +14,7 @@ import { rollingAhead } from './role-order.ts';
 import { editionOf } from './template.ts';
 import { upCount } from './up.ts';
 
+/** Counts the role's launched containers that do not run its current edition. */
 export function outdatedCount(state: State, role: Role): number {
   const launched = (['ready', 'unready'] as const).map((which) =>
     state.count(containers.launched(role.name, which)),
@@ -22,7 +23,10 @@ export function outdatedCount(state: State, role: Role): number {
   return launched.reduce((sum, count) => sum + count, -current);
 }
 
-/** By edition and then index. It steps over the current edition, however many have that. */
+/**
+ * Yields the role's outdated containers, by edition and then index. It steps over the current
+ * edition, however many have that.
+ */
 export function* outdated(
   state: State,
   role: Role,
@@ -38,11 +42,15 @@ export function* outdated(
   }
 }
 
+/** Returns whether a container was granted before its role's `restart --move`. */
 export function isToMove({ roll }: Role, { recordedIn }: Container): boolean {
   return recordedIn <= (roll?.movedIn ?? 0);
 }
 
-/** One that has never had a container is no loss, so a role that cannot grow can still roll. */
+/**
+ * Counts the role's instances that are down. One that has never had a container is no loss, so a
+ * role that cannot grow can still roll.
+ */
 export function downCount(state: State, role: Role): number {
   const wanted = state.count(instances.wanted(role.name));
   const up = upCount(state, role) - stranded(state, role).filter(([{ ready }]) => ready).length;
@@ -54,7 +62,9 @@ export function unreachedDownCount(state: State, role: Role): number {
   return state.count(instances.behind(role.name)) + [...outdated(state, role, 'unready')].length;
 }
 
-/** Takes note of a container that has come up, which must stay ready before the next is taken down. */
+/**
+ * Takes note of a container that has come up, which must stay ready before the next is taken down.
+ */
 export function paced(draft: Draft, role: Role, before: Pacing, minReady: number): Pacing {
   const up = upCount(draft, role);
   const until = up > before.up ? draft.now + minReady : (before.calmAt ?? 0);
@@ -71,14 +81,19 @@ export function stranded(state: State, { name }: Role): [Container, lostAt: numb
   );
 }
 
-/** The role whose update this one's waits for. The way back to what worked waits for none that has failed. */
+/**
+ * The role whose update this one's waits for. The way back to what worked waits for none that has
+ * failed.
+ */
 export function heldBy(state: State, role: Role): string | undefined {
   const ahead = rollingAhead(state, role.name);
   const goingBack = role.roll?.good !== undefined && !isOnTrial(state, role);
   return ahead && goingBack && state.must('roles', ahead).roll?.paused ? undefined : ahead;
 }
 
-/** Why the new containers could never start, where that is known before an old one is taken down. */
+/**
+ * Why the new containers could never start, where that is known before an old one is taken down.
+ */
 export function rollObstacle(state: State, role: Role, spec: RoleSpec): string | undefined {
   const { name } = role;
   if (outdatedCount(state, role) === 0) return undefined;

@@ -14,14 +14,21 @@ const ZERO: Tally = {
   charged: 0,
 };
 
-/** Enough to see that the highest possible limit has been exceeded. */
+/**
+ * The failure times kept for a role: enough to see that the highest possible limit has been
+ * exceeded.
+ */
 export const KEPT_FAILURES = MAX_FAILURE_LIMIT + 1;
 
+/** Returns a role's counters, which are all 0 until it has a row. */
 export function tallyOf(state: State, role: string): Tally {
   return state.get('tallies', role) ?? ZERO;
 }
 
-/** Derived when asked, so the window slides with no timer and no write. */
+/**
+ * Counts the role's failures in its `failures.window`. The count is derived when asked, so the
+ * window slides with no timer and no write.
+ */
 export function recentFailures(state: State, role: string, now: number): number {
   const since = now - (state.roleSpec(role)?.failures.window ?? 0);
   const { charged } = tallyOf(state, role);

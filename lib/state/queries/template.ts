@@ -1,3 +1,5 @@
+// Tells whether a container runs what its role should. A template is a digest of the role's spec,
+// and an edition is a template with the version of the role's last restart.
 import { mergedEnv } from '../../spec/checks/self-references.ts';
 import { ownStopSignal, type RoleSpec, type Spec } from '../../spec/spec.ts';
 import { digest } from '../model/names.ts';

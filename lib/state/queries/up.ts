@@ -5,16 +5,17 @@ import type { Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { isOnTrial } from './fallback.ts';
 
-/** Instances that are ready or have succeeded. */
+/** Counts the role's instances that are ready or have succeeded. */
 export function upCount(state: State, { name }: Role): number {
   return state.count(containers.ready(name)) + state.count(instances.succeeded(name));
 }
 
+/** Returns whether the role has all its desired instances ready or succeeded. */
 export function isUp(state: State, role: Role): boolean {
   return upCount(state, role) >= role.desired;
 }
 
-/** Those that are not `restart: always`. */
+/** Returns the roles that are jobs, which is those that are not `restart: always`. */
 export function jobsAmong(state: State, roles: Role[]): Role[] {
   return roles.filter(({ name }) => (state.roleSpec(name)?.restart ?? 'always') !== 'always');
 }
@@ -50,7 +51,10 @@ export function servicesAwaiting(spec: Spec, job: string): Set<string> | undefin
   return setUps.get(spec)?.get(job);
 }
 
-/** A set-up job is a step in the start of a service, and so does not end the app. */
+/**
+ * Returns whether a role is a set-up job: a step in the start of a service, whose success does not
+ * end the app.
+ */
 export function isSetUp(state: State, role: string): boolean {
   return servicesAwaiting(state.spec, role) !== undefined;
 }

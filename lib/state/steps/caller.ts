@@ -6,10 +6,11 @@ import type { Draft } from '../model/draft.ts';
 import type { State } from '../model/state.ts';
 import { requireApp, requireRun } from '../queries/known.ts';
 
+/** A webhook call without its events, and what is known of who made it. */
 export interface Call extends Omit<EventsCall, 'events'> {
-  /** Of the secret that signed it. */
+  /** The id of the secret that signed the call. */
   secretId?: string;
-  /** If that secret is good for only one. */
+  /** The cluster of that secret, if it is good for only one. */
   cluster?: string;
   /** The cluster that the holder of a root secret says that it serves. It is not signed. */
   claimed?: string;
@@ -31,7 +32,9 @@ export function admit(state: State, { app, run, epoch, cluster, claimed }: Call)
   requireRun(state, run);
 }
 
-/** The app may have moved, and then its last cluster must learn that its run is over, but no more. */
+/**
+ * The app may have moved, and then its last cluster must learn that its run is over, but no more.
+ */
 function refuseForeign(state: State, run: string, cluster: string): never {
   const { name } = state.app;
   if (run !== state.app.run) throw new Problem('wrong-run', `That is not the run of ${name}.`);
@@ -39,8 +42,9 @@ function refuseForeign(state: State, run: string, cluster: string): never {
 }
 
 /**
- * A run that no call has changed needs no secret. So a call with no news still writes nothing, and
- * the first that has news leaves no previous secret to wait for.
+ * Records which secret the run's RM uses. A run that no call has changed needs no secret. So a call
+ * with no news still writes nothing, and the first that has news leaves no previous secret to wait
+ * for.
  */
 export function noteSecret(draft: Draft, { secretId, resealing }: Call): void {
   if (secretId && (draft.app.secretId ? !resealing : draft.changed)) draft.patchApp({ secretId });

@@ -6,7 +6,10 @@ import type { Draft } from '../model/draft.ts';
 import type { Ending } from '../queries/endings/kinds.ts';
 import { clip } from '../queries/endings/story.ts';
 
-/** `unknown` is whether we had no record of the container when the call came. */
+/**
+ * Handles the report that a container has ended. `unknown` is whether we had no record of the
+ * container when the call came.
+ */
 export function onCompleted(draft: Draft, event: EventOf<'completed'>, unknown: boolean): void {
   const { container: id, message, logUrl, at, killed, leftProcesses } = event;
   const exitCode = event.exitCode ?? undefined;
@@ -35,13 +38,16 @@ export function onCompleted(draft: Draft, event: EventOf<'completed'>, unknown: 
   }
 }
 
-/** Returns the reason, if the report makes no sense. */
+/**
+ * Handles the report that a container could not start. Returns the reason, if the report makes no
+ * sense.
+ */
 export function onStartFailed(draft: Draft, event: EventOf<'start-failed'>): string | undefined {
   const container = draft.must('containers', event.container);
   if (container.endedIn !== undefined) return undefined;
   if (container.started) return `${container.id} has started already.`;
   endContainer(draft, container, { cause: 'start-failed', message: event.message, at: event.at });
-  // Nothing runs in it, so its instance need not wait. But the RM still holds its room.
+  // No program runs in it, so its instance need not wait. But the RM still holds its room.
   releaseEnded(draft, container.id);
   return undefined;
 }

@@ -1,3 +1,4 @@
+// Runs a step and the review that follows it. Every input to an app comes through here.
 import { Draft } from '../model/draft.ts';
 import type { Policy } from '../model/slow/policy.ts';
 import type { State } from '../model/state.ts';

@@ -22,7 +22,7 @@ import { onCaveat, onWaiting } from './wait-reasons.ts';
 /** An event and its place in the call. */
 export type Numbered = [index: number, event: RmEvent];
 
-/** The task did not fit the commit, and is to be done again in the next. */
+/** What a task returns if it did not fit the commit, and is to be done again in the next. */
 export const UNFINISHED = Symbol();
 
 /** A piece of an event, small enough for one commit. It returns the reason if it is rejected. */
@@ -32,9 +32,9 @@ export interface Task {
 }
 
 /**
- * Events may come in any order, so they are taken in the one that loses least: answers and news
- * of hosts, then grants from the most exact claim to the least, then the rest as it came, and an
- * inventory's silence last, since an event may say more.
+ * Returns the tasks of a call's events. Events may come in any order, so they are taken in the one
+ * that loses least: answers and news of hosts, then grants from the most exact claim to the least,
+ * then the rest as it came, and an inventory's silence last, since an event may say more.
  */
 export function plan(state: State, events: Numbered[]): Task[] {
   const first: Task[] = [];

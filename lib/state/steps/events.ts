@@ -8,6 +8,10 @@ import { acknowledge } from './taken.ts';
 
 type Rejected = EventsReply['rejected'];
 
+/**
+ * Returns the step that applies a call's events and checkpoint, over as many commits as they need.
+ * Its result lists the events that were rejected.
+ */
 export function receive(call: Call, events: Numbered[]): Step<Rejected> {
   return (draft) => {
     admit(draft, call);

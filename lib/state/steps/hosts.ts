@@ -1,3 +1,4 @@
+// The RM's reports of its hosts, and of the largest container that it can grant.
 import type { HostReport } from '../../protocol/rm.ts';
 import { makeRoom } from '../actions/hosts.ts';
 import type { Draft } from '../model/draft.ts';
@@ -7,7 +8,7 @@ import type { Size } from '../model/records.ts';
 import { stampUnlessOvertaken } from '../queries/reports.ts';
 import { giveUpOn } from '../review/placement.ts';
 
-/** Returns the reason, if the report is refused. */
+/** Records a report of a host. Returns the reason, if the report is refused. */
 export function onHost(draft: Draft, report: HostReport, at?: number): string | undefined {
   const { host: name, usable } = report;
   const known = draft.get('hosts', name);
@@ -33,6 +34,7 @@ export function onHost(draft: Draft, report: HostReport, at?: number): string | 
   return undefined;
 }
 
+/** Records the size of the largest container, unless a later report has come already. */
 export function onLimits(draft: Draft, max: Size, at?: number): void {
   const { maxReportedAt, maxReportedBy } = draft.app;
   const stamp = stampUnlessOvertaken(draft, at, { at: maxReportedAt, by: maxReportedBy });

@@ -24,6 +24,7 @@ export interface Inventory {
   afterLoss: boolean;
 }
 
+/** Handles one container of an inventory, which may be known, new, or ended already. */
 export function onListed(draft: Draft, entry: InventoryEntry, inventory: Inventory): void {
   const known = draft.get('containers', entry.container);
   if (known?.endedIn !== undefined && known.host !== undefined) {

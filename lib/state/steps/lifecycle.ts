@@ -10,10 +10,12 @@ import type { Draft } from '../model/draft.ts';
 import { tablesEndingWith } from '../model/lifetimes.ts';
 import { nameLastTimer } from '../review/markers.ts';
 
+/** Begins to stop the run, with each container's grace. */
 export function stop(draft: Draft): void {
   endRun(draft, 'stopped', 'It was told to stop.');
 }
 
+/** Begins to stop the run with no grace, or cuts short the grace of a stop. */
 export function kill(draft: Draft): void {
   const killed = 'It was killed.';
   endRun(draft, 'killed', killed);
@@ -26,12 +28,16 @@ export function kill(draft: Draft): void {
   draft.patchApp({ ending: { outcome: ending.outcome, killing: true } });
 }
 
+/** Begins a new run of an app that has ended. */
 export function start(draft: Draft, run: string): void {
   requireEnded(draft, 'start a new run');
   beginRun(draft, draft.app, run);
 }
 
-/** All in one commit, so that of two rivals the one that is refused changes nothing. */
+/**
+ * Applies a spec and begins a run with it. Both are in one commit, so that of two rivals the one
+ * that is refused changes nothing.
+ */
 export function startFrom(draft: Draft, spec: Spec, run: string): void {
   const { exists } = draft;
   if (exists) requireEnded(draft, 'start a new run');

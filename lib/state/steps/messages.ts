@@ -23,6 +23,7 @@ import { review } from '../review/review.ts';
 import { messageView } from '../views/messages.ts';
 import { onTerms, type Terms } from './order.ts';
 
+/** Returns the step that sends a user's message to workers. */
 export function send(app: string, call: MessageCall, terms: Terms = {}): Step<MessageView> {
   return function step(draft) {
     if (jsonBytes(call.options) > MAX_OPTIONS_BYTES) {
@@ -44,7 +45,10 @@ export function send(app: string, call: MessageCall, terms: Terms = {}): Step<Me
   };
 }
 
-/** Throws, having changed nothing, if the message cannot be sent. */
+/**
+ * Records a message and returns its id. Throws, having changed nothing, if the message cannot be
+ * sent.
+ */
 export function recordMessage(draft: Draft, { timeoutMs, ...call }: MessageCall): string {
   const { name: app, state, run, messagesSent = 0 } = draft.app;
   if (isFinal(state)) {

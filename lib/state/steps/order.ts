@@ -1,3 +1,4 @@
+// Makes a step of a user's order, with its idempotency key and the run that it is meant for.
 import type { Receipt } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import type { Draft } from '../model/draft.ts';
@@ -6,12 +7,14 @@ import type { Step } from '../model/step.ts';
 import { requireApp, requireRun } from '../queries/known.ts';
 import { review } from '../review/review.ts';
 
+/** The `Idempotency-Key` of a request, and what tells a repeat from another request. */
 export interface Idempotency {
   key: string;
-  /** Of the route and the body. */
+  /** A hash of the route and the body. */
   fingerprint: string;
 }
 
+/** The conditions under which an order is carried out. */
 export interface Terms {
   once?: Idempotency;
   /** The order is meant for this run only. */
@@ -20,7 +23,7 @@ export interface Terms {
   creates?: boolean;
 }
 
-/** A user's order to an app. */
+/** Returns the step that carries out a user's order to an app, and gives its receipt. */
 export function order(app: string, act: (draft: Draft) => void, terms: Terms = {}): Step<Receipt> {
   return onTerms(app, terms, (draft) => {
     act(draft);
@@ -32,7 +35,10 @@ export function order(app: string, act: (draft: Draft) => void, terms: Terms = {
   });
 }
 
-/** The key is committed together with the effect, so a repeat finds either both or neither. */
+/**
+ * Returns a step that runs `act` if the terms hold, and once for each key. The key is committed
+ * together with the effect, so a repeat finds either both or neither.
+ */
 export function onTerms<R extends KeyUse['receipt']>(
   app: string,
   { once, run, creates }: Terms,

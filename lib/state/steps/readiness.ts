@@ -11,6 +11,10 @@ import { stampUnlessOvertaken } from '../queries/reports.ts';
 
 type Start = Pick<EventOf<'started'>, 'ports' | 'logUrl'> & { startedAt?: number };
 
+/**
+ * Records that a container has started, and returns its new record. An ended or surplus one is left
+ * alone.
+ */
 export function markStarted(draft: Draft, container: Container, start: Start): Container {
   if (container.endedIn !== undefined || container.instance === undefined) return container;
   const instance = draft.must('instances', container.instance);
@@ -50,6 +54,7 @@ function recordStart(draft: Draft, container: Container, start: Start): Containe
   });
 }
 
+/** Records the verdict of a container's readiness probe, unless a later one has come already. */
 export function onReady(draft: Draft, known: Container, event: EventOf<'ready'>): void {
   const { ready, at } = event;
   // Only a running container is probed, so this also stands for a `started` that is still to come.

@@ -4,6 +4,7 @@ import { endRun, overruleStop } from '../actions/run.ts';
 import type { Draft } from '../model/draft.ts';
 import { clip } from '../queries/endings/story.ts';
 
+/** Ends the run as the RM says that it ended. No command is sent after this. */
 export function onRmEnded(draft: Draft, { state, message }: EventOf<'rm-ended'>): void {
   const outcome = FinalState.catch('failed').parse(state.toLowerCase());
   const words = clip(message);

@@ -1,5 +1,6 @@
 // How far through its commands an app's RM is known to have been. A request that has been taken may
 // wait for room for days: polls then need not look at the app, and `why` may point to the RM.
+import type { EventsCall } from '../../protocol/rm.ts';
 import { coveredBy, parseCursor } from '../model/cursor.ts';
 import type { Draft } from '../model/draft.ts';
 import type { State } from '../model/state.ts';
@@ -19,6 +20,7 @@ export function newlyTaken(state: State, { cursor, epoch }: Claim): number | und
   return covered > (state.app.takenIn ?? 0) ? covered : undefined;
 }
 
+/** Returns the step that records how far a poll shows the RM to have got. */
 export function noteTaken(claim: Claim): Step<void> {
   return (draft) => {
     const takenIn = newlyTaken(draft, claim);

@@ -1,3 +1,4 @@
+// Words the commands that the RM is sent. commands.ts says which are open, and in what order.
 import type { CommandOf } from '../../protocol/rm.ts';
 import { hasOwnDataVolume } from '../../spec/schema/kubernetes.ts';
 import { roleNamed } from '../../spec/schema/references.ts';
@@ -14,6 +15,7 @@ import { addressOf } from '../queries/references/addresses.ts';
 import type { Expander } from '../queries/references/expander.ts';
 import { templateIn } from '../queries/template.ts';
 
+/** Returns the command that asks for an instance's container. */
 export function requestCommand(
   state: State,
   instance: Instance,
@@ -46,6 +48,7 @@ function keepsHost(app: Spec, name: string, role: RoleSpec): boolean {
   return placement.policy === 'strict' || (!!data && !hasOwnDataVolume(kubernetes));
 }
 
+/** Returns the command that runs a container's program, with its references filled in. */
 export function launchCommand(
   state: State,
   container: Container,
@@ -101,6 +104,7 @@ export function launchCommand(
   };
 }
 
+/** Returns the command that takes a message to the container whose answer is pending. */
 export function messageCommand(state: State, answer: Answer): CommandOf<'message'> {
   const { id, name, options, deadline } = state.must('messages', answer.message);
   const { container } = answer;

@@ -57,6 +57,10 @@ export function needsRm(state: State, seen?: string): boolean {
   return !cursor || !openCommands(state, cursor).next().done;
 }
 
+/**
+ * Reads an RM's cursor. It gives `undefined`, and so a reset, for one that is malformed, from
+ * another run or store, or older than a forgotten cancel.
+ */
 export function usableCursor(state: State, text: string | null | undefined): Cursor | undefined {
   const cursor = parseCursor(text);
   if (!cursor || cursor.base > state.version || cursor.base < state.app.startedIn) return undefined;

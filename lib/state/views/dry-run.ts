@@ -15,10 +15,11 @@ import { surplusOf } from '../queries/shrink.ts';
 import { editionOf } from '../queries/template.ts';
 import { isSetUp } from '../queries/up.ts';
 
-/** Of one role: in a plan's list, and in its sentence. */
+/** The most instances of one role that a plan lists as restarting. Its sentence names fewer. */
 const MAX_NAMED_RESTARTS = 100;
 const NAMED_IN_WORDS = 10;
 
+/** Returns a plan's sentences and restarts, from the states before and after a change of spec. */
 export function effectsOf(before: State, after: State): Pick<Plan, 'effects' | 'restarts'> {
   const plan = { effects: [] as string[], restarts: [] as string[] };
   if (!after.active) {

@@ -7,6 +7,9 @@ import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { addressOf } from '../queries/references/addresses.ts';
 
+/**
+ * Returns a page of the ready containers' addresses, among all or among those that the call names.
+ */
 export function readyEndpoints(state: State, call: EndpointsCall): EndpointsReply {
   const candidates = call.containers
     ? [...new Set(call.containers)].map((id) => state.get('containers', id))

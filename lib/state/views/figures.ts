@@ -6,23 +6,27 @@ import { statusOf } from './status.ts';
 
 type Counts = 'desired' | 'ready' | 'succeeded' | 'failed' | 'preempted' | 'lost' | 'killed';
 
+/** The metrics of one role. */
 export interface RoleFigures extends Pick<RoleStatus, Counts | 'recentFailures'> {
   name: string;
   paused: boolean;
-  /** Containers whose references differ from the present addresses, and those of them with one gone. */
+  /**
+   * Containers whose references differ from the present addresses, and those of them with one gone.
+   */
   stale: number;
   gone: number;
   withoutData: number;
   waits: Map<Wait['kind'], number>;
 }
 
+/** The metrics of one app. */
 export interface AppFigures {
   name: string;
   cluster: string;
   state: RunState;
   blacklisted: number;
   caveat?: string;
-  /** Of the request that has been open longest. */
+  /** The age of the request that has been open longest. */
   oldestWaitMs: number;
   /** For how long its timer has been due. */
   overdueMs: number;
@@ -33,7 +37,9 @@ export interface AppFigures {
 /** These comment on the other waits, and count the same instances again. */
 const REMARKS: Wait['kind'][] = ['rm', 'health', 'update', 'references'];
 
-/** Like a status, it costs the same however many instances the app has. */
+/**
+ * Returns an app's metrics. Like a status, it costs the same however many instances the app has.
+ */
 export function figuresOf(state: State, now: number): AppFigures {
   const status = statusOf(state, now);
   const since = (at = now): number => Math.max(0, now - at);

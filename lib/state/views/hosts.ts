@@ -33,7 +33,10 @@ interface Placed {
   host: string | null;
 }
 
-/** Problems first. It walks the app's instances, but what it gives is bounded. */
+/**
+ * Returns a page of hosts with their instances, problems first. It walks the app's instances, but
+ * what it gives is bounded.
+ */
 export function hostPage(state: State, { find, standing, offset, limit }: HostQuery): HostPage {
   const standings: HostPage['standings'] = {};
   const byHost = new Map<string | null, HostGroup['instances']>();
@@ -63,6 +66,7 @@ export function hostPage(state: State, { find, standing, offset, limit }: HostQu
   return { hosts, total: byHost.size, standings };
 }
 
+/** Returns one instance with its endpoints and its latest attempts. */
 export function instanceDetail(state: State, name: string): InstanceDetail {
   const instance = knownInstance(state, name);
   const live = containerOf(state, instance);

@@ -1,4 +1,5 @@
-// Each list is lazy and starts after a key, so a page costs what it holds.
+// The API's lists of instances, requests, endpoints and containers. Each is lazy and starts after a
+// key, so a page costs what it holds.
 import type { ContainerView, Endpoint, InstanceView, RequestView } from '../../protocol/api.ts';
 import { asBound } from '../model/bound.ts';
 import { containers, type Index, instances } from '../model/indexes.ts';
@@ -10,15 +11,17 @@ import { levelsOf } from '../queries/log-levels.ts';
 import { addressOf } from '../queries/references/addresses.ts';
 import { requestCommand } from './command-bodies.ts';
 
+/** Which items of a list to give. */
 export interface Filter {
   role?: string;
   /** The key of the last item of the page before. */
   after?: string;
 }
 
+/** The items of a list, each with the key after which the next page would begin. */
 export type Keyed<T> = Generator<[key: string, item: T]>;
 
-/** Those that are wanted, and those that still hold a container. */
+/** Lists the instances that are wanted, and those that still hold a container. */
 export function* listInstances(state: State, filter: Filter): Keyed<InstanceView> {
   for (const [key, instance] of walk(state, instances.present, filter)) {
     const container = containerOf(state, instance);
@@ -39,6 +42,7 @@ export function* listInstances(state: State, filter: Filter): Keyed<InstanceView
   }
 }
 
+/** Lists the open requests for containers. */
 export function* listRequests(state: State, filter: Filter): Keyed<RequestView> {
   for (const [key, instance] of walk(state, instances.requested, filter)) {
     if (!instance.request) continue;
@@ -52,6 +56,7 @@ export function* listRequests(state: State, filter: Filter): Keyed<RequestView> 
   }
 }
 
+/** Lists the addresses of the instances that are ready. */
 export function* listEndpoints(state: State, filter: Filter): Keyed<Endpoint> {
   for (const [key, instance] of walk(state, instances.wanted, filter)) {
     const container = containerOf(state, instance);
@@ -64,12 +69,14 @@ export function* listEndpoints(state: State, filter: Filter): Keyed<Endpoint> {
   }
 }
 
+/** Lists the live containers, and the ended ones that are still kept. */
 export function* listContainers(state: State, { role, after }: Filter): Keyed<ContainerView> {
   for (const [id, container] of state.rows('containers', after)) {
     if (role === undefined || container.role === role) yield [id, containerView(container)];
   }
 }
 
+/** Returns a container as the API shows it. */
 export function containerView(container: Container): ContainerView {
   const { id, instance = null, role = null, attempt = null, state, unreadyReason } = container;
   const { startedAt, endedAt, exitCode, cause, killed, message, logUrl } = container;
@@ -84,7 +91,10 @@ export function* attemptsOf(state: State, instance: Instance): Generator<Contain
   yield* state.members(containers.attempts(nameOf(instance)), { reverse: true });
 }
 
-/** By priority and then index. The key holds both, so paging survives the loss of either. */
+/**
+ * Yields the instances in each role's index, by priority and then number. The key holds both, so
+ * paging survives the loss of either.
+ */
 export function* walk(
   state: State,
   indexFor: (role: string) => Index<'instances'>,

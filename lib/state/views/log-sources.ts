@@ -22,7 +22,7 @@ interface Source {
   attempt: number;
   container: string;
   host?: string;
-  /** Nothing for a reader that has just come, who gets the tail. */
+  /** Where to read from. A reader that has just come has no offsets, and gets the tail. */
   from?: Offsets;
   /** A later attempt has been launched, which is read once this one is drained. */
   superseded: boolean;

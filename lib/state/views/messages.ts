@@ -1,3 +1,4 @@
+// Messages and their answers, as the API shows them.
 import {
   type Answer as AnswerView,
   MAX_ANSWER_BYTES,
@@ -21,17 +22,20 @@ const LAPSES: Record<Lapse, string> = {
   'no-room': `The worker answered, but the app's answers already take ${MAX_ANSWERS_BYTES} bytes.`,
 };
 
+/** Returns the message that a user has named, or refuses. */
 export function knownMessage(state: State, id: string): Message {
   const message = state.get('messages', id);
   if (message && !message.forgotten) return message;
   throw new Problem('not-found', `There is no message "${id}", pending or lately settled.`);
 }
 
+/** Counts a message's answers in each state. */
 export function countAnswers(state: State, id: string): Record<Answer['state'], number> {
   const count = (which: Answer['state']): number => state.count(answers.inState(id, which));
   return { pending: count('pending'), succeeded: count('succeeded'), failed: count('failed') };
 }
 
+/** Returns a message with the counts of its answers. */
 export function messageView(state: State, message: Message): MessageView {
   const { sentIn, audience, sendingAfter, settledIn, forgotten, ...view } = message;
   const { pending, succeeded, failed } = countAnswers(state, message.id);
@@ -41,14 +45,17 @@ export function messageView(state: State, message: Message): MessageView {
   return { ...view, pending: pending + unreached, succeeded, failed };
 }
 
-/** Oldest first. */
+/** Lists the messages that are kept, oldest first. */
 export function* listMessages(state: State, { after }: Filter): Keyed<MessageView> {
   for (const message of state.members(messages.kept(), { after: after && messageOrder(after) })) {
     yield [message.id, messageView(state, message)];
   }
 }
 
-/** `after` is the number of the last answer of the page before. */
+/**
+ * Returns a message with a page of its answers. `after` is the number of the last answer of the
+ * page before.
+ */
 export function messagePage(
   state: State,
   id: string,

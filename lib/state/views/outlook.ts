@@ -1,8 +1,13 @@
+// What each reply to an RM says besides its commands.
 import type { EventsReply } from '../../protocol/rm.ts';
 import { instances, strikes } from '../model/indexes.ts';
 import type { State } from '../model/state.ts';
 import { progressOf } from './status.ts';
 
+/**
+ * Returns the run's progress, whether it needs reports of all hosts, and how often it wants
+ * workers' progress.
+ */
 export function outlookOf(state: State): Pick<EventsReply, 'progress' | 'allHosts' | 'progressMs'> {
   const roles = Object.values(state.spec.roles);
   // An instance that is to leave a host asks for the others by name.

@@ -13,6 +13,7 @@ import {
 } from '../queries/references/due.ts';
 import { downCount } from '../queries/rolls.ts';
 
+/** Returns how many of the role's containers hold old addresses, and what follows, if any do. */
 export function referencesStatus(state: State, role: Role): RoleStatus['references'] {
   const spec = state.active ? state.roleSpec(role.name) : undefined;
   const stale = spec ? staleOf(state, role.name) : [];

@@ -1,3 +1,4 @@
+// What an RM needs in order to take up a run that another began.
 import type { ResumeReply } from '../../protocol/rm.ts';
 import { isJob } from '../../spec/spec.ts';
 import { containers } from '../model/indexes.ts';

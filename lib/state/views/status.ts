@@ -1,3 +1,4 @@
+// An app's status, and its summary for lists.
 import type { AppSummary, RoleProgress, RoleStatus, Status } from '../../protocol/api.ts';
 import { type Contact, doubtAbout } from '../../protocol/contact.ts';
 import { containers, instances } from '../model/indexes.ts';
@@ -14,8 +15,9 @@ import { registryOf } from './registry.ts';
 import { waitsOf } from './waits.ts';
 
 /**
- * Costs the same however many instances and ranks the app has. Without `contact` it is what the
- * state alone says, as if the sidecar were there and had taken every request.
+ * Returns an app's status, at a cost that does not grow with its instances or ranks. Without
+ * `contact` it is what the state alone says, as if the sidecar were there and had taken every
+ * request.
  */
 export function statusOf(state: State, now: number, contact?: Contact): Status {
   const { app, roles: records, version } = state;
@@ -66,6 +68,7 @@ export function progressOf(state: State): number {
   return complete ? 100 : Math.floor((1000 * held) / desired) / 10;
 }
 
+/** Returns the few fields of status that a list of apps shows. */
 export function summaryOf(state: State, now: number, contact: Contact): AppSummary {
   const { name, cluster, run, startedAt } = state.app;
   let [desired, ready] = [0, 0];

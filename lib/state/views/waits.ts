@@ -21,7 +21,10 @@ import { isSetUpPending } from '../queries/set-up.ts';
 import { awaitedRoles, healthDeadline, upCount } from '../queries/up.ts';
 import { referencesStatus } from './references.ts';
 
-/** Requests that were opened after the version `takenIn` are not put down to the RM. */
+/**
+ * Returns all that the role is waiting for. Requests that were opened after the version `takenIn`
+ * are not put down to the RM.
+ */
 export function waitsOf(state: State, role: Role, takenIn = Infinity): Wait[] {
   if (state.app.endedAt !== undefined) return [];
   const spec = state.active ? state.roleSpec(role.name) : undefined;
@@ -222,7 +225,10 @@ function* toRun(state: State, role: string): Generator<Wait> {
   yield* of(state, containers.unready(role), 'readiness', unreadyWords(state, role));
 }
 
-/** Of several containers only one's reason is given, so that one is named. */
+/**
+ * Words the wait for readiness. Only one container's reason is given, so among several that one is
+ * named.
+ */
 function unreadyWords(state: State, role: string): string {
   const words = 'running, but its readiness probe has not passed';
   const count = state.count(containers.unready(role));

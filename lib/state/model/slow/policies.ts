@@ -60,9 +60,13 @@ const angel: Policy = {
   },
 };
 
+/** The built-in slow policies. */
 export const POLICIES: readonly Policy[] = [throughput, stall, angel];
 
-/** Throws for a policy that no spec could name or no check could run. */
+/**
+ * Returns the built-in policies and a deployment's own. It throws for a policy that no spec could
+ * name or no check could run.
+ */
 export function withPolicies(own: readonly Policy[] = []): readonly Policy[] {
   const names = new Set(POLICIES.map(({ name }) => name));
   for (const { name, check, windows = 1 } of own) {

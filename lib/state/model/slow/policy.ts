@@ -6,7 +6,7 @@ export interface WorkerMetrics {
   readonly instance: string;
   readonly host: string;
   readonly attempt: number;
-  /** These three as it last reported them. */
+  /** `units`, `busyMs` and `total` are as the worker last reported them. */
   readonly units: number;
   readonly busyMs: number;
   readonly total?: number;
@@ -16,6 +16,7 @@ export interface WorkerMetrics {
   readonly stillMs: number;
 }
 
+/** What a policy is shown of one role, once a window. */
 export interface Snapshot {
   readonly role: string;
   /** The role's `slow` section, with durations in milliseconds. */
@@ -23,6 +24,7 @@ export interface Snapshot {
   readonly workers: readonly WorkerMetrics[];
 }
 
+/** A worker that a policy finds slow, and why. */
 export interface Finding {
   instance: string;
   /** A sentence for status and history. */
@@ -30,6 +32,7 @@ export interface Finding {
   numbers?: Record<string, number>;
 }
 
+/** A rule that picks out a role's slow workers. */
 export interface Policy {
   /** As `slow.policies` names it. */
   name: string;

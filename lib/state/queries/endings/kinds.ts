@@ -6,6 +6,10 @@ import type { Container, Tally } from '../../model/records.ts';
 import { gangWith } from '../gang/members.ts';
 import { instanceOf } from '../links.ts';
 
+/** The exit codes of a process that SIGKILL or SIGTERM ended. */
+const [SIGKILLED, SIGTERMED] = [137, 143];
+
+/** What is known of how a container ended. */
 export interface Ending {
   cause: NonNullable<Container['cause']>;
   exitCode?: number;
@@ -19,6 +23,7 @@ export interface Ending {
   leftProcesses?: boolean;
 }
 
+/** What a kind of ending counts as and against, and how history words it. */
 export interface Meaning {
   counter?: keyof Tally;
   againstRole?: true;
@@ -28,8 +33,10 @@ export interface Meaning {
   words: string;
 }
 
+/** The RM's cause of an ending, refined by what the container was doing. */
 export type EndingKind = Ending['cause'] | 'success' | 'unlaunched' | 'with-gang';
 
+/** The meaning of each kind of ending. */
 export const MEANINGS: Record<EndingKind, Meaning> = {
   success: { counter: 'completed', words: 'exited 0' },
   exited: { counter: 'failed', againstRole: true, againstHost: true, words: 'exited' },
@@ -50,7 +57,10 @@ export const MEANINGS: Record<EndingKind, Meaning> = {
   unlaunched: { words: 'ended before its launch' },
 };
 
-/** An RM that does not say is judged by the exit code and the time. With no grace, a kill is the order. */
+/**
+ * Returns whether a released container had to be killed. An RM that does not say is judged by the
+ * exit code and the time. With no grace, a kill is the order.
+ */
 export function outlastedGrace(
   { now }: Draft,
   { release }: Container,
@@ -60,11 +70,14 @@ export function outlastedGrace(
   return killed ?? (exitCode === SIGKILLED && now >= (release.signalAt ?? now) + release.graceMs);
 }
 
-/** A program that was serving until a signal ended it says nothing against its host. */
+/**
+ * Returns whether a signal ended a program that was serving, which says nothing against its host.
+ */
 export function wasSignalled({ ready }: Container, { exitCode }: Ending): boolean {
   return !!ready && (exitCode === SIGKILLED || exitCode === SIGTERMED);
 }
 
+/** Returns the kind of a live container's ending. */
 export function kindOf(
   draft: Draft,
   container: Container,
@@ -79,6 +92,9 @@ export function kindOf(
   return stopping && MEANINGS[cause].againstRole ? 'with-gang' : cause;
 }
 
+/**
+ * Returns whether a container ended before its start, or within its role's `failures.shortLife`.
+ */
 export function isShortLived(
   live: Container,
   ended: Container,

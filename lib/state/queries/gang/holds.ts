@@ -1,4 +1,4 @@
-// The gang as status shows it.
+// What status says of the gang, and of why it keeps its members waiting.
 import type { GangStatus } from '../../../protocol/api.ts';
 import { GANG_PORT } from '../../../spec/spec.ts';
 import { containers } from '../../model/indexes.ts';
@@ -16,11 +16,13 @@ import {
   sizeOf,
 } from './members.ts';
 
+/** Why the gang keeps a member waiting, and until when. */
 export interface GangWait {
   words: string;
   until?: number;
 }
 
+/** Returns the gang's part of status, if the spec has a gang. */
 export function gangStatus(state: State): GangStatus | undefined {
   const { roles } = state.spec.gang ?? {};
   const { generation = 0, restarts = 0 } = state.get('gang', '') ?? {};

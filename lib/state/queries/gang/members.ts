@@ -1,4 +1,4 @@
-// Who is in the gang, and what it allows them. generations.ts moves it on.
+// Who is in the gang, and what it allows them. actions/gang.ts moves it on.
 import { GANG_PORT, type RoleSpec } from '../../../spec/spec.ts';
 import { containers, instances } from '../../model/indexes.ts';
 import type { Container, Gang, Role } from '../../model/records.ts';
@@ -6,28 +6,34 @@ import type { State } from '../../model/state.ts';
 import { currentDemand } from '../demand.ts';
 import { awaitedRoles, haveSucceeded } from '../up.ts';
 
+/** The gang before its first row is written. */
 export const UNFORMED: Gang = { phase: 'forming', generation: 0, restarts: 0 };
 
-/** In the order of their ranks. */
+/** Returns the gang's roles, in the order of their ranks. */
 export function memberRoles(state: State): Role[] {
   return (state.spec.gang?.roles ?? []).map((name) => state.must('roles', name));
 }
 
-/** Nothing once its work is done: a service that fails then must not run the job again. */
+/**
+ * Returns the gang of an active run, until its work is done. A service that fails after that must
+ * not run the job again.
+ */
 export function gangOf(state: State): Gang | undefined {
   if (!state.spec.gang || !state.active || haveSucceeded(state, memberRoles(state))) return;
   return state.get('gang', '') ?? UNFORMED;
 }
 
+/** Returns the gang as `gangOf` does, if the role is a member. */
 export function gangWith(state: State, role: string): Gang | undefined {
   return state.spec.gang?.roles.includes(role) ? gangOf(state) : undefined;
 }
 
+/** Returns how many instances the gang has when it is whole. */
 export function sizeOf(state: State): number {
   return memberRoles(state).reduce((sum, { desired }) => sum + desired, 0);
 }
 
-/** Members whose container is in one of these states, or that have succeeded. */
+/** Counts the members whose container is in one of these states, or that have succeeded. */
 export function countIn(state: State, ...which: (Container['state'] | 'succeeded')[]): number {
   const indexes = memberRoles(state).flatMap(({ name }) =>
     which.map((each) =>
@@ -37,34 +43,50 @@ export function countIn(state: State, ...which: (Container['state'] | 'succeeded
   return indexes.reduce((sum, index) => sum + state.count(index), 0);
 }
 
-/** A member must try other hosts before its gang's timeout sends it back to ask for the same one. */
+/**
+ * Returns how long a request insists on its host. A member must try other hosts before its gang's
+ * timeout sends it back to ask for the same one.
+ */
 export function escalationDelay(state: State, role: string, { placement }: RoleSpec): number {
   const timeout = gangWith(state, role) && state.spec.gang?.timeout;
   return Math.min(placement.escalateAfter, Math.floor((timeout ?? Infinity) / 2));
 }
 
-/** While one member evaluates or saves, the rest wait for it. */
+/**
+ * Returns whether any member of the role's gang reports a phase. While one member evaluates or
+ * saves, the rest wait for it.
+ */
 export function gangInPhase(state: State, role: string): boolean {
   const roles = gangWith(state, role) ? memberRoles(state) : [];
   return roles.some(({ name }) => state.count(containers.inPhase(name)) > 0);
 }
 
-/** A preset's variables are made of these ports, which an RM need not give with a grant. */
+/**
+ * Returns whether a member role lacks any of its gang ports. A preset's variables are made of these
+ * ports, which an RM need not give with a grant.
+ */
 export function lacksPorts(state: State, { name, desired }: Role): boolean {
   return !!state.spec.gang?.preset && state.count(containers.withPort(name, GANG_PORT)) < desired;
 }
 
-/** The role's failure may yet be excused, by how a member that is still stopping ends. */
+/**
+ * Returns whether the role's failure may yet be excused, by how a member that is still stopping
+ * ends.
+ */
 export function awaitsVerdict(state: State, role: string): boolean {
   const live = countIn(state, 'allocated', 'starting', 'running', 'releasing');
   return live > 0 && gangWith(state, role)?.failure !== undefined;
 }
 
+/** Returns whether the role is in no gang, or in one that has all its containers. */
 export function gangMayLaunch(state: State, role: string): boolean {
   return (gangWith(state, role)?.phase ?? 'running') === 'running';
 }
 
-/** No member asks until all can, or the gang would hold containers that it cannot use. */
+/**
+ * Returns whether the gang lets the role ask for containers. No member asks until all can, or the
+ * gang would hold containers that it cannot use.
+ */
 export function gangMayAsk(state: State, role: string): boolean {
   const gang = gangWith(state, role);
   return !gang || (gang.phase === 'forming' && !gang.retryAt && !hinderedRole(state));

@@ -18,7 +18,9 @@ interface Roster {
 /** Every launch of a page needs the whole roster, and a state never changes. */
 const rosters = new WeakMap<State, Roster>();
 
-/** The spec's own `env` overrides these. */
+/**
+ * Returns the variables of the gang's preset for one member. The spec's own `env` overrides these.
+ */
 export function presetVariables(
   state: State,
   gang: GangSpec | undefined,

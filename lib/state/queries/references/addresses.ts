@@ -8,6 +8,7 @@ import type { Address, Container, Instance } from '../../model/records.ts';
 import type { State } from '../../model/state.ts';
 import { containerOf } from '../links.ts';
 
+/** Returns a container's address and ports. Its host stands in if the RM gave no address. */
 export function addressOf({ address, host = '', ports = {} }: Container): Address {
   return { address: address ?? host, ports };
 }

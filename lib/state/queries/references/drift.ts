@@ -13,7 +13,7 @@ export interface Drift {
   reference: Reference;
   /** How many addresses it gave. */
   size: number;
-  /** Of those, how many belong to an instance that now has another, or was removed. */
+  /** How many of those addresses belong to an instance that now has another, or was removed. */
   gone: number;
 }
 
@@ -24,7 +24,9 @@ export interface Stale {
   drifts: Drift[];
 }
 
-/** Drifts hold for as long as the app's clock is the very record that they were worked out under. */
+/**
+ * Drifts hold for as long as the app's clock is the very record that they were worked out under.
+ */
 const known = new WeakMap<Handout, { clock: AddressClock; drifts: Drift[] }>();
 
 /** The role's stale handouts, oldest first. */

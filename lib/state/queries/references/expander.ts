@@ -4,9 +4,13 @@ import { type Expanded, expandRole, type Reference } from '../../../spec/schema/
 import type { State } from '../../model/state.ts';
 import { addressesIn } from './handouts.ts';
 
-/** What a role runs at a revision. With no such handout, it has the present addresses. */
+/**
+ * A function that gives what a role runs at a revision, with a handout's addresses or else the
+ * present ones.
+ */
 export type Expander = (revision: number, role: string, handout?: string) => Expanded;
 
+/** Returns an expander that remembers its work, and so is good for this state alone. */
 export function expanderFor(state: State): Expander {
   const addresses = new Map<string, string>();
   const lookUp = (reference: Reference, tick: number): string => {

@@ -48,14 +48,16 @@ function countOf(state: State, { role, index }: Reference): number {
   return index === undefined ? (state.get('roles', role)?.desired ?? 0) : 1;
 }
 
-/** An address that is not known yet counts as the shortest, so that no launch is held for a guess. */
+/**
+ * An address that is not known yet counts as the shortest, so that no launch is held for a guess.
+ */
 function extentOf(state: State, reference: Reference, own: boolean): Extent {
   const known = knownExtentOf(state, reference, own);
   const unknown = Math.max(0, countOf(state, reference) - known.count);
   return { count: known.count + unknown, bytes: known.bytes + unknown * SHORTEST_ADDRESS_BYTES };
 }
 
-/** Of the present addresses. */
+/** Returns the number and total length of the present addresses that a reference stands for. */
 export function knownExtentOf(
   state: State,
   { role, index, port }: Reference,

@@ -18,17 +18,20 @@ const Findings = z.array(
   }),
 );
 
+/** A finding that has held for as many windows as its policy asks. */
 export interface Case extends Required<Finding> {
   policy: string;
   subject: Subject;
 }
 
+/** What one check has found, and what the next must remember. */
 export interface Evidence extends Pick<Watch, 'suspects' | 'trouble'> {
   /** One for each worker that has been found for long enough. */
   cases: Case[];
   flagged: number;
 }
 
+/** Runs the role's policies on a snapshot, and adds their findings to those of earlier windows. */
 export function gather(
   known: readonly Policy[],
   snapshot: Snapshot,

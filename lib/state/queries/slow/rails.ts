@@ -32,20 +32,23 @@ export interface Scene {
   sinceActionMs: number;
 }
 
+/** The rail that keeps a slow worker from being replaced, and why. */
 export interface Withheld {
   rail: Rail;
   why: string;
 }
 
+/** Returns whether a worker has stood still for `slow.stallAfter`. */
 export function isHung({ metrics }: Subject, { stallAfter }: SlowSpec): boolean {
   return metrics.stillMs >= stallAfter;
 }
 
-/** Its rate against the median. */
+/** Returns a worker's rate as a share of the median. */
 export function shareOf({ metrics }: Subject, usual: number): number | undefined {
   return metrics.rate === undefined ? undefined : metrics.rate / usual;
 }
 
+/** Returns the first rail that forbids replacing the worker, if any does. */
 export function railAgainst(subject: Subject, scene: Scene): Withheld | undefined {
   const { slow: settings, placement } = scene.spec;
   const { kills = 0, moves = 0, share: before, skewed } = subject.instance.slow ?? {};

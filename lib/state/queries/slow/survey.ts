@@ -11,6 +11,7 @@ import type { WorkerMetrics } from '../../model/slow/policy.ts';
 import { gangInPhase, gangWith } from '../gang/members.ts';
 import { containerOf } from '../links.ts';
 
+/** A worker that a check may judge. */
 export interface Subject {
   instance: Instance;
   container: Container;
@@ -21,6 +22,7 @@ export interface Subject {
   heard: boolean;
 }
 
+/** What one check sees of a role's workers. */
 export interface Survey {
   /** By instance. */
   subjects: Map<string, Subject>;
@@ -30,6 +32,7 @@ export interface Survey {
   progress?: RoleProgress;
 }
 
+/** Collects the metrics of a role's workers, and sums up its progress. */
 export function survey(draft: Draft, role: string, watch: Watch, settings: SlowSpec): Survey {
   const { now } = draft;
   const { checkedIn = 0, checkedAt = 0 } = watch;
@@ -122,6 +125,7 @@ function sumUp(
   };
 }
 
+/** Returns the time at which a worker's warm-up ends. */
 export function warmAt({ startedAt }: Pick<Pace, 'startedAt'>, { warmup }: SlowSpec): number {
   return startedAt + warmup;
 }
