@@ -2,7 +2,7 @@
 import { isAhead } from '../../base/clock.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
-import { type Group, tableOf } from '../model/indexes.ts';
+import { type Index, tableOf } from '../model/indexes.ts';
 import type { Pacing, Role, Table, Tables } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import type { Leap, Limit, Timer } from './pass.ts';
@@ -15,7 +15,7 @@ type TimeField<R> = { [K in keyof R]-?: R[K] extends number | undefined ? K : ne
  * the rows in which that is set, in its order. `spanOf` gives the time that a row is allowed.
  */
 export function limitOnRows<T extends Table>(
-  group: Group<T>,
+  group: Index<T>,
   field: TimeField<Tables[T]>,
   spanOf: (record: Tables[T]) => number,
 ): Required<Pick<Timer, 'due' | 'afterStepBack' | 'queues'>> {
@@ -74,7 +74,7 @@ export function putBack<T extends object | undefined>(draft: Draft, record: T, s
 /** Patches a group that is in order of time, from its latest row until one needs no change. */
 export function putBackRows<T extends Table>(
   draft: Draft,
-  group: Group<T>,
+  group: Index<T>,
   refit: (record: Tables[T]) => Partial<Tables[T]> & object,
 ): void {
   const table = tableOf(group);
