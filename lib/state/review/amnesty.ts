@@ -1,5 +1,6 @@
-// Only the RM knows whether the hosts that are left can meet a request: they may be full or tainted,
-// or lack its GPUs. So when a request stays unmet, the blacklist is lifted for a spell to find out.
+// An amnesty lifts the blacklist for a spell, when a request has stayed unmet. Only the RM knows
+// whether the hosts that are left can meet it: they may be full or tainted, or lack its GPUs. The
+// spell is the way to find out.
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { Draft } from '../model/draft.ts';
 import { instances } from '../model/indexes.ts';
@@ -33,6 +34,7 @@ export function grantAmnesty(draft: Draft, needed: boolean): boolean {
   return amnesty?.spell !== undefined;
 }
 
+/** The record as it should be now. A spell ends once its requests are met, or at its time limit. */
 function nextAmnesty(draft: Draft): Amnesty {
   const { now } = draft;
   const amnesty = draft.app.amnesty ?? { barredAt: now, tries: 0 };
@@ -54,7 +56,10 @@ function nextAmnesty(draft: Draft): Amnesty {
   };
 }
 
-/** A gang waits as one for a slow member's new host, and that wait has a limit of its own. */
+/**
+ * The instance that has waited longest for a container. Members of a gang do not count while it
+ * waits for a slow member's new host, as that wait has a limit of its own.
+ */
 function longestUnmet(state: State): Instance | undefined {
   const ganged = ({ role }: Instance): boolean => gangWith(state, role) !== undefined;
   const patient = [...state.members(instances.shunning())].some(ganged);

@@ -1,10 +1,15 @@
+// Keeps the blacklist: the hosts on which the RM is to grant nothing. It is worked out afresh at
+// each review, from the evidence of `strikes.ts` and the hosts that slow instances shun, and
+// `amnesty.ts` may lift it for a spell.
 import type { Draft } from '../model/draft.ts';
 import { hosts, instances, strikes } from '../model/indexes.ts';
 import { nameOf } from '../model/names.ts';
 import type { State } from '../model/state.ts';
 import { amnestyTimer, grantAmnesty } from './amnesty.ts';
+import { dueRows } from './budget.ts';
 import type { Pass, Timer } from './pass.ts';
 import { giveUpOn } from './placement.ts';
+import { required } from './required.ts';
 import { patienceOf } from './slow-workers.ts';
 import { judgeStrikes, strikesTimer } from './strikes.ts';
 import { putBack, putBackRows, stopMs } from './timers.ts';
@@ -19,18 +24,18 @@ const shunningTimer: Timer = {
     }),
 };
 
+/** Bars, for all roles, each host that there is evidence against or that a slow instance shuns. */
 export const blacklistPass: Pass = {
   during: 'active',
   run: updateBlacklist,
   timers: [strikesTimer, shunningTimer, amnestyTimer],
 };
 
-/** Bars, for all roles, each host that there is evidence against or that a slow instance shuns. */
 function updateBlacklist(draft: Draft): void {
+  // Both kinds of cause are brought up to date first, or a host would stay barred for one that is over.
   judgeStrikes(draft);
-  for (const instance of draft.budgeted(draft.members(instances.shunning()))) {
-    if ((instance.shuns?.until ?? 0) > draft.now) break;
-    draft.patch('instances', nameOf(instance), { shuns: undefined });
+  for (const [name] of dueRows(draft, instances.shunning(), ({ shuns }) => shuns?.until)) {
+    draft.patch('instances', name, { shuns: undefined });
   }
 
   const barred = hostsToBar(draft);
@@ -53,7 +58,10 @@ function updateBlacklist(draft: Draft): void {
   }
 }
 
-/** With the reason for each. Never the last usable host, nor the last with a label that a role needs. */
+/**
+ * The hosts to bar, each with its reason. The last usable host is spared, and so is the last with a
+ * label that a role needs, as a bad host is better than none.
+ */
 function hostsToBar(state: State): Map<string, string> {
   const reasons = new Map<string, string>();
   for (const key of state.keys(strikes.exceeded())) {
@@ -63,7 +71,7 @@ function hostsToBar(state: State): Map<string, string> {
       reasons.set(host, `role ${role} has exceeded failures.perHost on it, and ${evidence}`);
   }
   for (const instance of state.members(instances.shunning())) {
-    const { host = '' } = instance.shuns ?? {};
+    const { host } = required(instance.shuns, nameOf(instance), 'host that it shuns');
     if (!reasons.has(host)) reasons.set(host, `${nameOf(instance)} was slow on it, and is moving`);
   }
   const over = [...reasons.keys()];
@@ -85,7 +93,7 @@ function hostsToBar(state: State): Map<string, string> {
       usable -= 1;
       labelled.set(host.label, withLabel - 1);
     }
-    barred.set(name, reasons.get(name) ?? '');
+    barred.set(name, required(reasons.get(name), name, 'reason to be barred'));
   }
   return barred;
 }

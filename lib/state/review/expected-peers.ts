@@ -1,11 +1,13 @@
-// Ends the wait of launches for a peer that is down. Its last address then stands for it.
+// A launch that refers to a peer which is down waits a while for that peer's next container, as its
+// address may change. This ends the wait.
 import type { Draft } from '../model/draft.ts';
 import { instances } from '../model/indexes.ts';
 import { PEER_PATIENCE_MS } from '../model/limits.ts';
-import { nameOf } from '../model/names.ts';
+import { dueRows } from './budget.ts';
 import type { Pass } from './pass.ts';
 import { limitOnRows } from './timers.ts';
 
+/** Lets the last addresses of instances that have stayed down stand for them. */
 export const expectedPeersPass: Pass = {
   during: 'active',
   run: stopExpecting,
@@ -13,8 +15,7 @@ export const expectedPeersPass: Pass = {
 };
 
 function stopExpecting(draft: Draft): void {
-  for (const instance of draft.budgeted(draft.members(instances.expected()))) {
-    if ((instance.expectedUntil ?? 0) > draft.now) return;
-    draft.patch('instances', nameOf(instance), { expectedUntil: undefined });
+  for (const [name] of dueRows(draft, instances.expected(), (each) => each.expectedUntil)) {
+    draft.patch('instances', name, { expectedUntil: undefined });
   }
 }

@@ -28,4 +28,5 @@ const formingTimer: Timer = {
   },
 };
 
+/** Moves the gang between forming, running and stopping. A failure may end the run here. */
 export const gangPass: Pass = { during: 'active', run: steerGang, timers: [formingTimer] };

@@ -4,24 +4,31 @@ import { stopForHang } from '../actions/gang.ts';
 import { release } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
+import type { Container } from '../model/records.ts';
 import { reasonClause } from '../queries/probe-reasons.ts';
+import { dueRows } from './budget.ts';
 import type { Pass } from './pass.ts';
+import { required } from './required.ts';
 import { limitOnRows } from './timers.ts';
 
+/** Releases each container whose `restartAt` has come. Placement then asks for its successor. */
 export const hangingPass: Pass = {
   during: 'active',
   run: replaceHanging,
-  timers: [
-    limitOnRows(containers.hanging(), 'restartAt', ({ launch }) => launch?.restartAfterMs ?? 0),
-  ],
+  timers: [limitOnRows(containers.hanging(), 'restartAt', allowedMs)],
 };
 
 function replaceHanging(draft: Draft): void {
-  for (const container of draft.budgeted(draft.members(containers.hanging()))) {
-    if ((container.restartAt ?? 0) > draft.now) return;
-    const limit = formatDuration(container.launch?.restartAfterMs ?? 0);
+  for (const [, container] of dueRows(draft, containers.hanging(), (each) => each.restartAt)) {
+    const limit = formatDuration(allowedMs(container));
     const words = `has not been ready for ${limit} (ready.restartAfter)${reasonClause(container)}`;
+    // The gang is told first, or it would stop for a plain release and count no failure.
     stopForHang(draft, container, `${container.instance} ${words}.`);
     release(draft, container, `it ${words}`);
   }
+}
+
+/** The limit is the one that the container was launched with, whatever the spec says by now. */
+function allowedMs({ id, launch }: Container): number {
+  return required(launch?.restartAfterMs, id, 'ready.restartAfter');
 }

@@ -5,11 +5,13 @@ import { releaseEnded } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers, hosts } from '../model/indexes.ts';
 import { HOST_LOST_AFTER_MS } from '../model/limits.ts';
+import { dueRows, workThrough } from './budget.ts';
 import type { Pass } from './pass.ts';
 import { limitOnRows } from './timers.ts';
 
 const lossTimer = limitOnRows(hosts.fading(), 'lostAt', () => HOST_LOST_AFTER_MS);
 
+/** Ends those containers as lost. A stopping run needs that too, or it would wait for them. */
 export const lostHostsPass: Pass = {
   during: 'unended',
   run: loseContainers,
@@ -23,15 +25,14 @@ export const lostHostsPass: Pass = {
 };
 
 function loseContainers(draft: Draft): void {
-  for (const name of draft.keys(hosts.fading())) {
-    if ((draft.must('hosts', name).lostAt ?? 0) > draft.now) return;
+  for (const [name] of dueRows(draft, hosts.fading(), (host) => host.lostAt)) {
     const message = `${name} has been unusable for ${formatDuration(HOST_LOST_AFTER_MS)}.`;
-    for (const container of draft.budgeted(draft.members(containers.onHost(name)))) {
+    const done = workThrough(draft, draft.members(containers.onHost(name)), (container) => {
       endContainer(draft, container, { cause: 'host-lost', message, lost: true });
       // It may still run, and must be stopped if its host comes back.
       releaseEnded(draft, container.id);
-    }
-    if (draft.full) return;
-    draft.patch('hosts', name, { lostAt: undefined });
+    });
+    // Without `lostAt`, no later review would come back for the containers that are left.
+    if (done) draft.patch('hosts', name, { lostAt: undefined });
   }
 }

@@ -1,4 +1,6 @@
-// Which markers the state names. The store writes a marker before the commit that names it.
+// Decides which markers an app needs. A marker is an item in the store by which ticks, polls and
+// lists find the app without reading every app. The state names each, and the store writes it
+// before the commit that names it.
 import type { Draft } from '../model/draft.ts';
 import { COMMIT_RETENTION_MS } from '../model/limits.ts';
 import type { MarkerKind } from '../model/records.ts';
@@ -6,7 +8,10 @@ import { hasUntakenCommands } from '../views/commands.ts';
 import { applies } from './pass.ts';
 import { PASSES } from './passes.ts';
 
-/** The last thing done to a draft. */
+/**
+ * Names the markers that the draft's state needs, and drops the others. It has to be the last thing
+ * done to a draft, or a later write could start a timer that nothing wakes the app for.
+ */
 export function nameMarkers(draft: Draft): void {
   const app = draft.exists ? draft.app : undefined;
   const watched = app && !app.rmEnded;
@@ -15,9 +20,10 @@ export function nameMarkers(draft: Draft): void {
   name(draft, 'run', watched, app?.cluster);
   name(draft, 'commands', calling, app?.cluster);
 
+  // A full commit may have left work out, so the next review is due at once.
   const dueAt = draft.full ? draft.now : app && nextDue(draft);
   const named = draft.get('markers', 'timer')?.dueAt ?? -Infinity;
-  // One that comes too early is left set: a busy app would otherwise rewrite it at every step. But
+  // A timer that comes too early is left set: a busy app would otherwise rewrite it at every step. But
   // an app with no timer left drops it now, which saves the commit that the tick would make.
   const wanted = !app || named <= (dueAt ?? -Infinity);
   if (wanted && named > draft.now) return;
@@ -31,6 +37,7 @@ export function nameLastTimer(draft: Draft): void {
   draft.put('markers', 'timer', { writtenIn: draft.version, dueAt });
 }
 
+/** Keeps a marker that is right, so that the store has nothing to write for it. */
 function name(draft: Draft, kind: MarkerKind, needed?: boolean, cluster?: string): void {
   const named = draft.get('markers', kind);
   if (!needed) return draft.delete('markers', kind);

@@ -22,6 +22,7 @@ const deadlineTimer: Timer = {
   },
 };
 
+/** Gives each instance of a message its answer's row, and settles the messages that are overdue. */
 export const messagesPass: Pass = {
   during: 'always',
   run(draft) {

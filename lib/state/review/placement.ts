@@ -1,3 +1,6 @@
+// Asks the RM for a container for each instance that needs one, and chooses where. An instance is
+// sent back to a host that may hold its data, and its request escalates to any host if that gives
+// none in time. Roles with `placement.spread` are left to `spread.ts`.
 import { formatDuration } from '../../spec/schema/units.ts';
 import { backoffAfter } from '../actions/failures.ts';
 import { ask, cancel, type Where } from '../actions/requests.ts';
@@ -18,7 +21,9 @@ import {
 import { fallbackOf, revisionFor } from '../queries/fallback.ts';
 import { escalationDelay, gangMayAsk } from '../queries/gang/members.ts';
 import { awaitedRoles } from '../queries/up.ts';
+import { dueRows } from './budget.ts';
 import { eachRole, type Limit, type Pass, type Timer } from './pass.ts';
+import { required } from './required.ts';
 import { spread } from './spread.ts';
 import { earliest, putBack, putBackRows, specified } from './timers.ts';
 
@@ -50,6 +55,7 @@ const escalationTimer: Timer = {
   },
 };
 
+/** Gives each waiting instance a request, and keeps the open ones right. */
 export const placementPass: Pass = {
   during: 'active',
   run: eachRole(place),
@@ -59,26 +65,31 @@ export const placementPass: Pass = {
 function* escalationLimits(state: State, role: string): Generator<Limit> {
   const spec = state.roleSpec(role);
   if (!spec) return;
-  for (const { request, ...instance } of state.members(instances.escalating(role))) {
+  for (const name of state.keys(instances.escalating(role))) {
+    const request = required(state.must('instances', name).request, name, 'request');
     yield {
-      dueAt: request?.escalateAt,
+      dueAt: request.escalateAt,
       spanMs: escalationDelay(state, role, spec) + 1,
       renew: (draft, escalateAt) =>
-        draft.patch('instances', nameOf(instance), { request: { ...request!, escalateAt } }),
+        draft.patch('instances', name, { request: { ...request, escalateAt } }),
     };
   }
 }
 
-/** Gives each of the role's waiting instances a request, and keeps the open ones right. */
 function place(draft: Draft, role: Role): void {
+  // After a failed update, the instances that it has not reached ask by the revision that worked.
   const fallback = fallbackOf(draft, role.name);
   const demands = [draft.app.revision, fallback].flatMap(
     (revision) => (revision && demandAt(draft, role.name, revision)) || [],
   );
+  // These two come first, so that the instances which they free ask again in this commit.
   cancelStale(draft, role.name, fallback);
-  for (const instance of draft.budgeted(draft.members(instances.backingOff(role.name)))) {
-    if ((instance.backoffUntil ?? 0) > draft.now) break;
-    draft.patch('instances', nameOf(instance), { backoffUntil: undefined });
+  for (const [name] of dueRows(
+    draft,
+    instances.backingOff(role.name),
+    (each) => each.backoffUntil,
+  )) {
+    draft.patch('instances', name, { backoffUntil: undefined });
   }
   for (const demand of demands) {
     const waiting = (): Iterable<Instance> => mayAsk(draft, demand);
@@ -94,9 +105,15 @@ function place(draft: Draft, role: Role): void {
   }
 }
 
+/**
+ * Cancels the requests that the spec no longer matches. Counts spare it the walk if none is stale.
+ */
 function cancelStale(draft: Draft, role: string, fallback = draft.app.revision): void {
-  const right = (revision: number, behind: 0 | 1): number =>
-    draft.count(instances.shaped(role, demandAt(draft, role, revision)?.shape ?? '', behind));
+  const right = (revision: number, behind: 0 | 1): number => {
+    // A role that can ask for nothing has no demand, and then none of its requests is right.
+    const demand = demandAt(draft, role, revision);
+    return demand ? draft.count(instances.shaped(role, demand.shape, behind)) : 0;
+  };
   if (draft.count(instances.requested(role)) === 0) return;
   const current = right(draft.app.revision, 0) + right(fallback, 1);
   if (current === draft.count(instances.requested(role))) return;
@@ -106,20 +123,25 @@ function cancelStale(draft: Draft, role: string, fallback = draft.app.revision):
   }
 }
 
+/** The instances that may ask now. Those that have lost a container come before new ones. */
 function* mayAsk(state: State, { role, revision }: Demand): Generator<Instance> {
   if (!gangMayAsk(state, role)) return;
   for (const need of ['vacant', 'fresh'] as const) {
     const waiting = instances[need](role);
     if (state.count(waiting) === 0 || awaitedRoles(state, role, need, revision).length > 0)
       continue;
-    const group = revision === state.app.revision ? waiting : instances.waitingBehind(role);
-    for (const instance of state.members(group)) {
+    const index = revision === state.app.revision ? waiting : instances.waitingBehind(role);
+    for (const instance of state.members(index)) {
       const needs = instance.attempt > 0 ? 'vacant' : 'fresh';
       if (needs === need && revisionFor(state, instance) === revision) yield instance;
     }
   }
 }
 
+/**
+ * Chooses where an instance asks. The first that applies wins: away from a host that it has to
+ * leave or has failed on, its last host, an idle host that its role has used, or any host.
+ */
 function choose(state: State, demand: Demand, instance: Instance, idle: Iterator<string>): Where {
   const { role, spec } = demand;
   const open: Where = { placement: 'open', hosts: [], relax: true, words: 'on any host' };
@@ -165,14 +187,15 @@ function* idleHosts(state: State, { role, spec }: Demand): Generator<string> {
   }
 }
 
+/** Opens to any host the requests whose named hosts have given nothing in time. */
 function escalate(draft: Draft, demand: Demand): void {
   const { label } = demand.spec.placement;
   const delay = escalationDelay(draft, demand.role, demand.spec);
-  for (const instance of draft.budgeted(draft.members(instances.escalating(demand.role)))) {
-    const { hosts = [], escalateAt = 0 } = instance.request ?? {};
-    if (escalateAt > draft.now) break;
+  const escalating = instances.escalating(demand.role);
+  for (const [name, instance] of dueRows(draft, escalating, ({ request }) => request?.escalateAt)) {
     if (revisionFor(draft, instance) !== demand.revision) continue;
-    if (instance.request?.placement === 'open') {
+    const { hosts, placement } = required(instance.request, name, 'request');
+    if (placement === 'open') {
       const words = 'on any host, as those that it named gave none';
       ask(draft, instance, demand, { placement: 'escalated', hosts: [], relax: true, words });
       continue;

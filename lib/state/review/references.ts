@@ -1,5 +1,7 @@
-// Restarts containers whose references have gone stale, a batch at a time like an update.
+// Restarts containers whose references have gone stale, a batch at a time like an update. A
+// reference is a peer's address, such as `db-0.sql`, that a container was given at its launch.
 import { release } from '../actions/release.ts';
+import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
 import type { Role } from '../model/records.ts';
@@ -33,6 +35,11 @@ export const followingTimer: Timer = {
   },
 };
 
+/**
+ * Restarts as many of the role's stale containers as its batch allows. It waits until the addresses
+ * have stood still, so that several changes cost one restart. `role.following` holds the pace
+ * between reviews.
+ */
 export function followReferences(draft: Draft, role: Role): void {
   const { name } = role;
   const spec = draft.roleSpec(name);
@@ -57,6 +64,7 @@ export function followReferences(draft: Draft, role: Role): void {
   });
 }
 
+/** Releases the ready or the unready containers that hold stale addresses, while `may` allows. */
 function restartWhile(
   draft: Draft,
   due: Stale[],
@@ -66,19 +74,24 @@ function restartWhile(
   for (const { key, drifts } of due) {
     for (const container of draft.budgeted(draft.members(containers.given(key, which)))) {
       if (!may()) return;
-      // Its successor could not start until the host is back or given up.
-      if (draft.get('hosts', container.host ?? '')?.usable === false) continue;
+      const { host, instance } = asBound(container);
+      // Its successor could not start until the host is back or given up. A host has no row if
+      // there was no room for one, and then counts as usable.
+      if (draft.get('hosts', host)?.usable === false) continue;
       release(
         draft,
         container,
         `it was given ${drifts.slice(0, 3).map(driftWords).join(', and ')}`,
       );
-      draft.patch('instances', container.instance ?? '', { following: true });
+      draft.patch('instances', instance, { following: true });
     }
   }
 }
 
-/** Whether the role's circle has come to agree. Forgetting its chases any sooner would let it spin. */
+/**
+ * Whether the roles that refer to each other in a circle are all up, with the right addresses.
+ * `chases` bounds their restarts, so to forget it any sooner would let them restart for ever.
+ */
 function isAtRest(draft: Draft, role: string): boolean {
   return [role, ...circleOf(draft, role)].every(
     (name) => isUp(draft, draft.must('roles', name)) && wantedRestarts(draft, name).length === 0,

@@ -1,4 +1,6 @@
-// Replaces a role's outdated containers a batch at a time, after a change of spec or a restart.
+// A roll replaces a role's outdated containers a batch at a time, after a change of spec or a
+// restart. It has two places in the review: a failed roll is halted at the start, and the others
+// advance once it is known what else is down.
 import { Problem } from '../../protocol/problem.ts';
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
@@ -11,6 +13,7 @@ import { instances } from '../model/indexes.ts';
 import type { Container, Role, Roll } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { awaitsVerdict } from '../queries/gang/members.ts';
+import { instanceOf } from '../queries/links.ts';
 import { probeSentence } from '../queries/probe-reasons.ts';
 import {
   downCount,
@@ -51,7 +54,10 @@ const timeoutTimer: Timer = {
   },
 };
 
-/** It also acts on `health.for`, whose timer is the verdict's. */
+/**
+ * Pauses each roll that has failed or timed out, or takes the app back, which may resize roles. It
+ * also acts on `health.for`, whose timer is the verdict's.
+ */
 export const failedRollsPass: Pass = {
   during: 'active',
   run: haltFailedRolls,
@@ -78,6 +84,7 @@ function allowedMs(spec: RoleSpec): number {
   return stopMs(spec) + spec.update.timeout;
 }
 
+/** Each role that is rolling, as it was when the walk began, with its roll and its spec. */
 function* rolls(state: State): Generator<[Role, Roll, RoleSpec]> {
   for (const role of state.roles) {
     const spec = state.roleSpec(role.name);
@@ -85,7 +92,6 @@ function* rolls(state: State): Generator<[Role, Roll, RoleSpec]> {
   }
 }
 
-/** Pauses each roll that has failed or timed out, or takes the app back. That may resize roles. */
 function haltFailedRolls(draft: Draft): void {
   for (const [role, roll, spec] of draft.budgeted(rolls(draft))) {
     let failure = !roll.paused && failureOf(draft, role, roll, spec);
@@ -96,6 +102,7 @@ function haltFailedRolls(draft: Draft): void {
         roll.from,
         `The update of ${role.name} failed. ${failure}`,
       );
+      // A rollback changes every role's roll, so they are all read again.
       if (!refusal) return haltFailedRolls(draft);
       failure += ` It could not be rolled back: ${refusal}`;
     }
@@ -106,12 +113,16 @@ function haltFailedRolls(draft: Draft): void {
   }
 }
 
-/** A set-up job is part of its services' update, so their choice holds for it too. */
+/**
+ * Whether a failure rolls the app back. A set-up job is part of its services' update, so their
+ * choice holds for it too.
+ */
 function rollsBack(state: State, role: string): boolean {
   const concerned = [role, ...(servicesAwaiting(state.spec, role) ?? [])];
   return concerned.some((name) => state.roleSpec(name)?.update.onFailure === 'rollback');
 }
 
+/** Why the roll has failed, in words for the user, or nothing if it has not. */
 function failureOf(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): string | undefined {
   if (roll.failure && !awaitsVerdict(draft, role.name)) return roll.failure;
   const probe = (): string => probeSentence(draft, role.name, editionOf(role));
@@ -125,12 +136,18 @@ function failureOf(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): string
   return rollObstacle(draft, role, spec);
 }
 
-/** A deadline that passes while every instance is up waits for the next to go down. */
+/**
+ * When the roll times out. A deadline that passes while every instance is up waits for the next to
+ * go down.
+ */
 function rollDeadline(state: State, role: Role): number | undefined {
   return role.roll?.deadline && downCount(state, role) > 0 ? role.roll.deadline : undefined;
 }
 
-/** Gives the reason if it is refused. A review that threw would refuse every later step too. */
+/**
+ * Takes the app back to a revision, or writes nothing and returns why that is refused. The refusal
+ * is caught because a review that threw would refuse every later step too.
+ */
 function tryRollBack(draft: Draft, revision: number, reason: string): string | undefined {
   try {
     draft.atomically(() => {
@@ -157,6 +174,7 @@ function tryRollBack(draft: Draft, revision: number, reason: string): string | u
   }
 }
 
+/** Ends the rolls that are complete, and has each of the others replace its next batch. */
 export function advanceRolls(draft: Draft): void {
   for (const [role, roll] of rolls(draft)) redoSetUp(draft, role, roll);
   // All are judged before any goes on, as one that has finished lets its dependants begin.
@@ -164,6 +182,7 @@ export function advanceRolls(draft: Draft): void {
   for (const each of rolls(draft)) advance(draft, ...each);
 }
 
+/** Notes how many of the role are up, which starts the `minReady` wait, or ends a finished roll. */
 function observe(draft: Draft, role: Role, roll: Roll, { update }: RoleSpec): void {
   // A set-up job proves itself by succeeding, however soon.
   const minReady = isSetUp(draft, role.name) ? 0 : update.minReady;
@@ -175,6 +194,9 @@ function observe(draft: Draft, role: Role, roll: Roll, { update }: RoleSpec): vo
   if (!busy && role.desired > 0) draft.note('update', `Role ${role.name} is up to date.`);
 }
 
+/**
+ * Replaces the next batch unless the roll is paused or waits for another, and sets its deadline.
+ */
 function advance(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): void {
   const { batch, timeout } = spec.update;
   let { deadline } = roll;
@@ -195,12 +217,7 @@ function advance(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): void {
 function takeNext(draft: Draft, role: Role, roll: Roll, batch: number): boolean {
   const { writes } = draft;
   const take = (container: Container): void =>
-    reach(
-      draft,
-      draft.must('instances', container.instance ?? ''),
-      isToMove(role, container),
-      'it is outdated',
-    );
+    reach(draft, instanceOf(draft, container), isToMove(role, container), 'it is outdated');
 
   // Those that were not ready when the roll began serve nobody, and it may be meant to mend them.
   const faltering: Container[] = [];

@@ -1,4 +1,6 @@
-// A role's slow check: once a window, and only after progress has come in.
+// Checks a role for slow workers, and replaces them under `slow.mode: act`. The policies of
+// `model/slow` find the suspects, and the rails of `queries/slow` may withhold a replacement. This
+// file acts on what they say, and keeps the verdicts in the role's watch.
 import type { SlowVerdict } from '../../protocol/api.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import { release } from '../actions/release.ts';
@@ -11,6 +13,7 @@ import { countIn, gangWith } from '../queries/gang/members.ts';
 import { type Case, gather } from '../queries/slow/findings.ts';
 import { isHung, railAgainst, type Scene, shareOf, WORTHWHILE } from '../queries/slow/rails.ts';
 import { type Subject, survey } from '../queries/slow/survey.ts';
+import { workThrough } from './budget.ts';
 import type { Timer } from './pass.ts';
 import { earliest, putBack, specified } from './timers.ts';
 
@@ -32,14 +35,23 @@ function putBackProgress(draft: Draft, role: string, { slow }: RoleSpec): void {
   const spans = { checkedAt: 0, hearingAt: 0, actedAt: 0, dueAt: slow.window };
   const fitted = putBack(draft, watch, spans);
   if (!fitted || fitted === watch) return;
-  for (const container of draft.budgeted(draft.members(containers.inState(role, 'running')))) {
-    const progress = putBack(draft, container.progress, { at: 0 });
-    if (progress === container.progress) continue;
-    draft.patch('containers', container.id, { progress, pace: undefined });
-  }
-  if (!draft.full) draft.put('watches', role, fitted);
+  const done = workThrough(
+    draft,
+    draft.members(containers.inState(role, 'running')),
+    (container) => {
+      const progress = putBack(draft, container.progress, { at: 0 });
+      if (progress === container.progress) return;
+      draft.patch('containers', container.id, { progress, pace: undefined });
+    },
+  );
+  // The watch goes last, as its dates are what shows that there is work left.
+  if (done) draft.put('watches', role, fitted);
 }
 
+/**
+ * Makes the role's check, at most once a window and only after progress has come in. A check cannot
+ * be taken up halfway, so it does not begin in a full commit.
+ */
 export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
   const watch = draft.get('watches', role);
   if (!watch?.pending || watch.dueAt > draft.now || draft.full) return;
@@ -78,7 +90,9 @@ export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
   });
 }
 
-/** A replacement that has once kept up shows that the host was to blame, and not the work. */
+/**
+ * Stops suspecting an instance's work once its replacement has kept up, as the host was to blame.
+ */
 function acquit(draft: Draft, subject: Subject, { spec, usual }: Scene): void {
   const { slow } = subject.instance;
   if (slow?.share === undefined || !subject.fresh) return;
@@ -89,7 +103,10 @@ function acquit(draft: Draft, subject: Subject, { spec, usual }: Scene): void {
   });
 }
 
-/** The slowest first. Those that are replaced come first in the result, so that all are kept. */
+/**
+ * Gives each case its verdict, the slowest first, and replaces those that no rail protects. They
+ * come first in the result, so that none of them is cut from the verdicts that are kept.
+ */
 function rule(draft: Draft, cases: Case[], scene: Scene, watch: Watch): SlowVerdict[] {
   const acts = scene.spec.slow.mode === 'act';
   const speed = ({ subject }: Case): number =>
@@ -121,12 +138,14 @@ function rule(draft: Draft, cases: Case[], scene: Scene, watch: Watch): SlowVerd
     }
     if (action !== 'replaced') continue;
     replace(draft, subject, scene);
-    // A gang restarts for the first, so the others cost nothing more.
+    // With no time since the last action, a rail withholds the rest. A gang restarts for the first,
+    // so its others cost nothing more, and go too while the commit has room.
     if (!scene.ganged || draft.full) scene.sinceActionMs = 0;
   }
   return verdicts;
 }
 
+/** Whether two verdicts are by one policy on one attempt of an instance. */
 function isAbout(a: SlowVerdict, b: SlowVerdict): boolean {
   return a.instance === b.instance && a.attempt === b.attempt && a.policy === b.policy;
 }
@@ -142,6 +161,7 @@ function describe(verdict: SlowVerdict, { gangStalled }: Scene): string {
   return `${instance} is slow on ${host} (attempt ${attempt}, ${policy}). ${reason}${others} ${outcome}`;
 }
 
+/** Releases a slow worker and, where another host may help, has its successor shun this one. */
 function replace(draft: Draft, subject: Subject, { spec, usual, gangStalled }: Scene): void {
   const { instance, container, metrics } = subject;
   const hung = isHung(subject, spec.slow);
@@ -161,7 +181,7 @@ function replace(draft: Draft, subject: Subject, { spec, usual, gangStalled }: S
   });
 }
 
-/** With no room elsewhere, a slow host is better than none. */
+/** How long a slow instance waits for another host. After that, a slow one is better than none. */
 export function patienceOf({ slow, placement }: RoleSpec): number {
   return Math.max(SHUN_WINDOWS * slow.window, placement.escalateAfter);
 }

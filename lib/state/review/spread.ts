@@ -1,6 +1,8 @@
-// `spread` asks for all of a role's instances at once. No two requests name the same host and none
-// names an occupied one, so however the RM answers, no host gets two. An RM that can keep them
-// apart itself is also asked for any host, once naming has failed, so that its cluster may grow.
+// Places the instances of a role with `placement.spread`, at most one to a host. It asks for all at
+// once, by dealing the free hosts among their requests like cards. No two requests name the same
+// host and none names an occupied one, so however the RM answers, no host gets two. An RM that can
+// keep them apart itself is also asked for any host, once naming has failed, so that its cluster
+// may grow.
 import { ask, cancel } from '../actions/requests.ts';
 import type { Draft } from '../model/draft.ts';
 import { hosts, instances } from '../model/indexes.ts';
@@ -21,6 +23,7 @@ import {
 } from '../queries/eligibility.ts';
 import { revisionFor } from '../queries/fallback.ts';
 import { escalationDelay } from '../queries/gang/members.ts';
+import { repeatUntilSettled } from './budget.ts';
 
 /** An instance that is to be dealt hosts, and those that it keeps from its open request. */
 interface Hand {
@@ -29,15 +32,21 @@ interface Hand {
   placement: 'open' | 'escalated';
 }
 
+/**
+ * Opens and mends the role's requests. `waiting` gives the instances that may ask, and is read
+ * again for each round.
+ */
 export function spread(draft: Draft, demand: Demand, waiting: () => Iterable<Instance>): void {
   // A round can leave an instance with no host while another has some to spare. This ends, as no
   // host is taken from a placed request, nor from a set of one but to place a request on it.
-  for (let writes = -1; writes < draft.writes && !draft.full;) {
-    writes = draft.writes;
-    planRound(draft, demand, waiting());
-  }
+  repeatUntilSettled(draft, () => planRound(draft, demand, waiting()));
 }
 
+/**
+ * One round has three parts. Instances claim their last hosts, open requests give up hosts that are
+ * taken or that others need more, and what is left is dealt. In any other order, a host that holds
+ * one instance's data could be dealt to another.
+ */
 function planRound(draft: Draft, demand: Demand, waiting: Iterable<Instance>): void {
   const hands: Hand[] = [];
   for (const instance of draft.budgeted(waiting)) {
@@ -109,11 +118,15 @@ function anywhereAsker(draft: Draft, demand: Demand): (instance: Instance) => vo
   };
 }
 
+/** A request that was for the instance's last host counts as escalated once it names others. */
 function widened({ placement }: Request): Hand['placement'] {
   return placement === 'open' ? 'open' : 'escalated';
 }
 
-/** Says whether that has settled where the instance goes. */
+/**
+ * Asks for the instance's last host, and takes that out of any wider request that names it. It
+ * returns whether that has settled where the instance goes: a pinned one waits for its host.
+ */
 function askForLastHost(draft: Draft, demand: Demand, instance: Instance): boolean {
   const { role, spec } = demand;
   const host = homeOf(spec, instance);
@@ -141,6 +154,7 @@ function keepsOff(state: State, { spec }: Demand, instance: Instance): (host: st
   return (host) => avoids(state, spec, instance, host);
 }
 
+/** Marks a request that has reached `escalateAt`, and returns the instance as it is afterwards. */
 function markOverdue(draft: Draft, instance: Instance): Instance {
   const { request } = instance;
   if (!request?.escalateAt || request.escalateAt > draft.now) return instance;
@@ -149,6 +163,7 @@ function markOverdue(draft: Draft, instance: Instance): Instance {
   });
 }
 
+/** Whether a request is to be dealt more hosts: it is overdue, or the hosts have changed since. */
 function wantsMore(state: State, request: Request): boolean {
   if (request.overdue) return true;
   return request.placement !== 'placed' && request.openedIn < (state.app.hostsChangedIn ?? 0);
@@ -158,6 +173,9 @@ function isFree(state: State, { role, spec }: Demand, host: string): boolean {
   return isEligible(state, spec, host) && !isOccupied(state, role, host);
 }
 
+/**
+ * The free hosts that no request of the role names, and that no strict instance has to return to.
+ */
 function unclaimedHosts(state: State, demand: Demand): string[] {
   const { role, spec } = demand;
   const { label, policy } = spec.placement;
@@ -205,6 +223,9 @@ function deal(
   }
 }
 
+/**
+ * Renews a hand's request with the hosts that it kept and was dealt, or cancels it if it has none.
+ */
 function askAmong(draft: Draft, demand: Demand, hand: Hand, dealt: string[] = []): void {
   const { instance, kept, placement } = hand;
   // A rival for a last host may be on the other revision of an update.

@@ -1,4 +1,7 @@
-// Decides which hosts have had too many failures, and lets old failures lapse.
+// Decides which hosts are to blame for a role's failures, and lets old failures lapse. A strike is
+// one failure of a role on a host. More than `failures.perHost` make the host suspect, but the role
+// or one instance may be at fault, so only evidence that the work succeeds elsewhere gets it
+// barred.
 import { isAhead } from '../../base/clock.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
@@ -6,6 +9,7 @@ import { containers, instances, strikes } from '../model/indexes.ts';
 import { MIN_PROOF_MS } from '../model/limits.ts';
 import { roleOnHost } from '../model/names.ts';
 import type { Container, Strikes } from '../model/records.ts';
+import { containerOf } from '../queries/links.ts';
 import { exceededUntil, strikesOn } from '../queries/strikes.ts';
 import type { Timer } from './pass.ts';
 import { earlier, earliest, putBackRows } from './timers.ts';
@@ -28,11 +32,12 @@ export const strikesTimer: Timer = {
     ),
 };
 
-/** Weighs the evidence against each suspect host anew. */
+/** Weighs the evidence against each suspect host anew, and writes the verdict in its record. */
 export function judgeStrikes(draft: Draft): void {
   for (const key of draft.budgeted(draft.keys(strikes.exceeded()))) {
-    const [role = '', host = ''] = key.split(' ');
-    const found = strikesOn(draft, role, host);
+    const role = key.slice(0, key.indexOf(' '));
+    // Either is missing once the role has changed its template or been dropped, which clears the host.
+    const found = strikesOn(draft, role, draft.must('strikes', key).host);
     const spec = draft.roleSpec(role);
     // Judged by the spec as it is now, so that a user can lift a bar by raising the limit.
     const until = exceededUntil(spec, found?.times) ?? 0;
@@ -48,6 +53,12 @@ export function judgeStrikes(draft: Draft): void {
   }
 }
 
+/**
+ * Gives the evidence against a host, if there is any, and when to look again. What clears the host
+ * is tried first: the role has succeeded or works there. Then come the two kinds of evidence: an
+ * instance that failed only there works elsewhere, or many failed only there while the role works
+ * elsewhere.
+ */
 function weigh(
   draft: Draft,
   role: string,
@@ -78,19 +89,22 @@ function weigh(
   const succeededOn = draft.first(instances.succeeded(role))?.lastHost;
   // Failures on several hosts at once may be an outage, which a start after its end would not show.
   const lastAt = times.at(-1) ?? 0;
+  // The role may have succeeded nowhere, and the record of a host's use may have been forgotten.
+  const success = succeededOn ? draft.get('hostUses', roleOnHost(role, succeededOn)) : undefined;
   const meanwhile = works(longest)
     ? (longest?.readyAt ?? 0) <= lastAt
-    : (draft.get('hostUses', roleOnHost(role, succeededOn ?? ''))?.succeededAt ?? Infinity) <=
-      lastAt + proofMs;
+    : (success?.succeededAt ?? Infinity) <= lastAt + proofMs;
   if (found.shared && !meanwhile) return { checkAt };
 
   // An instance that has failed on another host too says nothing about this one.
   const witnesses = found.instances.flatMap((name) => {
+    // One that was flexed away may have been forgotten since.
     const instance = draft.get('instances', name);
     return instance?.failedOn?.join() === host ? { name, ...instance } : [];
   });
-  for (const { name, container: id = '', done, lastHost } of witnesses) {
-    const container = draft.get('containers', id);
+  for (const witness of witnesses) {
+    const { name, done, lastHost } = witness;
+    const container = containerOf(draft, witness);
     const there = container?.host ?? lastHost;
     if (there === host || !(done === 'succeeded' || works(container))) continue;
     const verb = container ? 'works' : 'succeeded';

@@ -1,3 +1,6 @@
+// Deletes the oldest of what is only remembered, such as ended containers, settled messages and old
+// specs, so that an app's state stays bounded however long it runs. The bounds are in
+// `model/limits.ts`.
 import { MAX_INSTANCES } from '../../spec/schema/limits.ts';
 import { forgetHandouts } from '../actions/handouts.ts';
 import type { Draft } from '../model/draft.ts';
@@ -22,11 +25,12 @@ import {
   KEPT_REVISIONS,
   KEPT_UNRELEASED,
 } from '../model/limits.ts';
+import { workThrough } from './budget.ts';
 import type { Pass } from './pass.ts';
 
+/** Holds everything that is only remembered to its bound. */
 export const tidyPass: Pass = { during: 'always', run: tidy, timers: [] };
 
-/** Holds everything that is only remembered to its bound. */
 function tidy(draft: Draft): void {
   keepNewest(draft, containers.ended(), KEPT_ENDED);
   keepNewest(draft, containers.endedUnreleased(), KEPT_UNRELEASED);
@@ -35,8 +39,9 @@ function tidy(draft: Draft): void {
   forgetMessages(draft);
   forgetHandouts(draft);
 
+  // A cursor from before a forgotten cancel would miss it, so the floor tells who needs a reset.
   let cancelFloor = draft.app.cancelFloor;
-  for (const id of oldest(draft, cancels.commands(), KEPT_CANCELS)) {
+  for (const id of draft.budgeted(oldest(draft, cancels.commands(), KEPT_CANCELS))) {
     cancelFloor = draft.must('cancels', id);
     draft.delete('cancels', id);
   }
@@ -66,20 +71,24 @@ function forgetMessages(draft: Draft): void {
   }
 }
 
+/** A message whose answers do not all fit this commit is hidden, and a later review finishes it. */
 function deleteMessage(draft: Draft, id: string): void {
-  keepNewest(draft, answers.inState(id, 'succeeded'), 0);
-  keepNewest(draft, answers.inState(id, 'failed'), 0);
-  if (draft.full) draft.patch('messages', id, { forgotten: true });
-  else draft.delete('messages', id);
+  const done =
+    keepNewest(draft, answers.inState(id, 'succeeded'), 0) &&
+    keepNewest(draft, answers.inState(id, 'failed'), 0);
+  if (done) draft.delete('messages', id);
+  else draft.patch('messages', id, { forgotten: true });
 }
 
-function keepNewest(draft: Draft, group: Index, kept: number): void {
-  for (const key of oldest(draft, group, kept)) draft.delete(tableOf(group), key);
+/** Deletes all but an index's last rows, and says whether the commit had room for that. */
+function keepNewest(draft: Draft, index: Index, kept: number): boolean {
+  return workThrough(draft, oldest(draft, index, kept), (key) => draft.delete(tableOf(index), key));
 }
 
-function* oldest(draft: Draft, group: Index, kept: number): Generator<string> {
-  for (const key of draft.budgeted(draft.keys(group))) {
-    if (draft.count(group) <= kept) return;
+/** The first keys of an index, until `kept` are left. The caller has to delete each as it comes. */
+function* oldest(draft: Draft, index: Index, kept: number): Generator<string> {
+  for (const key of draft.keys(index)) {
+    if (draft.count(index) <= kept) return;
     yield key;
   }
 }

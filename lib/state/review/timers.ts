@@ -11,19 +11,19 @@ import type { Leap, Limit, Timer } from './pass.ts';
 type TimeField<R> = { [K in keyof R]-?: R[K] extends number | undefined ? K : never }[keyof R];
 
 /**
- * The whole timer for a time limit that many rows have, each in `field`. The group must hold just
+ * The whole timer for a time limit that many rows have, each in `field`. The index must hold just
  * the rows in which that is set, in its order. `spanOf` gives the time that a row is allowed.
  */
 export function limitOnRows<T extends Table>(
-  group: Index<T>,
+  index: Index<T>,
   field: TimeField<Tables[T]>,
   spanOf: (record: Tables[T]) => number,
 ): Required<Pick<Timer, 'due' | 'afterStepBack' | 'queues'>> {
-  const table = tableOf(group);
+  const table = tableOf(index);
   const timeOf = (record?: Tables[T]): number | undefined => record?.[field] as number | undefined;
   const setTo = (at: number): Partial<Tables[T]> & object => ({ [field]: at }) as never;
   function* queue(state: State): Generator<Limit> {
-    for (const key of state.keys(group)) {
+    for (const key of state.keys(index)) {
       const record = state.must(table, key);
       const renew = (draft: Draft, until: number): void =>
         void draft.patch(table, key, setTo(until));
@@ -31,10 +31,10 @@ export function limitOnRows<T extends Table>(
     }
   }
   return {
-    due: (draft) => timeOf(draft.first(group)),
-    queues: (state) => (state.count(group) > 0 ? [queue(state)] : []),
+    due: (draft) => timeOf(draft.first(index)),
+    queues: (state) => (state.count(index) > 0 ? [queue(state)] : []),
     afterStepBack: (draft) =>
-      putBackRows(draft, group, (record) =>
+      putBackRows(draft, index, (record) =>
         putBack(draft, record as object, { [field]: spanOf(record) }),
       ),
   };
@@ -71,14 +71,14 @@ export function putBack<T extends object | undefined>(draft: Draft, record: T, s
   return record;
 }
 
-/** Patches a group that is in order of time, from its latest row until one needs no change. */
+/** Patches an index that is in order of time, from its latest row until one needs no change. */
 export function putBackRows<T extends Table>(
   draft: Draft,
-  group: Index<T>,
+  index: Index<T>,
   refit: (record: Tables[T]) => Partial<Tables[T]> & object,
 ): void {
-  const table = tableOf(group);
-  for (const [, key] of draft.budgeted(draft.entries(group, { reverse: true }))) {
+  const table = tableOf(index);
+  for (const [, key] of draft.budgeted(draft.entries(index, { reverse: true }))) {
     const { writes } = draft;
     draft.patch(table, key, refit(draft.must(table, key)));
     if (draft.writes === writes) return;

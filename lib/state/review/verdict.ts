@@ -58,6 +58,9 @@ const deadlinesTimer: Timer = {
   },
 };
 
+/**
+ * Notes which roles are up, and ends the run if its jobs have succeeded or a deadline has passed.
+ */
 export const verdictPass: Pass = { during: 'active', run: judge, timers: [deadlinesTimer] };
 
 function judge(draft: Draft): void {
@@ -75,11 +78,13 @@ function judge(draft: Draft): void {
     const names = jobsAmong(draft, work).map((role) => role.name);
     endRun(draft, 'succeeded', `Every instance of ${names.join(', ')} exited 0.`);
   }
+  // The first ending stands, so work that succeeds at its deadline is a success.
   for (const deadline of deadlinesOf(draft)) {
     if (deadline.at <= draft.now) endRun(draft, deadline.outcome, deadline.explain());
   }
 }
 
+/** Records what deadlines count from: that the role has come up, and since when it is unhealthy. */
 function observe(draft: Draft, role: Role): void {
   const health = draft.roleSpec(role.name)?.health;
   // What a failed update has taken down or cannot start counts against it, and it has paused for that.
@@ -94,6 +99,7 @@ function observe(draft: Draft, role: Role): void {
   });
 }
 
+/** A time at which the run ends. Its words cost much to find, so they are asked for only then. */
 interface Deadline {
   at: number;
   outcome: 'failed' | 'stopped';

@@ -1,3 +1,5 @@
+// Stops a run. Its requests are cancelled, its containers are released role by role, and it becomes
+// final once none is left. If that is overdue, the containers that have had their grace are killed.
 import { endContainer } from '../actions/endings.ts';
 import { release, stopTimeOf } from '../actions/release.ts';
 import { cancel } from '../actions/requests.ts';
@@ -7,6 +9,7 @@ import { STOP_OVERDUE_MS } from '../model/limits.ts';
 import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { stoppingFirst } from '../queries/role-order.ts';
+import { workThrough } from './budget.ts';
 import type { Pass, Timer } from './pass.ts';
 import { putBack, stopMs } from './timers.ts';
 
@@ -36,9 +39,9 @@ const overdueTimer: Timer = {
   },
 };
 
+/** Gives back all that a stopping run holds, and makes it final once nothing is left. */
 export const windDownPass: Pass = { during: 'inactive', run: windDown, timers: [overdueTimer] };
 
-/** Gives back all that a stopping run holds, and makes it final once nothing is left. */
 function windDown(draft: Draft): void {
   if (draft.app.rmEnded) {
     for (const container of draft.budgeted(draft.members(containers.live()))) {
@@ -53,6 +56,7 @@ function windDown(draft: Draft): void {
     }
   }
   releaseAll(draft);
+  // In a full commit, this pass or an earlier one may have left requests or messages open.
   if (draft.full || draft.count(containers.live()) > 0) return;
 
   const { ending, rmEnded } = draft.app;
@@ -67,6 +71,11 @@ function windDown(draft: Draft): void {
   draft.note(state, `The run is over: ${state}. ${diagnostics}`);
 }
 
+/**
+ * Releases the containers whose turn has come, and moves `killAt` past the end of their grace. The
+ * first time that passes, the order of roles is given up. The second time, or if no role was
+ * waiting, everything is killed.
+ */
 function releaseAll(draft: Draft): void {
   const { ending, diagnostics } = draft.app;
   if (!ending) return;
@@ -81,14 +90,13 @@ function releaseAll(draft: Draft): void {
     if (unordered || draft.count(containers.unreleased()) === 0) killing = true;
     else {
       // Roles that were waiting for their turn have done nothing wrong, and still get their grace.
-      killAll(draft, containers.inGrace());
-      if (draft.full) return;
+      if (!killAll(draft, containers.inGrace())) return;
       [unordered, killAt] = [true, undefined];
     }
   }
 
   if (killing) {
-    for (const group of [containers.unreleased(), containers.inGrace()]) killAll(draft, group);
+    for (const index of [containers.unreleased(), containers.inGrace()]) killAll(draft, index);
     return draft.patchApp({ ending: { outcome, killing } });
   }
 
@@ -100,13 +108,17 @@ function releaseAll(draft: Draft): void {
   draft.patchApp({ ending: { outcome, killAt, unordered } });
 }
 
-function killAll(draft: Draft, group: Index<'containers'>): void {
-  for (const container of draft.budgeted(draft.members(group))) {
-    release(draft, container, 'the run is ending', 0);
-  }
+/** Releases the containers with no grace, and says whether the commit had room for that. */
+function killAll(draft: Draft, index: Index<'containers'>): boolean {
+  return workThrough(draft, draft.members(index), (container) =>
+    release(draft, container, 'the run is ending', 0),
+  );
 }
 
-/** A role stops only once those that come after it have, as they may need it in order to stop well. */
+/**
+ * The containers that may be released now. A role stops only once those that come after it have, as
+ * they may need it in order to stop well.
+ */
 function* nextToStop(state: State, unordered = false): Generator<Container> {
   for (const { name } of state.roles) {
     yield* state.members(containers.inState(name, 'allocated'));
@@ -128,7 +140,10 @@ function withKills(state: State, diagnostics: string): string {
   return `${diagnostics} ${who} had to be killed at the end of stop.grace.`;
 }
 
-/** Containers that were on their way out before the stop keep their own grace. */
+/**
+ * The longest time to stop of any container in its grace. One released before the stop keeps its
+ * own.
+ */
 function longestGraceGiven(state: State): number {
   let longest = 0;
   for (const container of state.members(containers.inGrace())) {

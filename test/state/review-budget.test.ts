@@ -1,0 +1,39 @@
+// The loops by which passes keep to a commit's budget, and what they do with a broken state.
+import { expect, test } from 'vitest';
+import { Draft } from '../../lib/state/model/draft.ts';
+import { hosts } from '../../lib/state/model/indexes.ts';
+import { COMMIT_BUDGET_BYTES } from '../../lib/state/model/limits.ts';
+import { State } from '../../lib/state/model/state.ts';
+import { dueRows, workThrough } from '../../lib/state/review/budget.ts';
+
+const fill = (draft: Draft) => draft.put('checkpoint', 'large', 'x'.repeat(COMMIT_BUDGET_BYTES));
+
+/** At time 20, with hosts that are lost at 10, 20 and 30. */
+function fadingHosts() {
+  const draft = new Draft(State.EMPTY, 20);
+  for (const [name, lostAt] of Object.entries({ a: 30, b: 20, c: 10 })) {
+    draft.put('hosts', name, { usable: false, reported: true, lostAt });
+  }
+  return draft;
+}
+
+test('work stops when the commit fills up, and is not called done', () => {
+  const draft = fadingHosts();
+  const seen: number[] = [];
+  expect(workThrough(draft, [1, 2], (item) => seen.push(item))).toBe(true);
+  expect(workThrough(draft, [3, 4], (item) => seen.push(item) && fill(draft))).toBe(false);
+  expect(seen).toEqual([1, 2, 3]);
+});
+
+test('due rows come earliest first, and none comes in a full commit', () => {
+  const draft = fadingHosts();
+  const due = () => [...dueRows(draft, hosts.fading(), (host) => host.lostAt)].map(([key]) => key);
+  expect(due()).toEqual(['c', 'b']);
+  fill(draft);
+  expect(due()).toEqual([]);
+});
+
+test('a row with no time throws, and is not taken to be due', () => {
+  const rows = dueRows(fadingHosts(), hosts.fading(), (host) => host.reportedAt);
+  expect(() => [...rows]).toThrow('Broken state: "c" has no time');
+});
