@@ -8,14 +8,14 @@ import { loadSpecFile } from '../lib/cli/spec-file.ts';
 import { watchRun } from '../lib/cli/watch.ts';
 import { type Controller, Herdwick } from '../lib/client/index.ts';
 import { isFinal } from '../lib/protocol/api.ts';
-import { formatSpec } from '../lib/spec/schema/json-schema.ts';
+import { formatSpec } from '../lib/spec/schema/parse.ts';
 import type { Spec } from '../lib/spec/spec.ts';
 import type { State } from '../lib/state/index.ts';
 import type { Store } from '../lib/store/store.ts';
 import { Closers, onInterrupt } from './closers.ts';
 import { dataFolder } from './data-folder.ts';
-import { DRIVERS } from './driver-table.ts';
 import { type DriverFlags, startDriver } from './driver.ts';
+import { DRIVERS } from './driver-table.ts';
 import { startServer } from './server.ts';
 
 /** The run is final without it, but YARN would show it as running until its master expired. */

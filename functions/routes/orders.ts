@@ -3,7 +3,7 @@ import type { Context } from 'hono';
 import { sha256 } from 'hono/utils/crypto';
 import { z } from 'zod';
 import { FlexCall, Receipt, RestartCall, RollbackCall } from '../../lib/protocol/api.ts';
-import { specJsonSchema } from '../../lib/spec/schema/json-schema.ts';
+import { specJsonSchema } from '../../lib/spec/schema/parse.ts';
 import {
   type Draft,
   flex,

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { Applied } from '../../lib/protocol/api.ts';
 import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
-import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema/json-schema.ts';
+import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema/parse.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
 import { SpecError } from '../../lib/spec/spec-error.ts';
 import {

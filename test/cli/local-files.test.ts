@@ -14,7 +14,7 @@ import fc from 'fast-check';
 import { afterAll, expect, onTestFinished, test, vi } from 'vitest';
 import { loadSpecFile } from '../../lib/cli/spec-file.ts';
 import { bytesOf } from '../../lib/spec/read/file-content.ts';
-import { formatSpec, parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { formatSpec, parseSpec } from '../../lib/spec/schema/parse.ts';
 
 const root = mkdtempSync(join(tmpdir(), 'herdwick-files-'));
 afterAll(() => rmSync(root, { recursive: true }));

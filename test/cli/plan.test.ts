@@ -4,7 +4,7 @@ import picocolors from 'picocolors';
 import { expect, test } from 'vitest';
 import { renderLineChanges } from '../../lib/cli/render/line-changes.ts';
 import { renderPlan } from '../../lib/cli/render/plan.ts';
-import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../lib/spec/schema/parse.ts';
 import { differences } from '../../lib/state/queries/differences.ts';
 import { app } from '../spec/helpers.ts';
 

@@ -1,6 +1,6 @@
 // What must come about once the faults have stopped.
 import assert from 'node:assert/strict';
-import { formatSpec } from '../../lib/spec/schema/json-schema.ts';
+import { formatSpec } from '../../lib/spec/schema/parse.ts';
 import { editionOf } from '../../lib/state/queries/template.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { checkState } from '../state/invariants.ts';

@@ -1,5 +1,5 @@
 // Users who flex, update, roll back, stop, destroy and create again, all at once.
-import { formatSpec } from '../../lib/spec/schema/json-schema.ts';
+import { formatSpec } from '../../lib/spec/schema/parse.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
 import type { Random } from '../support/random.ts';
 import { ORIGIN, TOKEN } from './functions.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../lib/spec/schema/parse.ts';
 
 const read = (vcores) =>
   parseSpec({ name: 'a', roles: { web: { command: 'run', resources: { vcores } } } }).roles.web

@@ -1,6 +1,6 @@
 // The keys whose meaning depends on others: `after`, and variables that name themselves.
 import { expect, test } from 'vitest';
-import { formatSpec, parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { formatSpec, parseSpec } from '../../lib/spec/schema/parse.ts';
 import { expandRole } from '../../lib/spec/schema/references.ts';
 
 const job = { command: 'migrate', restart: 'never' };

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { formatSpec, parseSpec, specFileSchema } from '../../lib/spec/schema/json-schema.ts';
+import { formatSpec, parseSpec, specFileSchema } from '../../lib/spec/schema/parse.ts';
 
 const validate = new Ajv({ allowUnionTypes: true, strictTypes: false }).compile(specFileSchema());
 const faultsIn = (document) => (validate(document) ? [] : validate.errors);

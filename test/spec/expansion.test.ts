@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { podScript } from '../../lib/drivers/supervisor/script.ts';
-import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
 import { MAX_VARIABLE_BYTES, MAX_WORD_BYTES } from '../../lib/spec/schema/limits.ts';
+import { parseSpec } from '../../lib/spec/schema/parse.ts';
 
 const list = (times) => '${d.p}'.repeat(times);
 const d = { command: 'x', instances: 1000, ports: ['p'] };

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { readSpecFile } from '../../lib/spec/read/file.ts';
-import { formatSpec, parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { formatSpec, parseSpec } from '../../lib/spec/schema/parse.ts';
 import { app, refusal } from './helpers.ts';
 
 const withPod = (pod) => parseSpec(app({ kubernetes: { pod } }));

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../lib/spec/schema/parse.ts';
 import { expandRole, type Reference, referencesOf } from '../../lib/spec/schema/references.ts';
 import { app, refusal } from './helpers.ts';
 

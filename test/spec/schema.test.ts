@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { parseSpec, specJsonSchema } from '../../lib/spec/schema/json-schema.ts';
 import { MAX_ISSUES } from '../../lib/spec/schema/limits.ts';
+import { parseSpec, specJsonSchema } from '../../lib/spec/schema/parse.ts';
 import { app, refusal } from './helpers.ts';
 
 const message = (input: unknown): string => refusal(() => parseSpec(input)).message;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../lib/spec/schema/parse.ts';
 import { revise } from '../../lib/state/actions/revise.ts';
 import { State } from '../../lib/state/model/state.ts';
 import { rehearse } from '../../lib/state/steps/decide.ts';

@@ -14,7 +14,7 @@ import {
   type EventsReply,
   RmEvent,
 } from '../../lib/protocol/rm.ts';
-import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../lib/spec/schema/parse.ts';
 import { flex } from '../../lib/state/actions/flex.ts';
 import { restart } from '../../lib/state/actions/restart.ts';
 import { revise } from '../../lib/state/actions/revise.ts';

@@ -1,6 +1,6 @@
 // Real steps, and a ledger on top of them in which a lost or doubled step shows.
 import { createHash } from 'node:crypto';
-import { parseSpec } from '../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../lib/spec/schema/parse.ts';
 import { flex } from '../../lib/state/actions/flex.ts';
 import { revise } from '../../lib/state/actions/revise.ts';
 import type { State } from '../../lib/state/model/state.ts';

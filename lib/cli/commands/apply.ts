@@ -73,6 +73,6 @@ export function addPlan(program: Command, connect: Connect): void {
 
 async function loadDocument(file: string): Promise<SpecDocument> {
   const spec = await loadSpecFile(file);
-  const { formatSpec } = await import('../../spec/schema/json-schema.ts');
+  const { formatSpec } = await import('../../spec/schema/parse.ts');
   return formatSpec(spec);
 }

@@ -45,7 +45,7 @@ export function addInit(program: Command): void {
 }
 
 async function editorSchema(): Promise<object> {
-  return (await import('../../spec/schema/json-schema.ts')).specFileSchema();
+  return (await import('../../spec/schema/parse.ts')).specFileSchema();
 }
 
 async function write(path: string, text: string, flag: 'w' | 'wx'): Promise<void> {

@@ -1,5 +1,5 @@
 /** Turns a Yarnfile, or the files of a Slider application, into a Herdwick document. */
-import type { SpecDocument } from '../schema/json-schema.ts';
+import type { SpecDocument } from '../schema/parse.ts';
 import { SpecError } from '../spec-error.ts';
 import { Field } from './field.ts';
 import { type Kind, kindOf, kindOfText, KINDS } from './kind.ts';

@@ -1,6 +1,6 @@
 /** From what a reader made of another system's files to a valid document. */
 import { isMap } from '../schema/collections.ts';
-import { formatSpec, parseSpec, type SpecDocument } from '../schema/json-schema.ts';
+import { formatSpec, parseSpec, type SpecDocument } from '../schema/parse.ts';
 import { isUnwritten } from '../schema/placeholder.ts';
 import { type Path, SpecError } from '../spec-error.ts';
 import { Field } from './field.ts';

@@ -1,6 +1,6 @@
 /** A converted document as YAML for a person to finish and keep. */
 import { Document, isCollection, isMap, isPair, isScalar, type Scalar, visit } from 'yaml';
-import type { SpecDocument } from '../schema/json-schema.ts';
+import type { SpecDocument } from '../schema/parse.ts';
 import { isUnwritten } from '../schema/placeholder.ts';
 import { formatIssue } from '../spec-error.ts';
 import type { Conversion } from './convert.ts';

@@ -4,7 +4,7 @@ import { type Kind, kindOf, KINDS } from '../convert/kind.ts';
 import { Source } from '../convert/source.ts';
 import { convertYarnfile } from '../convert/yarnfile/service.ts';
 import { isMap } from '../schema/collections.ts';
-import { parseSpec } from '../schema/json-schema.ts';
+import { parseSpec } from '../schema/parse.ts';
 import { isUnwritten } from '../schema/placeholder.ts';
 import type { Spec } from '../spec.ts';
 import { formatIssue, SpecError, type SpecIssue } from '../spec-error.ts';

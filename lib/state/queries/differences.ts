@@ -1,7 +1,7 @@
 // How two specs differ. views/dry-run.ts says what follows from that.
 import type { Plan } from '../../protocol/api.ts';
 import { bytesOf, checksumOf } from '../../spec/read/file-content.ts';
-import { formatSpec, type SpecDocument } from '../../spec/schema/json-schema.ts';
+import { formatSpec, type SpecDocument } from '../../spec/schema/parse.ts';
 import type { Spec } from '../../spec/spec.ts';
 
 /** Enough of a checksum to tell two versions of a file apart. */

@@ -1,7 +1,7 @@
 // One job on a virtual clock: the sidecar's batching and the functions' decisions are the real ones.
 import type { Command, RmEvent } from '../../../lib/protocol/rm.ts';
 import { ProgressWindow } from '../../../lib/sidecar/workers/progress-window.ts';
-import { parseSpec } from '../../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../../lib/spec/schema/parse.ts';
 import { revise } from '../../../lib/state/actions/revise.ts';
 import { Draft } from '../../../lib/state/model/draft.ts';
 import { indexOf } from '../../../lib/state/model/names.ts';

@@ -1,6 +1,6 @@
 // Valid specs with awkward names, and the pods that they give.
 import fc from 'fast-check';
-import { parseSpec } from '../../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../../lib/spec/schema/parse.ts';
 import { nameOf } from '../../../lib/state/model/names.ts';
 
 export const SEED = 20_261_231;

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { templateTools } from '../../../lib/drivers/kit/shipping/template.ts';
-import { parseSpec } from '../../../lib/spec/schema/json-schema.ts';
 import { MAX_INSTANCES, MAX_TEXT_LENGTH } from '../../../lib/spec/schema/limits.ts';
+import { parseSpec } from '../../../lib/spec/schema/parse.ts';
 import { expandRole, referencesOf } from '../../../lib/spec/schema/references.ts';
 import { SpecError } from '../../../lib/spec/spec-error.ts';
 import { textMutator } from '../mutate/text.ts';

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { printYaml } from '../../../lib/spec/convert/print.ts';
 import { inBash } from '../../../lib/spec/convert/yarnfile/shell.ts';
-import { parseSpec } from '../../../lib/spec/schema/json-schema.ts';
+import { parseSpec } from '../../../lib/spec/schema/parse.ts';
 import { PLACEHOLDER } from '../../../lib/spec/schema/placeholder.ts';
 import { expandRole, referencesOf } from '../../../lib/spec/schema/references.ts';
 import { SpecError } from '../../../lib/spec/spec-error.ts';

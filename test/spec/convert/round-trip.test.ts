@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { readSpecFile } from '../../../lib/spec/read/file.ts';
-import { formatSpec, parseSpec } from '../../../lib/spec/schema/json-schema.ts';
 import { MAX_DURATION_MS, MAX_MEMORY_MB } from '../../../lib/spec/schema/limits.ts';
+import { formatSpec, parseSpec } from '../../../lib/spec/schema/parse.ts';
 import { SpecError } from '../../../lib/spec/spec-error.ts';
 import { app } from '../helpers.ts';
 

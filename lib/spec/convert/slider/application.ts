@@ -1,6 +1,6 @@
 /** Converts an Apache Slider application: its resources.json, and perhaps its appConfig.json. */
-import type { SpecDocument } from '../../schema/json-schema.ts';
 import { MAX_ROLES } from '../../schema/limits.ts';
+import type { SpecDocument } from '../../schema/parse.ts';
 import { PLACEHOLDER } from '../../schema/placeholder.ts';
 import { NAME } from '../../spec.ts';
 import { Derived, settle } from '../draft.ts';

@@ -1,6 +1,6 @@
 /** Converts a Hadoop YARN Services spec, a "Yarnfile", into a Herdwick document. */
-import type { SpecDocument } from '../../schema/json-schema.ts';
 import { MAX_ROLES } from '../../schema/limits.ts';
+import type { SpecDocument } from '../../schema/parse.ts';
 import { toNumber } from '../../schema/values.ts';
 import { quote } from '../../wording.ts';
 import { Derived, settle } from '../draft.ts';
