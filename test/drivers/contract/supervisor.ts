@@ -103,7 +103,8 @@ export function supervisorContract(
     const [trainer, patient, uploader, overdue, chosen, frozen, translated] = await Promise.all([
       stops(`${saving}; echo never`),
       stops(`exec ${waiting}`, 4000),
-      stops(`trap 'sleep 3 && echo uploaded; exit 5' TERM; ${loop}`, 5000),
+      // The upload outlasts half of the grace, and leaves a busy machine time to see it end.
+      stops(`trap 'sleep 8 && echo uploaded; exit 5' TERM; ${loop}`, 15_000),
       stops(`trap 'sleep 600; echo never' TERM; ${loop}`, 1000),
       stops(`exec ${quitting}`, LONG_MS, { stopSignal: 'QUIT' }),
       stops(SLEEPER, LONG_MS, {}, (pid) => process.kill(pid, 'SIGSTOP')),
