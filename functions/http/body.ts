@@ -2,6 +2,7 @@
 import type { z } from 'zod';
 import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
 import { MAX_WEBHOOK_BYTES } from '../../lib/protocol/rm.ts';
+import { isMap } from '../../lib/spec/schema/collections.ts';
 import { checkJsonBounds } from './json-bounds.ts';
 
 const MAX_ERRORS = 20;
@@ -72,11 +73,6 @@ async function* chunksOf(request: Request): AsyncGenerator<Uint8Array> {
   if (declared <= MAX_WHOLE_BYTES && !headers.has('transfer-encoding')) {
     if (!request.bodyUsed) yield new Uint8Array(await request.arrayBuffer());
   } else if (request.body) yield* request.body.values({ preventCancel: true });
-}
-
-/** Whether a value is a JSON object, and not a list or null. */
-export function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 /**

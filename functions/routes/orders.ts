@@ -3,6 +3,7 @@ import type { Context } from 'hono';
 import { sha256 } from 'hono/utils/crypto';
 import { z } from 'zod';
 import { FlexCall, Receipt, RestartCall, RollbackCall } from '../../lib/protocol/api.ts';
+import { isMap } from '../../lib/spec/schema/collections.ts';
 import { specJsonSchema } from '../../lib/spec/schema/parse.ts';
 import {
   type Draft,
@@ -21,7 +22,6 @@ import {
   withOwnVersion,
 } from '../../lib/state/index.ts';
 import { onBehalfOf } from '../access/scope.ts';
-import { isMap } from '../http/body.ts';
 import { idempotencyKey } from '../http/idempotency.ts';
 import { schemaOf } from '../http/openapi.ts';
 import { route, type Route } from '../http/route.ts';

@@ -24,6 +24,7 @@ import {
   ResumeReply,
   RmEvent,
 } from '../../lib/protocol/rm.ts';
+import { isMap } from '../../lib/spec/schema/collections.ts';
 import {
   admit,
   checkpointAfter,
@@ -45,7 +46,7 @@ import { answerLogs, clusterAsked } from '../../lib/store/sidecars/log-relay.ts'
 import type { Store } from '../../lib/store/store.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { checkSignedFor } from '../access/scope.ts';
-import { describe, isMap } from '../http/body.ts';
+import { describe } from '../http/body.ts';
 import { schemaOf } from '../http/openapi.ts';
 import { type Caller, checkAppName, route } from '../http/route.ts';
 import { poll } from '../services/poll.ts';

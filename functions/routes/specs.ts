@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { Applied } from '../../lib/protocol/api.ts';
 import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
+import { isMap } from '../../lib/spec/schema/collections.ts';
 import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema/parse.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
 import { SpecError } from '../../lib/spec/spec-error.ts';
@@ -17,7 +18,6 @@ import {
 } from '../../lib/state/index.ts';
 import { readContact } from '../../lib/store/sidecars/liveness.ts';
 import { onBehalfOf } from '../access/scope.ts';
-import { isMap } from '../http/body.ts';
 import { route } from '../http/route.ts';
 import { readApp } from './views.ts';
 

@@ -9,6 +9,16 @@ import { app, MINUTE, SECOND, type World } from './world.ts';
 
 const ready = { command: 'true' };
 
+/** An app with more timers of `ready.restartAfter` running than one commit can change. */
+function manyUnready() {
+  const web = { instances: 600, ready: { ...ready, restartAfter: '1m' } };
+  const w = app({ web }, {}, { large: true });
+  const grants = [...w.requests.values()].map(({ instance }) => w.allocation(instance, 'a'));
+  w.send(...grants);
+  w.send(...grants.map(({ container }) => ({ type: 'started', container })));
+  return w;
+}
+
 /** Each starts a limit, and gives the app, the limit's length, and the words or the test of its end. */
 const LIMITS = {
   'update.timeout'() {
@@ -96,11 +106,7 @@ test('a lifetime runs on', () => {
 });
 
 test('more limits than one commit holds are all renewed', () => {
-  const web = { instances: 600, ready: { ...ready, restartAfter: '1m' } };
-  const w = app({ web }, {}, { large: true });
-  const grants = [...w.requests.values()].map(({ instance }) => w.allocation(instance, 'a'));
-  w.send(...grants);
-  w.send(...grants.map(({ container }) => ({ type: 'started', container })));
+  const w = manyUnready();
   const { version } = w.state;
   w.blindUntil = () => w.now + 5 * SECOND;
   expect(w.advance(MINUTE)).toEqual([]);
@@ -147,11 +153,7 @@ describe.each([
 });
 
 test('more timers than one commit holds are all put back', () => {
-  const web = { instances: 600, ready: { ...ready, restartAfter: '1m' } };
-  const w = app({ web }, {}, { large: true });
-  const grants = [...w.requests.values()].map(({ instance }) => w.allocation(instance, 'a'));
-  w.send(...grants);
-  w.send(...grants.map(({ container }) => ({ type: 'started', container })));
+  const w = manyUnready();
   const { version } = w.state;
   w.stepClock(-DAY);
   expect(w.state.version).toBeGreaterThan(version + 1);

@@ -1,6 +1,7 @@
 // How two specs differ. views/dry-run.ts says what follows from that.
 import type { Plan } from '../../protocol/api.ts';
 import { bytesOf, checksumOf } from '../../spec/read/file-content.ts';
+import { isMap } from '../../spec/schema/collections.ts';
 import { formatSpec, type SpecDocument } from '../../spec/schema/parse.ts';
 import type { Spec } from '../../spec/spec.ts';
 
@@ -69,6 +70,5 @@ function withinFiles(path: string[]): string[] | undefined {
 }
 
 function asMap(value: unknown): Map<string, unknown> | undefined {
-  const isMap = typeof value === 'object' && value !== null && !Array.isArray(value);
-  return isMap ? new Map(Object.entries(value)) : undefined;
+  return isMap(value) ? new Map(Object.entries(value)) : undefined;
 }
