@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
@@ -12,6 +12,18 @@ import { ZOOKEEPER } from '../support/zookeeper.ts';
 import { onZooKeeper } from './on-zookeeper.ts';
 
 const EXAMPLE = join(ROOT, 'examples/parameter-server');
+const HELD_AT = 20;
+
+/** Puts a `node` into the folder that holds trainers until `open` is called. */
+function gateIn(dir) {
+  const gate = join(dir, 'gate');
+  const preload = join(import.meta.dirname, 'held-training.js');
+  const script = `#!/bin/sh
+GATE='${gate}' HELD_AT=${HELD_AT} exec '${process.execPath}' --import '${preload}' "$@"
+`;
+  writeFileSync(join(dir, 'node'), script, { mode: 0o755 });
+  return { PATH: `${dir}:${process.env.PATH}`, open: () => writeFileSync(gate, '') };
+}
 
 describeWith(ZOOKEEPER, 'examples/parameter-server', () => {
   const suite = onZooKeeper();
@@ -21,7 +33,9 @@ describeWith(ZOOKEEPER, 'examples/parameter-server', () => {
     onTestFinished(() => sandbox.close());
     const data = join(sandbox.dir, 'data');
     const flags = ['--zookeeper', suite.zookeeper.connect, '--data', data];
+    const gate = gateIn(sandbox.dir);
     const run = sandbox.start(['run', join(EXAMPLE, 'job.yaml'), ...flags], {
+      PATH: gate.PATH,
       HERDWICK_TOKEN: TOKEN,
       HERDWICK_ZOOKEEPER_AUTH: 'sidecar:a-password-for-tests',
     });
@@ -33,6 +47,12 @@ describeWith(ZOOKEEPER, 'examples/parameter-server', () => {
     const job = await Promise.race([attached, gone]);
     const live = async () => (await job.ranks()).filter((rank) => rank.live);
     await expect.poll(live).toHaveLength(3);
+    const containers = join(data, 'driver/containers');
+    const output = () =>
+      readdirSync(containers)
+        .map((id) => readFileSync(join(containers, id, 'stdout'), 'utf8'))
+        .join('');
+    await expect.poll(() => output().match(/The trainer is held/g)).toHaveLength(3);
 
     const env = { HERDWICK_URL: url, HERDWICK_TOKEN: TOKEN };
     const control = await promisify(execFile)(process.execPath, [join(EXAMPLE, 'control.js')], {
@@ -41,17 +61,14 @@ describeWith(ZOOKEEPER, 'examples/parameter-server', () => {
     expect(control.stdout.match(/^worker-\d \{ rank: \d/gm), control.stdout).toHaveLength(3);
     expect(control.stdout).toMatch(/Rank 2 is worker-\d/);
     process.kill((await live())[1].pid, 'SIGKILL');
+    gate.open();
 
     const { code, stderr } = await run.ended;
     expect(code, stderr).toBe(0);
-    const containers = join(data, 'driver/containers');
-    const output = readdirSync(containers)
-      .map((id) => readFileSync(join(containers, id, 'stdout'), 'utf8'))
-      .join('');
-    expect(output).toMatch(/Rank 1, attempt 2, starts at step \d/);
-    expect(output.match(/3 finished and 0 crashed/g)).toHaveLength(2);
+    expect(output()).toContain(`Rank 1, attempt 2, starts at step ${HELD_AT}.`);
+    expect(output().match(/3 finished and 0 crashed/g)).toHaveLength(2);
     for (const [i, weight] of TRUE_WEIGHTS.entries()) {
-      expect(output).toContain(`Weight ${i} is ${weight.toFixed(1)}.`);
+      expect(output()).toContain(`Weight ${i} is ${weight.toFixed(1)}.`);
     }
   });
 });
