@@ -10,8 +10,17 @@ export interface DriverClock extends Clock {
   elapsed(): number;
 }
 
-/** The default of every driver. */
-export const machineClock: DriverClock = { ...systemClock, elapsed: () => performance.now() };
+/** The machine's own time, which is the default of every driver. */
+export const machineClock: DriverClock = {
+  ...systemClock,
+  elapsed: () => performance.now(),
+  after(ms, call) {
+    if (ms !== 0) return systemClock.after(ms, call);
+    // Drivers wait 0 ms for the end of the event loop's turn. A timer would take 1 ms each time.
+    const immediate = setImmediate(call);
+    return () => clearImmediate(immediate);
+  },
+};
 
 /** Calls `call` again and again, until the returned function is called, which `call` itself may do. */
 export function every(clock: Clock, ms: number, call: () => void): () => void {

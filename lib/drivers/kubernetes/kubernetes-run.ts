@@ -10,6 +10,7 @@ import type {
   Unattached,
 } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, FinalState, RmEvent, RunRef } from '../../protocol/rm.ts';
+import { Alarm } from '../kit/alarm.ts';
 import { avoidedBy } from './affinity.ts';
 import { Apartness } from './apartness.ts';
 import { Claim, type Surroundings } from './claim.ts';
@@ -43,6 +44,7 @@ export class KubernetesRun implements DriverRun {
   });
   readonly #closing = new AbortController();
   readonly #around: Surroundings;
+  readonly #alarm: Alarm;
   readonly #hosts: RunHosts;
   readonly #holdUps: HoldUps;
   /** What waits for a list of the run's pods. */
@@ -54,7 +56,6 @@ export class KubernetesRun implements DriverRun {
   #finish?: FinalState;
   #endReported = false;
   #detached = false;
-  #settling?: NodeJS.Immediate;
   #cancelReview?: () => void;
 
   constructor(
@@ -68,6 +69,8 @@ export class KubernetesRun implements DriverRun {
     const { clock } = cluster.client;
     const closed = this.#closing.signal;
     setMaxListeners(0, closed);
+    this.#alarm = new Alarm(clock, closed);
+    void this.#alarm.serve(() => this.#settle());
     const gathering = new Gathering(clock, (event) => {
       if (!closed.aborted && !this.#detached) listener.report(event);
     });
@@ -176,7 +179,6 @@ export class KubernetesRun implements DriverRun {
 
   close(): void {
     this.#closing.abort();
-    clearImmediate(this.#settling);
     this.#cancelReview?.();
   }
 
@@ -203,9 +205,9 @@ export class KubernetesRun implements DriverRun {
     this.#each([this.#claims.get(pod.name)], (claim) => claim.lost(pod));
   }
 
-  /** Work is put off to the end of the turn, so that a whole page of commands counts. */
+  /** Has the run look at what has changed, once the rest of a page of commands has come. */
   stir(): void {
-    if (!this.#closing.signal.aborted) this.#settling ??= setImmediate(() => this.#settle());
+    this.#alarm.ring();
   }
 
   #ask(command: CommandOf<'request'>): void {
@@ -278,7 +280,6 @@ export class KubernetesRun implements DriverRun {
   }
 
   #settle(): void {
-    this.#settling = undefined;
     const { listener, timing, clock } = this.#around;
     for (const claim of this.#changed) this.#advance(claim);
     this.#changed.clear();

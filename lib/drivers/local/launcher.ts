@@ -3,15 +3,16 @@
 // So a driver killed at any instant leaves either a recorded process or one that does nothing. This
 // also keeps the command and its environment out of the wrapper's line in `ps`.
 //
-// A fork costs in proportion to the memory
-// of the process that makes it, and blocks it meanwhile, so the server forks once a batch. bash,
-// unlike sh, gives each job a process group with no terminal, and passes on any descriptor.
+// A fork costs in proportion to the memory of the process that makes it, and blocks it meanwhile, so
+// the server forks once a batch. bash, unlike sh, gives each job a process group with no terminal,
+// and passes on any descriptor.
 import { spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import { createInterface } from 'node:readline';
-import { Stream } from '../../protocol/logs.ts';
 import { join } from 'node:path';
+import type { Clock } from '../../base/clock.ts';
+import { Stream } from '../../protocol/logs.ts';
 import { PRIVATE_FILE, recordPath } from './record.ts';
 
 /** Every wrapper has to close the sockets of the rest of its batch. */
@@ -35,7 +36,10 @@ interface Order {
 export class Launcher {
   readonly #orders: Order[] = [];
 
-  constructor(private readonly cwd: string) {}
+  constructor(
+    private readonly cwd: string,
+    private readonly clock: Clock,
+  ) {}
 
   /** A wrapper for the container in `folder`. It does nothing until it is sent its script. */
   start(folder: string): Promise<Wrapper> {
@@ -45,7 +49,7 @@ export class Launcher {
         closeSync(openSync(join(folder, stream), 'a', PRIVATE_FILE));
       const waiting = this.#orders.push({ folder, resolve, reject });
       if (waiting === BATCH) this.#flush();
-      else if (waiting === 1) setImmediate(() => this.#flush());
+      else if (waiting === 1) this.clock.after(0, () => this.#flush());
     });
   }
 

@@ -109,6 +109,7 @@ class LocalDriver implements Driver {
   async close(): Promise<void> {
     for (const run of this.#runs.values()) run.waiting.clear();
     this.#runs.clear();
-    await Promise.all([this.#scheduler.close(), this.#machine.close()]);
+    await this.#machine.close();
+    this.#scheduler.close();
   }
 }

@@ -1,11 +1,13 @@
 // What all runs share: the containers on disk, and the memory and ports that they hold.
 import { randomBytes } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
+import { Alarm, type Proceed } from '../kit/alarm.ts';
 import type { DriverClock } from '../kit/clock.ts';
 import { INCOMING_FOLDER, WORK_FOLDER } from '../kit/shipping/tools.ts';
-import { Chore, inParallel, type Proceed } from './chore.ts';
 import { Container, type Surroundings } from './container.ts';
 import { inheritedEnv } from './environment.ts';
 import type { Hosts } from './hosts.ts';
@@ -18,6 +20,9 @@ import { type ContainerRecord, createRecord, FORMAT, loadRecords } from './recor
 import { Removals } from './removals.ts';
 import { expired } from './retention.ts';
 
+/** Each removal takes a turn of a busy event loop, so one at a time would fall behind short jobs. */
+const REMOVALS_AT_ONCE = 16;
+
 export class Machine {
   readonly ports = new Ports();
   readonly #containers = new Map<string, Container>();
@@ -25,18 +30,21 @@ export class Machine {
   readonly #around: Surroundings;
   readonly #removals = new Removals();
   readonly #launches = new Map<Container, CommandOf<'launch'>>();
-  readonly #launching: Chore;
+  readonly #launchSoon: () => void;
   /** The ended containers of destroyed apps. */
   readonly #unwanted = new Set<Container>();
-  readonly #pruning: Chore;
+  readonly #pruneSoon: () => void;
+  readonly #closing = new AbortController();
+  readonly #loops: Promise<void>[] = [];
 
   constructor(
     readonly hosts: Hosts,
     readonly clock: DriverClock,
     { dir, cwd, report, secret }: Pick<Surroundings, 'dir' | 'cwd' | 'report' | 'secret'>,
   ) {
-    this.#launching = new Chore(clock, (proceed) => this.#launchAll(proceed));
-    this.#pruning = new Chore(clock, (proceed) => this.#prune(proceed));
+    setMaxListeners(0, this.#closing.signal);
+    this.#launchSoon = this.loop((proceed) => this.#launchAll(proceed));
+    this.#pruneSoon = this.loop((proceed) => this.#prune(proceed));
     this.#root = join(dir, 'containers');
     this.#around = {
       dir,
@@ -45,7 +53,7 @@ export class Machine {
       clock,
       boot: bootId(),
       env: inheritedEnv(),
-      launcher: new Launcher(cwd),
+      launcher: new Launcher(cwd, clock),
       processes: new ProcessWatch(clock),
       report: (container, event) => {
         if (event.type === 'completed') {
@@ -59,12 +67,19 @@ export class Machine {
     };
   }
 
+  /** Starts a loop that lasts until the machine is closed. Returns the function that wakes it. */
+  loop(work: (proceed: Proceed) => Promise<void>): () => void {
+    const alarm = new Alarm(this.clock, this.#closing.signal);
+    this.#loops.push(alarm.serve(work));
+    return alarm.ring;
+  }
+
   adoptAll(): void {
     // An instance's latest ending comes last, so that those are the ports kept for it.
     const endedAt = ({ ending }: ContainerRecord): number => ending?.at ?? Number.MAX_SAFE_INTEGER;
     const records = loadRecords(this.#root).sort((a, b) => endedAt(a) - endedAt(b));
     for (const record of records) this.#add(record).adopt();
-    this.#pruning.ask();
+    this.#pruneSoon();
   }
 
   all(): Container[] {
@@ -92,12 +107,12 @@ export class Machine {
 
   launch(container: Container, command: CommandOf<'launch'>): void {
     this.#launches.set(container, command);
-    this.#launching.ask();
+    this.#launchSoon();
   }
 
   settle(container: Container): void {
     container.settle();
-    this.#pruning.ask();
+    this.#pruneSoon();
   }
 
   forgetOutput(app: string, endedBy: number): void {
@@ -105,7 +120,7 @@ export class Machine {
       const { app: own, settled, ending } = container.record;
       if (own === app && settled && ending && ending.at <= endedBy) this.#unwanted.add(container);
     }
-    this.#pruning.ask();
+    this.#pruneSoon();
   }
 
   removeDownloads(run: RunRef): void {
@@ -113,7 +128,8 @@ export class Machine {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#launching.close(), this.#pruning.close()]);
+    this.#closing.abort();
+    await Promise.all(this.#loops);
     for (const container of this.#containers.values()) container.close();
     this.#around.processes.close();
     await this.#removals.close();
@@ -132,13 +148,15 @@ export class Machine {
       ...this.#unwanted,
       ...expired(this.#containers.values(), this.clock.now()),
     ]);
-    await inParallel([...due], async (container) => {
+    const remove = async (container: Container): Promise<void> => {
       if (!(await proceed())) return;
       this.#unwanted.delete(container);
       this.#containers.delete(container.id);
       // A folder that resists is found and tried again at the next start.
       await rm(container.folder, { recursive: true, force: true }).catch(() => {});
-    });
+    };
+    const limit = pLimit(REMOVALS_AT_ONCE);
+    await Promise.all([...due].map((container) => limit(remove, container)));
   }
 
   /** They do not stay with its output: they may be large, and a template may hold a secret. */

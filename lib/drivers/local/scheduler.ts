@@ -1,5 +1,5 @@
 import type { CommandOf } from '../../protocol/rm.ts';
-import { Chore, type Proceed } from './chore.ts';
+import type { Proceed } from '../kit/alarm.ts';
 import type { LocalRun } from './local-run.ts';
 import type { Machine } from './machine.ts';
 
@@ -8,7 +8,8 @@ const RETRY_MS = 2000;
 
 /** Grants every waiting request that fits, whenever requests or capacity have changed. */
 export class Scheduler {
-  readonly #chore: Chore;
+  /** Asks for a pass over the requests. */
+  readonly wake: () => void;
   #cancelRetry?: () => void;
   #failing = false;
 
@@ -16,15 +17,11 @@ export class Scheduler {
     private readonly machine: Machine,
     private readonly runs: ReadonlyMap<string, LocalRun>,
   ) {
-    this.#chore = new Chore(machine.clock, (proceed) => this.#pass(proceed));
+    this.wake = machine.loop((proceed) => this.#pass(proceed));
   }
 
-  wake(): void {
-    this.#chore.ask();
-  }
-
-  async close(): Promise<void> {
-    await this.#chore.close();
+  /** Call it after closing the machine, or a pass that is under way could set the timer again. */
+  close(): void {
     this.#cancelRetry?.();
   }
 
@@ -47,7 +44,7 @@ export class Scheduler {
       }
     }
     this.#failing = failed;
-    if (failed) this.#cancelRetry = this.machine.clock.after(RETRY_MS, () => this.wake());
+    if (failed) this.#cancelRetry = this.machine.clock.after(RETRY_MS, this.wake);
   }
 
   async #grant(run: LocalRun, request: CommandOf<'request'>): Promise<void> {

@@ -4,7 +4,7 @@ import { pause } from '../../base/clock.ts';
 import type { Resumption, RunListener } from '../../protocol/driver.ts';
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
 import { sentence } from '../kit/sentence.ts';
-import { pollingMs } from './alarm.ts';
+import { pollingMs } from './polling.ts';
 import type { Caveats } from './caveats.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';

@@ -2,9 +2,9 @@
 // the NodeManager to it, so it makes no difference which sidecar took the steps before.
 import { retryDelayMs } from '../../base/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+import { Alarm } from '../kit/alarm.ts';
 import type { DriverClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
-import { Alarm, sharedPollingMs } from './alarm.ts';
 import type { Saved } from './checkpoint.ts';
 import { Unreachable } from './hadoop/errors.ts';
 import type { ContainerStatus, Launch, Token } from './hadoop/records.ts';
@@ -13,6 +13,7 @@ import { endingOf } from './node/endings.ts';
 import { launchOf, type Setting } from './node/launch.ts';
 import { watchReadiness } from './node/readiness.ts';
 import type { NodeWeb, Whereabouts } from './node/web.ts';
+import { sharedPollingMs } from './polling.ts';
 import { isRemote } from './refusals.ts';
 import { StartWatch } from './start-watch.ts';
 

@@ -1,8 +1,8 @@
 // Acts as one run's application master, from the submission to the final status.
 import type { DriverCommand, Outlook, Resumption, RunListener } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
+import { Alarm } from '../kit/alarm.ts';
 import { sentence } from '../kit/sentence.ts';
-import { Alarm, backOff, pollingMs } from './alarm.ts';
 import { Application, Ended } from './application.ts';
 import { AskTable } from './ask-table.ts';
 import { Blacklist } from './blacklist.ts';
@@ -14,6 +14,7 @@ import { type Books, Heartbeat } from './heartbeat.ts';
 import { HoldUps } from './hold-ups.ts';
 import { Vacancy } from './holder/search.ts';
 import { hostReports } from './host-reports.ts';
+import { backOff, pollingMs } from './polling.ts';
 import { isRemote } from './refusals.ts';
 import { RunTokens } from './run-tokens.ts';
 import { HEARTBEAT_MS, Session } from './session.ts';

@@ -3,7 +3,7 @@
 import { pause } from '../../../base/clock.ts';
 import type { RunRef } from '../../../protocol/rm.ts';
 import { sentence } from '../../kit/sentence.ts';
-import { backOff } from '../alarm.ts';
+import { backOff } from '../polling.ts';
 import type { Cluster } from '../cluster.ts';
 import type { AppReport } from '../hadoop/records.ts';
 import { isRecovering, ownApplications } from '../strays.ts';

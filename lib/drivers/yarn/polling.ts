@@ -1,29 +1,6 @@
+// How often YARN is asked again. Neither the RM nor an NM can tell us of a change unasked.
 import { pause, retryDelayMs } from '../../base/clock.ts';
 import type { DriverClock } from '../kit/clock.ts';
-
-/** Lets a loop sleep until it has something to do. A ring while it is awake is not lost. */
-export class Alarm {
-  #rung = false;
-  #wake?: () => void;
-
-  constructor(
-    private readonly clock: DriverClock,
-    private readonly closed: AbortSignal,
-  ) {}
-
-  ring(): void {
-    this.#rung = true;
-    this.#wake?.();
-  }
-
-  async sleep(ms: number): Promise<void> {
-    if (!this.#rung) {
-      const rung = new Promise<void>((resolve) => (this.#wake = resolve));
-      await pause(this.clock, ms, this.closed, rung);
-    }
-    this.#rung = false;
-  }
-}
 
 /** Waits longer with each failure in a row, with jitter. */
 export function backOff(clock: DriverClock, failures: number, closed: AbortSignal): Promise<void> {
