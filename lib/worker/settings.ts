@@ -1,6 +1,6 @@
 // What a container is told by its environment.
 import { z } from 'zod';
-import { decode, isStep } from '../zookeeper/layout.ts';
+import { decode, isSegment } from '../zookeeper/layout.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -28,7 +28,7 @@ export interface Settings {
 
 export const HttpUrl = z.url({ protocol: /^https?$/ }).refine((url) => !url.includes('@'));
 
-const Name = z.string().refine(isStep);
+const Name = z.string().refine(isSegment);
 const Whole = z
   .string()
   .regex(/^\d{1,9}$/)

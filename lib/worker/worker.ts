@@ -2,15 +2,16 @@ import { LOG_LEVELS } from '../protocol/messages.ts';
 import { GROUP_NAME, MAX_ADDRESS_CHARS, MAX_RANKS } from '../protocol/registry.ts';
 import type { ReadyEndpoint } from '../protocol/registry.ts';
 import { leafAcl } from '../zookeeper/access.ts';
-import { ActiveSidecar, decode, Holder, instanceOf } from '../zookeeper/layout.ts';
+import { ActiveSidecar, decode, Registrant, instanceOf } from '../zookeeper/layout.ts';
 import { runPaths, sidecarPaths } from '../zookeeper/layout.ts';
 import { Claim } from '../zookeeper/runtime/claim.ts';
 import { endpointChanges } from '../zookeeper/runtime/discovery.ts';
 import { awaitEmptied, MemberRecipe } from '../zookeeper/runtime/groups.ts';
 import type { Emptied, EndpointChange } from '../zookeeper/runtime/outcomes.ts';
-import type { Identity, Place } from '../zookeeper/runtime/place.ts';
-import { awaitHolder, holderOf, RankRecipe } from '../zookeeper/runtime/ranks.ts';
+import type { Identity, RunAccess } from '../zookeeper/runtime/run-access.ts';
+import { awaitRegistrant, registrantOf, RankRecipe } from '../zookeeper/runtime/ranks.ts';
 import { Session } from '../zookeeper/session.ts';
+import { watchData } from '../zookeeper/session/watch.ts';
 import { type MessageHandler, receive } from './inbox.ts';
 import { changedLevels } from './log-levels.ts';
 import { type Progress, ProgressSender } from './progress.ts';
@@ -88,7 +89,7 @@ export class Worker {
 
   readonly #link: SidecarLink;
   readonly #progress: ProgressSender;
-  readonly #place?: Place;
+  readonly #access?: RunAccess;
   readonly #log: (line: string) => void;
   readonly #closing = new AbortController();
   readonly #abandon = new AbortController();
@@ -120,8 +121,8 @@ export class Worker {
     const { zookeeper: connect, zookeeperAuth: auth } = settings;
     if (!connect) return;
     const session = new Session({ connect, auth, timeoutMs: sessionTimeoutMs, log });
-    this.#place = { session, paths: runPaths(settings), acl: leafAcl(auth) };
-    session.watchData(sidecarPaths(settings.cluster).active, (data) =>
+    this.#access = { session, paths: runPaths(settings), acl: leafAcl(auth) };
+    watchData(session, sidecarPaths(settings.cluster).active, (data) =>
       this.#link.follow(decode(ActiveSidecar, data)?.url),
     );
   }
@@ -138,12 +139,12 @@ export class Worker {
     signal?: AbortSignal;
   }): Promise<Registration> {
     const { address, name, signal } = options;
-    const place = this.#placeFor('register');
-    if (!Holder.shape.address.safeParse(address).success) {
+    const access = this.#accessFor('register');
+    if (!Registrant.shape.address.safeParse(address).success) {
       throw new RangeError(`address must be text of 1 to ${MAX_ADDRESS_CHARS} characters.`);
     }
-    const recipe = new RankRecipe(place, this.#identity(name), { address, pid: process.pid });
-    const claim = await Claim.make(place, recipe, signal);
+    const recipe = new RankRecipe(access, this.#identity(name), { address, pid: process.pid });
+    const claim = await Claim.make(access, recipe, signal);
     return {
       rank: recipe.rank!,
       get held() {
@@ -156,22 +157,26 @@ export class Worker {
 
   /** The process that holds a rank now, if any does. */
   async lookup(rank: number, options: { signal?: AbortSignal } = {}): Promise<Peer | undefined> {
-    const holder = await holderOf(this.#placeFor('lookup'), checkRank(rank), options.signal);
-    return holder && peerOf(rank, holder);
+    const registrant = await registrantOf(
+      this.#accessFor('lookup'),
+      checkRank(rank),
+      options.signal,
+    );
+    return registrant && peerOf(rank, registrant);
   }
 
   async waitForRank(rank: number, options: { signal?: AbortSignal } = {}): Promise<Peer> {
-    const place = this.#placeFor('waitForRank');
-    return peerOf(rank, await awaitHolder(place, checkRank(rank), options.signal));
+    const access = this.#accessFor('waitForRank');
+    return peerOf(rank, await awaitRegistrant(access, checkRank(rank), options.signal));
   }
 
   async join(
     group: string,
     { name, signal }: { name?: string; signal?: AbortSignal } = {},
   ): Promise<Membership> {
-    const place = this.#placeFor('join');
-    const recipe = new MemberRecipe(place, checkName('group', group), this.#identity(name));
-    const claim = await Claim.make(place, recipe, signal);
+    const access = this.#accessFor('join');
+    const recipe = new MemberRecipe(access, checkName('group', group), this.#identity(name));
+    const claim = await Claim.make(access, recipe, signal);
     let left = false;
     return {
       async leave(options = {}) {
@@ -192,7 +197,7 @@ export class Worker {
     group: string,
     options: { expect: number; graceMs?: number; signal?: AbortSignal },
   ): Promise<Emptied> {
-    const place = this.#placeFor('emptied');
+    const access = this.#accessFor('emptied');
     const { expect, graceMs = DEFAULT_GRACE_MS, signal } = { ...options };
     if (!Number.isInteger(expect) || expect < 0) {
       throw new RangeError('expect must be the number of members that will join.');
@@ -200,12 +205,12 @@ export class Worker {
     if (typeof graceMs !== 'number' || !(graceMs >= 0)) {
       throw new RangeError('graceMs must be a number of 0 or more.');
     }
-    return awaitEmptied(place, checkName('group', group), { expect, graceMs, signal });
+    return awaitEmptied(access, checkName('group', group), { expect, graceMs, signal });
   }
 
   /** The run's ready containers, by role and index. */
   async endpoints(options: { role?: string; signal?: AbortSignal } = {}): Promise<ReadyEndpoint[]> {
-    const { value } = await endpointChanges(this.#placeFor('endpoints'), options).next();
+    const { value } = await endpointChanges(this.#accessFor('endpoints'), options).next();
     return value.endpoints;
   }
 
@@ -213,7 +218,7 @@ export class Worker {
   watchEndpoints(
     options: { role?: string; signal?: AbortSignal } = {},
   ): AsyncGenerator<EndpointChange, never> {
-    return endpointChanges(this.#placeFor('watchEndpoints'), options);
+    return endpointChanges(this.#accessFor('watchEndpoints'), options);
   }
 
   /** Takes running totals and returns at once. The latest reach the sidecar in the background. */
@@ -266,13 +271,13 @@ export class Worker {
       const timer = setTimeout(() => this.#abandon.abort(reason), FLUSH_MS);
       await Promise.all([this.#progress.flushed(), this.#receiving]);
       clearTimeout(timer);
-      await this.#place?.session.close();
+      await this.#access?.session.close();
     })());
   }
 
-  #placeFor(method: string): Place {
+  #accessFor(method: string): RunAccess {
     this.#closing.signal.throwIfAborted();
-    if (this.#place) return this.#place;
+    if (this.#access) return this.#access;
     throw new Error(
       `${method}() needs ZooKeeper, and HERDWICK_ZOOKEEPER is not set. ` +
         'Start the cluster with `herdwick sidecar --zookeeper HOSTS`, or give `run` that flag.',
@@ -295,6 +300,6 @@ function checkRank(rank: number): number {
   throw new RangeError(`A rank is a whole number from 0 to ${MAX_RANKS - 1}.`);
 }
 
-function peerOf(rank: number, { address, process, attempt, pid }: Holder): Peer {
+function peerOf(rank: number, { address, process, attempt, pid }: Registrant): Peer {
   return { rank, address, instance: instanceOf(process), attempt, pid };
 }

@@ -2,11 +2,9 @@
 // acts on being first needs an epoch as well.
 import type { Acl, PathAcl, Session } from './session.ts';
 import { ignoring } from './session/error.ts';
-import type { Link } from './session/link.ts';
 import { checkPath, childOf } from './session/path.ts';
 import { newToken, sequenceOf } from './session/sequential.ts';
 import { Upkeep } from './session/upkeep.ts';
-import { tidyUp } from './session/waiting.ts';
 
 export interface ElectionOptions {
   path: string;
@@ -22,7 +20,7 @@ export interface ElectionOptions {
 }
 
 export class Election {
-  readonly #link: Link;
+  readonly #session: Session;
   readonly #options: ElectionOptions;
   readonly #upkeep: Upkeep;
   readonly #stops: (() => void)[];
@@ -32,23 +30,23 @@ export class Election {
   #first = false;
   #closed?: Promise<void>;
 
-  constructor({ link }: Session, options: ElectionOptions) {
+  constructor(session: Session, options: ElectionOptions) {
     checkPath(options.path);
-    this.#link = link;
+    this.#session = session;
     this.#options = options;
     this.#stops = (['suspended', 'closed'] as const).map((event) =>
-      link.events.on(event, () => this.#become(false)),
+      session.on(event, () => this.#become(false)),
     );
-    this.#upkeep = new Upkeep(link, () => this.#step(), options.onError ?? link.report);
+    this.#upkeep = new Upkeep(session, () => this.#step(), options.onError);
   }
 
   /** Right even in a process that has just been resumed, before `onChange` could be called. */
   get first(): boolean {
-    return this.#first && this.#link.connected;
+    return this.#first && this.#session.connected;
   }
 
   /** Goes to the back of the queue. */
-  standAgain(): void {
+  requeue(): void {
     this.#round++;
     this.#become(false);
     this.#upkeep.wake();
@@ -64,7 +62,7 @@ export class Election {
       await stopped;
       await this.#removeOurs(await this.#queue());
     };
-    return (this.#closed = tidyUp(this.#link, withdraw, this.#link.report));
+    return (this.#closed = this.#session.tidyUp(withdraw));
   }
 
   async #step(): Promise<void> {
@@ -78,20 +76,20 @@ export class Election {
 
   /** Whether there is nothing more to do until a watch fires. */
   async #advance(): Promise<boolean> {
-    const { calls, watching, id } = this.#link;
+    const session = this.#session;
     const { path, data, acl, pathAcl = acl } = this.#options;
     const round = this.#round;
-    const stem = childOf(path, `${this.#token}-${id}-${round}-`);
+    const stem = childOf(path, `${this.#token}-${session.id}-${round}-`);
     const queue = await this.#queue();
     const own = queue.find((node) => node.startsWith(stem));
     if (!own) this.#become(false);
     if (await this.#removeOurs(queue.filter((node) => node !== own))) return false;
     if (this.#upkeep.stopped) return true;
     if (!own) {
-      const made = await calls
+      const made = await session
         .create(stem, data, { acl, mode: 'ephemeral-sequential' })
         .catch(ignoring('NO_NODE'));
-      if (!made) await calls.ensurePath(path, pathAcl);
+      if (!made) await session.ensurePath(path, pathAcl);
       return false;
     }
 
@@ -99,16 +97,16 @@ export class Election {
     const ahead = queue[queue.indexOf(own) - 1];
     const watched = ahead ? [own, ahead] : [own];
     this.#upkeep.follow(watched);
-    const nodes = await Promise.all(watched.map((node) => watching.get(node)));
+    const nodes = await Promise.all(watched.map((node) => session.watching.get(node)));
     if (nodes.includes(undefined) || round !== this.#round) return false;
-    this.#become(!ahead && this.#link.connected);
+    this.#become(!ahead && this.#session.connected);
     return true;
   }
 
   /** The candidates' paths, in order. */
   async #queue(): Promise<string[]> {
     const { path } = this.#options;
-    return ((await this.#link.calls.children(path)) ?? [])
+    return ((await this.#session.children(path)) ?? [])
       .filter((name) => sequenceOf(name) >= 0)
       .sort((a, b) => sequenceOf(a) - sequenceOf(b))
       .map((name) => childOf(path, name));
@@ -117,7 +115,7 @@ export class Election {
   /** Whether there were any. */
   async #removeOurs(nodes: string[]): Promise<boolean> {
     const ours = nodes.filter((node) => node.startsWith(childOf(this.#options.path, this.#token)));
-    for (const node of ours) await this.#link.calls.remove(node).catch(ignoring('NO_NODE'));
+    for (const node of ours) await this.#session.remove(node).catch(ignoring('NO_NODE'));
     return ours.length > 0;
   }
 

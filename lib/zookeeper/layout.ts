@@ -6,7 +6,7 @@ import { MAX_ADDRESS_CHARS, MAX_RANKS } from '../protocol/registry.ts';
 export const SIDECARS = '_sidecars';
 
 /** Keeps `/`, `..` and the `@` that parts a node's name out of a path. */
-const STEP = /^[\w-]{1,128}$/;
+const SEGMENT = /^[\w-]{1,128}$/;
 
 /** An instance, and after a dot the name of one of its processes. */
 export const PROCESS_NAME = /^[\w-]{1,128}(\.[\w-]{1,64})?$/;
@@ -17,16 +17,16 @@ export interface RunId {
   run: string;
 }
 
-export const isStep = (name: string): boolean => STEP.test(name);
+export const isSegment = (name: string): boolean => SEGMENT.test(name);
 
-function step(what: string, name: string): string {
-  if (isStep(name)) return name;
+function segment(what: string, name: string): string {
+  if (isSegment(name)) return name;
   throw new Error(`The ${what} ${JSON.stringify(name)} must be 1 to 128 letters, digits, _ and -.`);
 }
 
 export const ROOT = '/herdwick';
 
-export const clusterPath = (cluster: string): string => `${ROOT}/${step('cluster', cluster)}`;
+export const clusterPath = (cluster: string): string => `${ROOT}/${segment('cluster', cluster)}`;
 
 export function sidecarPaths(
   cluster: string,
@@ -47,8 +47,8 @@ export type RunPaths = Record<
 type RankFolder = 'tickets' | 'names' | 'owners' | 'held';
 
 export function runPaths(id: RunId): RunPaths {
-  const app = `${clusterPath(id.cluster)}/${step('app', id.app)}`;
-  const run = `${app}/${step('run', id.run)}`;
+  const app = `${clusterPath(id.cluster)}/${segment('app', id.app)}`;
+  const run = `${app}/${segment('run', id.run)}`;
   return {
     app,
     run,
@@ -76,13 +76,13 @@ export const Owner = z.object({
 });
 export type Owner = z.infer<typeof Owner>;
 
-export const Holder = Owner.extend({
+export const Registrant = Owner.extend({
   address: z.string().min(1).max(MAX_ADDRESS_CHARS),
   pid: z.int().optional(),
   /** By this a process knows a node that its own earlier session left. */
   token: z.string().optional(),
 });
-export type Holder = z.infer<typeof Holder>;
+export type Registrant = z.infer<typeof Registrant>;
 
 export const ticketPrefix = (process: string): string => `${process}@`;
 

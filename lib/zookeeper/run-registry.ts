@@ -3,17 +3,15 @@ import { MAX_REGISTRY_ENTRIES } from '../protocol/registry.ts';
 import type { ReadyEndpoint, RegistryNews } from '../protocol/registry.ts';
 import { type Auth, pathAcl, runAcls } from './access.ts';
 import { ActiveSidecar, decode, type RunId, runPaths, sidecarPaths } from './layout.ts';
-import { lock, lockWithChildren } from './locks.ts';
+import { secure, secureWithChildren } from './secure.ts';
 import { EndpointNodes } from './registry/endpoint-nodes.ts';
 import { GroupNodes } from './registry/group-nodes.ts';
 import { RankNodes } from './registry/rank-nodes.ts';
 import { Tree } from './registry/tree.ts';
 import { removeRun } from './runs.ts';
-import { hasCode, type Hold, ignoring, type Session, ZooKeeperError } from './session.ts';
+import { hasCode, ignoring, type Session, ZooKeeperError } from './session.ts';
+import { Ephemeral } from './session/ephemeral.ts';
 import { Upkeep } from './session/upkeep.ts';
-import { tidyUp } from './session/waiting.ts';
-
-export { listRuns, removeRun } from './runs.ts';
 
 /** Changes are read this long after the first, so a crowd of workers costs a few listings. */
 const BATCH_MS = 250;
@@ -38,7 +36,7 @@ export class RunRegistry {
   readonly #ranks: RankNodes;
   readonly #groups: GroupNodes;
   readonly #endpoints: EndpointNodes;
-  readonly #live: Hold;
+  readonly #live: Ephemeral;
   readonly #upkeep: Upkeep;
   readonly #stops: (() => void)[];
   readonly #gathering = new Set<Part>();
@@ -55,15 +53,15 @@ export class RunRegistry {
     this.#ranks = new RankNodes(this.#tree, () => this.#soon('ranks'));
     this.#groups = new GroupNodes(this.#tree, () => this.#soon('groups'));
     this.#endpoints = new EndpointNodes(this.#tree);
-    this.#upkeep = new Upkeep(session.link, () => this.#step(), this.#report);
-    this.#live = session.hold(paths.live, JSON.stringify({ url, epoch }), {
+    this.#upkeep = new Upkeep(session, () => this.#step(), this.#report);
+    this.#live = new Ephemeral(session, paths.live, JSON.stringify({ url, epoch }), {
       acl: this.#tree.acls.own,
       replaces: (existing) => (decode(ActiveSidecar, existing)?.epoch ?? -1) < epoch,
       onHeld: () => this.#now('all'),
       onError: this.#report,
     });
 
-    const { changes } = session.link;
+    const { changes } = session;
     const folders = { ranks: paths.owners, groups: paths.groups, endpoints: paths.endpoints };
     this.#stops = [
       session.on('suspended', () => this.#due.add('all')),
@@ -102,7 +100,7 @@ export class RunRegistry {
   async remove(): Promise<void> {
     const { session } = this.#tree;
     await this.close();
-    await tidyUp(session.link, () => removeRun(session, this.#options), this.#report);
+    await session.tidyUp(() => removeRun(session, this.#options), this.#report);
   }
 
   readonly #report = ({ message }: Error): void =>
@@ -157,7 +155,7 @@ export class RunRegistry {
       for (const path of [paths.endpoints, paths.ranks]) await this.#tree.put(path, acls.own);
       const shared = [paths.tickets, paths.names, paths.owners, paths.held, paths.groups];
       await Promise.all(shared.map((path) => this.#tree.put(path, acls.folder)));
-      if (this.#options.auth) await this.#lock(shared).catch(this.#unlessRefused);
+      if (this.#options.auth) await this.#secure(shared).catch(this.#unlessRefused);
     }
     if (all || due.has('ranks')) await this.#ranks.read(all);
     if (all || due.has('groups')) await this.#groups.read();
@@ -172,14 +170,14 @@ export class RunRegistry {
   }
 
   /** Takes over the nodes that an earlier sidecar made with other credentials, or with none. */
-  async #lock(shared: string[]): Promise<void> {
+  async #secure(shared: string[]): Promise<void> {
     const { session, paths, acls } = this.#tree;
     await Promise.all([
       ...[paths.app, paths.run, paths.ranks, paths.open].map((path) =>
-        lock(session, path, acls.own),
+        secure(session, path, acls.own),
       ),
-      ...shared.map((path) => lock(session, path, acls.folder)),
-      lockWithChildren(session, paths.endpoints, acls.own),
+      ...shared.map((path) => secure(session, path, acls.folder)),
+      secureWithChildren(session, paths.endpoints, acls.own),
     ]);
   }
 
@@ -192,13 +190,13 @@ export class RunRegistry {
   /** Leaves a watch. */
   async #isReplaced(): Promise<boolean> {
     const { cluster, epoch } = this.#options;
-    const { watching } = this.#tree.session.link;
+    const { watching } = this.#tree.session;
     const active = await watching.get(sidecarPaths(cluster).active).catch(ignoring('NO_AUTH'));
     return (decode(ActiveSidecar, active?.data)?.epoch ?? epoch) > epoch;
   }
 
   async #watch(paths: string[]): Promise<void> {
-    const { watching } = this.#tree.session.link;
+    const { watching } = this.#tree.session;
     const stats = await Promise.all(paths.map((path) => watching.exists(path)));
     if (stats.includes(undefined)) throw new ZooKeeperError('NO_NODE', 'A node was deleted.');
   }

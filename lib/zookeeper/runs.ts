@@ -2,7 +2,7 @@
 import { isIPv6 } from 'node:net';
 import { ANYONE, type Auth, runCredential } from './access.ts';
 import { inBatches } from './batches.ts';
-import { clusterPath, isStep, type RunId, runPaths, SIDECARS } from './layout.ts';
+import { clusterPath, isSegment, type RunId, runPaths, SIDECARS } from './layout.ts';
 import { hasCode, ignoring, Session } from './session.ts';
 
 /** Ample for a server that has just answered the sidecar's own session. */
@@ -15,7 +15,7 @@ export function listRuns(
   signal?: AbortSignal,
 ): Promise<{ app: string; run: string }[]> {
   const below = async (path: string): Promise<string[]> =>
-    ((await session.children(path)) ?? []).filter((name) => isStep(name) && name !== SIDECARS);
+    ((await session.children(path)) ?? []).filter((name) => isSegment(name) && name !== SIDECARS);
   return session.retrying(async () => {
     const runs = [];
     for (const app of await below(clusterPath(cluster))) {
@@ -54,8 +54,8 @@ export function removeRun(
 }
 
 /** For a worker that made nodes under its own, with an ACL that leaves the sidecar out. */
-async function removeAsWorker({ link }: Session, id: RunId, auth: Auth): Promise<void> {
-  const { servers, chroot } = link.address;
+async function removeAsWorker({ address }: Session, id: RunId, auth: Auth): Promise<void> {
+  const { servers, chroot } = address;
   const hosts = servers.map(({ host, port }) => `${isIPv6(host) ? `[${host}]` : host}:${port}`);
   const worker = new Session({ connect: hosts.join() + chroot, auth });
   const { tickets, names, owners, held, groups } = runPaths(id);

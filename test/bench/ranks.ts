@@ -4,6 +4,7 @@ import { connect, createServer } from 'node:net';
 import { until } from '../support/bin.ts';
 import { startZooKeeper } from '../support/zookeeper.ts';
 import { register, Stage } from '../worker/stage.ts';
+import { watchChildren } from '../zookeeper/session/children.ts';
 
 const COUNTS = [50, 125, 250, 500];
 
@@ -66,7 +67,7 @@ async function singa(stage, count) {
   const server = await stage.client({ timeoutMs: SESSION_MS });
   for (const path of [locks, procs, group]) await server.ensurePath(path);
   let joined;
-  server.watchChildren(group, (names) => (joined = names.length));
+  watchChildren(server, group, (names) => (joined = names.length));
   const sessions = [];
   while (sessions.length < count) sessions.push(await stage.client({ timeoutMs: SESSION_MS }));
   return async () => {

@@ -55,7 +55,7 @@ describeWith(ZOOKEEPER, 'an election', () => {
   test.each([
     ['an expiry', ({ candidates }) => candidates[0].proxy.expire()],
     ['an expiry that left its node', ({ candidates }) => candidates[0].proxy.disown()],
-    ['standAgain', ({ candidates }) => candidates[0].standAgain()],
+    ['requeue', ({ candidates }) => candidates[0].requeue()],
     ['a deletion', async ({ other, path, nodes }) => other.remove(`${path}/${(await nodes())[0]}`)],
   ])('goes to the back after %s', async (_, act) => {
     const queue = await queueOf(2);

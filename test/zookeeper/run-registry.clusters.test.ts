@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { MAX_REGISTRY_ENTRIES } from '../../lib/protocol/registry.ts';
 import { runCredential } from '../../lib/zookeeper/access.ts';
 import { sidecarPaths } from '../../lib/zookeeper/layout.ts';
-import { listRuns, removeRun } from '../../lib/zookeeper/run-registry.ts';
+import { listRuns, removeRun } from '../../lib/zookeeper/runs.ts';
 import { digestAcl } from '../../lib/zookeeper/session.ts';
 import { describeWith } from '../support/prerequisite.ts';
 import { ZOOKEEPER } from '../support/zookeeper.ts';

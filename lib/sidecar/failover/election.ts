@@ -4,7 +4,9 @@ import { z } from 'zod';
 import { pathAcl } from '../../zookeeper/access.ts';
 import { Election } from '../../zookeeper/election.ts';
 import { ActiveSidecar, decode, sidecarPaths } from '../../zookeeper/layout.ts';
-import type { Acl, Hold, Session } from '../../zookeeper/session.ts';
+import type { Acl, Session } from '../../zookeeper/session.ts';
+import { Ephemeral } from '../../zookeeper/session/ephemeral.ts';
+import { watchData } from '../../zookeeper/session/watch.ts';
 
 /** The value of `_sidecars/active`: the active sidecar's URL, epoch and driver. */
 const Active = ActiveSidecar.extend({ driver: z.string().optional() });
@@ -57,14 +59,14 @@ export class SidecarElection {
       onChange: changed,
     });
     this.#stops = [
-      session.watchData(this.#paths.active, (text) => {
+      watchData(session, this.#paths.active, (text) => {
         this.active = decode(Active, text);
         this.#informed = true;
         if (this.active) this.#endGrace();
         onActive(this.active);
         changed();
       }),
-      session.watchData(this.#paths.ailing, (text) => {
+      watchData(session, this.#paths.ailing, (text) => {
         this.#reliefRequest = decode(ReliefRequest, text);
         changed();
       }),
@@ -110,18 +112,23 @@ export class SidecarElection {
    * Announces this sidecar to the others and to the workers. `onAnnounced` is called once ZooKeeper
    * has that, and `onReplaced` if a sidecar with a higher epoch has done the same.
    */
-  becomeActive(epoch: number, onAnnounced: () => void, onReplaced: () => void): Hold {
-    return this.session.hold(this.#paths.active, JSON.stringify({ ...this.self, epoch }), {
-      acl: this.acl,
-      replaces: (existing) => (decode(Active, existing)?.epoch ?? -1) < epoch,
-      onHeld: onAnnounced,
-      onLost: onReplaced,
-    });
+  becomeActive(epoch: number, onAnnounced: () => void, onReplaced: () => void): Ephemeral {
+    return new Ephemeral(
+      this.session,
+      this.#paths.active,
+      JSON.stringify({ ...this.self, epoch }),
+      {
+        acl: this.acl,
+        replaces: (existing) => (decode(Active, existing)?.epoch ?? -1) < epoch,
+        onHeld: onAnnounced,
+        onLost: onReplaced,
+      },
+    );
   }
 
   /** Asks the standbys for relief, until the hold is released. */
-  askForRelief(epoch: number, lacks: Lack[]): Hold {
-    return this.session.hold(this.#paths.ailing, JSON.stringify({ epoch, lacks }), {
+  askForRelief(epoch: number, lacks: Lack[]): Ephemeral {
+    return new Ephemeral(this.session, this.#paths.ailing, JSON.stringify({ epoch, lacks }), {
       acl: this.acl,
       replaces: (existing) => (decode(ReliefRequest, existing)?.epoch ?? -1) < epoch,
     });
@@ -132,13 +139,18 @@ export class SidecarElection {
     let onHeld = (): void => {};
     const granted = new Promise<void>((resolve) => (onHeld = resolve));
     const options = { acl: this.acl, onHeld };
-    const hold = this.session.hold(this.#paths.relief, JSON.stringify(this.self), options);
+    const hold = new Ephemeral(
+      this.session,
+      this.#paths.relief,
+      JSON.stringify(this.self),
+      options,
+    );
     return { granted, held: () => hold.held, release: () => hold.release() };
   }
 
   /** Goes to the back of the queue, so that another sidecar tries next. */
   requeue(): void {
-    this.#queue.standAgain();
+    this.#queue.requeue();
   }
 
   /** Stops watching. The sidecar's nodes go with the session. */

@@ -5,8 +5,9 @@ import { describe } from '../../base/error-text.ts';
 import { runKey } from '../../protocol/driver.ts';
 import type { RmEvent, RunRef } from '../../protocol/rm.ts';
 import { ANYONE, type Auth, ownAcl, runCredential } from '../../zookeeper/access.ts';
-import { lockCluster } from '../../zookeeper/locks.ts';
-import { listRuns, removeRun, RunRegistry } from '../../zookeeper/run-registry.ts';
+import { secureCluster } from '../../zookeeper/secure.ts';
+import { RunRegistry } from '../../zookeeper/run-registry.ts';
+import { listRuns, removeRun } from '../../zookeeper/runs.ts';
 import { type Session, ZooKeeperError } from '../../zookeeper/session.ts';
 import { Upkeep } from '../../zookeeper/session/upkeep.ts';
 import type { Publication, RunPublisher } from '../run/context.ts';
@@ -41,8 +42,8 @@ export class Publisher implements RunPublisher {
     const { session, cluster, auth, log } = options;
     // On each connection, as a ZooKeeper that has lost its data lets anybody make the nodes anew.
     this.#locking = new Upkeep(
-      session.link,
-      () => lockCluster(session, cluster, ownAcl(auth)),
+      session,
+      () => secureCluster(session, cluster, ownAcl(auth)),
       ({ message }) => log(`The cluster's nodes may be open to strangers. ${message}`),
     );
   }

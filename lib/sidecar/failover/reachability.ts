@@ -2,7 +2,7 @@
 // and goes on serving: it is for a standby that has everything to take over (relief.ts).
 import type { Clock } from '../../base/clock.ts';
 import { MAX_WAIT_MS } from '../../protocol/rm.ts';
-import type { Hold } from '../../zookeeper/session.ts';
+import type { Ephemeral } from '../../zookeeper/session/ephemeral.ts';
 import type { Lack } from './election.ts';
 
 /** The silence after which the functions count as lost. A poll is answered within its wait. */
@@ -15,13 +15,13 @@ export class Reachability {
   readonly #lacking = new Set<Lack>();
   /** What has answered at any time in this term. */
   readonly #reached = new Set<Lack>();
-  #reliefRequest?: Hold;
+  #reliefRequest?: Ephemeral;
   #cancel = (): void => {};
   #closed = false;
 
   constructor(
     private readonly clock: Clock,
-    private readonly askForRelief: (lacks: Lack[]) => Hold,
+    private readonly askForRelief: (lacks: Lack[]) => Ephemeral,
   ) {
     this.#awaitFunctions();
   }

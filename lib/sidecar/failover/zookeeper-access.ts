@@ -1,7 +1,7 @@
 // The sidecar's credentials in ZooKeeper. Unless the operator gives one, they come from the webhook
 // secret, which all of a cluster's sidecars share already.
 import { type Auth, ownAcl } from '../../zookeeper/access.ts';
-import { vacateCluster } from '../../zookeeper/locks.ts';
+import { vacateCluster } from '../../zookeeper/secure.ts';
 import { type Acl, Session, type SessionOptions } from '../../zookeeper/session.ts';
 import { deriveKeys } from '../secrets/keys.ts';
 

@@ -1,7 +1,7 @@
 // Reads a run's ranks, and puts back what keeps them reserved after ZooKeeper has lost it.
 import type { Rank } from '../../protocol/registry.ts';
 import { inBatches } from '../batches.ts';
-import { decode, Holder, instanceOf, Owner, rankNamed, ticketPrefix } from '../layout.ts';
+import { decode, Registrant, instanceOf, Owner, rankNamed, ticketPrefix } from '../layout.ts';
 import { hasCode, ignoring } from '../session.ts';
 import type { Tree } from './tree.ts';
 
@@ -43,7 +43,7 @@ export class RankNodes {
   }
 
   #add(rank: number): void {
-    const stop = this.tree.session.link.changes.on(`${this.tree.paths.held}/${rank}`, () => {
+    const stop = this.tree.session.changes.on(`${this.tree.paths.held}/${rank}`, () => {
       this.#stale.add(rank);
       this.onStale();
     });
@@ -56,8 +56,8 @@ export class RankNodes {
     const known = this.#known.get(rank)!;
     this.#stale.delete(rank);
     const held = await this.#watchHeld(`${paths.held}/${rank}`);
-    const holder = decode(Holder, held);
-    const record = holder
+    const registrant = decode(Registrant, held);
+    const record = registrant
       ? held
       : await session.get(`${paths.owners}/${rank}`).then(dataOf, hidden);
     known.owner = decode(Owner, record) ?? known.owner;
@@ -66,15 +66,15 @@ export class RankNodes {
       rank,
       live: held !== undefined,
       ...(known.owner && { instance: instanceOf(known.owner.process) }),
-      ...(holder && { address: holder.address }),
-      ...(holder?.pid !== undefined && { pid: holder.pid }),
+      ...(registrant && { address: registrant.address }),
+      ...(registrant?.pid !== undefined && { pid: registrant.pid }),
     };
     if (JSON.stringify(news) !== known.told) this.#changed.set(rank, news);
     known.told = JSON.stringify(news);
   }
 
   async #watchHeld(path: string): Promise<string | undefined> {
-    const { watching } = this.tree.session.link;
+    const { watching } = this.tree.session;
     for (;;) {
       const data = await watching.get(path).then(dataOf, hidden);
       if (data !== undefined) return data;

@@ -16,7 +16,7 @@ export class Tree {
 
   /** Leaves a watch. */
   async list(folder: string): Promise<string[]> {
-    const children = await this.session.link.watching.children(folder);
+    const children = await this.session.watching.children(folder);
     if (children) return children;
     throw new ZooKeeperError('NO_NODE', `${folder} was deleted.`, folder);
   }

@@ -3,9 +3,8 @@
 import { hasCode, ignoring, type Znode } from '../session.ts';
 import { closedError } from '../session/error.ts';
 import { Upkeep } from '../session/upkeep.ts';
-import { tidyUp } from '../session/waiting.ts';
 import { ClaimError } from './outcomes.ts';
-import type { Place } from './place.ts';
+import type { RunAccess } from './run-access.ts';
 
 /** More in a row mean a broken tree, not a rival, and the next try waits. */
 const MAX_RACES = 10;
@@ -22,10 +21,10 @@ export interface Recipe {
 }
 
 /** The removals that released claims still owe. */
-const owed = new WeakMap<Place, Set<() => Promise<void>>>();
+const owed = new WeakMap<RunAccess, Set<() => Promise<void>>>();
 
 export class Claim {
-  readonly #place: Place;
+  readonly #access: RunAccess;
   readonly #recipe: Recipe;
   readonly #upkeep: Upkeep;
   readonly #loss = new AbortController();
@@ -34,12 +33,13 @@ export class Claim {
   #waiter?: { resolve(): void; reject(error: unknown): void };
 
   /** Resolves once the node is first in place. If it rejects, it leaves nothing live. */
-  static async make(place: Place, recipe: Recipe, signal?: AbortSignal): Promise<Claim> {
+  static async make(access: RunAccess, recipe: Recipe, signal?: AbortSignal): Promise<Claim> {
     // First, as a node that this very process has given up would look like another's with its name.
-    for (const remove of [...(owed.get(place) ?? [])]) await place.session.retrying(remove, signal);
+    for (const remove of [...(owed.get(access) ?? [])])
+      await access.session.retrying(remove, signal);
     signal?.throwIfAborted();
-    if (place.session.link.closed) throw closedError();
-    const claim = new Claim(place, recipe);
+    if (access.session.closed) throw closedError();
+    const claim = new Claim(access, recipe);
     const abort = (): void => claim.#waiter?.reject(signal?.reason);
     signal?.addEventListener('abort', abort);
     try {
@@ -54,13 +54,13 @@ export class Claim {
     }
   }
 
-  private constructor(place: Place, recipe: Recipe) {
-    const { session } = place;
-    this.#place = place;
+  private constructor(access: RunAccess, recipe: Recipe) {
+    const { session } = access;
+    this.#access = access;
     this.#recipe = recipe;
     const onError = (error: Error): void =>
-      this.#waiter && !isRace(error) ? this.#waiter.reject(error) : session.link.report(error);
-    this.#upkeep = new Upkeep(session.link, () => this.#step(), onError);
+      this.#waiter && !isRace(error) ? this.#waiter.reject(error) : session.report(error);
+    this.#upkeep = new Upkeep(session, () => this.#step(), onError);
     this.#stops = [
       session.on('suspended', () => (this.#confirmed = false)),
       session.on('closed', () => this.#waiter?.reject(closedError())),
@@ -68,7 +68,7 @@ export class Claim {
   }
 
   get held(): boolean {
-    return this.#confirmed && this.#place.session.connected && !this.#upkeep.stopped;
+    return this.#confirmed && this.#access.session.connected && !this.#upkeep.stopped;
   }
 
   get lost(): AbortSignal {
@@ -83,9 +83,9 @@ export class Claim {
 
   /** With no connection it resolves, and removes the node on the next. */
   async release(): Promise<void> {
-    const { session } = this.#place;
+    const { session } = this.#access;
     const stopped = this.stop();
-    const removals = owed.get(this.#place) ?? new Set();
+    const removals = owed.get(this.#access) ?? new Set();
     const remove = async (): Promise<void> => {
       await stopped;
       try {
@@ -95,12 +95,12 @@ export class Claim {
         }
       } catch (error) {
         if (hasCode(error, 'CONNECTION_LOSS', 'CLOSED')) throw error;
-        session.link.report(error as Error);
+        session.report(error as Error);
       }
       removals.delete(remove);
     };
-    owed.set(this.#place, removals.add(remove));
-    await tidyUp(session.link, remove, session.link.report);
+    owed.set(this.#access, removals.add(remove));
+    await session.tidyUp(remove);
   }
 
   async #step(): Promise<void> {
@@ -116,8 +116,8 @@ export class Claim {
 
   /** Whether there is nothing more to do until a watch fires. */
   async #advance(): Promise<boolean> {
-    const { session, paths } = this.#place;
-    const { watching } = session.link;
+    const { session, paths } = this.#access;
+    const { watching } = session;
     const path = this.#recipe.path();
     this.#doubt();
     this.#upkeep.follow(path ? [paths.open, path] : [paths.open], () => this.#doubt());

@@ -5,7 +5,7 @@ import { inBatches } from '../batches.ts';
 import { decode } from '../layout.ts';
 import { ignoring } from '../session.ts';
 import type { EndpointChange } from './outcomes.ts';
-import type { Place } from './place.ts';
+import type { RunAccess } from './run-access.ts';
 import { RELIST_MS, until } from './until.ts';
 
 const byInstance = new Intl.Collator('en', { numeric: true }).compare;
@@ -14,7 +14,7 @@ const roleOf = (child: string): string => child.replace(/-\d+@.*/, '');
 
 /** How things stand, and then each difference. A slow reader gets several changes as one. */
 export async function* endpointChanges(
-  { session, paths }: Place,
+  { session, paths }: RunAccess,
   { role, signal }: { role?: string; signal?: AbortSignal },
 ): AsyncGenerator<EndpointChange, never> {
   let told: Map<string, ReadyEndpoint> | undefined;
@@ -25,7 +25,7 @@ export async function* endpointChanges(
   };
 
   const look = async (): Promise<Map<string, ReadyEndpoint> | undefined> => {
-    const { watching } = session.link;
+    const { watching } = session;
     if (told) await sleep(RELIST_MS);
     // A wiped tree that is still being filled says nothing about what is ready.
     if (!(await watching.exists(paths.open))) return undefined;

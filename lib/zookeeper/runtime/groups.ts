@@ -5,7 +5,7 @@ import { ignoring, type Znode } from '../session.ts';
 import { newToken } from '../session/sequential.ts';
 import { nameInUse, type Recipe } from './claim.ts';
 import type { Emptied } from './outcomes.ts';
-import type { Identity, Place } from './place.ts';
+import type { Identity, RunAccess } from './run-access.ts';
 import { RELIST_MS, until } from './until.ts';
 
 /** A long grace is waited out in steps, as a timer holds only 24 days. */
@@ -15,18 +15,18 @@ export class MemberRecipe implements Recipe {
   readonly data = JSON.stringify({ token: newToken() });
 
   constructor(
-    private readonly place: Place,
+    private readonly access: RunAccess,
     private readonly group: string,
     private readonly me: Identity,
   ) {}
 
   path(mark: Mark['mark'] = 'live'): string {
     const { process: member, attempt } = this.me;
-    return `${this.place.paths.groups}/${markName({ group: this.group, member, attempt, mark })}`;
+    return `${this.access.paths.groups}/${markName({ group: this.group, member, attempt, mark })}`;
   }
 
   async make(existing?: Znode): Promise<void> {
-    const { session, acl } = this.place;
+    const { session, acl } = this.access;
     if (existing && existing.data !== this.data) {
       throw nameInUse(this.me.process, `is in the group ${this.group}`);
     }
@@ -43,27 +43,27 @@ export class MemberRecipe implements Recipe {
 
   /** Once the claim has stopped, and before it is released. */
   async markLeft(signal?: AbortSignal): Promise<void> {
-    const { session, paths } = this.place;
+    const { session, paths } = this.access;
     await until(session, { paths: [paths.open], signal }, async () => {
-      if (!(await session.link.watching.exists(paths.open))) return undefined;
+      if (!(await session.watching.exists(paths.open))) return undefined;
       await this.#turn('joined', 'left');
       return true;
     });
   }
 
   async #turn(from: Mark['mark'], to: Mark['mark']): Promise<void> {
-    const { session, acl } = this.place;
+    const { session, acl } = this.access;
     await session.create(this.path(to), '', { acl }).catch(ignoring('NODE_EXISTS'));
     await session.remove(this.path(from)).catch(ignoring('NO_NODE'));
   }
 }
 
 export async function awaitEmptied(
-  { session, paths }: Place,
+  { session, paths }: RunAccess,
   group: string,
   { expect, graceMs, signal }: { expect: number; graceMs: number; signal?: AbortSignal },
 ): Promise<Emptied> {
-  const { watching } = session.link;
+  const { watching } = session;
   const members = new Members();
   /** Since when this watcher has seen one tree without a break. */
   let view: { tree: bigint; since: number } | undefined;

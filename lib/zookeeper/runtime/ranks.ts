@@ -1,11 +1,11 @@
 // Taking a rank and looking one up, by the steps in docs/reference/znodes.md.
 import { MAX_RANKS } from '../../protocol/registry.ts';
-import { decode, Holder, NameRecord, Owner, ticketPrefix } from '../layout.ts';
+import { decode, Registrant, NameRecord, Owner, ticketPrefix } from '../layout.ts';
 import { hasCode, type Operation, sequenceOf, type Znode } from '../session.ts';
 import { newToken } from '../session/sequential.ts';
 import { nameInUse, type Recipe } from './claim.ts';
 import { ClaimError } from './outcomes.ts';
-import type { Identity, Place } from './place.ts';
+import type { Identity, RunAccess } from './run-access.ts';
 import { until } from './until.ts';
 
 /** A rank that is this process's or nobody's, and the versions at which that was so. */
@@ -24,16 +24,16 @@ export class RankRecipe implements Recipe {
   #tried?: number;
 
   constructor(
-    private readonly place: Place,
+    private readonly access: RunAccess,
     private readonly me: Identity,
-    details: Pick<Holder, 'address' | 'pid'>,
+    details: Pick<Registrant, 'address' | 'pid'>,
   ) {
-    this.data = JSON.stringify({ ...me, ...details, token: newToken() } satisfies Holder);
-    this.#name = `${place.paths.names}/${me.process}`;
+    this.data = JSON.stringify({ ...me, ...details, token: newToken() } satisfies Registrant);
+    this.#name = `${access.paths.names}/${me.process}`;
   }
 
   path(): string | undefined {
-    return this.#tried === undefined ? undefined : `${this.place.paths.held}/${this.#tried}`;
+    return this.#tried === undefined ? undefined : `${this.access.paths.held}/${this.#tried}`;
   }
 
   async complete(): Promise<void> {
@@ -41,7 +41,7 @@ export class RankRecipe implements Recipe {
   }
 
   async make(): Promise<void> {
-    const { session, paths, acl } = this.place;
+    const { session, paths, acl } = this.access;
     const name = await session.get(this.#name);
     const { rank, nameVersion, owner } =
       this.rank === undefined ? await this.#choose(name) : await this.#keep(this.rank, name);
@@ -49,8 +49,8 @@ export class RankRecipe implements Recipe {
     // Read after the owner, whose version then vouches for it.
     const path = `${paths.held}/${rank}`;
     const held = await session.get(path);
-    const holder = held?.data === this.data ? undefined : decode(Holder, held?.data);
-    if (holder?.process === this.me.process && holder.attempt === this.me.attempt) {
+    const registrant = held?.data === this.data ? undefined : decode(Registrant, held?.data);
+    if (registrant?.process === this.me.process && registrant.attempt === this.me.attempt) {
       throw nameInUse(this.me.process, 'is registered');
     }
 
@@ -95,7 +95,7 @@ export class RankRecipe implements Recipe {
   async #ownerOf(rank: number): Promise<{ owner?: Znode; anothers: boolean }> {
     let owner: Znode | undefined;
     try {
-      owner = await this.place.session.get(`${this.place.paths.owners}/${rank}`);
+      owner = await this.access.session.get(`${this.access.paths.owners}/${rank}`);
     } catch (error) {
       if (hasCode(error, 'NO_AUTH')) return { anothers: true };
       throw error;
@@ -109,7 +109,7 @@ export class RankRecipe implements Recipe {
 
   /** The name goes with the ticket, so that a repeat after a lost reply draws no second one. */
   async #draw(version?: number): Promise<number> {
-    const { session, paths, acl } = this.place;
+    const { session, paths, acl } = this.access;
     const [, ticket] = await session.multi([
       version === undefined
         ? { op: 'create', path: this.#name, acl }
@@ -125,31 +125,31 @@ export class RankRecipe implements Recipe {
   }
 
   async #findTicket(): Promise<number | undefined> {
-    const tickets = (await this.place.session.children(this.place.paths.tickets)) ?? [];
+    const tickets = (await this.access.session.children(this.access.paths.tickets)) ?? [];
     const prefix = ticketPrefix(this.me.process);
     const own = tickets.filter((ticket) => ticket.startsWith(prefix)).map(sequenceOf);
     return own.findLast(Number.isInteger);
   }
 }
 
-export async function holderOf(
-  { session, paths }: Place,
+export async function registrantOf(
+  { session, paths }: RunAccess,
   rank: number,
   signal?: AbortSignal,
-): Promise<Holder | undefined> {
+): Promise<Registrant | undefined> {
   const node = await session.retrying(() => session.get(`${paths.held}/${rank}`), signal);
-  return decode(Holder, node?.data);
+  return decode(Registrant, node?.data);
 }
 
-export function awaitHolder(
-  { session, paths }: Place,
+export function awaitRegistrant(
+  { session, paths }: RunAccess,
   rank: number,
   signal?: AbortSignal,
-): Promise<Holder> {
+): Promise<Registrant> {
   const path = `${paths.held}/${rank}`;
   return until(session, { paths: [path], signal }, async () =>
-    (await session.link.watching.exists(path))
-      ? decode(Holder, (await session.get(path))?.data)
+    (await session.watching.exists(path))
+      ? decode(Registrant, (await session.get(path))?.data)
       : undefined,
   );
 }

@@ -18,7 +18,7 @@ export async function until<Found>(
   look: (lookAgainIn: (ms: number) => void) => Promise<Found | undefined>,
 ): Promise<Found> {
   signal?.throwIfAborted();
-  if (session.link.closed) throw closedError();
+  if (session.closed) throw closedError();
   const stops: (() => void)[] = [];
   let timer: NodeJS.Timeout | undefined;
   try {
@@ -33,7 +33,7 @@ export async function until<Found>(
         void upkeep.stop();
         resolve(found);
       };
-      const upkeep = new Upkeep(session.link, step, reject);
+      const upkeep = new Upkeep(session, step, reject);
       upkeep.follow(paths);
       const abort = (): void => reject(signal?.reason);
       signal?.addEventListener('abort', abort);

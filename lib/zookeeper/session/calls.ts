@@ -1,8 +1,9 @@
 // ZooKeeper's calls as promises, with text for data, below a chroot.
-import zookeeper, { type ACL, type Stat as RawStat, type Transaction } from 'node-zookeeper-client';
+import zookeeper from 'node-zookeeper-client';
+import type { ACL, Client, Stat as RawStat, Transaction } from 'node-zookeeper-client';
 import { OPEN, type Acl, type PathAcl } from './acl.ts';
 import { setLastVersion } from './client.ts';
-import type { Request } from './connection.ts';
+import type { Done, Request } from './connection.ts';
 import { hasCode, ignoring, refusal, ZooKeeperError } from './error.ts';
 import { checkPath, childOf, parentOf } from './path.ts';
 
@@ -37,10 +38,9 @@ export interface Stat {
   childCount: number;
   /** The id of the session that an ephemeral belongs to. */
   owner?: string;
-  /** The zxids of its creation, its last write and the last change of its children. */
+  /** The zxids of its creation and of its last write. */
   created: bigint;
   written: bigint;
-  childrenChanged: bigint;
 }
 
 export interface Znode {
@@ -48,7 +48,7 @@ export interface Znode {
   stat: Stat;
 }
 
-export type Send = <Result>(request: Request<Result>) => Promise<Result>;
+type Send = <Result>(request: Request<Result>) => Promise<Result>;
 
 export class Calls {
   readonly #send: Send;
@@ -65,33 +65,25 @@ export class Calls {
 
   /** Nothing if the node is missing. */
   get(path: string): Promise<Znode | undefined> {
-    return this.#call<Znode>(
-      'read',
-      { path },
-      (full) => (client, done) =>
-        client.getData(full, this.#watcher, (error, data, stat) =>
-          done(error, stat && { data: data?.toString() ?? '', stat: readStat(stat) }),
-        ),
+    return this.#call<Znode>('read', { path }, (client, full, done) =>
+      client.getData(full, this.#watcher, (error, data, stat) =>
+        done(error, stat && { data: data?.toString() ?? '', stat: readStat(stat) }),
+      ),
     ).catch(ignoring('NO_NODE'));
   }
 
   exists(path: string): Promise<Stat | undefined> {
-    return this.#call<Stat | undefined>(
-      'read',
-      { path },
-      (full) => (client, done) =>
-        client.exists(full, this.#watcher, (error, stat) =>
-          done(error, stat ? readStat(stat) : undefined),
-        ),
+    return this.#call<Stat | undefined>('read', { path }, (client, full, done) =>
+      client.exists(full, this.#watcher, (error, stat) =>
+        done(error, stat ? readStat(stat) : undefined),
+      ),
     );
   }
 
   /** Their names, sorted. Nothing if the node is missing. */
   async children(path: string): Promise<string[] | undefined> {
-    const names = await this.#call<string[]>(
-      'list',
-      { path },
-      (full) => (client, done) => client.getChildren(full, this.#watcher, done),
+    const names = await this.#call<string[]>('list', { path }, (client, full, done) =>
+      client.getChildren(full, this.#watcher, done),
     ).catch(ignoring('NO_NODE'));
     return names?.sort();
   }
@@ -102,49 +94,36 @@ export class Calls {
     data = '',
     { mode = 'persistent', acl = OPEN }: CreateOptions = {},
   ): Promise<string> {
-    const made = await this.#call<string>(
-      'create',
-      { path, data, acl },
-      (full) => (client, done) =>
-        client.create(full, Buffer.from(data), rawAcl(acl), MODES[mode], done),
+    const made = await this.#call<string>('create', { path, data, acl }, (client, full, done) =>
+      client.create(full, Buffer.from(data), rawAcl(acl), MODES[mode], done),
     );
     return made.slice(this.#chroot.length);
   }
 
   set(path: string, data: string, version = ANY_VERSION): Promise<Stat> {
-    return this.#call<Stat>(
-      'write',
-      { path, data, version },
-      (full) => (client, done) =>
-        client.setData(full, Buffer.from(data), version, (error, stat) =>
-          done(error, stat && readStat(stat)),
-        ),
+    return this.#call<Stat>('write', { path, data, version }, (client, full, done) =>
+      client.setData(full, Buffer.from(data), version, (error, stat) =>
+        done(error, stat && readStat(stat)),
+      ),
     );
   }
 
   remove(path: string, version = ANY_VERSION): Promise<void> {
-    return this.#call<void>(
-      'remove',
-      { path, version },
-      (full) => (client, done) => client.remove(full, version, (error) => done(error)),
+    return this.#call<void>('remove', { path, version }, (client, full, done) =>
+      client.remove(full, version, (error) => done(error)),
     );
   }
 
   /** Nothing if the node is missing. A server hides digests from those who may not change the ACL. */
   getAcl(path: string): Promise<Acl | undefined> {
-    return this.#call<Acl>(
-      'read the ACL of',
-      { path },
-      (full) => (client, done) =>
-        client.getACL(full, (error, acl) => done(error, acl && readAcl(acl))),
+    return this.#call<Acl>('read the ACL of', { path }, (client, full, done) =>
+      client.getACL(full, (error, acl) => done(error, acl && readAcl(acl))),
     ).catch(ignoring('NO_NODE'));
   }
 
   async setAcl(path: string, acl: Acl): Promise<void> {
-    await this.#call<unknown>(
-      'set the ACL of',
-      { path, acl },
-      (full) => (client, done) => client.setACL(full, rawAcl(acl), ANY_VERSION, done),
+    await this.#call<unknown>('set the ACL of', { path, acl }, (client, full, done) =>
+      client.setACL(full, rawAcl(acl), ANY_VERSION, done),
     );
   }
 
@@ -209,10 +188,11 @@ export class Calls {
   async #call<Result>(
     verb: string,
     parts: Parts,
-    send: (full: string) => Request<Result>['send'],
+    send: (client: Client, full: string, done: Done<Result>) => void,
   ): Promise<Result> {
     this.#check([parts]);
-    return this.#send({ verb, path: parts.path, send: send(this.#full(parts.path)) });
+    const { path } = parts;
+    return this.#send({ verb, path, send: (client, done) => send(client, this.#full(path), done) });
   }
 
   #full(path: string): string {
@@ -272,6 +252,5 @@ function readStat(stat: RawStat): Stat {
     owner: stat.ephemeralOwner.readBigInt64BE() ? stat.ephemeralOwner.toString('hex') : undefined,
     created: stat.czxid.readBigInt64BE(),
     written: stat.mzxid.readBigInt64BE(),
-    childrenChanged: stat.pzxid.readBigInt64BE(),
   };
 }

@@ -5,7 +5,7 @@ import zookeeper, { type Client, type Transaction } from 'node-zookeeper-client'
 import type { Server } from './address.ts';
 
 /** What lets another connection take a session over. */
-export interface Ticket {
+export interface SessionKey {
   sessionId: Buffer;
   sessionPassword: Buffer;
 }
@@ -17,7 +17,7 @@ export interface ClientOptions {
   server: Server;
   timeoutMs: number;
   auth: readonly string[];
-  ticket?: Ticket;
+  key?: SessionKey;
   /** Asked before each packet is read. */
   mayRead(): boolean;
   onChange(path: string, change: Change): void;
@@ -39,7 +39,7 @@ const nothing = (): void => {};
 
 /** Starts to connect. The client never reconnects, so destroying the socket is the end of it. */
 export function openClient(options: ClientOptions): { client: Client; socket: Socket } {
-  const settings = { sessionTimeout: options.timeoutMs, retries: 0, ...options.ticket };
+  const settings = { sessionTimeout: options.timeoutMs, retries: 0, ...options.key };
   const client = zookeeper.createClient('unused', settings);
   const manager = (client as unknown as { connectionManager: Manager }).connectionManager;
   for (const auth of options.auth) client.addAuthInfo('digest', Buffer.from(auth));

@@ -1,7 +1,7 @@
 // One TCP connection to one server, believed only while that server answers.
 import type { Socket } from 'node:net';
 import type { Client, Exception } from 'node-zookeeper-client';
-import { openClient, type ClientOptions, type Ticket } from './client.ts';
+import { openClient, type ClientOptions, type SessionKey } from './client.ts';
 import { closedError, refusal, ZooKeeperError } from './error.ts';
 
 /** The server expires a session no sooner than a whole timeout after a request that it answered. */
@@ -13,11 +13,13 @@ const MAX_IN_FLIGHT = 128;
 /** A server that takes longer to end the session is left to expire it. */
 const GOODBYE_MS = 2000;
 
+export type Done<Result> = (error: Error | Exception | null, result: Result) => void;
+
 export interface Request<Result> {
   /** For errors: "cannot `verb` `path`". */
   verb: string;
   path: string;
-  send(client: Client, done: (error: Error | Exception | null, result: Result) => void): void;
+  send(client: Client, done: Done<Result>): void;
 }
 
 interface Call extends Request<unknown> {
@@ -25,20 +27,20 @@ interface Call extends Request<unknown> {
   reject(error: unknown): void;
 }
 
-export interface Ending {
+export interface Disconnection {
   kind: 'silent' | 'expired' | 'lost';
   reason: string;
 }
 
 type Options = Omit<ClientOptions, 'mayRead' | 'onUnknownError' | 'onGarbage'> & {
   handshakeMs: number;
-  onEnd(ending: Ending): void;
+  onEnd(how: Disconnection): void;
 };
 
 export class Connection {
   /** Nothing if the connection ends before the server has granted a session. */
-  readonly granted: Promise<{ ticket: Ticket; timeoutMs: number } | undefined>;
-  readonly ended: Promise<Ending>;
+  readonly granted: Promise<{ key: SessionKey; timeoutMs: number } | undefined>;
+  readonly ended: Promise<Disconnection>;
   readonly #client: Client;
   readonly #socket: Socket;
   /** A queue in two halves, as taking from the front of a long array or set is slow. */
@@ -46,9 +48,9 @@ export class Connection {
   #leaving: Call[] = [];
   /** With when each was sent. */
   readonly #inFlight = new Map<Call, number>();
-  readonly #onEnd: (ending: Ending) => void;
+  readonly #onEnd: (how: Disconnection) => void;
   #state: 'greeting' | 'open' | 'closing' | 'ended' = 'greeting';
-  #resolveEnded!: (ending: Ending) => void;
+  #resolveEnded!: (how: Disconnection) => void;
   #leaseMs = 0;
   #deadline = 0;
   #deadlineTimer?: NodeJS.Timeout;
@@ -74,11 +76,11 @@ export class Connection {
       client.once('connected', () => {
         const timeoutMs = client.getSessionTimeout();
         this.#open(timeoutMs);
-        const ticket = {
+        const key = {
           sessionId: client.getSessionId(),
           sessionPassword: client.getSessionPassword(),
         };
-        resolve({ ticket, timeoutMs });
+        resolve({ key, timeoutMs });
       });
     });
     client.once('expired', () => this.end('the session has expired', 'expired'));
@@ -114,7 +116,7 @@ export class Connection {
     await this.ended;
   }
 
-  end(reason: string, kind: Ending['kind'] = 'lost'): void {
+  end(reason: string, kind: Disconnection['kind'] = 'lost'): void {
     if (this.#state === 'ended') return;
     const error = this.#state === 'closing' ? closedError() : lossError(reason);
     this.#state = 'ended';

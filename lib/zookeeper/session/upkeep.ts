@@ -1,7 +1,7 @@
 // The loop behind watches, holds and elections: look at how things stand, and put them right.
 import type { Change } from './client.ts';
 import { hasCode } from './error.ts';
-import type { Link } from './link.ts';
+import type { Session } from '../session.ts';
 
 /** After a refusal. Nothing tells of an ACL that was mended, so it tries again, ever more rarely. */
 const RETRY_MS = { first: 1000, most: 30_000 };
@@ -19,17 +19,17 @@ export class Upkeep {
 
   /** `onError` hears once of a failure that lasts. */
   constructor(
-    private readonly link: Link,
+    private readonly session: Session,
     private readonly step: () => Promise<void>,
-    private readonly onError: (error: Error) => void,
+    private readonly onError = session.report,
   ) {
     this.#stops = [
-      link.events.on('connected', () => this.wake()),
-      link.events.on('refused', () => this.#report(link.refusal!)),
-      link.events.on('closed', () => void this.stop()),
+      session.on('connected', () => this.wake()),
+      session.on('refused', () => this.#report(session.refusal!)),
+      session.on('closed', () => void this.stop()),
     ];
-    queueMicrotask(() => (link.refusal ? this.#report(link.refusal) : this.wake()));
-    if (link.closed) void this.stop();
+    queueMicrotask(() => (session.refusal ? this.#report(session.refusal) : this.wake()));
+    if (session.closed) void this.stop();
   }
 
   get stopped(): boolean {
@@ -46,7 +46,7 @@ export class Upkeep {
   follow(paths: string[], matters: (change: Change) => boolean = () => true): void {
     for (const stop of this.#followed) stop();
     this.#followed = (this.#stopped ? [] : paths).map((path) =>
-      this.link.changes.on(path, (change) => matters(change) && this.wake()),
+      this.session.changes.on(path, (change) => matters(change) && this.wake()),
     );
   }
 
@@ -69,7 +69,7 @@ export class Upkeep {
   }
 
   async #run(): Promise<void> {
-    while (this.#due && !this.#stopped && this.link.connected) {
+    while (this.#due && !this.#stopped && this.session.connected) {
       this.#due = false;
       clearTimeout(this.#retry);
       try {
@@ -96,7 +96,7 @@ export class Upkeep {
     try {
       this.onError(error);
     } catch (thrown) {
-      this.link.report(thrown as Error);
+      this.session.report(thrown as Error);
     }
   }
 }

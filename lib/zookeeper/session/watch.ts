@@ -1,81 +1,40 @@
-// Lasting watches. Each new connection reads afresh, so nothing rests on what a server remembers.
-import type { Calls, Stat } from './calls.ts';
-import type { Link } from './link.ts';
+// A lasting watch. Each new connection reads afresh, so nothing rests on what a server remembers.
+import type { Session } from '../session.ts';
+import type { Stat, Znode } from './calls.ts';
 import { checkPath } from './path.ts';
 import { Upkeep } from './upkeep.ts';
 
-export interface WatchOptions {
-  /** Told of a lasting refusal, and of what the listener throws. By default they are logged. */
-  onError?: (error: Error) => void;
-}
-
-export type DataListener = (data: string | undefined, stat?: Stat) => void;
-export type ChildrenListener = (names: string[] | undefined) => void;
-
-interface Kind<Value> {
-  ignores: 'data' | 'children';
-  read(calls: Calls): Promise<Value | undefined>;
-  /** Equal for two values that are the same. */
-  stamp(value: Value): string;
-  tell(value: Value | undefined): void;
-}
-
-export const watchData = (
-  link: Link,
+/**
+ * Tells `listener` a node's value now, after each change, and in each new session. A missing node
+ * is told as undefined. Returns a function that ends the watch.
+ */
+export function watchData(
+  session: Session,
   path: string,
-  listener: DataListener,
-  options: WatchOptions,
-): (() => void) =>
-  watch(link, path, options, {
-    ignores: 'children',
-    read: (calls) => calls.get(path),
-    stamp: ({ stat }) => String(stat.written),
-    tell: (node) => listener(node?.data, node?.stat),
-  });
-
-export const watchChildren = (
-  link: Link,
-  path: string,
-  listener: ChildrenListener,
-  options: WatchOptions,
-): (() => void) =>
-  watch(link, path, options, {
-    ignores: 'data',
-    read: (calls) => calls.children(path),
-    stamp: (names) => names.join('/'),
-    tell: listener,
-  });
-
-function watch<Value>(
-  link: Link,
-  path: string,
-  { onError = link.report }: WatchOptions,
-  kind: Kind<Value>,
+  listener: (data: string | undefined, stat?: Stat) => void,
 ): () => void {
   checkPath(path);
   let deleted = false;
-  let told: { session?: string; stamp?: string } | undefined;
+  let told: { session?: string; written?: bigint } | undefined;
 
   // Only `exists` leaves a watch on a node that is missing.
-  const read = async (): Promise<Value | undefined> => {
+  const read = async (): Promise<Znode | undefined> => {
     for (let likelyMissing = deleted; ; likelyMissing = true) {
-      if (likelyMissing && !(await link.watching.exists(path))) return undefined;
-      const value = await kind.read(link.watching);
-      if (value) return value;
+      if (likelyMissing && !(await session.watching.exists(path))) return undefined;
+      const node = await session.watching.get(path);
+      if (node) return node;
     }
   };
-  const step = async (): Promise<void> => {
-    const value = await read();
-    const stamp = value && kind.stamp(value);
-    if (told && told.session === link.id && told.stamp === stamp) return;
-    told = { session: link.id, stamp };
-    upkeep.tell(() => kind.tell(value));
-  };
-
-  const upkeep = new Upkeep(link, step, onError);
+  const upkeep = new Upkeep(session, async () => {
+    const node = await read();
+    const written = node?.stat.written;
+    if (told && told.session === session.id && told.written === written) return;
+    told = { session: session.id, written };
+    upkeep.tell(() => listener(node?.data, node?.stat));
+  });
   upkeep.follow([path], (change) => {
     deleted = change === 'deleted';
-    return change !== kind.ignores;
+    return change !== 'children';
   });
   return () => void upkeep.stop();
 }

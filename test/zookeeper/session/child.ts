@@ -2,6 +2,8 @@
 import { createInterface } from 'node:readline';
 import { Election } from '../../../lib/zookeeper/election.ts';
 import { Session } from '../../../lib/zookeeper/session.ts';
+import { Ephemeral } from '../../../lib/zookeeper/session/ephemeral.ts';
+import { watchData } from '../../../lib/zookeeper/session/watch.ts';
 
 const [connect, path, timeoutMs] = process.argv.slice(2);
 if (!path) {
@@ -13,8 +15,8 @@ if (!path) {
     data: 'child',
     onChange: (first) => console.log(`first ${first}`),
   });
-  session.watchData(path, () => {});
-  session.hold(`${path}/missing/node`, '');
+  watchData(session, path, () => {});
+  new Ephemeral(session, `${path}/missing/node`, '');
   session.on('renewed', () => console.log('renewed'));
   for await (const line of createInterface({ input: process.stdin })) {
     // It stops itself, so that the next line runs before any timer can.

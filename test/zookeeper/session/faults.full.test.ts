@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import zookeeper from 'node-zookeeper-client';
 import { expect, test } from 'vitest';
 import { digestAcl, MAX_CALL_BYTES } from '../../../lib/zookeeper/session.ts';
+import { Ephemeral } from '../../../lib/zookeeper/session/ephemeral.ts';
+import { watchData } from '../../../lib/zookeeper/session/watch.ts';
 import { describeWith } from '../../support/prerequisite.ts';
 import { ZOOKEEPER } from '../../support/zookeeper.ts';
 import {
@@ -56,8 +58,8 @@ describeWith(ZOOKEEPER, "the client's faults", () => {
     let expired = false;
     bare.on('expired', () => (expired = true));
     const seen = [];
-    session.watchData(path, (data) => seen.push(data));
-    const hold = session.hold(path, 'held');
+    watchData(session, path, (data) => seen.push(data));
+    const hold = new Ephemeral(session, path, 'held');
     const election = stand(session, `${root}/queue`);
     await expect.poll(() => election.first && seen.at(-1)).toBe('held');
 

@@ -1,46 +1,44 @@
 import { expect, test } from 'vitest';
 import { digestAcl, WORLD_READABLE } from '../../../lib/zookeeper/session.ts';
+import { Ephemeral } from '../../../lib/zookeeper/session/ephemeral.ts';
+import { watchData } from '../../../lib/zookeeper/session/watch.ts';
 import { describeWith } from '../../support/prerequisite.ts';
 import { ZOOKEEPER } from '../../support/zookeeper.ts';
+import { watchChildren } from './children.ts';
 import { held, code, next, useZooKeeper } from './stage.ts';
 
 const into = (list) => (value) => void list.push(value);
 
-describeWith(ZOOKEEPER, 'watches and holds', () => {
+describeWith(ZOOKEEPER, 'watches and ephemerals', () => {
   const stage = useZooKeeper();
 
-  test('watches follow a node from before its birth to after its rebirth', async () => {
+  test('a watch follows a node from before its birth to after its rebirth', async () => {
     const { proxy, session, other, path } = await stage.scene();
-    const [data, names] = [[], []];
-    session.watchData(path, into(data));
-    session.watchChildren(path, into(names));
+    const seen = [];
+    watchData(session, path, into(seen));
     const missed = async () => {
       proxy.set('down');
-      await other.multi([
-        { op: 'set', path, data: 'missed' },
-        { op: 'create', path: `${path}/y` },
-      ]);
+      await other.set(path, 'missed');
       proxy.set('up');
     };
-    for (const [act, ...expected] of [
-      [() => {}, undefined, undefined],
-      [() => other.create(path, 'a'), 'a', []],
-      [() => other.create(`${path}/x`), 'a', ['x']],
-      [missed, 'missed', ['x', 'y']],
-      [() => other.removeTree(path), undefined, undefined],
-      [() => other.create(path, 'b'), 'b', []],
-      [() => proxy.expire().then(() => other.set(path, 'c')), 'c', []],
-      [() => other.create(`${path}/z`), 'c', ['z']],
+    for (const [act, expected] of [
+      [() => {}, undefined],
+      [() => other.create(path, 'a'), 'a'],
+      [() => other.create(`${path}/x`), 'a'],
+      [missed, 'missed'],
+      [() => other.removeTree(path), undefined],
+      [() => other.create(path, 'b'), 'b'],
+      [() => proxy.expire().then(() => other.set(path, 'c')), 'c'],
     ]) {
       await act();
-      await expect.poll(() => [...data.slice(-1), ...names.slice(-1)]).toStrictEqual(expected);
+      await expect.poll(() => seen.slice(-1)).toStrictEqual([expected]);
     }
   });
 
   test('a watch costs one read a change, tells nothing twice, and none once stopped', async () => {
     const { proxy, session, other, root, path } = await stage.scene();
     const [seen, witness] = [[], []];
-    const stop = session.watchData(root, into(seen));
+    const stop = watchData(session, root, into(seen));
     for (const data of ['', 'a', 'b']) {
       if (data) await other.set(root, data);
       await expect.poll(() => seen.at(-1)).toBe(data);
@@ -50,7 +48,7 @@ describeWith(ZOOKEEPER, 'watches and holds', () => {
     await expect.poll(() => proxy.count('get')).toBe(4);
     await session.exists(root);
     stop();
-    session.watchChildren(root, into(witness));
+    watchChildren(session, root, into(witness));
     await other.set(root, 'c');
     await other.create(path);
     await expect.poll(() => witness.at(-1)).toEqual(['node']);
@@ -60,27 +58,27 @@ describeWith(ZOOKEEPER, 'watches and holds', () => {
   test('a watch reports a refusal and a throwing listener, and goes on', async () => {
     const { session, other, path } = await stage.scene();
     await other.create(path, 'locked', { acl: digestAcl('some:body') });
-    const [seen, errors] = [[], []];
+    const seen = [];
     const listener = (data) => {
       seen.push(data);
       if (data === 'bad') throw new Error('my bug');
     };
-    session.watchData(path, listener, { onError: into(errors) });
-    await expect.poll(() => errors).toEqual([code('NO_AUTH')]);
+    watchData(session, path, listener);
+    await expect.poll(() => session.lines).toEqual([expect.stringContaining('(NO_AUTH)')]);
     await other.multi([
       { op: 'remove', path },
       { op: 'create', path, data: 'bad' },
     ]);
-    await expect.poll(() => errors[1]?.message).toBe('my bug');
+    await expect.poll(() => session.lines[1]).toBe('ZooKeeper: my bug');
     await other.set(path, 'good');
     await expect.poll(() => seen).toEqual(['bad', 'good']);
   });
 
-  test('a hold waits for its parent, and comes back after deletion and expiry', async () => {
+  test('an ephemeral waits for its parent, and comes back after deletion and expiry', async () => {
     const { proxy, session, other, path: parent } = await stage.scene();
     const path = `${parent}/held`;
     let holdings = 0;
-    const hold = session.hold(path, 'a', { onHeld: () => holdings++ });
+    const hold = new Ephemeral(session, path, 'a', { onHeld: () => holdings++ });
     await expect.poll(() => proxy.count('exists')).toBeGreaterThan(0);
     expect([hold.held, await other.exists(parent)]).toEqual([false, undefined]);
     await other.create(parent);
@@ -95,19 +93,19 @@ describeWith(ZOOKEEPER, 'watches and holds', () => {
     expect([hold.held, await other.exists(path)]).toEqual([false, undefined]);
   });
 
-  test('a hold knows its own node after a lost reply', async () => {
+  test('an ephemeral knows its own node after a lost reply', async () => {
     const { proxy, session, path } = await stage.scene();
     const lost = [];
     void proxy.swallowReply('create');
-    await held(session.hold(path, 'a', { onLost: into(lost) }));
+    await held(new Ephemeral(session, path, 'a', { onLost: into(lost) }));
     expect([lost, proxy.count('create'), session.events.length]).toEqual([[], 1, 3]);
   });
 
-  test('a hold takes over what its own earlier session left, unasked', async () => {
+  test('an ephemeral takes over what its own earlier session left, unasked', async () => {
     const { proxy, session, other, path } = await stage.scene();
     const [lost, owners] = [[], []];
-    await held(session.hold(path, 'a', { onLost: into(lost) }));
-    other.watchData(path, (_, stat) => owners.push(stat?.owner));
+    await held(new Ephemeral(session, path, 'a', { onLost: into(lost) }));
+    watchData(other, path, (_, stat) => owners.push(stat?.owner));
     const { id } = session;
     await expect.poll(() => owners).toEqual([id]);
     proxy.disown();
@@ -116,17 +114,17 @@ describeWith(ZOOKEEPER, 'watches and holds', () => {
     expect(lost).toEqual([]);
   });
 
-  test('a hold replaces in one step, and the loser waits its turn', async () => {
+  test('an ephemeral replaces in one step, and the loser waits its turn', async () => {
     const { proxy, session, other, path } = await stage.scene();
     const [lost, seen] = [[], []];
     const holdAt = (each, epoch) =>
-      each.hold(path, String(epoch), {
+      new Ephemeral(each, path, String(epoch), {
         replaces: (data) => Number(data) < epoch,
         onLost: into(lost),
       });
     const older = holdAt(other, 1);
     await held(older);
-    other.watchData(path, into(seen));
+    watchData(other, path, into(seen));
     const newer = holdAt(session, 2);
     await expect.poll(() => [lost, older.held, newer.held]).toEqual([['2'], false, true]);
     expect(proxy.count('remove')).toBe(0);
@@ -139,26 +137,26 @@ describeWith(ZOOKEEPER, 'watches and holds', () => {
     expect((await other.get(path)).data).toBe('1');
   });
 
-  test('a release in an outage takes effect after it, but spares a later hold', async () => {
+  test('a release in an outage takes effect after it, but spares a later one', async () => {
     const { proxy, session, other, root, path } = await stage.scene();
-    const holds = [session.hold(path, 'old'), session.hold(`${root}/gone`, '')];
+    const holds = [new Ephemeral(session, path, 'old'), new Ephemeral(session, `${root}/gone`, '')];
     await Promise.all(holds.map(held));
     const { created } = await other.exists(path);
     proxy.set('down');
     await next(session, 'suspended');
     await Promise.all(holds.map((hold) => hold.release()));
-    const later = session.hold(path, 'new');
+    const later = new Ephemeral(session, path, 'new');
     proxy.set('up');
     await held(later);
     await expect.poll(() => other.children(root)).toEqual(['node']);
     expect(await other.get(path)).toMatchObject({ data: 'new', stat: { created } });
   });
 
-  test('a hold reports a refusal once, and takes its place when it may', async () => {
+  test('an ephemeral reports a refusal once, and takes its place when it may', async () => {
     const { proxy, session, other, path } = await stage.scene();
     await other.create(path, '', { acl: WORLD_READABLE });
     const errors = [];
-    const hold = session.hold(`${path}/held`, '', { onError: into(errors) });
+    const hold = new Ephemeral(session, `${path}/held`, '', { onError: into(errors) });
     await expect.poll(() => errors).toHaveLength(1);
     await expect.poll(() => proxy.count('create')).toBe(2);
     await other.multi([

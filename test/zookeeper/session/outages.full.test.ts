@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { Ephemeral } from '../../../lib/zookeeper/session/ephemeral.ts';
+import { watchData } from '../../../lib/zookeeper/session/watch.ts';
 import { describeWith } from '../../support/prerequisite.ts';
 import { ZOOKEEPER } from '../../support/zookeeper.ts';
 import { held, code, next, SHORT_MS, stand, startChild, useZooKeeper } from './stage.ts';
@@ -15,7 +17,7 @@ describeWith(ZOOKEEPER, 'one server', () => {
   test('fault 3: down for longer than a session, it still has our nodes and our place', async () => {
     const timeoutMs = 6000;
     const { session, other, root, path } = await stage.scene({ timeoutMs });
-    const hold = session.hold(path, 'a');
+    const hold = new Ephemeral(session, path, 'a');
     const ours = stand(session, `${root}/queue`);
     await expect.poll(() => ours.first && hold.held).toBe(true);
     const rival = stand(other, `${root}/queue`);
@@ -46,7 +48,7 @@ describeWith(ZOOKEEPER, 'one server', () => {
 
   test('a partition that outlasts the session ends in a new one, with its ephemeral', async () => {
     const { proxy, session, other, path } = await stage.scene({ timeoutMs: SHORT_MS });
-    const hold = session.hold(path, 'a');
+    const hold = new Ephemeral(session, path, 'a');
     await held(hold);
     proxy.set('dropping');
     await expect.poll(() => other.exists(path)).toBeUndefined();
@@ -73,7 +75,7 @@ describeWith(ZOOKEEPER, 'one server', () => {
     const { proxy, session, other, root } = await stage.scene();
     const paths = Array.from({ length: 5000 }, (_, index) => `${root}/${index}`);
     const seen = new Map();
-    for (const path of paths) session.watchData(path, (data) => seen.set(path, data));
+    for (const path of paths) watchData(session, path, (data) => seen.set(path, data));
     const count = (wanted) => [...seen.values()].filter((data) => data === wanted).length;
     await expect.poll(() => count(undefined)).toBe(5000);
     await other.multi(paths.map((path) => ({ op: 'create', path, data: 'a' })));
@@ -109,8 +111,8 @@ describeWith(ZOOKEEPER, 'an ensemble of three', () => {
     const [session, other] = [await stage.open(), await stage.open()];
     const { id } = session;
     const seen = [];
-    const hold = session.hold('/held', '');
-    session.watchData('/watched', (data) => seen.push(data));
+    const hold = new Ephemeral(session, '/held', '');
+    watchData(session, '/watched', (data) => seen.push(data));
     const ours = stand(session, '/queue');
     await expect.poll(() => ours.first && hold.held).toBe(true);
     const rival = stand(other, '/queue');

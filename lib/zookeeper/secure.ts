@@ -16,7 +16,7 @@ const same = (a: Acl, b: Acl): boolean => textOf(a) === textOf(b);
  * Gives a node the ACL, if the node exists and has another. `first` is done before that, so it is
  * done again if the sidecar ends in between.
  */
-export async function lock(
+export async function secure(
   session: Session,
   path: string,
   acl: Acl,
@@ -28,9 +28,9 @@ export async function lock(
   await session.setAcl(path, acl).catch(ignoring('NO_NODE'));
 }
 
-/** As `lock`, and for the children too. One that is not ours to change is left as it is. */
-export function lockWithChildren(session: Session, folder: string, acl: Acl): Promise<void> {
-  return lock(session, folder, acl, async () =>
+/** As `secure`, and for the children too. One that is not ours to change is left as it is. */
+export function secureWithChildren(session: Session, folder: string, acl: Acl): Promise<void> {
+  return secure(session, folder, acl, async () =>
     inBatches((await session.children(folder)) ?? [], (child) =>
       session.setAcl(`${folder}/${child}`, acl).catch(ignoring('NO_NODE', 'NO_AUTH')),
     ),
@@ -41,13 +41,13 @@ export function lockWithChildren(session: Session, folder: string, acl: Acl): Pr
  * Locks a cluster's own nodes. It is for the active sidecar alone: a standby would lock out an
  * active one that lacks its credential.
  */
-export async function lockCluster(session: Session, cluster: string, own: Acl): Promise<void> {
+export async function secureCluster(session: Session, cluster: string, own: Acl): Promise<void> {
   const { queue } = sidecarPaths(cluster);
   const isOpen = async (path: string): Promise<boolean> =>
     same((await session.getAcl(path)) ?? [], OPEN);
   const wasOpen = await isOpen(queue);
   for (const path of [queue, `${clusterPath(cluster)}/${SIDECARS}`, clusterPath(cluster)]) {
-    await lock(session, path, own);
+    await secure(session, path, own);
   }
   // Anybody may have joined an open queue. A sidecar that has the credential joins it again.
   for (const name of wasOpen ? ((await session.children(queue)) ?? []) : []) {

@@ -2,12 +2,11 @@
 import type { Acl } from './acl.ts';
 import type { Operation, Znode } from './calls.ts';
 import { hasCode, ignoring } from './error.ts';
-import type { Link } from './link.ts';
+import type { Session } from '../session.ts';
 import { checkPath, parentOf } from './path.ts';
 import { Upkeep } from './upkeep.ts';
-import { tidyUp } from './waiting.ts';
 
-export interface HoldOptions {
+export interface EphemeralOptions {
   acl?: Acl;
   /** Whether to take the place of another's node. Two holders must not both say yes. */
   replaces?: (existing: string) => boolean;
@@ -20,12 +19,12 @@ export interface HoldOptions {
 }
 
 /** Each session's latest hold on a path. An earlier one's release must not remove its node. */
-const latest = new WeakMap<Link, Map<string, Hold>>();
+const latest = new WeakMap<Session, Map<string, Ephemeral>>();
 
-export class Hold {
-  readonly #link: Link;
+export class Ephemeral {
+  readonly #session: Session;
   readonly #path: string;
-  readonly #options: HoldOptions;
+  readonly #options: EphemeralOptions;
   readonly #upkeep: Upkeep;
   readonly #data: string;
   /** The session and the zxid that made the node which was last seen to be ours. */
@@ -34,36 +33,36 @@ export class Hold {
   #rival?: string;
   #released?: Promise<void>;
 
-  constructor(link: Link, path: string, data: string, options: HoldOptions) {
+  constructor(session: Session, path: string, data: string, options: EphemeralOptions = {}) {
     checkPath(path);
-    this.#link = link;
+    this.#session = session;
     this.#path = path;
     this.#data = data;
     this.#options = options;
-    this.#upkeep = new Upkeep(link, () => this.#step(), options.onError ?? link.report);
-    latest.set(link, (latest.get(link) ?? new Map()).set(path, this));
+    this.#upkeep = new Upkeep(session, () => this.#step(), options.onError);
+    latest.set(session, (latest.get(session) ?? new Map()).set(path, this));
   }
 
   /** False while the session is suspended, as nobody can tell. */
   get held(): boolean {
-    const { connected, id } = this.#link;
+    const { connected, id } = this.#session;
     return connected && !this.#upkeep.stopped && this.#ours?.session === id;
   }
 
   /** Removes the node if it is ours. With no connection it resolves, and does so on the next. */
   release(): Promise<void> {
     if (this.#released) return this.#released;
-    const [link, path] = [this.#link, this.#path];
-    const holds = latest.get(link)!;
-    if (holds.get(path) === this) holds.delete(path);
+    const [session, path] = [this.#session, this.#path];
+    const byPath = latest.get(session)!;
+    if (byPath.get(path) === this) byPath.delete(path);
     const stopped = this.#upkeep.stop();
     const remove = async (): Promise<void> => {
       await stopped;
-      const stat = await link.calls.exists(path);
-      if (!link.hasHad(stat?.owner) || holds.has(path)) return;
-      await link.calls.remove(path).catch(ignoring('NO_NODE'));
+      const stat = await session.exists(path);
+      if (!session.hasHad(stat?.owner) || byPath.has(path)) return;
+      await session.remove(path).catch(ignoring('NO_NODE'));
     };
-    return (this.#released = tidyUp(link, remove, this.#options.onError ?? link.report));
+    return (this.#released = session.tidyUp(remove, this.#options.onError));
   }
 
   async #step(): Promise<void> {
@@ -72,14 +71,14 @@ export class Hold {
 
   /** Whether there is nothing more to do until a watch fires. */
   async #advance(): Promise<boolean> {
-    const [link, path] = [this.#link, this.#path];
+    const [session, path] = [this.#session, this.#path];
     this.#upkeep.follow([path], (change) => change !== 'children');
-    const node = await link.watching.get(path);
+    const node = await session.watching.get(path);
     if (this.#upkeep.stopped) return true;
-    if (node && node.stat.owner === link.id) return this.#keep(node);
+    if (node && node.stat.owner === session.id) return this.#keep(node);
 
     this.#ours = undefined;
-    if (node && !link.hasHad(node.stat.owner) && !this.#options.replaces?.(node.data)) {
+    if (node && !session.hasHad(node.stat.owner) && !this.#options.replaces?.(node.data)) {
       const rival = `${node.stat.owner} ${node.stat.written}`;
       if (rival !== this.#rival) this.#upkeep.tell(() => this.#options.onLost?.(node.data));
       this.#rival = rival;
@@ -93,7 +92,7 @@ export class Hold {
       if (node || error.code !== 'NO_NODE') return false;
     }
     this.#upkeep.follow([parentOf(path)], (change) => change === 'created');
-    return !(await link.watching.exists(parentOf(path)));
+    return !(await session.watching.exists(parentOf(path)));
   }
 
   async #take(existing?: Znode): Promise<void> {
@@ -101,11 +100,8 @@ export class Hold {
     const create: Operation = { op: 'create', path, data, acl, mode: 'ephemeral' };
     // In one step, so that no reader finds the path empty.
     if (existing)
-      await this.#link.calls.multi([
-        { op: 'remove', path, version: existing.stat.version },
-        create,
-      ]);
-    else await this.#link.calls.create(path, data, create);
+      await this.#session.multi([{ op: 'remove', path, version: existing.stat.version }, create]);
+    else await this.#session.create(path, data, create);
     this.#written = data;
   }
 
@@ -113,7 +109,7 @@ export class Hold {
     const wanted = this.#data;
     // Only once, so that it never fights with another writer.
     if (wanted !== this.#written && wanted !== data) {
-      await this.#link.calls
+      await this.#session
         .set(this.#path, wanted, stat.version)
         .catch(ignoring('NO_NODE', 'BAD_VERSION'));
       return false;

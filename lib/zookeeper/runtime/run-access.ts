@@ -2,7 +2,7 @@ import type { RunPaths } from '../layout.ts';
 import type { Acl, Session } from '../session.ts';
 
 /** A worker's way to its run. */
-export interface Place {
+export interface RunAccess {
   session: Session;
   paths: RunPaths;
   /** For the nodes that it makes. */
