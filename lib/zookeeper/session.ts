@@ -1,5 +1,5 @@
 // A ZooKeeper session. It is carried from one connection to the next, and replaced when the server
-// has ended it. docs/internals/zookeeper-session.md lists the faults that it guards against.
+// has ended it. docs/internals/zookeeper-session.md says what it guards against.
 import { randomInt } from 'node:crypto';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { MAX_TIMER_MS } from '../base/clock.ts';

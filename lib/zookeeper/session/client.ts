@@ -1,5 +1,6 @@
 // One node-zookeeper-client for one TCP connection. Only this file knows the client's private
-// fields, which are why its version is pinned. docs/internals/zookeeper-session.md numbers the faults.
+// fields, which are why its version is pinned. test/zookeeper/session/faults.full.test.ts numbers
+// the faults.
 import type { Socket } from 'node:net';
 import zookeeper, { type Client, type Transaction } from 'node-zookeeper-client';
 import type { Server } from './address.ts';

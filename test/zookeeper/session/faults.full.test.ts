@@ -1,4 +1,5 @@
-// The faults of docs/internals/zookeeper-session.md. Most are shown in the bare client first.
+// The faults of node-zookeeper-client, by the numbers that the source cites. Most are shown in the
+// bare client first.
 import { once } from 'node:events';
 import zookeeper from 'node-zookeeper-client';
 import { expect, test } from 'vitest';
