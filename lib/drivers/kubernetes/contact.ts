@@ -1,6 +1,5 @@
 // Checks that the API server is within reach. The watches cannot tell: one with no news is silent for
 // a minute, and so is one whose packets are dropped.
-import { text } from 'node:stream/consumers';
 import { RM_CHECK_MS } from '../../protocol/driver.ts';
 import { sentence } from '../kit/sentence.ts';
 import { ApiError, hasStatus, withQuery } from './api/client.ts';
@@ -21,7 +20,7 @@ export class Contact {
     const before = this.#silence;
     this.#silence = undefined;
     try {
-      await text(await client.open(url, client.closed, RM_CHECK_MS));
+      await (await client.open(url, client.closed, RM_CHECK_MS)).text();
     } catch (error) {
       if (!(error instanceof ApiError)) this.#rewatch((this.#silence = error));
       // A server that asks for patience is there.
@@ -38,6 +37,7 @@ export class Contact {
   }
 
   #fault(error: unknown): Error {
-    return new Error(`Cannot use Kubernetes at ${this.cluster.client.origin}: ${sentence(error)}`);
+    const { origin } = this.cluster.client.transport;
+    return new Error(`Cannot use Kubernetes at ${origin}: ${sentence(error)}`);
   }
 }

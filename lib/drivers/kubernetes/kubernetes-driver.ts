@@ -1,4 +1,5 @@
 // Runs containers as pods. See docs/operations/kubernetes.md.
+import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import {
   type Driver,
@@ -13,6 +14,7 @@ import { type DriverClock, machineClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import { Client, hasStatus } from './api/client.ts';
 import { type Env, findAccess } from './api/kubeconfig.ts';
+import { HttpTransport, type Transport } from './api/transport.ts';
 import { Cluster } from './cluster.ts';
 import { Contact } from './contact.ts';
 import { KubernetesRun } from './kubernetes-run.ts';
@@ -51,13 +53,19 @@ export interface KubernetesDriverOptions {
   signal?: AbortSignal;
 }
 
-/** Throws if the pods and nodes cannot be listed: until then it cannot know what it inherits. */
-export async function openKubernetesDriver(options: KubernetesDriverOptions): Promise<Driver> {
-  const access = findAccess(options.env);
-  const namespace = options.namespace ?? access.namespace ?? 'default';
-  const domain = access.inside ? clusterDomain() : undefined;
-  const client = new Client(access, options.env, options.clock ?? machineClock);
-  const driver = new KubernetesDriver(client, { namespace, domain }, options);
+/** What a driver takes from the machine that it runs on, besides its clock. */
+type Link = Pick<Site, 'namespace' | 'domain' | 'nonce'> & { transport: Transport };
+
+/**
+ * Opens a driver on the cluster that `env` names, or on `link`, as the simulator does. It throws if
+ * the pods and nodes cannot be listed: until then it cannot know what it inherits.
+ */
+export async function openKubernetesDriver(
+  options: KubernetesDriverOptions,
+  { transport, ...place }: Link = linkOf(options),
+): Promise<Driver> {
+  const client = new Client(transport, options.clock ?? machineClock);
+  const driver = new KubernetesDriver(client, place, options);
   const giveUp = (): void => client.close();
   options.signal?.addEventListener('abort', giveUp);
   try {
@@ -65,13 +73,22 @@ export async function openKubernetesDriver(options: KubernetesDriverOptions): Pr
     return driver;
   } catch (error) {
     await driver.close();
-
     throw new Error(
-      `Cannot use Kubernetes at ${access.server.origin}: ${sentence(error)}${hintOn(error)}`,
+      `Cannot use Kubernetes at ${transport.origin}: ${sentence(error)}${hintOn(error)}`,
     );
   } finally {
     options.signal?.removeEventListener('abort', giveUp);
   }
+}
+
+function linkOf({ env, namespace, clock = machineClock }: KubernetesDriverOptions): Link {
+  const access = findAccess(env);
+  return {
+    transport: new HttpTransport(access, env, clock),
+    namespace: namespace ?? access.namespace ?? 'default',
+    domain: access.inside ? clusterDomain() : undefined,
+    nonce: () => randomBytes(5).toString('hex'),
+  };
 }
 
 function hintOn(error: unknown): string {
@@ -92,11 +109,7 @@ class KubernetesDriver implements Driver {
   readonly #runs = new Map<string, KubernetesRun>();
   readonly #over = new LRUCache<string, true>({ max: KEPT_RUNS });
 
-  constructor(
-    client: Client,
-    place: Pick<Site, 'namespace' | 'domain'>,
-    options: KubernetesDriverOptions,
-  ) {
+  constructor(client: Client, place: Omit<Link, 'transport'>, options: KubernetesDriverOptions) {
     const { cluster, owner, defaultImage = DEFAULT_IMAGE, largest = {}, timing } = options;
     this.#owners = [owner, ...(options.previousOwners ?? [])].map((each) => digest(each, cluster));
     this.#stores = [options.store ?? '', ...(options.storeAliases ?? [])].map((each) =>

@@ -1,5 +1,4 @@
 // The pod for a request.
-import { randomBytes } from 'node:crypto';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import { DATA_VOLUME, MAIN_CONTAINER } from '../../spec/spec.ts';
 import { WORK_FOLDER } from '../kit/shipping/tools.ts';
@@ -51,7 +50,7 @@ export function graceSeconds(ms: number): number {
 export function manifestOf(name: string, ref: RunRef, order: Order, site: Site): object {
   const { request, avoided, kinds, shares, owner, named } = order;
   const naming = named ? namingOf(site, ref.app, request.instance) : undefined;
-  const terms = { ...termsFor(name, ref, order), stableName: naming?.stableName };
+  const terms = { ...termsFor(name, ref, order, site), stableName: naming?.stableName };
   const { metadata = {}, spec = {} } = request.kubernetes?.pod ?? {};
   const labels = {
     [LABEL.app]: labelValue(ref.app),
@@ -101,7 +100,7 @@ function withFilesFitted(spec: Settings, { files }: Terms): Settings {
   return { ...spec, initContainers: fitted };
 }
 
-function termsFor(name: string, { app, run }: RunRef, order: Order): Terms {
+function termsFor(name: string, { app, run }: RunRef, order: Order, site: Site): Terms {
   const { request: asked, avoided, kinds, shares } = order;
   const { request, role, instance, memoryMb, vcores } = asked;
   const { words, files, data, ready, stopSignal } = asked.outline ?? {};
@@ -125,7 +124,7 @@ function termsFor(name: string, { app, run }: RunRef, order: Order): Terms {
     byKind: kinds && true,
     repels: asked.spread || undefined,
     shares: shares || undefined,
-    secret: `${name}-${randomBytes(5).toString('hex')}`,
+    secret: `${name}-${site.nonce()}`,
     probed: ready && true,
   };
 }

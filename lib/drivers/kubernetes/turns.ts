@@ -1,7 +1,7 @@
 // Paces the making of a run's pods.
 import pLimit, { type LimitFunction } from 'p-limit';
 import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
-import { MAX_CALLS } from './api/client.ts';
+import { MAX_CALLS } from './api/transport.ts';
 
 /** Leaves room for the calls that launch and release. */
 const AT_ONCE = MAX_CALLS / 2;

@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { machineClock } from '../../../lib/drivers/kit/clock.ts';
 import { Client } from '../../../lib/drivers/kubernetes/api/client.ts';
 import { findAccess } from '../../../lib/drivers/kubernetes/api/kubeconfig.ts';
+import { HttpTransport } from '../../../lib/drivers/kubernetes/api/transport.ts';
 import { KUBERNETES } from '../../support/kubernetes.ts';
 import { describeWith } from '../../support/prerequisite.ts';
 import { base64, EXEC_VERSION, Home, kubeconfig } from './access.ts';
@@ -22,7 +23,10 @@ describeWith(KUBERNETES, 'logging in to Kubernetes', () => {
   }
 
   function clientOf(env, serviceAccount = env.HOME) {
-    const client = new Client(findAccess(env, serviceAccount), env, machineClock);
+    const client = new Client(
+      new HttpTransport(findAccess(env, serviceAccount), env, machineClock),
+      machineClock,
+    );
     onTestFinished(() => client.close());
     return client;
   }

@@ -1,6 +1,6 @@
 // What can go wrong between the driver and a real API server.
 import { expect, test } from 'vitest';
-import { MAX_CALLS } from '../../../lib/drivers/kubernetes/api/client.ts';
+import { MAX_CALLS } from '../../../lib/drivers/kubernetes/api/transport.ts';
 import { podName } from '../../../lib/drivers/kubernetes/names.ts';
 import { KUBERNETES } from '../../support/kubernetes.ts';
 import { describeWith } from '../../support/prerequisite.ts';

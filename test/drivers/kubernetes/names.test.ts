@@ -33,7 +33,8 @@ function podsOf(spec, indexes) {
   return requestsOf(spec, indexes).map((fields) => {
     const order = { request: { ...OPEN, ...fields }, avoided: [], named: true };
     const name = podName(ref, fields.instance, fields.request);
-    return JSON.parse(JSON.stringify(manifestOf(name, ref, order, siteOf(spec.cluster))));
+    const site = { ...siteOf(spec.cluster), nonce: () => '0123456789' };
+    return JSON.parse(JSON.stringify(manifestOf(name, ref, order, site)));
   });
 }
 

@@ -1,5 +1,4 @@
 // A copy of some objects, kept current by a list and then a watch. It never goes back in time.
-import type { IncomingMessage } from 'node:http';
 import { pause, retryDelayMs } from '../../../base/clock.ts';
 import { ApiError, type Client, hasStatus, linesOf, withQuery } from './client.ts';
 import type { Metadata } from './objects.ts';
@@ -42,7 +41,6 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
   /** Everything up to this resourceVersion is in the copy. */
   #version = 0;
   #expired = false;
-  #watching?: IncomingMessage;
   /** Ends the present watch, also while it is being opened. */
   #attempt = new AbortController();
 
@@ -73,7 +71,7 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
   /** Has all listed again. */
   doubt(): void {
     this.#expired = true;
-    this.#watching?.destroy(new ApiError(410, 'the watch is in doubt'));
+    this.reopen(new ApiError(410, 'the watch is in doubt'));
   }
 
   /** Ends the watch with this trouble. The next goes on from the same version, and so misses nothing. */
@@ -97,8 +95,9 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
         this.#expired = false;
         await this.#watch(signal);
       } catch (error) {
-        if (hasStatus(error, 410)) this.#expired = true;
-        else if (!closed.aborted) this.#setTrouble(signal.reason ?? error);
+        const why: unknown = signal.reason ?? error;
+        if (hasStatus(why, 410)) this.#expired = true;
+        else if (!closed.aborted) this.#setTrouble(why);
       }
       const barren = clock.elapsed() - openedAt < SHORT_WATCH_MS && this.#version === from;
       failures = barren ? failures + 1 : 0;
@@ -117,7 +116,6 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
       timeoutSeconds: Math.ceil(watchMs / 1000),
     });
     const response = await this.client.open(url, signal, watchMs * HUNG_FACTOR);
-    this.#watching = response;
     this.#setTrouble(undefined);
     for await (const line of linesOf(response)) {
       const { type, object } = JSON.parse(line) as {
