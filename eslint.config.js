@@ -66,10 +66,9 @@ export default ts.config(
     },
   },
   {
-    // A driver keeps time by the one clock that it is given. Hadoop's client, which a model of
-    // the RM would replace, times its own sockets and logins.
+    // A driver keeps time by the one clock that it is given.
     files: ['lib/drivers/**/*.ts'],
-    ignores: ['lib/drivers/kit/clock.ts', 'lib/drivers/yarn/hadoop/**'],
+    ignores: ['lib/drivers/kit/clock.ts'],
     rules: {
       'no-restricted-syntax': banTime([
         ...OWN_TIME,

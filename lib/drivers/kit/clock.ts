@@ -32,12 +32,20 @@ export function every(clock: Clock, ms: number, call: () => void): () => void {
   return () => cancel();
 }
 
-/** Gives `work` a signal that aborts after `ms`. The timer ends with the work. */
+/** Gives `work` a signal that aborts after `ms`, or with `signal`. The timer ends with the work. */
 export function within<T>(
   clock: Clock,
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,
+  signal?: AbortSignal,
 ): Promise<T> {
   const deadline = new AbortController();
-  return work(deadline.signal).finally(clock.after(ms, () => deadline.abort()));
+  const abort = (): void => deadline.abort();
+  const cancel = clock.after(ms, abort);
+  if (signal?.aborted) abort();
+  signal?.addEventListener('abort', abort);
+  return work(deadline.signal).finally(() => {
+    cancel();
+    signal?.removeEventListener('abort', abort);
+  });
 }

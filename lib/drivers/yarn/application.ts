@@ -11,8 +11,8 @@ import type { Cluster } from './cluster.ts';
 import { rmTokenIn } from './hadoop/login/login.ts';
 import type { AppReport, Token } from './hadoop/records.ts';
 import { Holder } from './holder/holder.ts';
-import { holderLaunch, type Terms } from './holder/script.ts';
-import { Stillborn } from './holder/search.ts';
+import { holderLaunch, type HolderTerms } from './holder/script.ts';
+import { NoUsableHolder } from './holder/search.ts';
 import { passedOn } from './node/launch.ts';
 import { isRemote } from './refusals.ts';
 import { APPLICATION_TYPE, endStray, ownApplications, RUN_TAG } from './strays.ts';
@@ -64,20 +64,20 @@ export class Application {
   /** Goes on from wherever an earlier sidecar stopped. The token is staged, not yet stored. */
   async token(): Promise<Token> {
     const stored = this.checkpoint.get('amrm-token');
-    if (stored && this.holder?.seated !== false) return stored;
+    if (stored && this.holder?.hasToken !== false) return stored;
     try {
       if (!stored && !this.#submitted) await this.#submit();
-      return await (this.holder?.seat(() => this.report()) ?? this.#shownToken());
+      return await (this.holder?.fetchToken(() => this.report()) ?? this.#shownToken());
     } catch (error) {
       // The RM may also refuse a holder, as when it cannot renew the tokens that come with one.
       const refused = error instanceof Ended && error.event.state === 'failed' && !stored;
-      if (this.holder?.around.terms.optional && (refused || error instanceof Stillborn)) {
+      if (this.holder?.context.terms.optional && (refused || error instanceof NoUsableHolder)) {
         await this.#forgoHolder(
           error instanceof Ended ? `${error.event.message}` : sentence(error),
         );
         return this.token();
       }
-      if (!(error instanceof Stillborn)) throw error;
+      if (!(error instanceof NoUsableHolder)) throw error;
       await this.kill(error.message);
       throw ended('failed', `${this.id}: ${error.message}`);
     }
@@ -133,7 +133,7 @@ export class Application {
   }
 
   /** For an application that is about to be made. Nothing if it is to have no holder. */
-  #holderTerms(): Terms | undefined {
+  #holderTerms(): HolderTerms | undefined {
     const { holders, holderObstacle, hadoop } = this.cluster;
     const optional = holders === 'services';
     if (!holders || (optional && (!this.wants.hasService || this.checkpoint.get('no-holder'))))
@@ -177,7 +177,7 @@ export class Application {
       }
       // The RM renews the tokens of an application's master, and log aggregation needs them.
       const credentials = hadoop.tokenFile && passedOn(hadoop.tokenFile.current());
-      const master = this.holder && holderLaunch(this.holder.around.terms, credentials);
+      const master = this.holder && holderLaunch(this.holder.context.terms, credentials);
       const named = { name: run.app, type: APPLICATION_TYPE, tags: [RUN_TAG + run.run, ownerTag] };
       await hadoop.rm.submitApplication({ id, queue, master, ...named });
       this.#submitted = true;

@@ -72,7 +72,7 @@ export class HoldUps {
     if (this.clock.elapsed() - this.#queueCheckedAt < QUEUE_RECHECK_MS) return;
     this.#queueCheckedAt = this.clock.elapsed();
     void this.hadoop
-      .queueHold(queue, this.applicationId())
+      .queueLimit(queue, this.applicationId())
       .catch(() => undefined)
       .then((hold) => (this.#queue = { hold }));
   }

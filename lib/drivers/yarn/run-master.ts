@@ -12,7 +12,7 @@ import type { Cluster } from './cluster.ts';
 import { Containers } from './containers.ts';
 import { type Books, Heartbeat } from './heartbeat.ts';
 import { HoldUps } from './hold-ups.ts';
-import { Vacancy } from './holder/search.ts';
+import { NoTokenYet } from './holder/search.ts';
 import { hostReports } from './host-reports.ts';
 import { backOff, pollingMs } from './polling.ts';
 import { isRemote } from './refusals.ts';
@@ -238,20 +238,20 @@ export class RunMaster {
     const { holdUps, containers } = this.books;
     const { holder } = this.#application;
     if (this.closed.aborted) return undefined;
-    if (holder?.suffered(error)) {
+    if (holder?.noteIfTokenLost(error)) {
       this.#session?.master.close();
       this.#session = undefined;
       return undefined;
     }
     this.#caveats.survey(containers.all);
-    const vacantSince = holder?.vacantSince ?? Infinity;
-    if (this.cluster.clock.elapsed() - vacantSince >= VACANCY_MS && !this.#orphaned) {
+    const searchingSince = holder?.searchingSince ?? Infinity;
+    if (this.cluster.clock.elapsed() - searchingSince >= VACANCY_MS && !this.#orphaned) {
       this.#orphaned = true;
       void containers.audit(undefined);
     }
-    if (error instanceof Vacancy) {
+    if (error instanceof NoTokenYet) {
       holdUps.troubled(error.message);
-      await this.#alarm.sleep(pollingMs(this.cluster.clock, vacantSince, HEARTBEAT_MS));
+      await this.#alarm.sleep(pollingMs(this.cluster.clock, searchingSince, HEARTBEAT_MS));
       return undefined;
     }
     if (isRemote(error) && this.#application.id) {

@@ -36,7 +36,7 @@ export function openYarnDriver({
   clock = machineClock,
   ...options
 }: YarnDriverOptions): Driver {
-  const hadoop = new Hadoop(readHadoopConfig(env.HADOOP_CONF_DIR, env), env);
+  const hadoop = new Hadoop(readHadoopConfig(env.HADOOP_CONF_DIR, env), env, clock);
   return new YarnDriver(new Cluster(hadoop, clock, options));
 }
 

@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { machineClock } from '../../../lib/drivers/kit/clock.ts';
 import { Checkpoint } from '../../../lib/drivers/yarn/checkpoint.ts';
-import { Search, Stillborn } from '../../../lib/drivers/yarn/holder/search.ts';
+import { Search, NoUsableHolder } from '../../../lib/drivers/yarn/holder/search.ts';
 
 const FULL =
   'Application is added to the scheduler and is not yet activated. Skipping AM assignment';
@@ -21,7 +21,7 @@ async function looks({ optional = true, diagnostics = FULL, gapMs = 1000, entrie
   for (let look = 1; look <= 200; look++) {
     vi.advanceTimersByTime(gapMs);
     const error = await search.step({ attempt: 1, diagnostics } as never).catch((found) => found);
-    if (error instanceof Stillborn) return { look, message: error.message };
+    if (error instanceof NoUsableHolder) return { look, message: error.message };
     expect(error.message).toContain("Waiting for this run's holder");
   }
 }
@@ -70,7 +70,7 @@ function unheardHolders({ optional = true, nodeAnswers = false }) {
       vi.advanceTimersByTime(1000);
       const report = { attempt: yarn.attempt, diagnostics: '' };
       const error = await search.step(report as never).catch((found) => found);
-      if (error instanceof Stillborn) return true;
+      if (error instanceof NoUsableHolder) return true;
       expect(error.message).toContain("Waiting for this run's holder");
     }
     return false;

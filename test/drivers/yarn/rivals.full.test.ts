@@ -20,7 +20,7 @@ for (const version of ['3.3.6', undefined]) {
     test("an ask is not lost when the other's heartbeat takes its id", async () => {
       const h = new Harness(await shared.drivers()());
       await h.first('started', await h.start(SLEEPER));
-      const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {});
+      const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {}, machineClock);
       onTestFinished(() => hadoop.close());
       const token = new Checkpoint(undefined, h.checkpoint).get('amrm-token');
       const rival = new Session(hadoop.master(token), machineClock, new AbortController().signal);

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Connection, type RpcSettings, type Server } from './connection.ts';
 import { Unreachable } from './errors.ts';
+import { askEach } from './failover.ts';
 import { Handshake, type Exchange } from './handshake.ts';
 import type { Token } from './records.ts';
 
@@ -24,7 +25,6 @@ export class Channel {
   /** An older one stays until its calls are answered and it has idled. */
   readonly #connections = new Set<Connection>();
   readonly #newest = new Map<Server, Connection>();
-  #lastGood = 0;
   #closed = false;
 
   constructor(private readonly options: ChannelOptions) {}
@@ -40,28 +40,8 @@ export class Channel {
     // It takes two turns to be sure of passing the event loop's poll for I/O.
     if (this.#connections.size > 0) await nextTurn().then(() => nextTurn());
 
-    const { servers } = this.options;
-    const failures: Unreachable[] = [];
-    for (const server of [...servers.slice(this.#lastGood), ...servers.slice(0, this.#lastGood)]) {
-      if (this.#closed || this.options.closed()) break;
-      try {
-        const result = await this.#connectionTo(server, token).call(method, request, read);
-        this.#lastGood = servers.indexOf(server);
-        return result;
-      } catch (error) {
-        if (error instanceof Unreachable) {
-          failures.push(error);
-          continue;
-        }
-        this.#lastGood = servers.indexOf(server);
-        throw error;
-      }
-    }
-    // Sorted, so that the words stay the same whichever server was tried first.
-    const messages = failures.map(({ message }) => message).sort();
-    throw new Unreachable(
-      messages.join(' ') || 'The Hadoop client is closed.',
-      failures.some(({ sent }) => sent),
+    return askEach(this.options.servers, (server) =>
+      this.#connectionTo(server, token).call(method, request, read),
     );
   }
 
@@ -71,7 +51,8 @@ export class Channel {
   }
 
   #connectionTo(server: Server, token = this.options.token?.()): Connection {
-    const { protocol, settings, busy, exchange } = this.options;
+    const { protocol, settings, busy, exchange, closed } = this.options;
+    if (this.#closed || closed()) throw new Unreachable('The Hadoop client is closed.', false);
     const newest = this.#newest.get(server);
     if (newest && isSame(newest.token, token)) return newest;
 

@@ -4,8 +4,6 @@ import { homedir, userInfo } from 'node:os';
 import { join, resolve } from 'node:path';
 import { readSiteFile } from './site-file.ts';
 
-type Env = Record<string, string | undefined>;
-
 const FILES = ['core-site.xml', 'yarn-site.xml'];
 
 /** Hadoop's defaults for the keys that we read, or that site files often refer to. */
@@ -29,7 +27,7 @@ export class HadoopConfig {
     /** Where the settings came from, for messages. */
     readonly dir: string,
     private readonly values: ReadonlyMap<string, string>,
-    private readonly env: Env,
+    private readonly env: NodeJS.ProcessEnv,
   ) {}
 
   /** Trimmed, with `${…}` replaced. As in Hadoop, replacing stops at a name that has no value. */
@@ -81,7 +79,10 @@ export class HadoopConfig {
 }
 
 /** Without `dir`, it looks where Hadoop's scripts do. */
-export function readHadoopConfig(dir: string | undefined, env: Env = process.env): HadoopConfig {
+export function readHadoopConfig(
+  dir: string | undefined,
+  env: NodeJS.ProcessEnv = process.env,
+): HadoopConfig {
   const named =
     dir || env.HADOOP_CONF_DIR || (env.HADOOP_HOME && join(env.HADOOP_HOME, 'etc', 'hadoop'));
   const advice = "Set HADOOP_CONF_DIR to the folder that holds the cluster's yarn-site.xml.";
@@ -99,7 +100,7 @@ export function readHadoopConfig(dir: string | undefined, env: Env = process.env
   return new HadoopConfig(folder, values, env);
 }
 
-export function systemUser(env: Env): string | undefined {
+export function systemUser(env: NodeJS.ProcessEnv): string | undefined {
   try {
     return userInfo().username;
   } catch {

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
+import type { Clock } from '../../../base/clock.ts';
 import { Mismatch, type Answer, type Protection } from './digest-md5.ts';
 import { Answered, LoginRefused, RemoteError, Unreachable } from './errors.ts';
 import { encodeFrame, FrameSplitter, type Frame, type Part } from './frames.ts';
-import { SASL, type Exchange, type SaslMessage, type Step } from './handshake.ts';
+import { SASL, type Exchange, type SaslMessage, type SaslStep } from './handshake.ts';
 import type { Token } from './records.ts';
 
 const IPC_VERSION = 9;
@@ -23,6 +24,7 @@ export interface Server {
 }
 
 export interface RpcSettings {
+  clock: Clock;
   user: string;
   protection: Protection[];
   /** Until connected and logged in. */
@@ -34,7 +36,7 @@ export interface RpcSettings {
 interface Pending {
   frame: Buffer;
   sent: boolean;
-  deadline?: NodeJS.Timeout;
+  cancelDeadline?(): void;
   resolve(reply: Frame): void;
   reject(error: Error): void;
 }
@@ -50,7 +52,7 @@ export class Connection {
   #layer: Answer['layer'];
   #nextId = 0;
   /** The deadline for opening, and after that the one for idling. */
-  #timer: NodeJS.Timeout;
+  #cancelTimer: () => void;
 
   constructor(
     private readonly server: Server,
@@ -67,7 +69,7 @@ export class Connection {
         this.#fail(`cannot be reached (${error.code ?? error.message})`),
       )
       .on('end', () => this.#fail('hung up'));
-    this.#timer = this.#deadline(settings.connectMs);
+    this.#cancelTimer = this.#deadline(settings.connectMs);
   }
 
   /** `read` may throw on a reply that lacks something, which counts as no reply. */
@@ -120,9 +122,9 @@ export class Connection {
   }
 
   #send(pending: Pending): void {
-    clearTimeout(this.#timer);
+    this.#cancelTimer();
     pending.sent = true;
-    pending.deadline = this.#deadline(this.settings.callMs);
+    pending.cancelDeadline = this.#deadline(this.settings.callMs);
     this.#write(pending.frame);
   }
 
@@ -179,10 +181,10 @@ export class Connection {
     if (!pending?.sent) throw new Error('a reply belongs to no call');
     if (status === STATUS.success) pending.resolve(frame);
     else pending.reject(this.#refusal(className, text, true));
-    clearTimeout(pending.deadline);
+    pending.cancelDeadline?.();
     this.#pending.delete(id);
     if (this.#pending.size === 0) {
-      this.#timer = setTimeout(() => this.close(), this.settings.idleMs);
+      this.#cancelTimer = this.settings.clock.after(this.settings.idleMs, () => this.close());
     }
   }
 
@@ -200,7 +202,7 @@ export class Connection {
     step.then((later) => this.#follow(later)).catch((error: Error) => this.#abandon(error));
   }
 
-  #follow(step: Step): void {
+  #follow(step: SaslStep): void {
     if (this.#state !== 'opening') return;
     if ('send' in step) return this.#writeSasl(step.send);
     this.#layer = step.layer;
@@ -225,8 +227,8 @@ export class Connection {
     return new RemoteError(javaClass, text, message);
   }
 
-  #deadline(ms: number): NodeJS.Timeout {
-    return setTimeout(() => this.#fail(`did not answer within ${ms / 1000} s`), ms);
+  #deadline(ms: number): () => void {
+    return this.settings.clock.after(ms, () => this.#fail(`did not answer within ${ms / 1000} s`));
   }
 
   #fail(what: string): void {
@@ -236,10 +238,10 @@ export class Connection {
   #end(errorFor: (sent: boolean) => Error): void {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
-    clearTimeout(this.#timer);
+    this.#cancelTimer();
     this.#socket.destroy();
-    for (const { deadline, reject, sent } of this.#pending.values()) {
-      clearTimeout(deadline);
+    for (const { cancelDeadline, reject, sent } of this.#pending.values()) {
+      cancelDeadline?.();
       reject(errorFor(sent));
     }
     this.#pending.clear();

@@ -1,5 +1,5 @@
-import { MAX_TIMER_MS } from '../../../base/clock.ts';
 import { RM_CHECK_MS } from '../../../protocol/driver.ts';
+import type { DriverClock } from '../../kit/clock.ts';
 import { findRms, findRmWebUrls } from './addresses.ts';
 import { Channel, type ChannelOptions } from './channel.ts';
 import { type HadoopConfig, systemUser } from './config.ts';
@@ -16,11 +16,11 @@ import { RpcIssuer } from './login/rpc-issuer.ts';
 import { WebIssuer } from './login/web-issuer.ts';
 import { Master } from './master.ts';
 import { NodeManager } from './node-manager.ts';
-import { findQueueHold } from './queue-hold.ts';
+import { findQueueLimit } from './queue-limit.ts';
 import type { Token } from './records.ts';
 import { ResourceManager } from './resource-manager.ts';
 import { TokenFile } from './token-file.ts';
-import { WebClient, type WebRequest } from './web-client.ts';
+import { WebClient } from './web-client.ts';
 
 export type { Master, NodeManager, ResourceManager };
 
@@ -54,11 +54,12 @@ export class Hadoop {
   /** The RM's two ports again, over connections whose deadlines are short. */
   readonly #checked: { clients: ResourceManager; scheduler: Channel };
   readonly #busy = new Set<Channel>();
-  readonly #closing = new AbortController();
+  #closed = false;
 
   constructor(
     readonly config: HadoopConfig,
-    env: Record<string, string | undefined> = process.env,
+    env: NodeJS.ProcessEnv,
+    private readonly clock: DriverClock,
   ) {
     this.secure = isSecure(config);
     if (env.HADOOP_TOKEN_FILE_LOCATION)
@@ -68,8 +69,9 @@ export class Hadoop {
 
     // To Hadoop 0 means no deadline, which we never go without.
     const duration = (key: string, fallback: number): number =>
-      Math.min(Math.max(config.getNumber(key, 0), 0) || fallback, MAX_TIMER_MS);
+      Math.max(config.getNumber(key, 0), 0) || fallback;
     this.#settings = {
+      clock,
       user,
       protection: readProtection(config),
       connectMs: duration('ipc.client.connect.timeout', CONNECT_MS),
@@ -80,15 +82,15 @@ export class Hadoop {
 
     const named = env.KRB5CCNAME || env.KRB5_CLIENT_KTNAME || config.get(PRINCIPAL_KEY);
     this.canNegotiate = this.secure && Boolean(named || !rmTokenIn(this.tokenFile));
-    if (this.canNegotiate) this.#kerberos = new Kerberos(config, env, this.#settings.callMs);
-    this.web = new WebClient(config, env, this.#kerberos);
+    if (this.canNegotiate) this.#kerberos = new Kerberos(config, env, this.#settings.callMs, clock);
+    this.web = new WebClient(config, env, clock, this.#kerberos);
     this.#delegation = this.#kerberos && this.#delegate(this.#kerberos);
     const clients = this.#channel(findRms(config, 'address'), CLIENT_PROTOCOL);
-    if (this.secure) this.#login = new Login(clients, this.tokenFile, this.#delegation);
+    if (this.secure) this.#login = new Login(clients, clock, this.tokenFile, this.#delegation);
     this.rm = new ResourceManager(this.#login ?? clients);
 
     const brief = this.#channel(findRms(config, 'address'), CLIENT_PROTOCOL, this.#briefly());
-    const login = this.secure && new Login(brief, this.tokenFile, this.#delegation);
+    const login = this.secure && new Login(brief, clock, this.tokenFile, this.#delegation);
     this.#checked = {
       clients: new ResourceManager(login || brief),
       scheduler: this.#knocker(this.#schedulers, MASTER_PROTOCOL),
@@ -136,21 +138,19 @@ export class Hadoop {
    * The limit on applications that holds this one back, if one does and the RM's web port tells.
    * With no id, any of this user's applications in the queue counts.
    */
-  async queueHold(queue: string, application?: string): Promise<string | undefined> {
+  async queueLimit(queue: string, application?: string): Promise<string | undefined> {
     const applicant = { queue, user: this.user, application };
     // The RM's web port, unlike an NM's, takes a delegation token in place of Kerberos.
     const token = this.secure && !this.canNegotiate && rmTokenIn(this.tokenFile);
-    const headers = token && {
-      'X-Hadoop-Delegation-Token': writeToken(token).toString('base64url'),
-    };
-    const send = (url: URL, request: WebRequest): ReturnType<WebClient['send']> =>
-      this.web.send(url, { ...request, ...(headers && { headers }) });
-    return findQueueHold({ send }, findRmWebUrls(this.config), applicant, this.#closing.signal);
+    const headers = token
+      ? { 'X-Hadoop-Delegation-Token': writeToken(token).toString('base64url') }
+      : undefined;
+    return findQueueLimit(this.web, findRmWebUrls(this.config), applicant, headers);
   }
 
   /** Calls in flight, and any later ones, fail with `Unreachable`. */
   close(): void {
-    this.#closing.abort();
+    this.#closed = true;
     for (const channel of this.#busy) channel.close();
     this.#delegation?.close();
     this.#kerberos?.close();
@@ -169,7 +169,7 @@ export class Hadoop {
       'The Kerberos login is taking long. Check that the KDC in ' +
       `${kerberos.source.config} answers, and the ResourceManager at ${urls.join(' or ')}.`;
     const issuer = eitherIssuer(web, protection.includes('authentication') ? rpc : undefined);
-    return new Delegation(issuer, connectMs, slow);
+    return new Delegation(issuer, connectMs, slow, this.clock);
   }
 
   #briefly(): Pick<ChannelOptions, 'settings'> {
@@ -191,7 +191,7 @@ export class Hadoop {
       settings: this.#settings,
       ...options,
       busy: this.#busy,
-      closed: () => this.#closing.signal.aborted,
+      closed: () => this.#closed,
     });
   }
 }

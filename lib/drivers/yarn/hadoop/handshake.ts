@@ -16,11 +16,11 @@ export interface SaslMessage {
   }[];
 }
 
-export type Step = { send: object } | { layer: Answer['layer'] };
+export type SaslStep = { send: object } | { layer: Answer['layer'] };
 
 export interface Exchange {
   /** Takes the server's next message, and returns ours, or the outcome. */
-  step(message: SaslMessage): Step | Promise<Step>;
+  step(message: SaslMessage): SaslStep | Promise<SaslStep>;
 }
 
 export class Handshake implements Exchange {
@@ -31,7 +31,7 @@ export class Handshake implements Exchange {
     private readonly protection: Protection[],
   ) {}
 
-  step({ state, token, auths }: SaslMessage): Step {
+  step({ state, token, auths }: SaslMessage): SaslStep {
     if (state === SASL.negotiate && !this.#answer) return { send: this.#initiate(auths) };
     if (state !== SASL.success) throw new Error(`SASL state ${state} came out of turn`);
     if (!this.#answer) throw new Mismatch(TAKES_NO_TOKENS);

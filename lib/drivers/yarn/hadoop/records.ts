@@ -54,7 +54,6 @@ export interface NodeReport {
   used: Resource;
   capability: Resource;
   state: NodeState;
-  healthReport: string;
   labels: string[];
 }
 
@@ -89,7 +88,6 @@ export interface AppReport {
   state: AppState;
   finalStatus: FinalStatus;
   diagnostics: string;
-  trackingUrl: string;
   progress: number;
   tags: string[];
   unmanaged: boolean;

@@ -60,7 +60,7 @@ message ContainerStatus {
 message NodeReport {
   required NodeId node = 1; optional string httpAddress = 2; optional string rack = 3;
   optional Resource used = 4; optional Resource capability = 5; optional int32 state = 7;
-  optional string healthReport = 8; repeated string labels = 10;
+  repeated string labels = 10;
 }
 message Submission {
   optional AppId id = 1; optional string name = 2; optional string queue = 3;
@@ -72,10 +72,10 @@ message Submission {
 message AppReport {
   message Usage { optional int32 containers = 1; }
   required AppId id = 1; optional string user = 2; optional string queue = 3;
-  optional string name = 4; optional int32 state = 8; optional string trackingUrl = 9;
-  optional string diagnostics = 10; optional int32 finalStatus = 13; optional float progress = 17;
-  optional Token token = 19; optional Usage usage = 14; optional AttemptId attempt = 16;
-  repeated string tags = 20; optional bool unmanaged = 22;
+  optional string name = 4; optional int32 state = 8; optional string diagnostics = 10;
+  optional int32 finalStatus = 13; optional Token token = 19; optional Usage usage = 14;
+  optional AttemptId attempt = 16; optional float progress = 17; repeated string tags = 20;
+  optional bool unmanaged = 22;
 }
 message AttemptReport {
   required AttemptId id = 1; optional string diagnostics = 5; optional int32 state = 6;

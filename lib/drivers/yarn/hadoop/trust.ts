@@ -8,16 +8,14 @@ import { Unreachable } from './errors.ts';
 
 const CA_KEY = 'herdwick.ca-file';
 
-export function trustedBy(
-  config: HadoopConfig,
-  { NODE_EXTRA_CA_CERTS: extra }: Record<string, string | undefined>,
-): ConnectionOptions {
+export function trustedBy(config: HadoopConfig, env: NodeJS.ProcessEnv): ConnectionOptions {
   // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED does not turn it off.
   const strict = { rejectUnauthorized: true };
   const file = config.get(CA_KEY);
   if (!file) return strict;
   // A list of our own replaces Node's, so it has to repeat that.
   const ca = [...rootCertificates, readAuthority(config, resolve(config.dir, file))];
+  const extra = env.NODE_EXTRA_CA_CERTS;
   if (extra && existsSync(extra)) ca.push(readFileSync(extra, 'utf8'));
   return { ...strict, secureContext: createSecureContext({ ca }) };
 }

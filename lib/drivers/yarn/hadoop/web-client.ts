@@ -2,11 +2,11 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
+import type { DriverClock } from '../../kit/clock.ts';
 import { webScheme } from './addresses.ts';
 import type { HadoopConfig } from './config.ts';
 import { Unreachable } from './errors.ts';
 import { adviseOnRefusal } from './login/advice.ts';
-import type { Env } from './login/gss-process.ts';
 import type { Kerberos } from './login/kerberos.ts';
 import { explainDistrust, trustedBy } from './trust.ts';
 
@@ -26,7 +26,7 @@ export interface WebRequest {
   signal?: AbortSignal;
 }
 
-interface Session {
+interface WebLogin {
   principal: string;
   /** Signed by the server. It spares a negotiation for each request. */
   cookie?: string;
@@ -36,13 +36,14 @@ export class WebClient {
   readonly #client: typeof http | typeof https;
   readonly #agent: http.Agent;
   /** By origin. */
-  readonly #sessions = new Map<string, Session>();
+  readonly #logins = new Map<string, WebLogin>();
   readonly #faults = new Map<string, { message: string; at: number }>();
   #closed = false;
 
   constructor(
     config: HadoopConfig,
-    env: Env,
+    env: NodeJS.ProcessEnv,
+    readonly clock: DriverClock,
     private readonly kerberos?: Kerberos,
   ) {
     const secure = webScheme(config) === 'https';
@@ -60,19 +61,19 @@ export class WebClient {
     } catch (error) {
       // A fault of the login itself is over once any server has been given a ticket.
       if (error instanceof Unreachable && error.message !== this.kerberos?.trouble)
-        this.#faults.set(url.origin, { message: error.message, at: performance.now() });
+        this.#faults.set(url.origin, { message: error.message, at: this.clock.elapsed() });
       throw error;
     }
   }
 
   /** A recent fault of that kind. Those who poll for logs or readiness have nobody to tell. */
   get trouble(): string | undefined {
-    return [...this.#faults.values()].find(({ at }) => performance.now() - at < FAULT_KEPT_MS)
+    return [...this.#faults.values()].find(({ at }) => this.clock.elapsed() - at < FAULT_KEPT_MS)
       ?.message;
   }
 
   hasNegotiated({ origin }: URL): boolean {
-    return this.#sessions.has(origin);
+    return this.#logins.has(origin);
   }
 
   close(): void {
@@ -81,7 +82,7 @@ export class WebClient {
   }
 
   async #send(url: URL, request: WebRequest): Promise<IncomingMessage> {
-    const { principal = '', cookie } = this.#sessions.get(url.origin) ?? {};
+    const { principal = '', cookie } = this.#logins.get(url.origin) ?? {};
     const first = await this.#exchange(url, request, principal, cookie ? { cookie } : {});
     const asks = /\bNegotiate\b/i.test(first.headers['www-authenticate'] ?? '');
     if (first.statusCode !== 401 || !asks) return first;
@@ -91,7 +92,7 @@ export class WebClient {
 
   async #negotiate(url: URL, request: WebRequest): Promise<IncomingMessage> {
     const server = `The web port at ${url.origin}`;
-    this.#sessions.delete(url.origin);
+    this.#logins.delete(url.origin);
     if (!this.kerberos) {
       throw new Unreachable(
         `${server} asks for Kerberos, and the sidecar has no such login. Set KRB5CCNAME or ` +
@@ -111,7 +112,7 @@ export class WebClient {
       const words = `${response.statusMessage} ${await text(response)}`;
       throw new Unreachable(adviseOnRefusal(words, server, `HTTP/${url.hostname}`), false);
     }
-    this.#sessions.set(url.origin, { principal, cookie });
+    this.#logins.set(url.origin, { principal, cookie });
     return response;
   }
 
@@ -138,8 +139,10 @@ export class WebClient {
       });
       sent.on('socket', (socket) => {
         if (!socket.connecting) return;
-        const timer = setTimeout(() => sent.destroy(new Error('no answer in time')), CONNECT_MS);
-        for (const event of ['connect', 'close']) socket.once(event, () => clearTimeout(timer));
+        const cancel = this.clock.after(CONNECT_MS, () =>
+          sent.destroy(new Error('no answer in time')),
+        );
+        for (const event of ['connect', 'close']) socket.once(event, cancel);
       });
       sent.on('error', (error) => {
         // The server may have closed a kept connection just as it was used again.
@@ -152,7 +155,8 @@ export class WebClient {
   }
 }
 
-function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+/** Settles as `work` does, or rejects as soon as the signal aborts. The work goes on. */
+export function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal?.reason);
     if (signal?.aborted) abort();

@@ -62,10 +62,7 @@ export interface WireStatus {
   exitStatus: number;
 }
 
-export interface WireNodeReport extends Pick<
-  Yarn.NodeReport,
-  'httpAddress' | 'rack' | 'healthReport' | 'labels'
-> {
+export interface WireNodeReport extends Pick<Yarn.NodeReport, 'httpAddress' | 'rack' | 'labels'> {
   node: WireNodeId;
   used: WireResource | null;
   capability: WireResource | null;

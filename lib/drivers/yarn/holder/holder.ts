@@ -8,7 +8,7 @@ import type { Admission } from '../hadoop/master.ts';
 import type { AppReport, Token } from '../hadoop/records.ts';
 import { isRemote } from '../refusals.ts';
 import { killHolder, SIGNAL_MS, SIGNAL_REPEAT_MS } from './kill.ts';
-import { Search, type Surroundings } from './search.ts';
+import { Search, type HolderContext } from './search.ts';
 
 /** The attempt lives, but we cannot act as its master. */
 class Spent extends Error {}
@@ -17,32 +17,32 @@ export class Holder {
   /** From the loss of a token until another has been seen to work. */
   #search?: Search;
 
-  constructor(readonly around: Surroundings) {}
+  constructor(readonly context: HolderContext) {}
 
   /** Whether the checkpoint has a token that is not known to be dead. */
-  get seated(): boolean {
+  get hasToken(): boolean {
     return (this.#attempt?.number ?? 0) > (this.#search?.spent ?? 0);
   }
 
-  get vacantSince(): number | undefined {
+  get searchingSince(): number | undefined {
     return this.#search?.since;
   }
 
   /** Says whether the error means that the attempt's token is of no more use, and if so notes it. */
-  suffered(error: unknown): boolean {
+  noteIfTokenLost(error: unknown): boolean {
     const again = isRemote(error) && /already registered/i.test(error.message);
     const gone = isRemote(error, 'InvalidToken', 'ApplicationAttemptNotFoundException');
-    if (!this.seated || !(again || gone || error instanceof Spent)) return false;
+    if (!this.hasToken || !(again || gone || error instanceof Spent)) return false;
     // A token that used to work goes with its holder, which needs no explaining.
     const reason = this.#search && `The last one's token was of no use: ${sentence(error)}`;
-    (this.#search ??= new Search(this.around)).giveUp(this.#attempt?.number ?? 0, reason);
+    (this.#search ??= new Search(this.context)).giveUp(this.#attempt?.number ?? 0, reason);
     return true;
   }
 
-  /** One try for the current attempt's token, which it stages. Throws `Vacancy` if it is too soon. */
-  async seat(report: () => Promise<AppReport>): Promise<Token> {
-    const { checkpoint } = this.around;
-    this.#search ??= new Search(this.around);
+  /** One try for the current attempt's token, which it stages. Throws `NoTokenYet` if it is too soon. */
+  async fetchToken(report: () => Promise<AppReport>): Promise<Token> {
+    const { checkpoint } = this.context;
+    this.#search ??= new Search(this.context);
     const { token, ...attempt } = await this.#search.step(await report());
     // If only the first is stored, the old token is refused and the holder replaced.
     checkpoint.put('attempt', '', attempt);
@@ -53,14 +53,14 @@ export class Holder {
   /** Stages what a second `register` would say, after the NM tokens, and lists the app's containers. */
   registered(registered: Admission, live: { id: string }[]): Listed[] {
     const attempt = this.#attempt as Saved<'attempt'>;
-    this.around.checkpoint.put('attempt', '', { ...attempt, registered });
+    this.context.checkpoint.put('attempt', '', { ...attempt, registered });
     this.#search = undefined;
     return this.#listed(live);
   }
 
   /** In place of a second `register`, which the RM refuses. Its client port may give no list. */
   async resume(): Promise<Admission & { live?: Listed[] }> {
-    const { cluster, id } = this.around;
+    const { cluster, id } = this.context;
     const { number = 0, registered } = this.#attempt ?? {};
     if (!registered) throw new Spent('the reply to its registration was lost');
     const live = await cluster.hadoop.rm.getContainers(id, number).catch(() => undefined);
@@ -69,7 +69,7 @@ export class Holder {
 
   /** The RM holds a finished application's room until its master ends. */
   async dismiss(): Promise<void> {
-    const { cluster, closed } = this.around;
+    const { cluster, closed } = this.context;
     const { container = '' } = this.#attempt ?? {};
     for (
       const since = cluster.clock.elapsed();
@@ -82,7 +82,7 @@ export class Holder {
   }
 
   get #attempt(): Saved<'attempt'> | undefined {
-    return this.around.checkpoint.get('attempt');
+    return this.context.checkpoint.get('attempt');
   }
 
   /** Earlier holders are left in, to be given back as strays. */
@@ -90,6 +90,6 @@ export class Holder {
     const own = this.#attempt?.container;
     return live
       .filter(({ id }) => id !== own)
-      .map(({ id }) => ({ id, token: this.around.checkpoint.get('grant', id), delivered: true }));
+      .map(({ id }) => ({ id, token: this.context.checkpoint.get('grant', id), delivered: true }));
   }
 }

@@ -6,7 +6,7 @@ import { OWN_WORDS } from './script.ts';
 const MAX_LENGTH = 500;
 
 /** Why it has no container yet. Without the time and the figures, each change of which would cost a commit. */
-export function holdUpIn(diagnostics: string): string | undefined {
+export function waitReasonIn(diagnostics: string): string | undefined {
   const words = diagnostics.replace(/^\[.*?\]|(Details ?:|\(?Resource request:).*/gs, '').trim();
   if (!words) return undefined;
   const limit = /AM resource/i.test(words);

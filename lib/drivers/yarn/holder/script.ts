@@ -25,7 +25,7 @@ export const SERVED_FILE = 'token';
 /** No secret, as what is served is sealed. It saves the holder from making a certificate. */
 export const SERVED_PSK = '68657264';
 
-export interface Terms {
+export interface HolderTerms {
   /** Travels in the holder's credentials, which YARN does not serve. */
   key: Buffer;
   /** It also serves its words on a port, for a sidecar that the NMs' web ports will not let in. */
@@ -35,12 +35,12 @@ export interface Terms {
 }
 
 /** Another for each attempt, in case one is taken. */
-export function portOf({ key }: Terms, attempt: number): number {
+export function portOf({ key }: HolderTerms, attempt: number): number {
   return FIRST_PORT + ((key.readUInt16BE() + attempt) % PORT_COUNT);
 }
 
 /** The NM starts it twice, as holder.sh needs. */
-export function holderLaunch({ key, listens }: Terms, credentials?: Credentials): Launch {
+export function holderLaunch({ key, listens }: HolderTerms, credentials?: Credentials): Launch {
   const settings = {
     key: key.toString('hex'),
     kind: KIND,
@@ -60,7 +60,7 @@ export function holderLaunch({ key, listens }: Terms, credentials?: Credentials)
 }
 
 /** Undefined if the holder has said nothing yet. Its errors go on from "The holder". */
-export function tokenIn(words: string, { key }: Terms): Token | undefined {
+export function tokenIn(words: string, { key }: HolderTerms): Token | undefined {
   const fault = new RegExp(`${FAULT}(.*)`).exec(words)?.[1];
   if (fault !== undefined) {
     throw new Error(

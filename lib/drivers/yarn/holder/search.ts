@@ -7,14 +7,14 @@ import type { ResourceManager } from '../hadoop/hadoop.ts';
 import type { AppReport, ContainerReport, Token } from '../hadoop/records.ts';
 import { killHolder, SIGNAL_MS, SIGNAL_REPEAT_MS } from './kill.ts';
 import { wordsAt } from './port.ts';
-import { failureIn, holdUpIn } from './reasons.ts';
-import { portOf, type Terms, tokenIn } from './script.ts';
+import { failureIn, waitReasonIn } from './reasons.ts';
+import { portOf, type HolderTerms, tokenIn } from './script.ts';
 
 /** How long a holder that has been launched has to pass its token out, before another is tried. */
 export const SILENT_MS = 30_000;
 
 /** In a row, for a run that has nothing to lose. The RM would go on for ever. */
-const MAX_STILLBORN = 5;
+const MAX_TRIES = 5;
 
 /** A run that can do without a holder tries fewer, and waits only so long while the RM answers. */
 const OPTIONAL = { tries: 3, waitMs: 60_000 };
@@ -26,21 +26,21 @@ const MAX_GAP_MS = 5000;
 const AM_LIMIT = /AM resource limit exceeded/i;
 
 /** There is no token to be had just now, and nothing has failed. */
-export class Vacancy extends Error {}
+export class NoTokenYet extends Error {}
 
 /** No holder will ever be of use. */
-export class Stillborn extends Error {}
+export class NoUsableHolder extends Error {}
 
-export interface Surroundings {
+export interface HolderContext {
   cluster: Cluster;
   checkpoint: Checkpoint;
   /** The application's. */
   id: string;
-  terms: Terms;
+  terms: HolderTerms;
   closed: AbortSignal;
 }
 
-interface Seat {
+interface FoundToken {
   number: number;
   container: string;
   token: Token;
@@ -58,21 +58,21 @@ export class Search {
   /** At the last look, its NM answered on no port. */
   #cutOff = false;
   /** What was wrong with the one before. */
-  #letDown?: string;
+  #lastFailure?: string;
   #waitedMs = 0;
   /** When the RM last answered all that a look asked. */
   #lookedAt: number;
 
-  constructor(private readonly around: Surroundings) {
+  constructor(private readonly context: HolderContext) {
     this.since = this.#lookedAt = this.#elapsed();
   }
 
   giveUp(attempt: number, reason: string | undefined): void {
-    [this.spent, this.#spentAt, this.#letDown] = [attempt, this.#elapsed(), reason];
+    [this.spent, this.#spentAt, this.#lastFailure] = [attempt, this.#elapsed(), reason];
   }
 
-  /** One look for the current attempt's token. Throws `Vacancy` or `Stillborn` if there is none. */
-  async step(report: AppReport): Promise<Seat> {
+  /** One look for the current attempt's token. Throws `NoTokenYet` or `NoUsableHolder` if there is none. */
+  async step(report: AppReport): Promise<FoundToken> {
     const began = this.#elapsed();
     const gapMs = began - this.#lookedAt;
     if (gapMs > MAX_GAP_MS) Object.assign(this.#current, { launchedAt: Infinity, excused: true });
@@ -80,13 +80,13 @@ export class Search {
     try {
       return await this.#look(report);
     } catch (error) {
-      if (!(error instanceof Vacancy)) throw error;
+      if (!(error instanceof NoTokenYet)) throw error;
       this.#lookedAt = this.#elapsed();
       if (!this.#dispensable) throw error;
       this.#waitedMs += Math.min(gapMs, MAX_GAP_MS) + this.#lookedAt - began;
       if (this.#cutOff || AM_LIMIT.test(report.diagnostics)) this.#waitedMs = 0;
       if (this.#waitedMs < OPTIONAL.waitMs) throw error;
-      throw new Stillborn(
+      throw new NoUsableHolder(
         `YARN gave no usable holder in ${OPTIONAL.waitMs / 1000} s. ${error.cause ?? ''}`.trim(),
       );
     }
@@ -94,44 +94,49 @@ export class Search {
 
   /** The run has had a master, and so may have containers to lose. */
   get #established(): boolean {
-    const { checkpoint } = this.around;
+    const { checkpoint } = this.context;
     const [anyContainer] = checkpoint.all('container');
     return Boolean(anyContainer ?? checkpoint.get('attempt')?.registered);
   }
 
   get #dispensable(): boolean {
-    return Boolean(this.around.terms.optional) && !this.#established;
+    return Boolean(this.context.terms.optional) && !this.#established;
   }
 
-  async #look({ attempt: number, diagnostics }: AppReport): Promise<Seat> {
-    if (number === 0) throw this.#vacancy();
+  async #look({ attempt: number, diagnostics }: AppReport): Promise<FoundToken> {
+    if (number === 0) throw this.#noTokenYet();
     if (number !== this.#current.number) await this.#moveTo(number);
-    const { state, container } = await this.#rm.getApplicationAttemptReport(this.around.id, number);
-    if (state === 'waiting') throw this.#vacancy(holdUpIn(diagnostics));
-    if (state === 'over' || !container) throw this.#vacancy();
+    const { state, container } = await this.#rm.getApplicationAttemptReport(
+      this.context.id,
+      number,
+    );
+    if (state === 'waiting') throw this.#noTokenYet(waitReasonIn(diagnostics));
+    if (state === 'over' || !container) throw this.#noTokenYet();
     if (number > this.spent) return { number, container, token: await this.#read(container) };
     await this.#replace(container);
-    throw this.#vacancy();
+    throw this.#noTokenYet();
   }
 
   #elapsed(): number {
-    return this.around.cluster.clock.elapsed();
+    return this.context.cluster.clock.elapsed();
   }
 
   get #rm(): ResourceManager {
-    return this.around.cluster.hadoop.rm;
+    return this.context.cluster.hadoop.rm;
   }
 
   async #moveTo(number: number): Promise<void> {
-    const { id, terms } = this.around;
+    const { id, terms } = this.context;
     const { number: last, excused } = this.#current;
     const failures = this.#failures + (excused ? 0 : number - last);
     if (last > 0 && number - 1 > this.spent) {
       const { diagnostics } = await this.#rm.getApplicationAttemptReport(id, number - 1);
-      this.#letDown = `The last one failed: ${failureIn(diagnostics)}`;
+      this.#lastFailure = `The last one failed: ${failureIn(diagnostics)}`;
     }
-    if (failures >= (terms.optional ? OPTIONAL.tries : MAX_STILLBORN) && !this.#established) {
-      throw new Stillborn(`YARN gave no usable holder in ${failures} tries. ${this.#letDown}`);
+    if (failures >= (terms.optional ? OPTIONAL.tries : MAX_TRIES) && !this.#established) {
+      throw new NoUsableHolder(
+        `YARN gave no usable holder in ${failures} tries. ${this.#lastFailure}`,
+      );
     }
     this.#failures = failures;
     this.#current = { number, launchedAt: Infinity, excused: false };
@@ -140,12 +145,12 @@ export class Search {
   async #read(container: string): Promise<Token> {
     const current = this.#current;
     // A restarted RM lists it only once its NM is back.
-    const live = await this.#rm.getContainers(this.around.id, current.number);
+    const live = await this.#rm.getContainers(this.context.id, current.number);
     const place = live.find(({ id }) => id === container);
     current.launchedAt = Math.min(current.launchedAt, this.#elapsed());
     let trouble: string | undefined;
     try {
-      const token = place && tokenIn(await this.#words(place), this.around.terms);
+      const token = place && tokenIn(await this.#words(place), this.context.terms);
       if (token) return token;
     } catch (error) {
       trouble = `The holder on ${place?.host} ${sentence(error)}`;
@@ -160,19 +165,19 @@ export class Search {
     if (this.#elapsed() - current.launchedAt >= SILENT_MS) {
       this.giveUp(current.number, trouble ?? 'The last one never passed its token out.');
     }
-    throw this.#vacancy(trouble);
+    throw this.#noTokenYet(trouble);
   }
 
   /** Tells a broken link from a closed web port. With the first, a run with no holder would do no better. */
   #reaches({ node }: ContainerReport): Promise<boolean> {
-    return this.around.cluster.hadoop.checkNode(node).then(
+    return this.context.cluster.hadoop.checkNode(node).then(
       () => true,
       () => false,
     );
   }
 
   async #words({ id, host, httpAddress }: ContainerReport): Promise<string> {
-    const { cluster, terms, closed } = this.around;
+    const { cluster, terms, closed } = this.context;
     const unheard = (where: string, cause: unknown): never => {
       throw new Error(`cannot be heard through ${where}: ${sentence(cause)}`, { cause });
     };
@@ -191,15 +196,15 @@ export class Search {
   async #replace(container: string): Promise<void> {
     if (this.#elapsed() - this.#signalledAt < SIGNAL_REPEAT_MS) return;
     // A sidecar that has been replaced gets no further.
-    await this.around.checkpoint.commit();
+    await this.context.checkpoint.commit();
     this.#signalledAt = this.#elapsed();
     if ((await killHolder(this.#rm, container)) && this.#elapsed() - this.#spentAt < SIGNAL_MS)
       return;
-    await this.#rm.failApplicationAttempt(this.around.id, this.#current.number);
+    await this.#rm.failApplicationAttempt(this.context.id, this.#current.number);
   }
 
-  #vacancy(reason = this.#letDown): Vacancy {
+  #noTokenYet(reason = this.#lastFailure): NoTokenYet {
     const words = ["Waiting for this run's holder.", reason].filter(Boolean).join(' ');
-    return new Vacancy(words, { cause: reason });
+    return new NoTokenYet(words, { cause: reason });
   }
 }

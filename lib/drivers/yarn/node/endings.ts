@@ -6,7 +6,7 @@ import type { ContainerStatus } from '../hadoop/records.ts';
 import { exitCodeIn, killIn, launchFaultIn, stderrIn, yarnsWords } from './diagnostics.ts';
 import { NOT_REACQUIRED, programsCode } from './exit-codes.ts';
 import { hasProcesses, type Marks, marksOf, marksOnceEmpty, READ_WITHIN_MS } from './marks.ts';
-import { takenPort, unprepared } from './start-refusals.ts';
+import { refusalIn } from './start-refusals.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
 /** An exit status above this may be that of a signal. */
@@ -46,7 +46,7 @@ const MEANINGS: Record<number, Meaning> = {
   [-109]: { cause: 'exited', words: 'It wrote too much to its logs.', hasStderr: true },
 };
 
-type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
+type Outcome = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
 
 /** What the sidecar has done with a container. */
 interface Dealings {
@@ -108,7 +108,7 @@ async function exited(
   { exitStatus, diagnostics }: ContainerStatus,
   released: boolean,
   marks?: Marks,
-): Promise<Ending> {
+): Promise<Outcome> {
   const exitCode = programsCode(exitStatus, marks);
   if (released) return { cause: 'exited', exitCode };
   if (exitCode === 0) return takenBack(diagnostics, marks) ?? { cause: 'exited', exitCode };
@@ -125,17 +125,14 @@ async function exited(
   const fault = quoted || message ? undefined : launchFaultIn(diagnostics);
   if (fault)
     return { cause: 'start-failed', message: `The NodeManager could not start it: ${fault}` };
-  const refusal = unprepared(at.container, exitCode, message);
-  if (refusal) return { cause: 'start-failed', message: refusal };
-  const taken = takenPort(at.container, exitCode, message);
-  return taken ? { cause: 'port-taken', message: taken } : { cause: 'exited', exitCode, message };
+  return refusalIn(at.container, exitCode, message) ?? { cause: 'exited', exitCode, message };
 }
 
 /**
  * An NM forgets its own reason for a kill if the program exits 0 on the signal. The diagnostics still
  * show the kill, and the supervisor's mark shows any other stop from outside.
  */
-function takenBack(diagnostics: string, marks?: Marks): Ending | undefined {
+function takenBack(diagnostics: string, marks?: Marks): Outcome | undefined {
   const kill = killIn(diagnostics);
   if (!kill && !marks?.has('stopped')) return undefined;
   const message = yarnsWords(diagnostics) ?? 'Its node told it to stop, and it exited 0.';
@@ -147,7 +144,7 @@ async function endedByYarn(
   at: Whereabouts,
   { exitStatus, diagnostics }: ContainerStatus,
   released: boolean,
-): Promise<Ending> {
+): Promise<Outcome> {
   const unknown: Meaning = { cause: 'exited', words: `YARN ended it with status ${exitStatus}.` };
   const { cause, words, mayBeOurs, hasStderr } = MEANINGS[exitStatus] ?? unknown;
   if (released && mayBeOurs) return { cause: 'exited', exitCode: exitCodeIn(diagnostics) };

@@ -21,7 +21,7 @@ const DOWNLOADS = '"${LOCAL_DIRS%%,*}/herdwick-downloads"';
 
 type Launch = CommandOf<'launch'>;
 
-interface Surroundings {
+interface ScriptContext {
   container: string;
   /** The user's own folder, above all of its data folders on the node. */
   dataRoot: string;
@@ -31,8 +31,8 @@ interface Surroundings {
 }
 
 /** The launch's `env` must be complete, with its secrets and its data folder. */
-export function containerScript(launch: Launch, around: Surroundings): string {
-  const { container, dataRoot, shipping, tokens } = around;
+export function containerScript(launch: Launch, context: ScriptContext): string {
+  const { container, dataRoot, shipping, tokens } = context;
   const { command, env, extend, graceMs, stopSignal, ready } = launch;
   const folder = launch.data ? env.HERDWICK_DATA : undefined;
   const hooks = [

@@ -1,9 +1,11 @@
 // The NMs' web ports, which are the only way to a container's files.
 import type { IncomingMessage } from 'node:http';
 import { json, text } from 'node:stream/consumers';
-import type { DriverClock } from '../../kit/clock.ts';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { type DriverClock, within } from '../../kit/clock.ts';
 import { webScheme } from '../hadoop/addresses.ts';
 import type { Hadoop } from '../hadoop/hadoop.ts';
+import { unlessAborted } from '../hadoop/web-client.ts';
 import { type Excerpt, readExcerpt, type Span } from './log-body.ts';
 import { filesIn, textIn } from './log-pages.ts';
 
@@ -44,9 +46,8 @@ const apiPath = ({ container }: Whereabouts): string =>
 
 export class NodeWeb {
   readonly #scheme: 'http' | 'https';
-  readonly #calls = new Set<AbortController>();
-  /** By NM, the calls in order of arrival. The first few have their turn. */
-  readonly #queues = new Map<string, (() => void)[]>();
+  /** By NM. The agent has a queue too, but it opens connections for requests that were aborted in it. */
+  readonly #queues = new Map<string, LimitFunction>();
   /** By NM, its one raw read, and a promise that the read has ended or run out of patience. */
   readonly #rawReads = new Map<string, { ended: Promise<unknown>; overdue: Promise<void> }>();
   #closed = false;
@@ -99,7 +100,7 @@ export class NodeWeb {
     for (let other; (other = this.#rawReads.get(node));) {
       if (!(await Promise.race([other.ended.then(() => true), other.overdue]))) return undefined;
     }
-    const call = this.#call(RAW_DEADLINE_MS, undefined, (signal) => {
+    const call = within(this.clock, RAW_DEADLINE_MS, (signal) => {
       const path = `${apiPath(at)}/logs/${file}?size=-${span.lastBytes}&`;
       return this.#get(node, path, (body) => readExcerpt(body, span), signal);
     });
@@ -126,9 +127,9 @@ export class NodeWeb {
     return this.#closed;
   }
 
+  /** Stops those who poll. Requests in flight end when the Hadoop client is closed. */
   close(): void {
     this.#closed = true;
-    for (const call of this.#calls) call.abort();
   }
 
   #page(at: Whereabouts, rest: string, signal?: AbortSignal): Promise<string | undefined> {
@@ -143,31 +144,14 @@ export class NodeWeb {
   }
 
   #ask<T>(node: string, path: string, take: Take<T>, signal?: AbortSignal): Promise<T | undefined> {
-    return this.#call(DEADLINE_MS, signal, (ended) =>
-      this.#inTurn(node, ended, () => this.#get(node, path, take, ended)),
-    );
-  }
-
-  /** Gives `work` a signal that comes with the deadline, the caller's signal or `close`. */
-  async #call<T>(
-    deadlineMs: number,
-    signal: AbortSignal | undefined,
-    work: (signal: AbortSignal) => Promise<T>,
-  ): Promise<T> {
-    if (this.#closed) throw new Error('the driver has closed');
-    signal?.throwIfAborted();
-    const call = new AbortController();
-    const abort = (): void => call.abort();
-    const cancelDeadline = this.clock.after(deadlineMs, abort);
-    signal?.addEventListener('abort', abort);
-    this.#calls.add(call);
-    try {
-      return await work(call.signal);
-    } finally {
-      cancelDeadline();
-      signal?.removeEventListener('abort', abort);
-      this.#calls.delete(call);
-    }
+    const queue = this.#queues.get(node) ?? pLimit(MAX_REQUESTS_PER_NODE);
+    this.#queues.set(node, queue);
+    const inTurn = (ended: AbortSignal): Promise<T | undefined> =>
+      unlessAborted(
+        queue(() => this.#get(node, path, take, ended)),
+        ended,
+      );
+    return within(this.clock, DEADLINE_MS, inTurn, signal);
   }
 
   /** `path` ends where a parameter may come. */
@@ -177,6 +161,8 @@ export class NodeWeb {
     take: Take<T>,
     signal: AbortSignal,
   ): Promise<T | undefined> {
+    if (this.#closed) throw new Error('the driver has closed');
+    signal.throwIfAborted();
     const url = new URL(`${this.#scheme}://${node}/${path}user.name=${this.#user}`);
     // Logs come only as plain text or HTML.
     const headers = { accept: 'application/json, */*' };
@@ -187,23 +173,5 @@ export class NodeWeb {
     // An NM that lacks the file redirects to the cluster's log server, if there is one.
     if (statusCode === 404 || statusCode === 307) return undefined;
     throw new Error(`the NodeManager at ${node} answered ${statusCode}`);
-  }
-
-  /** The agent has a queue too, but it opens connections for requests that were aborted in it. */
-  async #inTurn<T>(node: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const queue = this.#queues.get(node) ?? [];
-    this.#queues.set(node, queue);
-    let wake = (): void => {};
-    const turn = new Promise<void>((resolve) => (wake = resolve));
-    signal.addEventListener('abort', wake);
-    try {
-      if (queue.push(wake) > MAX_REQUESTS_PER_NODE) await turn;
-      signal.throwIfAborted();
-      return await work();
-    } finally {
-      queue.splice(queue.indexOf(wake), 1);
-      queue[MAX_REQUESTS_PER_NODE - 1]?.();
-      if (queue.length === 0) this.#queues.delete(node);
-    }
   }
 }

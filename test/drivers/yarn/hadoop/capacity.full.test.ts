@@ -80,7 +80,7 @@ for (const { version, ha } of [
       const second = await startApp(hadoop, queue);
       await second.ask(1);
       await expect.poll(second.hold).toMatch(words);
-      expect(await hadoop.queueHold(second.registration.queue)).toMatch(words);
+      expect(await hadoop.queueLimit(second.registration.queue)).toMatch(words);
       expect(await first.hold()).toBeUndefined();
       expect(await second.beat()).toMatchObject({ headroom: { memoryMb: 0 } });
       expect(second.allocated).toEqual([]);

@@ -1,6 +1,7 @@
 // The client against a real cluster, as an unmanaged master would use it.
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
 import { readHadoopConfig } from '../../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../../lib/drivers/yarn/hadoop/hadoop.ts';
 import { waitFor } from '../../../clusters/wait.ts';
@@ -25,7 +26,7 @@ export function clientOf(yarn, settings = {}, user = 'alice') {
 /** `env` goes over the cluster's own variables. */
 export function clientWith(yarn, env = {}, settings = {}) {
   const config = readHadoopConfig(confWith(yarn, settings));
-  const hadoop = new Hadoop(config, { ...yarn.env, ...env });
+  const hadoop = new Hadoop(config, { ...yarn.env, ...env }, machineClock);
   onTestFinished(() => hadoop.close());
   return hadoop;
 }
@@ -71,7 +72,7 @@ export async function startApp(hadoop, queue) {
     until: (what, find) => waitFor(what, () => app.beat().then(find)),
     grant: (askId) => app.until('a grant', () => app.allocated.find((it) => it.askId === askId)),
     exit: ({ id }) => app.until('an exit', () => app.completed.find((it) => it.id === id)),
-    hold: () => hadoop.queueHold(app.registration.queue, id),
+    hold: () => hadoop.queueLimit(app.registration.queue, id),
   };
   return app;
 }

@@ -1,15 +1,19 @@
 // What the client does when the other end is no working Hadoop server.
 import { expect, onTestFinished, test } from 'vitest';
+import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
+import { Unreachable } from '../../../../lib/drivers/yarn/hadoop/errors.ts';
+import { askEach } from '../../../../lib/drivers/yarn/hadoop/failover.ts';
 import { Hadoop } from '../../../../lib/drivers/yarn/hadoop/hadoop.ts';
+import { NodeWeb } from '../../../../lib/drivers/yarn/node/web.ts';
 import { configOf } from './conf-dir.ts';
 import { listen } from './listener.ts';
 
 const RM = 'yarn.resourcemanager';
 const token = { identifier: Buffer.of(1), password: Buffer.of(2), kind: '', service: '' };
 
-function clientOf(address, settings = {}) {
+function clientOf(address, settings = {}, clock = machineClock) {
   const addresses = { [`${RM}.address`]: address, [`${RM}.scheduler.address`]: address };
-  const hadoop = new Hadoop(configOf({ ...addresses, ...settings }), {});
+  const hadoop = new Hadoop(configOf({ ...addresses, ...settings }), {}, clock);
   onTestFinished(() => hadoop.close());
   return hadoop;
 }
@@ -39,6 +43,55 @@ test('a login that is never answered ends at its deadline, with the call unsent'
   await expect(node.getContainerStatuses([])).rejects.toMatchObject(
     unreachable(false, `The NodeManager at ${address} did not answer within 0.2 s.`),
   );
+});
+
+/** A clock whose timers ring only when `ringAll` is called. */
+function heldClock() {
+  const timers = new Set<() => void>();
+  const after = (_ms, call) => (timers.add(call), () => void timers.delete(call));
+  return { ...machineClock, after, timers, ringAll: () => [...timers].forEach((ring) => ring()) };
+}
+
+test('deadlines on the RPC and web ports come from the clock that the client was given', async () => {
+  const [rpc, web, clock] = [await listen(), await listen(), heldClock()];
+  const hadoop = clientOf(rpc.address, { [`${RM}.webapp.address`]: web.address }, clock);
+  const call = hadoop.rm.getNewApplication().catch((error) => error);
+  const limit = hadoop.queueLimit('default');
+  await expect.poll(() => [rpc, web].every(({ sockets }) => sockets[0]?.bytesRead > 0)).toBe(true);
+  clock.ringAll();
+  expect(await call).toMatchObject(unreachable(true, 'did not answer within 30 s'));
+  expect(await limit).toBeUndefined();
+  expect(clock.timers.size).toBe(0);
+});
+
+test('the RM that last answered is asked first', async () => {
+  const servers = ['down', 'up'];
+  const asked = [];
+  const ask = async (server) => {
+    asked.push(server);
+    if (server === 'down') throw new Unreachable('It is down.', false);
+  };
+  await askEach(servers, ask);
+  await askEach(servers, ask);
+  expect(asked).toEqual(['down', 'up', 'up']);
+});
+
+test('an NM gets six web requests at once, and a close ends those and all that wait', async () => {
+  const [{ address, sockets }, clock] = [await listen(), heldClock()];
+  const hadoop = clientOf(address, {}, clock);
+  const web = new NodeWeb(hadoop, clock);
+  const read = (signal?) => web.files({ container: 'c', httpAddress: address }, signal);
+  const reads = Promise.allSettled(Array.from({ length: 8 }, () => read()));
+  const impatient = new AbortController();
+  const waiting = read(impatient.signal);
+  await expect.poll(() => sockets.filter(({ bytesRead }) => bytesRead > 0).length).toBe(6);
+  impatient.abort();
+  await expect(waiting).rejects.toThrow('aborted');
+
+  web.close();
+  hadoop.close();
+  expect((await reads).map(({ status }) => status)).toEqual(Array(8).fill('rejected'));
+  expect([sockets.length, clock.timers.size]).toEqual([6, 0]);
 });
 
 test('when no RM answers, the message names each', async () => {
@@ -86,9 +139,9 @@ test.each([
   expect(sockets).toEqual([]);
 });
 
-test('a web port that does not answer properly shows no hold', async () => {
+test('a web port that does not answer properly shows no limit', async () => {
   const web = await listen((socket) => socket.resume().end('HTTP/1.1 401 Unauthorized\r\n\r\n'));
   const hadoop = clientOf(web.address, { [`${RM}.webapp.address`]: web.address });
-  expect(await hadoop.queueHold('default')).toBeUndefined();
+  expect(await hadoop.queueLimit('default')).toBeUndefined();
   expect(web.sockets).not.toEqual([]);
 });

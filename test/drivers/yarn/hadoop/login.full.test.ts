@@ -115,7 +115,12 @@ describeWith(KERBEROS, 'with SPNEGO, HTTPS and two RMs', () => {
     const { yarn } = shared;
     const issue = vi.spyOn(WebIssuer.prototype, 'issue');
     const hadoop = clientWith(yarn, byKeytab(yarn), ONE_CALL_EACH);
-    const kerberos = new Kerberos(hadoop.config, { ...yarn.env, ...byKeytab(yarn) }, 30_000);
+    const kerberos = new Kerberos(
+      hadoop.config,
+      { ...yarn.env, ...byKeytab(yarn) },
+      30_000,
+      machineClock,
+    );
     onTestFinished(() => void [issue.mockRestore(), kerberos.close()]);
     const url = new URL(`${yarn.web}/ws/v1/cluster/delegation-token`);
     const proof = await kerberos.prove({ name: 'HTTP', host: url.hostname });
@@ -169,7 +174,7 @@ describeWith(KERBEROS, 'with SPNEGO, HTTPS and two RMs', () => {
     expect(await callOn(hadoop)()).toBe('ok');
 
     const send = vi.spyOn(hadoop.web, 'send');
-    await hadoop.queueHold('default');
+    await hadoop.queueLimit('default');
     expect(await send.mock.results[0].value).toMatchObject({ statusCode: 200 });
     const at = { container: 'none', httpAddress: `${yarn.hosts[0]}:8044` };
     expect(await outcome(new NodeWeb(hadoop, machineClock).diagnostics(at))).toMatch(

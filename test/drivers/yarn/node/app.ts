@@ -9,7 +9,7 @@ import { readLogs } from '../../../../lib/drivers/yarn/node/logs.ts';
 import { NodeWeb } from '../../../../lib/drivers/yarn/node/web.ts';
 
 export async function startApp(confDir: string) {
-  const hadoop = new Hadoop(readHadoopConfig(confDir));
+  const hadoop = new Hadoop(readHadoopConfig(confDir), process.env, machineClock);
   const web = new NodeWeb(hadoop, machineClock);
   const { id } = await hadoop.rm.getNewApplication();
   await hadoop.rm.submitApplication({ id, name: 'node', type: 'test', tags: [] });

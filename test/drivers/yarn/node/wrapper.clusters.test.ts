@@ -18,7 +18,7 @@ import {
   readCredentials,
   writeCredentials,
 } from '../../../../lib/drivers/yarn/hadoop/credentials.ts';
-import { takenPort, unprepared } from '../../../../lib/drivers/yarn/node/start-refusals.ts';
+import { refusalIn } from '../../../../lib/drivers/yarn/node/start-refusals.ts';
 import { describeWith, needPrograms } from '../../../support/prerequisite.ts';
 import { isAlive } from '../../../support/processes.ts';
 import {
@@ -240,10 +240,11 @@ describeWith(LINUX, "a container's script", () => {
       start('echo ran', at('127.0.0.2')),
       start('echo ran; exit 98', at('127.0.0.3')),
     ];
-    expect(takenPort('c1', await taken.ended, taken.file('stderr'))).toContain(
-      `Port ${port} (a-b)`,
-    );
-    expect(takenPort('c1', await free.ended, free.file('stderr'))).toBeUndefined();
+    expect(refusalIn('c1', await taken.ended, taken.file('stderr'))).toEqual({
+      cause: 'port-taken',
+      message: expect.stringContaining(`Port ${port} (a-b)`),
+    });
+    expect(refusalIn('c1', await free.ended, free.file('stderr'))).toBeUndefined();
     expect([taken.file('stdout'), free.file('stdout')]).toEqual(['', 'ran\n']);
   });
 
@@ -252,7 +253,10 @@ describeWith(LINUX, "a container's script", () => {
     onTestFinished(() => rmSync(dataDir, { recursive: true }));
     symlinkSync(dataDir, join(dataDir, 'herdwick-ann'));
     const c = start('echo ran', { data: true, dataDir });
-    expect(unprepared('c1', await c.ended, c.file('stderr'))).toContain('is a link');
+    expect(refusalIn('c1', await c.ended, c.file('stderr'))).toEqual({
+      cause: 'start-failed',
+      message: expect.stringContaining('is a link'),
+    });
     expect([c.file('stdout'), readdirSync(dataDir)]).toEqual(['', ['herdwick-ann']]);
   });
 

@@ -1,6 +1,6 @@
 // Keeps a delegation token at hand, for as long as a Kerberos login can be had.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_TIMER_MS } from '../../../../base/clock.ts';
+import { pause } from '../../../../base/clock.ts';
+import type { DriverClock } from '../../../kit/clock.ts';
 import { Unreachable } from '../errors.ts';
 import type { Token } from '../records.ts';
 import { type Issuer, readIdentifier } from './issuer.ts';
@@ -26,7 +26,7 @@ export class Delegation {
   /** Set during an attempt. It ends with the attempt or sooner, and never rejects. */
   #patience?: Promise<unknown>;
   #fault?: { message: string; retryMs: number; at: number };
-  #timer?: NodeJS.Timeout;
+  #cancelRefresh?: () => void;
   #closed = false;
 
   constructor(
@@ -34,6 +34,7 @@ export class Delegation {
     private readonly firstPatienceMs: number,
     /** What to say while an attempt takes long. */
     private readonly slow: string,
+    private readonly clock: DriverClock,
   ) {}
 
   /** Why the last token could not be had or renewed. The one that is held may still be good. */
@@ -43,7 +44,8 @@ export class Delegation {
 
   async token(): Promise<Token> {
     const fault = this.#fault;
-    if (!this.#held && (!fault || performance.now() - fault.at >= fault.retryMs)) this.#refresh();
+    if (!this.#held && (!fault || this.clock.elapsed() - fault.at >= fault.retryMs))
+      this.#refresh();
     if (!this.#held) await this.#patience;
     if (this.#held) return this.#held.token;
     throw new Unreachable(this.#fault?.message ?? this.slow, false);
@@ -56,36 +58,36 @@ export class Delegation {
 
   close(): void {
     this.#closed = true;
-    clearTimeout(this.#timer);
+    this.#cancelRefresh?.();
   }
 
   #refresh(): void {
     if (this.#patience || this.#closed) return;
-    clearTimeout(this.#timer);
+    this.#cancelRefresh?.();
     const patienceMs = (this.user ?? this.#fault) ? PATIENCE_MS : this.firstPatienceMs;
-    const done = this.#obtain()
-      .then(
-        (held) => {
-          [this.#held, this.#fault] = [held, undefined];
-          // Half of its life is left for a KDC or an RM that is down.
-          return Math.max((held.expiresAt - held.ahead - performance.now()) / 2, QUICKEST_RETRY_MS);
-        },
-        ({ message }: Error) => {
-          const doubled = 2 * (this.#fault?.retryMs ?? QUICKEST_RETRY_MS / 2);
-          this.#fault = {
-            message,
-            retryMs: Math.min(doubled, SLOWEST_RETRY_MS),
-            at: performance.now(),
-          };
-          return this.#fault.retryMs;
-        },
-      )
-      .then((nextMs) => {
-        this.#patience = undefined;
-        if (!this.#held || this.#closed) return;
-        this.#timer = setTimeout(() => this.#refresh(), Math.min(nextMs, MAX_TIMER_MS)).unref();
-      });
-    this.#patience = Promise.race([done, sleep(patienceMs, null, { ref: false })]);
+    this.#patience = pause(this.clock, patienceMs, undefined, this.#attempt());
+  }
+
+  /** Renews or replaces the token, and sets the time of the next attempt. It never rejects. */
+  async #attempt(): Promise<void> {
+    let nextMs: number;
+    try {
+      const { expiresAt, ahead } = (this.#held = await this.#obtain());
+      this.#fault = undefined;
+      // Half of its life is left for a KDC or an RM that is down.
+      nextMs = Math.max((expiresAt - ahead - this.clock.elapsed()) / 2, QUICKEST_RETRY_MS);
+    } catch (error) {
+      const doubled = 2 * (this.#fault?.retryMs ?? QUICKEST_RETRY_MS / 2);
+      nextMs = Math.min(doubled, SLOWEST_RETRY_MS);
+      this.#fault = {
+        message: (error as Error).message,
+        retryMs: nextMs,
+        at: this.clock.elapsed(),
+      };
+    }
+    this.#patience = undefined;
+    if (!this.#held || this.#closed) return;
+    this.#cancelRefresh = this.clock.after(nextMs, () => this.#refresh());
   }
 
   async #obtain(): Promise<Held> {
@@ -102,7 +104,7 @@ export class Delegation {
       token,
       expiresAt: Math.min(expiresAt, Number(lastsUntil)),
       lastsUntil: Number(lastsUntil),
-      ahead: Number(issuedAt) - performance.now(),
+      ahead: Number(issuedAt) - this.clock.elapsed(),
     };
   }
 }

@@ -1,7 +1,7 @@
 // Hadoop's SASL exchange with Kerberos (RFC 4752). The add-on cannot wrap data, so the connection
 // that it opens has no protection beyond authentication.
 import { Mismatch } from '../digest-md5.ts';
-import { SASL, type Exchange, type SaslMessage, type Step } from '../handshake.ts';
+import { SASL, type Exchange, type SaslMessage, type SaslStep } from '../handshake.ts';
 import type { Continue, Kerberos, Service } from './kerberos.ts';
 
 /** In the first byte of the server's offer of layers. */
@@ -16,14 +16,14 @@ export class GssHandshake implements Exchange {
     private readonly service: Service,
   ) {}
 
-  async step({ state, token, auths }: SaslMessage): Promise<Step> {
+  async step({ state, token, auths }: SaslMessage): Promise<SaslStep> {
     if (!this.#next) return { send: await this.#initiate(auths) };
     // Only a server that has proved itself may declare success.
     if (state === SASL.success && this.#challenges === 2) return { layer: undefined };
     if (state !== SASL.challenge || ++this.#challenges > 2) {
       throw new Error(`SASL state ${state} came out of turn`);
     }
-    const respond = (token: Buffer): Step => ({ send: { state: SASL.response, token } });
+    const respond = (token: Buffer): SaslStep => ({ send: { state: SASL.response, token } });
     if (this.#challenges === 1) return respond(await this.#next('step', token));
 
     const layers = await this.#next('unwrap', token);

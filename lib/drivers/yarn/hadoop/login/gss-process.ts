@@ -2,8 +2,7 @@
 // waits for a KDC cannot be cancelled: in the sidecar it would hold one of the four threads that
 // name look-ups and files share, and would delay the exit.
 import { spawn, type ChildProcess } from 'node:child_process';
-
-export type Env = Record<string, string | undefined>;
+import type { Clock } from '../../../../base/clock.ts';
 
 /** Tokens are in base64. */
 export type GssRequest = { context: number } & (
@@ -55,11 +54,12 @@ export class GssProcess {
   #child?: ChildProcess;
   /** The child answers in order. */
   #waiting: { resolve(reply: GssReply): void; reject(error: Error): void }[] = [];
-  #timer?: NodeJS.Timeout;
+  #cancelTimer?: () => void;
 
   constructor(
-    private readonly env: Env,
+    private readonly env: NodeJS.ProcessEnv,
     private readonly deadlineMs: number,
+    private readonly clock: Clock,
   ) {}
 
   ask(request: GssRequest): Promise<GssReply> {
@@ -71,7 +71,7 @@ export class GssProcess {
 
   /** A later `ask` starts another process. */
   stop(reason = 'the login was interrupted'): void {
-    clearTimeout(this.#timer);
+    this.#cancelTimer?.();
     this.#child?.kill('SIGKILL');
     this.#child = undefined;
     for (const { reject } of this.#waiting.splice(0)) reject(new Error(reason));
@@ -101,8 +101,8 @@ export class GssProcess {
   }
 
   #arm(): void {
-    clearTimeout(this.#timer);
+    this.#cancelTimer?.();
     const ms = this.#waiting.length > 0 ? this.deadlineMs : IDLE_MS;
-    this.#timer = setTimeout(() => this.stop(TIMED_OUT), ms);
+    this.#cancelTimer = this.clock.after(ms, () => this.stop(TIMED_OUT));
   }
 }

@@ -1,4 +1,3 @@
-import { Unreachable } from '../errors.ts';
 import { Frame } from '../frames.ts';
 import type { Token } from '../records.ts';
 
@@ -22,20 +21,4 @@ interface Identifier {
   renewer: string;
   issuedAt: string;
   lastsUntil: string;
-}
-
-/** Asks each RM in turn, since only the active one answers, and moves that one to the front of `rms`. */
-export async function askEach<Rm, T>(rms: Rm[], ask: (rm: Rm) => Promise<T>): Promise<T> {
-  const messages = new Set<string>();
-  for (const rm of [...rms]) {
-    try {
-      const answer = await ask(rm);
-      rms.unshift(...rms.splice(rms.indexOf(rm), 1));
-      return answer;
-    } catch (error) {
-      if (!(error instanceof Unreachable)) throw error;
-      messages.add(error.message);
-    }
-  }
-  throw new Unreachable([...messages].join(' '), false);
 }

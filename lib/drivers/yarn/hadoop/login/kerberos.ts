@@ -1,8 +1,9 @@
 // Proofs of who we are, from a ticket cache or a keytab. It does nothing until it is first asked.
+import type { DriverClock } from '../../../kit/clock.ts';
 import type { HadoopConfig } from '../config.ts';
 import { Unreachable } from '../errors.ts';
 import { adviseOn, PRINCIPAL_KEY, UNKNOWN_SERVER, type Source } from './advice.ts';
-import { GssProcess, type Env, type GssReply, type GssRequest } from './gss-process.ts';
+import { GssProcess, type GssReply, type GssRequest } from './gss-process.ts';
 import { keepTicketRenewed } from './ticket-renewal.ts';
 
 /** Readiness is polled many times a second, which must not become as many failed logins. */
@@ -24,14 +25,19 @@ export type Continue = (op: 'step' | 'unwrap' | 'wrap', token: Buffer) => Promis
 /** Every failure is an `Unreachable` that names the fix. */
 export class Kerberos {
   readonly source: Source;
-  readonly #env: Env;
+  readonly #env: NodeJS.ProcessEnv;
   readonly #process: GssProcess;
   readonly #faults = new Map<string, { error: Unreachable; at: number }>();
   readonly #closing = new AbortController();
   #renewing = false;
   #contexts = 0;
 
-  constructor(config: HadoopConfig, env: Env, deadlineMs: number) {
+  constructor(
+    config: HadoopConfig,
+    env: NodeJS.ProcessEnv,
+    deadlineMs: number,
+    private readonly clock: DriverClock,
+  ) {
     const keytab = env.KRB5_CLIENT_KTNAME || undefined;
     this.source = {
       keytab,
@@ -48,7 +54,7 @@ export class Kerberos {
       // might hold someone else's ticket, which would win.
       ...(keytab && { KRB5CCNAME: 'MEMORY:herdwick' }),
     };
-    this.#process = new GssProcess(this.#env, deadlineMs);
+    this.#process = new GssProcess(this.#env, deadlineMs, clock);
   }
 
   /** Why the last attempt to log in failed, unless one has succeeded since. */
@@ -78,7 +84,8 @@ export class Kerberos {
 
   #start(service: Service, context: number, mutual: boolean): Promise<GssReply> {
     const { keytab, principal } = this.source;
-    if (!keytab && !this.#renewing) void keepTicketRenewed(this.#env, this.#closing.signal);
+    if (!keytab && !this.#renewing)
+      void keepTicketRenewed(this.#env, this.clock, this.#closing.signal);
     this.#renewing = true;
     const name = `${service.name}@${service.host}`;
     return this.#ask(service, { context, op: 'start', service: name, principal, mutual });
@@ -88,7 +95,7 @@ export class Kerberos {
     if (this.#closing.signal.aborted) throw new Unreachable('The Hadoop client is closed.', false);
     const service = `${name}/${host}`;
     for (const fault of [this.#faults.get(service), this.#faults.get(ANY_SERVICE)]) {
-      if (fault && performance.now() - fault.at < REMEMBER_FAULT_MS) throw fault.error;
+      if (fault && this.clock.elapsed() - fault.at < REMEMBER_FAULT_MS) throw fault.error;
     }
     try {
       const reply = await this.#process.ask(request);
@@ -99,7 +106,7 @@ export class Kerberos {
       const error = new Unreachable(adviseOn(message, service, this.source), false);
       const key =
         UNKNOWN_SERVER.test(message) || UNKNOWN_REALM.test(message) ? service : ANY_SERVICE;
-      this.#faults.set(key, { error, at: performance.now() });
+      this.#faults.set(key, { error, at: this.clock.elapsed() });
       throw error;
     }
   }

@@ -1,5 +1,6 @@
 // How the RM's client port knows us on a Kerberos cluster: by a delegation token, which is either
 // from a token file or had for a Kerberos login.
+import type { DriverClock } from '../../../kit/clock.ts';
 import type { Channel } from '../channel.ts';
 import { LoginRefused, Unreachable } from '../errors.ts';
 import type { Token } from '../records.ts';
@@ -25,6 +26,7 @@ export class Login {
 
   constructor(
     private readonly channel: Channel,
+    private readonly clock: DriverClock,
     private readonly file?: TokenFile,
     private readonly delegation?: Delegation,
   ) {
@@ -51,10 +53,10 @@ export class Login {
         return await this.channel.call(method, request, read, token);
       } catch (error) {
         if (!(error instanceof LoginRefused)) throw error;
-        const due = performance.now() - this.#freshRefusedAt >= REISSUE_MS;
+        const due = this.clock.elapsed() - this.#freshRefusedAt >= REISSUE_MS;
         if (filed) this.#stale = filed;
         else if (again && due) this.delegation?.refused(token);
-        else if (due) this.#freshRefusedAt = performance.now();
+        else if (due) this.#freshRefusedAt = this.clock.elapsed();
         if (again && (filed || due)) continue;
         if (filed) throw this.#fileFault('has a token that has expired, or is unknown to the RM');
         throw new Unreachable(

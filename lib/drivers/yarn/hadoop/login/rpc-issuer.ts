@@ -3,11 +3,12 @@ import type { Channel } from '../channel.ts';
 import type { HadoopConfig } from '../config.ts';
 import type { Server } from '../connection.ts';
 import { LoginRefused, Unreachable } from '../errors.ts';
+import { askEach } from '../failover.ts';
 import type { Exchange } from '../handshake.ts';
 import type { Token } from '../records.ts';
 import { adviseOnRefusal } from './advice.ts';
 import { GssHandshake } from './gss-handshake.ts';
-import { askEach, type Issuer } from './issuer.ts';
+import type { Issuer } from './issuer.ts';
 import type { Kerberos, Service } from './kerberos.ts';
 
 const RM_PRINCIPAL = 'yarn.resourcemanager.principal';

@@ -1,8 +1,7 @@
 // GSSAPI cannot renew a ticket from `kinit`. So, like Hadoop's own clients, we run `kinit -R`.
 import { execFile } from 'node:child_process';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import type { Env } from './gss-process.ts';
+import { type Clock, pause } from '../../../../base/clock.ts';
 
 const QUICKEST_CHECK_MS = 1000;
 /** Someone may put a new ticket there at any time. */
@@ -14,7 +13,11 @@ const DATE = String.raw`(\d\d/\d\d/\d+ \d\d:\d\d:\d\d)`;
 const TICKET = new RegExp(String.raw`${DATE} +${DATE} +krbtgt/\S+\s+renew until ${DATE}`);
 
 /** Never rejects: a ticket that runs out is reported by the login that needs it. */
-export async function keepTicketRenewed(env: Env, signal: AbortSignal): Promise<void> {
+export async function keepTicketRenewed(
+  env: NodeJS.ProcessEnv,
+  clock: Clock,
+  signal: AbortSignal,
+): Promise<void> {
   const run = (program: string, ...args: string[]): Promise<string> =>
     promisify(execFile)(program, args, { env, signal, timeout: COMMAND_MS }).then(
       ({ stdout }) => stdout,
@@ -23,9 +26,9 @@ export async function keepTicketRenewed(env: Env, signal: AbortSignal): Promise<
   while (!signal.aborted) {
     const dates = TICKET.exec(await run('klist'))?.slice(1) ?? [];
     const [start = 0, end = 0, limit = 0] = dates.map((date) => Date.parse(`${date} UTC`));
-    const left = end - Date.now();
+    const left = end - clock.now();
     if (left > 0 && left < (end - start) / 2 && end < limit) await run('kinit', '-R');
     const pauseMs = left > 0 ? Math.max(left / 4, QUICKEST_CHECK_MS) : Infinity;
-    await sleep(Math.min(pauseMs, SLOWEST_CHECK_MS), null, { signal, ref: false }).catch(() => {});
+    await pause(clock, Math.min(pauseMs, SLOWEST_CHECK_MS), signal);
   }
 }

@@ -1,11 +1,13 @@
 // Delegation tokens from the RM's REST API, under SPNEGO.
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
+import { within } from '../../../kit/clock.ts';
 import { readToken, writeToken } from '../credentials.ts';
 import { Unreachable } from '../errors.ts';
+import { askEach } from '../failover.ts';
 import type { Token } from '../records.ts';
 import type { WebClient, WebRequest } from '../web-client.ts';
-import { askEach, type Issuer } from './issuer.ts';
+import type { Issuer } from './issuer.ts';
 
 const Renewed = z.object({ 'expiration-time': z.coerce.number() });
 const Issued = Renewed.extend({ token: z.string() });
@@ -40,16 +42,17 @@ export class WebIssuer implements Issuer {
         new Unreachable(`The ResourceManager's web port at ${origin} ${what}`, false);
       const url = new URL(`${origin}/ws/v1/cluster/delegation-token${path}`);
       // Longer than Kerberos's own deadline, whose message says more.
-      const signal = AbortSignal.timeout(2 * this.deadlineMs);
-      const { status, body } = await this.web
-        .send(url, { ...request, signal })
-        .then(async (response) => ({ status: response.statusCode, body: await text(response) }))
-        .catch((error: NodeJS.ErrnoException) => {
-          if (error instanceof Unreachable) throw error;
-          const why = signal.aborted ? 'no answer in time' : (error.code ?? error.message);
-          const advice = 'Check that it is running, and yarn.resourcemanager.webapp.address.';
-          throw fault(`cannot be reached (${why}), and the login needs it. ${advice}`);
-        });
+      const { status, body } = await within(this.web.clock, 2 * this.deadlineMs, (signal) =>
+        this.web
+          .send(url, { ...request, signal })
+          .then(async (response) => ({ status: response.statusCode, body: await text(response) }))
+          .catch((error: NodeJS.ErrnoException) => {
+            if (error instanceof Unreachable) throw error;
+            const why = signal.aborted ? 'no answer in time' : (error.code ?? error.message);
+            const advice = 'Check that it is running, and yarn.resourcemanager.webapp.address.';
+            throw fault(`cannot be reached (${why}), and the login needs it. ${advice}`);
+          }),
+      );
       if (status === 307) throw fault('is on standby.');
       if ((status === 401 || status === 403) && !this.web.hasNegotiated(url)) throw new NoSpnego();
       if (status !== 200) throw fault(`answered ${status} when asked for a token. See its log.`);

@@ -3,7 +3,8 @@
 // web port's counts of waiting applications show it.
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
-import type { WebClient } from './web-client.ts';
+import { within } from '../../kit/clock.ts';
+import type { WebClient, WebRequest } from './web-client.ts';
 
 /** For all requests to one RM. */
 const DEADLINE_MS = 10_000;
@@ -78,44 +79,38 @@ const Scheduler = z.object({
 });
 
 /** One sentence on the limit that holds an application back. Undefined if no RM shows one. */
-export async function findQueueHold(
-  web: Pick<WebClient, 'send'>,
+export async function findQueueLimit(
+  web: WebClient,
   urls: string[],
   applicant: Applicant,
-  closed: AbortSignal,
+  headers?: WebRequest['headers'],
 ): Promise<string | undefined> {
   for (const url of urls) {
-    const visit = new AbortController();
-    const abort = (): void => visit.abort();
-    const timer = setTimeout(abort, DEADLINE_MS);
-    closed.addEventListener('abort', abort);
     try {
-      closed.throwIfAborted();
-      return await ask(web, url, applicant, visit.signal);
+      return await within(web.clock, DEADLINE_MS, (signal) =>
+        ask(web, url, applicant, { headers, signal }),
+      );
     } catch {
       // On standby, down, or closed to us. The caller has a vaguer reason to fall back on.
-    } finally {
-      clearTimeout(timer);
-      closed.removeEventListener('abort', abort);
-      abort();
     }
   }
   return undefined;
 }
 
 async function ask(
-  web: Pick<WebClient, 'send'>,
+  web: WebClient,
   url: string,
   applicant: Applicant,
-  signal: AbortSignal,
+  request: WebRequest,
 ): Promise<string | undefined> {
   const { queue, user, application } = applicant;
   const get = async (path: string, query = {}): Promise<unknown> => {
     const search = new URLSearchParams({ ...query, 'user.name': user });
-    const response = await web.send(new URL(`${url}/ws/v1/cluster/${path}?${search}`), { signal });
+    const response = await web.send(new URL(`${url}/ws/v1/cluster/${path}?${search}`), request);
+    if (response.statusCode === 200) return json(response);
     // A standby redirects to the active RM, which is on our list anyway.
-    if (response.statusCode !== 200) throw new Error(`${url} answered ${response.statusCode}`);
-    return json(response);
+    response.destroy();
+    throw new Error(`${url} answered ${response.statusCode}`);
   };
 
   const filter = { queue, user, states: 'ACCEPTED,RUNNING', deSelects: 'resourceRequests' };
@@ -128,15 +123,15 @@ async function ask(
   if (newer < 0) return undefined;
 
   const info = Scheduler.parse(await get('scheduler')).scheduler.schedulerInfo;
-  if ('rootQueue' in info) return fairHold(info.rootQueue, queue);
-  return capacityHold(info, applicant, { live: live.length, newer });
+  if ('rootQueue' in info) return fairLimit(info.rootQueue, queue);
+  return capacityLimit(info, applicant, { live: live.length, newer });
 }
 
 /**
  * Applications are activated in order of arrival, so those that wait are the newest. `live` counts
  * the user's in this queue, and `newer` those among them that came later and have had no container.
  */
-function capacityHold(
+function capacityLimit(
   root: CapacityQueue,
   { queue, user }: Applicant,
   { live, newer }: { live: number; newer: number },
@@ -174,11 +169,11 @@ function capacityLeaves(queue: CapacityQueue, path = queue.queueName): [string, 
 }
 
 /** maxAMShare does not apply to an unmanaged master, and a user's own limit is shown nowhere. */
-function fairHold(ancestor: FairQueue, queue: string): string | undefined {
+function fairLimit(ancestor: FairQueue, queue: string): string | undefined {
   const { queueName, maxApps, childQueues } = ancestor;
   if (!`${queue}.`.startsWith(`${queueName}.`)) return undefined;
   if (countActive(ancestor) < maxApps) {
-    return childQueues?.queue.map((child) => fairHold(child, queue)).find(Boolean);
+    return childQueues?.queue.map((child) => fairLimit(child, queue)).find(Boolean);
   }
   return (
     `${NOT_STARTED}, as queue ${queueName} may run only ${maxApps} at once: stop another ` +
