@@ -2,7 +2,6 @@
 // runs due ticks.
 import { z } from 'zod';
 import { TickReply } from '../../lib/protocol/api.ts';
-import { LogAnswer, MAX_LOG_BYTES } from '../../lib/protocol/logs.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import {
   BeatCall,
@@ -24,6 +23,7 @@ import {
   ResumeReply,
   RmEvent,
 } from '../../lib/protocol/rm.ts';
+import { CALL_KINDS, type CallKind, SIDECAR_CALLS } from '../../lib/protocol/sidecar-calls.ts';
 import { isMap } from '../../lib/spec/schema/collections.ts';
 import {
   admit,
@@ -42,13 +42,13 @@ import { descendsFrom, nameOfCommit, WentBack } from '../../lib/store/log/lineag
 import { storeBeat } from '../../lib/store/sidecars/beats.ts';
 import { nextEpoch, withEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { noteRm } from '../../lib/store/sidecars/liveness.ts';
-import { answerLogs, clusterAsked } from '../../lib/store/sidecars/log-relay.ts';
+import { clusterAsked, storeAnswer } from '../../lib/store/sidecars/relay.ts';
 import type { Store } from '../../lib/store/store.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { checkSignedFor } from '../access/scope.ts';
 import { describe } from '../http/body.ts';
 import { schemaOf } from '../http/openapi.ts';
-import { type Caller, checkAppName, route } from '../http/route.ts';
+import { type Caller, checkAppName, route, type Route } from '../http/route.ts';
 import { poll } from '../services/poll.ts';
 import { refuseRivalDriver } from '../services/rival-drivers.ts';
 
@@ -72,6 +72,25 @@ function checkSweeps(events: unknown[]): void {
   if (sweeping.length <= MAX_SWEEPING_EVENTS) return;
   const detail = `A call holds at most ${MAX_SWEEPING_EVENTS} events of the types inventory and secrets-changed.`;
   throw new Problem('too-large', detail);
+}
+
+/** Defines the route at which a sidecar answers the requests of one kind. */
+function answerRoute<K extends CallKind>(kind: K): Route {
+  const { answer, excess } = SIDECAR_CALLS[kind];
+  return route({
+    id: `answer${kind.replace(/^./, (first) => first.toUpperCase())}`,
+    method: 'post',
+    path: `/v1/rm/${kind}`,
+    summary: `Answer a request for ${kind} that a poll brought`,
+    access: 'signed',
+    body: answer,
+    async handle({ store, caller, body }) {
+      checkSignedFor(caller, clusterAsked(body.id));
+      const detail = excess?.(body);
+      if (detail) throw new Problem('too-large', detail);
+      await storeAnswer(store, kind, body);
+    },
+  });
 }
 
 export const rmRoutes = [
@@ -205,21 +224,7 @@ export const rmRoutes = [
       return { apps: await destroyedAmong(store, body.commits) };
     },
   }),
-  route({
-    id: 'answerLogs',
-    method: 'post',
-    path: '/v1/rm/logs',
-    summary: 'Answer a request for output that a poll brought',
-    access: 'signed',
-    body: LogAnswer,
-    async handle({ store, caller, body }) {
-      checkSignedFor(caller, clusterAsked(body.id));
-      if (body.chunks.reduce((sum, { text }) => sum + text.length, 0) > MAX_LOG_BYTES) {
-        throw new Problem('too-large', `An answer holds at most ${MAX_LOG_BYTES} bytes of output.`);
-      }
-      await answerLogs(store, body);
-    },
-  }),
+  ...CALL_KINDS.map(answerRoute),
   route({
     id: 'ticks',
     method: 'post',

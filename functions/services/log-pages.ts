@@ -3,7 +3,7 @@ import { pause } from '../../lib/base/clock.ts';
 import type { LogEntry, LogPage } from '../../lib/protocol/api.ts';
 import { type LogRead, Stream } from '../../lib/protocol/logs.ts';
 import { type LogPosition, logSources, type State } from '../../lib/state/index.ts';
-import { relayLogs } from '../../lib/store/sidecars/log-relay.ts';
+import { callSidecar } from '../../lib/store/sidecars/relay.ts';
 import type { Store } from '../../lib/store/store.ts';
 
 /** The sidecar holds a request no longer than this, so that a replacement's output shows soon. */
@@ -96,7 +96,8 @@ async function readOnce(
   const hold = anySuperseded ? 0 : waitMs;
   const wanted = { app, run, reads, tailBytes, waitMs: hold };
   if (reads.length === 0) await pause(store.clock, hold, signal);
-  const chunks = reads.length > 0 ? await relayLogs(store, cluster, wanted, signal) : [];
+  const { chunks } =
+    reads.length > 0 ? await callSidecar(store, cluster, 'logs', wanted, signal) : { chunks: [] };
 
   const logs: LogEntry[] = [];
   const unread: Unread = [];

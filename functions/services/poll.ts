@@ -1,11 +1,11 @@
-// The sidecar's long poll, by which it learns which apps have commands and whose output is wanted.
+// The sidecar's long poll, by which it learns which apps have commands and what it is asked.
 import { isRecent } from '../../lib/protocol/contact.ts';
 import type { PollCall, PollReply } from '../../lib/protocol/rm.ts';
 import { NOTE_TAKEN_AFTER_MS, TICK_RETRY_MS } from '../../lib/store/limits.ts';
 import { lacksBeat } from '../../lib/store/sidecars/beats.ts';
 import { confirmEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { noteRm } from '../../lib/store/sidecars/liveness.ts';
-import { isLogRequest, takeLogRequests } from '../../lib/store/sidecars/log-relay.ts';
+import { kindRequested, takeRequests } from '../../lib/store/sidecars/relay.ts';
 import type { Store } from '../../lib/store/store.ts';
 import { listenAtDoor } from '../../lib/store/wake-ups/doorbell.ts';
 import { type MarkerItem, partitions } from '../../lib/store/wake-ups/markers.ts';
@@ -37,20 +37,20 @@ export async function poll(store: Store, call: PollCall, signal?: AbortSignal): 
     if (ticks) [nextDue, tickedAt] = [(await tickQuietly(store)) ?? Infinity, now];
     const items = alert || ticks ? await readAll(store, partitions.commands(cluster)) : [];
     watching = items.length > 0;
-    const commands = items.filter((item) => !isLogRequest(item)) as MarkerItem[];
+    const commands = items.filter((item) => !kindRequested(item)) as MarkerItem[];
     const runs = await runsFor(store, call, commands);
-    // An idle look reads no epoch. But a request for logs that a replaced RM took would be lost.
+    // An idle look reads no epoch. But a request that a replaced RM took would be lost.
     const replaced = (store.cache.epochs.get(cluster) ?? 0) > (epoch ?? Infinity);
-    if (replaced || items.some(isLogRequest)) await confirmEpoch(store, call);
+    if (replaced || items.some(kindRequested)) await confirmEpoch(store, call);
     // A request is deleted as it is handed out, so none is taken for a caller that has gone.
-    const logs = signal?.aborted ? [] : await takeLogRequests(store, items);
-    const reply = { ...runs, logs: logs.length > 0 ? logs : undefined };
+    const requests = signal?.aborted ? {} : await takeRequests(store, items);
     const againAt = Math.min(
       nextDue,
       alert ? tickedAt + store.recheckMs : Infinity,
       commands.length > 0 ? now + NOTE_TAKEN_AFTER_MS : Infinity,
     );
-    return { found: runs.apps.length + logs.length > 0, againAt, reply };
+    const found = runs.apps.length + Object.keys(requests).length > 0;
+    return { found, againAt, reply: { ...runs, ...requests } };
   });
   await noted;
   return reply;

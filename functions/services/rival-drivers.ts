@@ -4,7 +4,7 @@
 import { isProblem, Problem } from '../../lib/protocol/problem.ts';
 import type { EpochCall } from '../../lib/protocol/rm.ts';
 import { type EpochItem, epochKey } from '../../lib/store/sidecars/epochs.ts';
-import { relayLogs } from '../../lib/store/sidecars/log-relay.ts';
+import { callSidecar } from '../../lib/store/sidecars/relay.ts';
 import type { Store } from '../../lib/store/store.ts';
 
 /** Refuses an epoch while a sidecar with another driver has the cluster and still answers. */
@@ -30,8 +30,9 @@ export async function refuseRivalDriver(
  * answers, as the stored time of last contact is too coarse to tell.
  */
 async function answers(store: Store, cluster: string): Promise<boolean> {
+  const nothing = { app: '', run: '', reads: [], tailBytes: 0, waitMs: 0 };
   try {
-    await relayLogs(store, cluster, { app: '', run: '', reads: [], tailBytes: 0, waitMs: 0 });
+    await callSidecar(store, cluster, 'logs', nothing);
     return true;
   } catch (error) {
     if (isProblem(error, 'no-answer')) return false;

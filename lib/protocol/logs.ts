@@ -1,5 +1,5 @@
-// The bodies by which containers' output is relayed. Output is never stored: a reader's request
-// goes to the sidecar in a poll, and it posts the answer.
+// The bodies by which containers' output is relayed. Output is never stored: each read is a call
+// to the sidecar, of the kind `logs` in sidecar-calls.ts.
 import { z } from 'zod';
 
 /** The most output in one answer, which must fit one item of the store. */
@@ -55,3 +55,9 @@ export const LogAnswer = z.object({
   chunks: z.array(LogChunk).max(2 * MAX_LOG_CONTAINERS),
 });
 export type LogAnswer = z.infer<typeof LogAnswer>;
+
+/** Says what the limit is, if an answer has more than `MAX_LOG_BYTES` of output. */
+export function excessOutput({ chunks }: LogAnswer): string | undefined {
+  const size = chunks.reduce((sum, { text }) => sum + text.length, 0);
+  if (size > MAX_LOG_BYTES) return `An answer holds at most ${MAX_LOG_BYTES} bytes of output.`;
+}

@@ -2,9 +2,9 @@
 import { z } from 'zod';
 import { MAX_PORTS } from '../spec/schema/limits.ts';
 import { listOf, mapOf, MAX_ENTRIES } from './bounded.ts';
-import { LogRequest } from './logs.ts';
 import { Message } from './messages.ts';
 import { ReadyEndpoint, RegistryNews } from './registry.ts';
+import { REQUEST_FIELDS } from './sidecar-calls.ts';
 
 /** The largest body of a webhook, which has room for an inventory of the largest app. */
 export const MAX_WEBHOOK_BYTES = 16 * 1024 * 1024;
@@ -396,7 +396,7 @@ export type PollCall = z.infer<typeof PollCall>;
 export const PollReply = z.object({
   apps: z.array(RunRef),
   next: z.string().optional(),
-  logs: z.array(LogRequest).optional(),
+  ...REQUEST_FIELDS,
   wentBack: z.boolean().optional().describe("The store has lost the call's epoch or beat"),
 });
 export type PollReply = z.infer<typeof PollReply>;

@@ -4,9 +4,9 @@ import { setMaxListeners } from 'node:events';
 import { type Clock, pause, retryDelayMs } from '../base/clock.ts';
 import { describe } from '../base/error-text.ts';
 import { type Driver, runKey } from '../protocol/driver.ts';
-import { type LogRequest, unreadable } from '../protocol/logs.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import { MAX_WAIT_MS, type PollCall, type PollReply, type RunRef } from '../protocol/rm.ts';
+import { answerAll } from './answers.ts';
 import { Beat } from './beat.ts';
 import { DestroyedApps } from './destroyed-apps.ts';
 import { Fenced, takeEpoch } from './failover/epoch.ts';
@@ -15,7 +15,6 @@ import { OutageLog } from './outage-log.ts';
 import { watchRm } from './rm-watch.ts';
 import type { Obstacle } from './run/launch-gate.ts';
 import { type LinkContext, RunLink } from './run/run-link.ts';
-import { maskExcerpt } from './secrets/masking.ts';
 import type { Webhooks } from './webhooks.ts';
 import { type RunWorkers, tryAgain } from './workers/run-workers.ts';
 import { type Bearer, wrongToken } from './workers/worker-tokens.ts';
@@ -232,7 +231,7 @@ export class Loop {
     do {
       const page = await this.#list({ cluster: this.#cluster, epoch, all: true, after });
       for (const run of page.apps) this.#link(run);
-      for (const request of page.logs ?? []) void this.#answer(request);
+      answerAll(page, this.#context);
       after = page.next;
     } while (after);
     this.#linkedAll = true;
@@ -298,14 +297,13 @@ export class Loop {
       if (!signal.aborted) throw error;
     });
     if (!reply) return true;
-    const { apps, logs = [], wentBack } = reply;
     // The beat's own reply says so too, and it puts back the count of epochs.
-    if (wentBack) await this.#beat.send();
-    for (const request of logs) void this.#answer(request);
-    const listed = apps.map((run) => this.#link(run));
+    if (reply.wentBack) await this.#beat.send();
+    const asked = answerAll(reply, this.#context);
+    const listed = reply.apps.map((run) => this.#link(run));
     const calls = Promise.all(listed.map((link) => link.pump.catchUp(links.get(link))));
     await pause(clock, CATCH_UP_MS, closing, calls);
-    return logs.length > 0 || listed.some((link) => link.pump.cursor !== links.get(link));
+    return asked || listed.some((link) => link.pump.cursor !== links.get(link));
   }
 
   /**
@@ -346,20 +344,5 @@ export class Loop {
     this.#links.delete(runKey(link.ref));
     runs?.delete(link);
     if (runs?.size === 0) this.#runsByApp.delete(link.ref.app);
-  }
-
-  /** Reads the output that a user has asked for, and sends it with its secrets masked. */
-  async #answer(request: LogRequest): Promise<void> {
-    const { driver, webhooks, secrets, closing, closed, log } = this.#context;
-    const read = await driver.readLogs(request, closing).catch((error: unknown) => {
-      log(`${request.app}: Could not read logs: ${describe(error)}`);
-      const fault = "The sidecar could not read its output. The sidecar's own log says why.";
-      return request.reads.map((each) => unreadable(each, fault));
-    });
-    // An answer passes through the store.
-    const values = secrets?.valuesOf(request.app) ?? [];
-    const chunks = read.map((chunk) => ({ ...chunk, text: maskExcerpt(chunk.text, values) }));
-    // A reader that gets no answer asks again.
-    await webhooks.logs({ id: request.id, chunks }, closed).catch(() => {});
   }
 }

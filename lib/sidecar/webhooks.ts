@@ -1,7 +1,6 @@
 // Signed calls to the functions. Each is one attempt with a deadline: callers decide about retries.
 import { z } from 'zod';
 import type { Clock } from '../base/clock.ts';
-import type { LogAnswer } from '../protocol/logs.ts';
 import { Problem } from '../protocol/problem.ts';
 import {
   type BeatCall,
@@ -20,6 +19,7 @@ import {
   type RunRef,
 } from '../protocol/rm.ts';
 import { type Fetch, parseUrls, Servers } from '../protocol/servers.ts';
+import type { AnswerOf, CallKind } from '../protocol/sidecar-calls.ts';
 import { CLUSTER_HEADER, Signer, splitSecrets } from '../protocol/signing.ts';
 
 /**
@@ -103,8 +103,9 @@ export class Webhooks {
     await this.endpoints({ ...call, containers: [] }, signal);
   }
 
-  async logs(answer: LogAnswer, signal: AbortSignal): Promise<void> {
-    await this.#post('logs', answer, z.unknown(), signal);
+  /** Posts the answer to a request that a poll brought. */
+  answer<K extends CallKind>(kind: K, answer: AnswerOf<K>, signal: AbortSignal): Promise<unknown> {
+    return this.#post(kind, answer, z.unknown(), signal);
   }
 
   async #post<T>(

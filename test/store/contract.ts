@@ -6,7 +6,7 @@ import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { readHistory } from '../../lib/store/log/history.ts';
 import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { noteRm, readContact } from '../../lib/store/sidecars/liveness.ts';
-import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
+import { callSidecar, storeAnswer } from '../../lib/store/sidecars/relay.ts';
 import { FORMAT } from '../../lib/store/upgrades.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { tableContract } from './backends/table-contract.ts';
@@ -347,26 +347,28 @@ function outside(newWorld: () => World) {
     const [reader, sidecar] = [world.store(), world.store()];
     await listed(reader);
     world.clock.held = true;
-    const relayed = relayLogs(reader, cluster, wanted);
+    const relayed = callSidecar(reader, cluster, 'logs', wanted);
     await world.asleep();
     const { logs } = await poll(sidecar, { cluster, waitMs: 20_000 });
     expect(logs).toMatchObject([wanted]);
     expect((await poll(sidecar, { cluster })).logs).toBeUndefined();
 
     const chunks = [{ container: 'c', stream: 'stdout', text: 'bää\n', offset: 6 }];
-    await answerLogs(sidecar, { id: logs[0].id, chunks });
+    await storeAnswer(sidecar, 'logs', { id: logs[0].id, chunks });
     world.clock.advance(1_000);
-    expect(await relayed).toEqual(chunks);
+    expect((await relayed).chunks).toEqual(chunks);
     expect((await world.items()).filter(({ pk }) => pk !== 'liveness')).toEqual([]);
   });
 
   test('an unanswered request is withdrawn, and unread answers are swept', async () => {
     const world = newWorld();
     const store = world.store({ exclusive: true });
-    await expect(relayLogs(store, cluster, wanted)).rejects.toMatchObject({ kind: 'no-answer' });
-    await answerLogs(store, { id: '', chunks: [] });
+    await expect(callSidecar(store, cluster, 'logs', wanted)).rejects.toMatchObject({
+      kind: 'no-answer',
+    });
+    await storeAnswer(store, 'logs', { id: '', chunks: [] });
     world.clock.advance(2 * MINUTE);
-    await answerLogs(store, { id: 'new', chunks: [] });
+    await storeAnswer(store, 'logs', { id: 'new', chunks: [] });
     expect((await world.items()).map(({ sk }) => sk)).toEqual(['answer#new']);
   });
 }

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { poll } from '../../functions/services/poll.ts';
 import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
-import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
+import { callSidecar, storeAnswer } from '../../lib/store/sidecars/relay.ts';
 import { worlds } from './world.ts';
 
 const newWorld = worlds();
@@ -39,7 +39,7 @@ test('a held poll leaves a request for logs to the RM that has replaced its own'
   const polled = poll(old, { cluster, epoch: first, waitMs: 20_000 }).catch((error) => error);
   await world.asleep();
   const epoch = await nextEpoch(other, cluster);
-  const relayed = relayLogs(other, cluster, {
+  const relayed = callSidecar(other, cluster, 'logs', {
     app: 'a',
     run: 'r',
     reads: [],
@@ -51,6 +51,6 @@ test('a held poll leaves a request for logs to the RM that has replaced its own'
   expect(await polled).toMatchObject(STALE);
 
   const { logs } = await poll(other, { cluster, epoch });
-  await answerLogs(other, { id: logs[0].id, chunks: [] });
-  expect(await relayed).toEqual([]);
+  await storeAnswer(other, 'logs', { id: logs[0].id, chunks: [] });
+  expect((await relayed).chunks).toEqual([]);
 });

@@ -6,7 +6,7 @@ import { poll } from '../../functions/services/poll.ts';
 import { MemoryBackend } from '../../lib/store/backends/memory.ts';
 import { withParcelsInMemory } from '../../lib/store/backends/parcels-in-memory.ts';
 import { Cache } from '../../lib/store/cache.ts';
-import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
+import { callSidecar, storeAnswer } from '../../lib/store/sidecars/relay.ts';
 import { HOUR } from './clock.ts';
 import { create, createIdle, enter, ledger, range, remove } from './steps.ts';
 import { loseReply, refuse } from './wire.ts';
@@ -115,12 +115,12 @@ test('logs are relayed although the back end takes no write, and no parcel reach
   disk.watch = () => expect.unreachable();
   world.clock.held = true;
   const wanted = { app: 'shop', run: 'r', reads: [], tailBytes: 1, waitMs: 0 };
-  const relayed = relayLogs(store, 'default', wanted);
+  const relayed = callSidecar(store, 'default', 'logs', wanted);
   await world.asleep();
   const { apps, logs } = await poll(store, { cluster: 'default' });
   expect([apps, logs]).toMatchObject([[{ app: 'shop' }], [wanted]]);
-  await answerLogs(store, { id: logs[0].id, chunks: [] });
-  expect(await relayed).toEqual([]);
+  await storeAnswer(store, 'logs', { id: logs[0].id, chunks: [] });
+  expect((await relayed).chunks).toEqual([]);
   expect((await poll(store, { cluster: 'default' })).logs).toBeUndefined();
 });
 

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { poll } from '../../functions/services/poll.ts';
 import { pause } from '../../lib/base/clock.ts';
 import { STEP_DEADLINE_MS, TICK_RETRY_MS, UPKEEP_RETRY_MS } from '../../lib/store/limits.ts';
-import { answerLogs, relayLogs } from '../../lib/store/sidecars/log-relay.ts';
+import { callSidecar, storeAnswer } from '../../lib/store/sidecars/relay.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import { HOUR, MINUTE } from './clock.ts';
 import { create, createIdle, enter, enterEach, pad, range, remove, resize } from './steps.ts';
@@ -193,10 +193,10 @@ describe('ticks, polls and the list', () => {
     store.wire.always(/(DeleteItem|Query) log-answers/, throttle);
     store.wire.after(/PutItem commands#/, async () => {
       const { logs } = await poll(store, { cluster });
-      await answerLogs(store, { id: logs[0].id, chunks: [] });
+      await storeAnswer(store, 'logs', { id: logs[0].id, chunks: [] });
     });
     const wanted = { app: 'shop', run: 'r', reads: [], tailBytes: 1, waitMs: 0 };
-    expect(await relayLogs(store, cluster, wanted)).toEqual([]);
+    expect((await callSidecar(store, cluster, 'logs', wanted)).chunks).toEqual([]);
     expect(world.reported.splice(0)).toHaveLength(2);
   });
 });

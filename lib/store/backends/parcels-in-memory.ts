@@ -1,12 +1,12 @@
-// Spares a back end the parcels of sidecars/log-relay.ts: requests for logs, and their answers.
+// Spares a back end the parcels of sidecars/relay.ts: requests to a sidecar, and their answers.
 import type { Key } from '../item.ts';
-import { isParcel } from '../sidecars/log-relay.ts';
+import { isParcel } from '../sidecars/relay.ts';
 import type { Backend } from '../table.ts';
 import { MemoryBackend } from './memory.ts';
 
 /**
- * Keeps requests for logs, and their answers, out of a back end that one process has to itself.
- * Their reader dies with that process, so they need not outlive it, and `logs` then works on a full
+ * Keeps requests to a sidecar, and their answers, out of a back end that one process has to itself.
+ * Their caller dies with that process, so they need not outlive it, and `logs` then works on a full
  * disk. Those that a restore has put in the back end are still found and deleted.
  */
 export function withParcelsInMemory(backend: Backend): Backend {
