@@ -99,13 +99,20 @@ export interface Resumption {
 
 export type Outlook = Pick<EventsReply, 'progress' | 'allHosts'>;
 
-export interface CredentialsCall {
+/** A live container's call to one of its driver's routes. Its token has been checked. */
+export interface ContainerCall {
   container: string;
-  /** The credentials that the container has now, named in the driver's own terms. */
-  held: string;
+  query: Record<string, string>;
+  /** How long the route may wait for something to say. It stops waiting at the signal. */
   waitMs: number;
   signal: AbortSignal;
 }
+
+/**
+ * Answers a container's call with text, or with none for a 204. The reply travels over plain HTTP,
+ * so the driver must seal whatever is secret.
+ */
+export type DriverRoute = (call: ContainerCall) => Promise<string | undefined>;
 
 /** No method waits for the RM: a driver queues slow work, retries it, and reports the outcome. */
 export interface DriverRun {
@@ -136,11 +143,10 @@ export interface DriverRun {
   isLive(container: string): boolean;
 
   /**
-   * For a driver whose containers ask for new credentials: those that replace `held`, sealed by the
-   * driver, as the sidecar sends them over plain HTTP. With none to give, it may wait for `waitMs`
-   * or the signal.
+   * What the driver's own code inside a container may ask of it. The sidecar serves each route as
+   * `GET /v1/<name>` of the workers' API, whose own routes come first.
    */
-  newCredentials?(call: CredentialsCall): Promise<string | undefined>;
+  readonly routes?: ReadonlyMap<string, DriverRoute>;
 
   /**
    * Stops serving a run that is over, or that the functions no longer know. It drops the run's

@@ -196,7 +196,7 @@ const stopSignal = z
   );
 
 const Outline = z.object({
-  words: z.int().optional().describe('How many the command has, if it is a list'),
+  words: z.int().optional().describe('The length of the command, if it is a list'),
   files: z.boolean().optional(),
   data: z.boolean().optional(),
   ready: Probe.optional(),

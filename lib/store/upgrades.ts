@@ -1,6 +1,6 @@
 // The one place that knows older formats. Stored items are never rewritten: their records are
 // brought up to date each time that they are read, so the rest of the code sees only today's.
-import { hasOwnDataVolume } from '../spec/schema/kubernetes.ts';
+import { hasDataOnHost } from '../spec/schema/kubernetes.ts';
 import type { RoleSpec, Spec } from '../spec/spec.ts';
 import {
   type Builder,
@@ -69,7 +69,7 @@ const FROM_1: Upgrade = {
 /** Nothing that a template's digest covers may change here, or the role's containers would restart. */
 function roleFrom1(spec: Spec1, role: RoleSpec1): RoleSpec {
   // Format 1 cannot tell a chosen `sticky` from the default, and `strict` is the one that keeps data.
-  const onHost = role.data && !hasOwnDataVolume(role.kubernetes ?? spec.kubernetes);
+  const onHost = hasDataOnHost(spec, role);
   const { policy } = role.placement;
   return {
     ...role,

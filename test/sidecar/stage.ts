@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import type { Clock } from '../../lib/base/clock.ts';
-import type { Driver, DriverRun, RunListener } from '../../lib/protocol/driver.ts';
+import type { Driver, DriverRoute, DriverRun, RunListener } from '../../lib/protocol/driver.ts';
 import { Problem, type ProblemKind } from '../../lib/protocol/problem.ts';
 import type { Command, RmEvent, RunRef } from '../../lib/protocol/rm.ts';
 import { newWebhookSecret, Signer } from '../../lib/protocol/signing.ts';
@@ -70,6 +70,7 @@ export class Stage {
     stored: vi.fn(),
     isLive: vi.fn(() => true),
     detach: vi.fn(),
+    routes: new Map<string, DriverRoute>(),
   } satisfies DriverRun;
 
   readonly driver = {

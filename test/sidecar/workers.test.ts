@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import type { CommandOf } from '../../lib/protocol/rm.ts';
 import type { Sidecar } from '../../lib/sidecar/sidecar.ts';
 import { SHOP, Stage } from './stage.ts';
@@ -52,6 +52,26 @@ test('progress goes at once, then once a minute, and before an ending', async ()
   await post({ units: 4, busyMs: 8 });
   s.report({ type: 'completed', container: 'a', exitCode: 0 });
   expect(await sent()).toMatchObject([{ units: 4 }, { type: 'completed' }]);
+});
+
+test("a driver's route is served to a live container, with its wait held to the limit", async () => {
+  const s = new Stage();
+  const route = vi.fn(async ({ query }) => (query.held === 'v1' ? 'sealed' : undefined));
+  s.run.routes.set('credentials', route);
+  const { env, call } = await launched(s);
+  const newer = await call('credentials?waitMs=99999&held=v1');
+  expect([await newer.text(), newer.headers.get('cache-control')]).toEqual(['sealed', 'no-store']);
+  expect(route.mock.calls).toMatchObject([[{ container: 'a', waitMs: 25_000 }]]);
+  expect((await call('credentials?held=v2')).status).toBe(204);
+
+  const refused = [
+    await fetch(`${env.HERDWICK_SIDECAR}/v1/credentials`, { headers: { connection: 'close' } }),
+    await call('credentials?waitMs=soon'),
+    await call('credentials', {}),
+    await call('constructor'),
+  ];
+  expect(refused.map(({ status }) => status)).toEqual([401, 400, 404, 404]);
+  expect(route).toHaveBeenCalledTimes(2);
 });
 
 test('bad reports get a problem, and send nothing', async () => {

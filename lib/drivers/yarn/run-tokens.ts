@@ -2,7 +2,7 @@
 // says which version it has, so nothing but the keys has to pass to a successor.
 import { EventEmitter } from 'node:events';
 import { pause } from '../../base/clock.ts';
-import type { CredentialsCall } from '../../protocol/driver.ts';
+import type { ContainerCall } from '../../protocol/driver.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Container } from './container.ts';
 import type { Containers } from './containers.ts';
@@ -69,7 +69,9 @@ export class RunTokens {
     return { credentials, version, keys: this.keys };
   }
 
-  async newer({ container, held, waitMs, signal }: CredentialsCall): Promise<string | undefined> {
+  /** Returns the sealed tokens that replace the version `held`, or waits for there to be some. */
+  async newer({ container, query, waitMs, signal }: ContainerCall): Promise<string | undefined> {
+    const { held = '' } = query;
     const caller = this.owner.containers.get(container);
     if (caller) this.#held.set(caller, held);
     const edition = (): Edition => this.#edition ?? this.#editionOf(this.watch.file.current());

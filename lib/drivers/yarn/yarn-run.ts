@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { pause } from '../../base/clock.ts';
 import type {
-  CredentialsCall,
+  ContainerCall,
   DriverCommand,
   DriverRun,
   Outlook,
@@ -19,6 +19,8 @@ export class YarnRun implements DriverRun {
   #master?: RunMaster;
   /** The functions no longer know the run, and its master only keeps its containers alive. */
   detached = false;
+  /** Running containers have the route's name in their script, so it must not change. */
+  readonly routes = new Map([['credentials', (call: ContainerCall) => this.#newTokens(call)]]);
 
   constructor(
     private readonly cluster: Cluster,
@@ -81,7 +83,7 @@ export class YarnRun implements DriverRun {
     return !this.#master || this.httpAddressOf(container) !== undefined;
   }
 
-  async newCredentials(call: CredentialsCall): Promise<string | undefined> {
+  async #newTokens(call: ContainerCall): Promise<string | undefined> {
     if (this.#master?.tokens) return this.#master.tokens.newer(call);
     // An earlier sidecar had a token file, and its containers would otherwise ask each second.
     if (this.#master) await pause(this.cluster.clock, call.waitMs, call.signal);

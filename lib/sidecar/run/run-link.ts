@@ -78,7 +78,7 @@ export class RunLink {
     this.workers = new RunWorkers(clock, {
       report,
       stored: () => commit([]),
-      newCredentials: async (call) => this.#run.newCredentials?.(call),
+      driverRoute: (name) => this.#run.routes?.get(name),
     });
     this.#dispatcher = new Dispatcher({
       clock,

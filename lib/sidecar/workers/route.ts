@@ -23,7 +23,7 @@ export async function addressTowards(hosts: string[]): Promise<string> {
   return found.find((address) => !isLoopback(address)) ?? LOOPBACK;
 }
 
-/** IPv4 comes first, as Hadoop's nodes often have nothing else. */
+/** IPv4 comes first, as a cluster's nodes often have nothing else. */
 async function sourceFor(host: string): Promise<string> {
   const targets = await lookup(host.replace(/^\[(.*)\]$/, '$1'), { all: true });
   let failure: unknown;

@@ -1,6 +1,6 @@
 // Serves one run's workers: their progress on its way in, and their messages on the way out.
 import { type Clock, pause } from '../../base/clock.ts';
-import type { CredentialsCall } from '../../protocol/driver.ts';
+import type { DriverRoute } from '../../protocol/driver.ts';
 import type { Message } from '../../protocol/messages.ts';
 import { Problem } from '../../protocol/problem.ts';
 import type { CommandOf, EventOf, ProgressReport, RmEvent } from '../../protocol/rm.ts';
@@ -17,7 +17,7 @@ interface RunWorkersDeps {
   report(event: RmEvent): void;
   /** Resolves once all that was reported is stored. */
   stored(): Promise<void>;
-  newCredentials(call: CredentialsCall): Promise<string | undefined>;
+  driverRoute(name: string): DriverRoute | undefined;
 }
 
 /** Returns the refusal that tells a worker to repeat its call, here or at another sidecar. */
@@ -70,9 +70,10 @@ export class RunWorkers {
     return this.#inbox.read(container, waitMs, signal);
   }
 
-  newCredentials(call: CredentialsCall): Promise<string | undefined> {
+  /** Returns the route of this name that the run's driver supplies, if there is one. */
+  driverRoute(name: string): DriverRoute | undefined {
     this.#admit();
-    return this.deps.newCredentials(call);
+    return this.deps.driverRoute(name);
   }
 
   /**

@@ -75,16 +75,15 @@ export function workerRoutes(
       const value = secretOf(c.var.worker, c.req.param('name'), secrets);
       return c.text(value, 200, { 'cache-control': 'no-store' });
     })
-    .get('/v1/credentials', async (c) => {
-      // The driver's own wrapper calls this, so ROUTES leaves it out.
-      const sealed = await c.var.workers.newCredentials({
-        container: c.var.container,
-        held: c.req.query('held') ?? '',
-        waitMs: waitMsOf(c),
-        signal: c.req.raw.signal,
-      });
+    .get('/v1/:name', async (c) => {
+      // Only a driver's own code calls its routes, so ROUTES leaves them out.
+      const { workers, container } = c.var;
+      const route = workers.driverRoute(c.req.param('name'));
+      if (!route) return c.notFound();
+      const { signal } = c.req.raw;
+      const text = await route({ container, query: c.req.query(), waitMs: waitMsOf(c), signal });
       const headers = { 'cache-control': 'no-store' };
-      return sealed === undefined ? c.body(null, 204, headers) : c.text(sealed, 200, headers);
+      return text === undefined ? c.body(null, 204, headers) : c.text(text, 200, headers);
     })
     .notFound(() => render(new Problem('not-found', `The sidecar serves ${ROUTES}.`)))
     .onError((error) =>

@@ -11,7 +11,7 @@ import {
 } from '../spec.ts';
 import { type GangFields, ROLE_FIELDS, type RoleFields } from './fields.ts';
 import { withGang } from './gang.ts';
-import { hasOwnDataVolume } from './kubernetes.ts';
+import { hasDataOnHost } from './kubernetes.ts';
 
 const DEFAULT_FAILURE_LIMIT = 10;
 
@@ -48,8 +48,7 @@ function complete(app: Written, name: string, written: RoleFields): RoleSpec {
   const { limit = isJob({ restart }) ? DEFAULT_FAILURE_LIMIT : 'unlimited', ...failures } =
     role.failures;
   const { minReady = isChecked(written) ? 0 : UNCHECKED_MIN_READY_MS } = role.update;
-  const onHost = role.data && !hasOwnDataVolume(role.kubernetes ?? app.kubernetes);
-  const { policy = onHost ? 'strict' : 'sticky', ...placement } = role.placement;
+  const { policy = hasDataOnHost(app, role) ? 'strict' : 'sticky', ...placement } = role.placement;
   const spec: RoleSpec = {
     ...inSchemaOrder({ ...role, restart }),
     placement: { policy, ...placement },

@@ -61,20 +61,19 @@ export const kubernetes = section({ pod: required(pod, EXAMPLE) }).describe(
   "The rest of a pod's settings. Other drivers ignore it",
 );
 
-/**
- * Returns the volume that the user has given for `HERDWICK_DATA`, in place of a folder on the node.
- */
-export function dataVolumeOf(
-  settings: KubernetesSpec | undefined,
-): Record<string, unknown> | undefined {
-  const volumes = settings?.pod.spec?.volumes;
+/** An app or a role, written or complete. A role without pod settings has its app's. */
+type Owner = { kubernetes?: KubernetesSpec; data?: boolean };
+
+/** Returns the volume that the user has given for a role's `HERDWICK_DATA`, if there is one. */
+export function dataVolumeOf(app: Owner, role?: Owner): Record<string, unknown> | undefined {
+  const volumes = (role?.kubernetes ?? app.kubernetes)?.pod.spec?.volumes;
   return (Array.isArray(volumes) ? volumes : [])
     .filter(isMap)
     .find(({ name }) => name === DATA_VOLUME);
 }
 
-/** Whether the pod keeps `HERDWICK_DATA` on a volume of the user's that is not tied to one node. */
-export function hasOwnDataVolume(settings: KubernetesSpec | undefined): boolean {
-  const volume = dataVolumeOf(settings);
-  return volume !== undefined && !volume.hostPath;
+/** Whether a role has data that is tied to one host, and not on a volume that can follow it. */
+export function hasDataOnHost(app: Owner, role: Owner): boolean {
+  const volume = dataVolumeOf(app, role);
+  return !!role.data && (!volume || !!volume.hostPath);
 }

@@ -1,5 +1,5 @@
 // Where an instance's data is. One that starts without it says so, in history and in status.
-import { hasOwnDataVolume } from '../../spec/schema/kubernetes.ts';
+import { hasDataOnHost } from '../../spec/schema/kubernetes.ts';
 import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { nameOf } from '../model/names.ts';
@@ -37,7 +37,7 @@ export function accountForData(
     );
     return undefined;
   }
-  if (hasOwnDataVolume(spec.kubernetes ?? app.kubernetes)) return dataHost;
+  if (!hasDataOnHost(app, spec)) return dataHost;
   const left = [...new Set([...dataLeftOn, dataHost])].filter((each) => each !== host);
   draft.patch('instances', name, {
     dataLeftOn: left.length > 0 ? left.slice(0, NAMED_HOSTS) : undefined,

@@ -1,6 +1,7 @@
 // Creating an app from a spec, and changing its spec.
 import type { Plan } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
+import { foreignSecretIn } from '../../spec/checks/pod-secrets.ts';
 import { MAX_ROLES } from '../../spec/schema/limits.ts';
 import type { RoleSpec, Spec } from '../../spec/spec.ts';
 import { quote, suggest } from '../../spec/wording.ts';
@@ -10,8 +11,7 @@ import type { Step } from '../model/step.ts';
 import { differences } from '../queries/differences.ts';
 import { withKnownOrder } from '../queries/key-order.ts';
 import { refusal } from '../queries/known.ts';
-import { foresee } from '../queries/outline.ts';
-import { checkPodSecrets } from '../queries/pod-secrets.ts';
+import { outlineDigest } from '../queries/outline.ts';
 import { outdatedCount } from '../queries/rolls.ts';
 import { templateOf } from '../queries/template.ts';
 import { upCount } from '../queries/up.ts';
@@ -47,7 +47,8 @@ export function revise({ spec: given, run, ...conditions }: Revision): Step<Plan
     const old = before.exists ? before.spec : undefined;
     checkPreconditions(before, conditions);
     checkPolicies(draft, given);
-    checkPodSecrets(given);
+    const foreign = foreignSecretIn(given);
+    if (foreign) throw refusal(foreign.message, foreign.path);
     const spec = withPriorities(before, withKnownOrder(before, given));
     const changes = old ? differences(old, spec) : [];
     if (old) resumeRolls(draft);
@@ -195,5 +196,5 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
 }
 
 function fittingsOf(spec: Spec, role: RoleSpec): string {
-  return JSON.stringify([role.ports, role.resources.gpus ?? 0, foresee(spec, role).digest]);
+  return JSON.stringify([role.ports, role.resources.gpus ?? 0, outlineDigest(spec, role)]);
 }

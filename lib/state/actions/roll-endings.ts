@@ -46,7 +46,7 @@ export function failRoll(
   });
 }
 
-/** A pod can fail before its launch, on an image that cannot be pulled. */
+/** A container can fail before its launch, on an image that cannot be pulled. */
 function isNewGrant(state: State, { role, behind }: Instance, { shape }: Container): boolean {
   return !behind && shape === currentDemand(state, role)?.shape;
 }

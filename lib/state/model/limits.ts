@@ -136,7 +136,7 @@ export const MAX_LOGGER_CHARS = 128;
 export const MAX_LOG_LEVELS_BYTES = 64 * 1024;
 
 /**
- * The most hosts that an app tracks, which is above the largest known YARN and Kubernetes clusters.
+ * The most hosts that an app tracks, which is above the largest known clusters.
  */
 export const MAX_HOSTS = 20_000;
 

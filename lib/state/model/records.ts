@@ -247,7 +247,7 @@ export interface Instance {
   following?: true;
   /** The host on which it last ran with a data folder. It outlives runs and moves. */
   dataHost?: string;
-  /** A digest of the pod's own volume that held the data, if one did. */
+  /** A digest of the user's own volume that held the data, if one did. */
   dataVolume?: string;
   /** The hosts that hold data which it has started without. */
   dataLeftOn?: string[];

@@ -10,9 +10,9 @@ import { canonical } from './differences.ts';
 /** The most instances without data that a role's status names. History names the rest. */
 const NAMED_INSTANCES = 3;
 
-/** Tells apart the volumes of the user's that a role's pods may keep their data on. */
+/** Tells apart the volumes of the user's that a role's containers may keep their data on. */
 export function volumeIn(spec: Spec, role: string): string | undefined {
-  const volume = dataVolumeOf(spec.roles[role]?.kubernetes ?? spec.kubernetes);
+  const volume = dataVolumeOf(spec, spec.roles[role]);
   return volume && digest(canonical(volume));
 }
 

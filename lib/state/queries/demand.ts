@@ -5,7 +5,7 @@ import { digest } from '../model/names.ts';
 import type { Instance, Size } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { revisionFor } from './fallback.ts';
-import { foresee } from './outline.ts';
+import { outlineDigest } from './outline.ts';
 
 /** All that one role's requests under one revision have in common. */
 export interface Demand extends Size {
@@ -44,8 +44,8 @@ export function demandOf(
   }
   const placement = { ...current.placement, label: own.placement.label };
   const { policy, spread, label } = placement;
-  const launch = foresee(app, own);
-  const shape = digest([memoryMb, vcores, gpus, own.ports, policy, spread, label, launch.digest]);
+  const launch = outlineDigest(app, own);
+  const shape = digest([memoryMb, vcores, gpus, own.ports, policy, spread, label, launch]);
   const spec = own === current ? own : { ...own, placement };
   const { priority } = state.must('roles', role);
   return { role, revision, app, spec, priority, memoryMb, vcores, shape };

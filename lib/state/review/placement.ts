@@ -204,7 +204,7 @@ function escalate(draft: Draft, demand: Demand): void {
     const why = eligible ? `gave none in ${formatDuration(delay)}` : 'cannot be used';
     ask(draft, instance, demand, {
       placement: 'escalated',
-      // YARN refuses a request with both a label and hosts. Otherwise the host stays as a hint.
+      // An RM may refuse a request with both a label and hosts. Otherwise the host stays as a hint.
       hosts: label || !eligible ? [] : hosts,
       relax: true,
       words: `on any host, as ${hosts.join()} ${why}`,

@@ -1,6 +1,7 @@
 // Words the commands that the RM is sent. commands.ts says which are open, and in what order.
 import type { CommandOf } from '../../protocol/rm.ts';
-import { hasOwnDataVolume } from '../../spec/schema/kubernetes.ts';
+import { outlineOf, probeOf } from '../../spec/outline.ts';
+import { hasDataOnHost } from '../../spec/schema/kubernetes.ts';
 import { roleNamed } from '../../spec/schema/references.ts';
 import { portVariable, type RoleSpec, type Spec } from '../../spec/spec.ts';
 import { nameOf, requestId } from '../model/names.ts';
@@ -10,7 +11,6 @@ import { revisionFor } from '../queries/fallback.ts';
 import { presetVariables } from '../queries/gang/variables.ts';
 import { instanceOf } from '../queries/links.ts';
 import { logVariables } from '../queries/log-levels.ts';
-import { foresee, probeOf } from '../queries/outline.ts';
 import { addressOf } from '../queries/references/addresses.ts';
 import type { Expander } from '../queries/references/expander.ts';
 import { templateIn } from '../queries/template.ts';
@@ -35,17 +35,17 @@ export function requestCommand(
     gpus: spec?.resources.gpus,
     ports: spec?.ports ?? [],
     lastPorts: instance.portTaken ? undefined : instance.lastAddress?.ports,
-    // Named hosts were chosen with the label in mind, and YARN refuses a request with both.
+    // Named hosts were chosen with the label in mind, and an RM may refuse a request with both.
     label: hosts.length === 0 ? spec?.placement.label : undefined,
-    ...(spec && foresee(app, spec).fields),
+    ...(spec && outlineOf(app, spec)),
   };
 }
 
 /** A move restarts a whole gang, makes a job begin again, or strands what belongs to one host. */
 function keepsHost(app: Spec, name: string, role: RoleSpec): boolean {
-  const { restart, placement, data, kubernetes = app.kubernetes } = role;
+  const { restart, placement } = role;
   if (restart !== 'always' || app.gang?.roles.includes(name)) return true;
-  return placement.policy === 'strict' || (!!data && !hasOwnDataVolume(kubernetes));
+  return placement.policy === 'strict' || hasDataOnHost(app, role);
 }
 
 /** Returns the command that runs a container's program, with its references filled in. */

@@ -1,6 +1,6 @@
 // What a change of spec means for the instances, in words.
 import type { Plan } from '../../protocol/api.ts';
-import { hasOwnDataVolume } from '../../spec/schema/kubernetes.ts';
+import { hasDataOnHost } from '../../spec/schema/kubernetes.ts';
 import { isJob, type RoleSpec } from '../../spec/spec.ts';
 import { instances } from '../model/indexes.ts';
 import { nameOf } from '../model/names.ts';
@@ -68,11 +68,7 @@ function* warnings(before: State, after: State, name: string, spec: RoleSpec): G
   if (policy === 'strict' && label && label !== before.roleSpec(name)?.placement.label) {
     yield 'is strict, so it stays on its hosts whatever their label, until `restart --move`.';
   }
-  if (
-    spec.data &&
-    policy !== 'strict' &&
-    !hasOwnDataVolume(spec.kubernetes ?? after.spec.kubernetes)
-  ) {
+  if (policy !== 'strict' && hasDataOnHost(after.spec, spec)) {
     yield `has data under placement.policy: ${policy}, so an instance may start on another host without it.`;
   }
 }

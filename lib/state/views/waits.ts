@@ -108,7 +108,7 @@ function holdUp(
     }
     const limit = `the RM's maximum of ${sizeWords(demand.max)}`;
     const remedy =
-      'Lower its resources or, if Kubernetes can add larger nodes, give the sidecar their size in --host-memory and --host-vcores';
+      'Lower its resources or, if the cluster can add larger hosts and its driver has --host-memory and --host-vcores, give their size there';
     return ['too-large', `${sizeWords(demand.size)} is larger than ${limit}. ${remedy}`];
   }
   const awaited = awaitedRoles(state, role, need, revision).map((each) => {

@@ -37,7 +37,7 @@ function openRun(watch = new TokenWatch(new TokenFile(path), machineClock), entr
     containers: { all, get: (id) => all.find((each) => each.id === id) },
   });
   const ask = (container, held, waitMs = 0) =>
-    tokens.newer({ container, held, waitMs, signal: new AbortController().signal });
+    tokens.newer({ container, query: { held }, waitMs, signal: new AbortController().signal });
   return { tokens, ask, warnings, all, entries, close: () => closing.abort() };
 }
 

@@ -42,7 +42,7 @@ export function referredAs(found: Address | undefined, port: string): string | u
 export function hostAndPort(found: Address | undefined, port: string): string | undefined {
   if (!found || !Object.hasOwn(found.ports, port)) return undefined;
   const ipv6 = found.address.split(':').length > 2;
-  // YARN may name a node by host and port, and then only the host is of use to a peer.
+  // An RM may name a node by host and port, and then only the host is of use to a peer.
   const host = ipv6 ? `[${found.address}]` : found.address.split(':')[0];
   return `${host}:${found.ports[port]}`;
 }

@@ -1,11 +1,10 @@
 // A pod may name any Secret of its namespace, which all apps of a cluster share. So a spec's
 // `kubernetes.pod` is held to those that are named for its app. No app's name has a dot, and nor
 // have the Secrets that the driver makes.
-import { isMap } from '../../spec/schema/collections.ts';
-import type { Spec } from '../../spec/spec.ts';
-import type { Path } from '../../spec/spec-error.ts';
-import { quote } from '../../spec/wording.ts';
-import { refusal } from './known.ts';
+import { isMap } from '../schema/collections.ts';
+import type { Spec } from '../spec.ts';
+import type { Path, SpecIssue } from '../spec-error.ts';
+import { quote } from '../wording.ts';
 
 const SHARED = 'shared';
 
@@ -14,8 +13,11 @@ const SHARED = 'shared';
  */
 const REFERENCE = /^secret$|^secretKeyRef$|[sS]ecretRef$/;
 
-/** Refuses a spec whose pods name a Secret that may be another app's. */
-export function checkPodSecrets({ name: app, kubernetes, roles }: Spec): void {
+/**
+ * Returns the first use of a Secret that may be another app's. Parsing does not check this: the core
+ * does, whenever a spec is to run, so that a rollback is held to it too.
+ */
+export function foreignSecretIn({ name: app, kubernetes, roles }: Spec): SpecIssue | undefined {
   const named = [
     ...secretsIn(kubernetes?.pod.spec, ['kubernetes', 'pod', 'spec']),
     ...Object.entries(roles).flatMap(([role, { kubernetes }]) => [
@@ -24,11 +26,10 @@ export function checkPodSecrets({ name: app, kubernetes, roles }: Spec): void {
   ];
   for (const [name, path] of named) {
     if ([app, SHARED].some((owner) => name.startsWith(`${owner}.`))) continue;
-    throw refusal(
+    const message =
       `A pod of ${app} cannot use the Secret ${quote(name)}, which may be another app's. ` +
-        `Name it ${app}.NAME, or ${SHARED}.NAME if every app may have it.`,
-      path,
-    );
+      `Name it ${app}.NAME, or ${SHARED}.NAME if every app may have it.`;
+    return { path, message };
   }
 }
 
