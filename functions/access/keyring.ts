@@ -10,7 +10,13 @@ import { secretsOfSidecars } from '../../lib/store/sidecars/epochs.ts';
 import { noteSkew } from '../../lib/store/sidecars/liveness.ts';
 import type { Store } from '../../lib/store/store.ts';
 import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
-import { awaitSpread, changeRoster, readRoster, type Rosters, searchRoster } from './rosters.ts';
+import {
+  awaitSpread,
+  changeAccessList,
+  readAccessList,
+  type AccessLists,
+  searchAccessList,
+} from './access-lists.ts';
 
 /** The most secrets for one cluster. It is small, as a wrong signature is tried against each. */
 const MAX_PER_CLUSTER = 3;
@@ -21,7 +27,7 @@ const MAX_NAMED = 10;
 
 const OfCluster = z.object({ cluster: EpochCall.shape.cluster });
 
-type Own = Rosters['secrets'];
+type Own = AccessLists['secrets'];
 
 /** Which secret signed a call. With no cluster, it is a root. */
 export interface Signatory {
@@ -35,7 +41,7 @@ export interface Signatory {
 export class Keyring {
   readonly #roots: Signer[];
   /**
-   * Signers by roster entry. Each lasts until the roster is read again, so a busy sidecar's secret
+   * Signers by access list entry. Each lasts until the access list is read again, so a busy sidecar's secret
    * is derived once in seconds and not on every call.
    */
   readonly #derived = new WeakMap<Own, Signer>();
@@ -83,7 +89,7 @@ export class Keyring {
       }
       return undefined;
     };
-    const found = cluster && (await searchRoster(store, 'secrets', signatory));
+    const found = cluster && (await searchAccessList(store, 'secrets', signatory));
     if (found) return found;
     throw new Problem(
       'unauthorized',
@@ -95,7 +101,7 @@ export class Keyring {
   /** Throws if a cluster's secret has been retired since it signed the call. */
   async confirm(store: Store, { secretId, cluster }: Signatory): Promise<void> {
     if (!cluster) return;
-    if (await searchRoster(store, 'secrets', (all) => all.find(({ id }) => id === secretId)))
+    if (await searchAccessList(store, 'secrets', (all) => all.find(({ id }) => id === secretId)))
       return;
     throw new Problem('unauthorized', `The webhook secret ${secretId} has been retired.`);
   }
@@ -119,7 +125,7 @@ export class Keyring {
     const key = once && (await this.digest(`secret ${cluster} ${once}`));
     const made = { id, cluster, salt, root: await root.id(), createdAt: store.clock.now(), key };
     let earlier: Own | undefined;
-    await changeRoster(store, 'secrets', (all) => {
+    await changeAccessList(store, 'secrets', (all) => {
       earlier = key ? all.find((each) => each.key === key) : undefined;
       if (earlier) return all;
       const others = all.filter((each) => each.id !== id);
@@ -139,7 +145,7 @@ export class Keyring {
    */
   async list(store: Store): Promise<SecretView[]> {
     const roots = await this.rootIds();
-    const own = (await readRoster(store, 'secrets')).map(({ salt: _, key: __, ...view }) => ({
+    const own = (await readAccessList(store, 'secrets')).map(({ salt: _, key: __, ...view }) => ({
       ...view,
       accepted: roots.includes(view.root),
     }));
@@ -164,12 +170,12 @@ export class Keyring {
     }
     // A forced retirement loads no app, so that an unreadable one cannot keep a leaked secret
     // valid.
-    const all = force ? await readRoster(store, 'secrets') : await this.list(store);
+    const all = force ? await readAccessList(store, 'secrets') : await this.list(store);
     const doomed = all.find((each) => each.id === id);
     // The id is not quoted, as someone will give the secret itself.
     if (!doomed) throw new Problem('not-found', 'There is no webhook secret with that id.');
     if ('apps' in doomed) refuseIfNeeded(doomed);
-    await changeRoster(store, 'secrets', (entries) => entries.filter((each) => each.id !== id));
+    await changeAccessList(store, 'secrets', (entries) => entries.filter((each) => each.id !== id));
   }
 
   /** The ids of the root secrets, which give none of them away. */

@@ -4,7 +4,13 @@ import type { NewToken, TokenCall, TokenView } from '../../lib/protocol/access.t
 import { isProblem, Problem } from '../../lib/protocol/problem.ts';
 import type { Store } from '../../lib/store/store.ts';
 import type { Keyring } from './keyring.ts';
-import { awaitSpread, changeRoster, readRoster, type Rosters, searchRoster } from './rosters.ts';
+import {
+  awaitSpread,
+  changeAccessList,
+  readAccessList,
+  type AccessLists,
+  searchAccessList,
+} from './access-lists.ts';
 
 /**
  * The most named tokens. Every function instance caches them all, and rereads them every few
@@ -17,7 +23,7 @@ const PREFIX = 'hwk_';
 const SHAPE = new RegExp(`^${PREFIX}[\\w-]{43}$`);
 
 const hashOf = async (token: string): Promise<string> => (await sha256(token)) ?? '';
-const viewOf = ({ sha256: _, salt: __, ...view }: Rosters['tokens']): TokenView => view;
+const viewOf = ({ sha256: _, salt: __, ...view }: AccessLists['tokens']): TokenView => view;
 
 /** Whether a token has expired by `now`. One with no `expiresAt` never does. */
 export const hasExpired = (
@@ -44,7 +50,7 @@ export async function createToken(
   const mint = async (salt = ''): Promise<string> =>
     PREFIX + (await keyring.digest(`token ${JSON.stringify([salt, key, call])}`));
   const salt = crypto.randomUUID();
-  let made: Rosters['tokens'] = {
+  let made: AccessLists['tokens'] = {
     ...call,
     createdAt: now,
     salt,
@@ -54,7 +60,7 @@ export async function createToken(
     await enrol(store, made);
   } catch (error) {
     if (!isProblem(error, 'wrong-state')) throw error;
-    const namesake = (await readRoster(store, 'tokens')).find(({ name }) => name === call.name);
+    const namesake = (await readAccessList(store, 'tokens')).find(({ name }) => name === call.name);
     if (!namesake || namesake.sha256 !== (await hashOf(await mint(namesake.salt)))) throw error;
     made = namesake;
   }
@@ -62,8 +68,8 @@ export async function createToken(
   return { ...viewOf(made), token: await mint(made.salt) };
 }
 
-function enrol(store: Store, made: Rosters['tokens']): Promise<void> {
-  return changeRoster(store, 'tokens', (all) => {
+function enrol(store: Store, made: AccessLists['tokens']): Promise<void> {
+  return changeAccessList(store, 'tokens', (all) => {
     // One that has expired stays, so that its holder is told why, until its name or room is needed.
     const yields = (each: TokenView): boolean =>
       hasExpired(each, made.createdAt) && (each.name === made.name || all.length >= MAX_TOKENS);
@@ -81,21 +87,25 @@ function enrol(store: Store, made: Rosters['tokens']): Promise<void> {
 
 /** Lists the named tokens by name, without their hashes and salts. */
 export async function listTokens(store: Store): Promise<TokenView[]> {
-  return (await readRoster(store, 'tokens')).map(viewOf);
+  return (await readAccessList(store, 'tokens')).map(viewOf);
 }
 
-/** Deletes a named token. Other function instances may accept it until they reread the roster. */
+/** Deletes a named token. Other function instances may accept it until they reread the access list. */
 export async function revokeToken(store: Store, name: string): Promise<void> {
-  const doomed = (await readRoster(store, 'tokens')).find((each) => each.name === name);
+  const doomed = (await readAccessList(store, 'tokens')).find((each) => each.name === name);
   // The name is not quoted, as someone will give the token itself.
   if (!doomed) throw new Problem('not-found', 'There is no token of that name.');
-  await changeRoster(store, 'tokens', (all) => all.filter((each) => each.sha256 !== doomed.sha256));
+  await changeAccessList(store, 'tokens', (all) =>
+    all.filter((each) => each.sha256 !== doomed.sha256),
+  );
 }
 
 /** Returns the named token that a caller offered, if there is one. It may have expired. */
 export async function findToken(store: Store, token: string): Promise<TokenView | undefined> {
   if (!SHAPE.test(token)) return undefined;
   const hash = await hashOf(token);
-  const found = await searchRoster(store, 'tokens', (all) => all.find((t) => t.sha256 === hash));
+  const found = await searchAccessList(store, 'tokens', (all) =>
+    all.find((t) => t.sha256 === hash),
+  );
   return found && viewOf(found);
 }

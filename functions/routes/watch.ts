@@ -3,14 +3,14 @@ import { z } from 'zod';
 import { Health } from '../../lib/protocol/health.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { type Call, route, type Route } from '../http/route.ts';
-import { ailingApps, type Census, readCensus } from '../services/census.ts';
+import { ailingApps, type Installation, readInstallation } from '../services/installation.ts';
 import { METRICS_MEDIA_TYPE, metricsOf } from '../services/metrics.ts';
 
 const { version } = manifest;
 
-function censusFor({ store, caller }: Call<unknown, unknown>): Promise<Census> {
+function installationFor({ store, caller }: Call<unknown, unknown>): Promise<Installation> {
   const seesAll = caller.scope?.apps.includes('*') ?? false;
-  return readCensus(store, { sees: (app) => caller.sees(app), seesAll });
+  return readInstallation(store, { sees: (app) => caller.sees(app), seesAll });
 }
 
 export const watchRoutes: Route[] = [
@@ -21,7 +21,7 @@ export const watchRoutes: Route[] = [
     summary: "The apps that the token sees, their clusters and the ticks, in Prometheus's format",
     reply: z.string(),
     mediaType: METRICS_MEDIA_TYPE,
-    handle: async (call) => metricsOf(await censusFor(call), version),
+    handle: async (call) => metricsOf(await installationFor(call), version),
   }),
   route({
     id: 'installationHealth',
@@ -30,15 +30,15 @@ export const watchRoutes: Route[] = [
     summary: "The server's version and clock, and what the store says of clusters and ticks",
     reply: Health,
     async handle(call) {
-      const census = await censusFor(call);
-      const caveats = census.apps.flatMap(({ name: app, caveat: text }) =>
+      const installation = await installationFor(call);
+      const caveats = installation.apps.flatMap(({ name: app, caveat: text }) =>
         text ? { app, text } : [],
       );
       return {
         version,
-        ...census,
-        apps: census.apps.length,
-        ailingApps: ailingApps(census),
+        ...installation,
+        apps: installation.apps.length,
+        ailingApps: ailingApps(installation),
         caveats,
         storeIdentity: await call.store.table.identity(),
         rootSecretIds: await call.caller.keyring?.rootIds(),

@@ -1,17 +1,17 @@
-// A census in Prometheus's text format. docs/operations/monitoring.md lists these, and alert rules name them.
+// The installation's figures in Prometheus's text format. docs/operations/monitoring.md lists these, and alert rules name them.
 import { isHeard } from '../../lib/protocol/contact.ts';
 import type { AppFigures, RoleFigures } from '../../lib/state/index.ts';
-import type { Census } from './census.ts';
+import type { Installation } from './installation.ts';
 
 export const METRICS_MEDIA_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 type Labels = Record<string, string>;
 type Sample = [Labels, number];
 
-/** Renders a census as the body of `/metrics`. */
-export function metricsOf(census: Census, version: string): string {
-  const { now, tickedAt, clusters, lostRuns, apps, unreadableApps, omittedApps } = census;
-  const { writeFault } = census;
+/** Renders the installation's figures as the body of `/metrics`. */
+export function metricsOf(installation: Installation, version: string): string {
+  const { now, tickedAt, clusters, lostRuns, apps, unreadableApps, omittedApps } = installation;
+  const { writeFault } = installation;
   // An age is infinite for what has never happened, so that one threshold catches that too. A time
   // that lies ahead was written before the clock was put back, and counts as being that far off.
   const age = (at: number | null): number => Math.abs(now - (at ?? -Infinity)) / 1000;
@@ -32,7 +32,7 @@ export function metricsOf(census: Census, version: string): string {
     ['tick_age_seconds', 'Time since ticks last ran.', [[{}, age(tickedAt)]]],
     ['store_writable', '0 if the store is known to take no writes.', [[{}, writeFault ? 0 : 1]]],
     ['store_at_risk', '1 if the store could lose what it has acknowledged.',
-      [[{}, census.storeRisk ? 1 : 0]]],
+      [[{}, installation.storeRisk ? 1 : 0]]],
     ['omitted_apps', 'Apps past the limit for one scrape.', [[{}, omittedApps]]],
 
     ['cluster_live_apps', 'Apps whose run has not ended.',

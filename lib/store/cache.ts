@@ -30,8 +30,8 @@ export class Cache {
   readonly heard = new LRUCache<string, Heard>({ max: 1000 });
   /** By the same key, what `lastOutage` last took for a silence. */
   readonly silences = new LRUCache<string, Silence>({ max: 1000 });
-  /** By name, as `rosters.ts` last read them. */
-  readonly rosters = new Map<string, { version: number; entries: unknown[]; readAt: number }>();
+  /** By name, as `access-lists.ts` last read them. */
+  readonly accessLists = new Map<string, { version: number; entries: unknown[]; readAt: number }>();
   readonly clockWatch = new ClockWatch();
 
   constructor(maxBytes = CACHE_BYTES) {
@@ -57,7 +57,7 @@ export class Cache {
 
   /** Forgets all that was read, and all chores, as the store has gone back. */
   clear(): void {
-    for (const each of [this.#states, this.#chores, this.epochs, this.heard, this.rosters])
+    for (const each of [this.#states, this.#chores, this.epochs, this.heard, this.accessLists])
       each.clear();
   }
 

@@ -49,12 +49,12 @@ export const MARKER_GRACE_MS = 5_000;
 export const SHARDS = 4;
 
 /** The longest that a revoked token or a retired secret works on other function instances. */
-export const ROSTER_TRUST_MS = 5_000;
+export const ACCESS_LIST_TRUST_MS = 5_000;
 
 /**
  * The shortest gap between the reads of the known tokens that unknown ones cause in one instance.
  */
-export const ROSTER_REREAD_MS = 1_000;
+export const ACCESS_LIST_REREAD_MS = 1_000;
 
 /** How often liveness is stored. A sidecar's loss has to show within a minute. */
 export const RM_NOTE_EVERY_MS = 15_000;

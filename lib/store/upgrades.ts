@@ -83,7 +83,7 @@ function roleFrom1(spec: Spec1, role: RoleSpec1): RoleSpec {
  * would misread today's records, or today's code older ones.
  *
  * Only commits and snapshots have differed so far, which is why `Table.update` may relabel a head,
- * an epoch or a roster. A format that changes one of those must upgrade it before that.
+ * an epoch or an access list. A format that changes one of those must upgrade it before that.
  */
 const UPGRADES = [FROM_1];
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readCensus } from '../../functions/services/census.ts';
+import { readInstallation } from '../../functions/services/installation.ts';
 import { poll } from '../../functions/services/poll.ts';
 import { commandsAfter } from '../../lib/state/views/commands.ts';
 import { noteRm } from '../../lib/store/sidecars/liveness.ts';
@@ -112,9 +112,9 @@ test('apps that are hidden or past the limit are not read', async () => {
     await noteRm(store, `of-${app}`);
   }
   store.wire.calls = [];
-  const census = await readCensus(store, { sees: (app) => app !== 'theirs' }, 2);
-  expect(census).toMatchObject({ apps: [{ name: 'a' }, { name: 'b' }], omittedApps: 1 });
-  expect(JSON.stringify([census, store.wire.calls])).not.toMatch(/theirs|#c"/);
+  const installation = await readInstallation(store, { sees: (app) => app !== 'theirs' }, 2);
+  expect(installation).toMatchObject({ apps: [{ name: 'a' }, { name: 'b' }], omittedApps: 1 });
+  expect(JSON.stringify([installation, store.wire.calls])).not.toMatch(/theirs|#c"/);
 });
 
 test('a named token gets its own apps and their clusters, and no token gets nothing', async () => {

@@ -1,4 +1,4 @@
-// Takes a census: the figures of every app and cluster, for metrics and health. It writes nothing.
+// Reads the whole installation: the figures of every app and cluster, for metrics and health. It writes nothing.
 import pLimit from 'p-limit';
 import { isFinal } from '../../lib/protocol/api.ts';
 import { isHeard } from '../../lib/protocol/contact.ts';
@@ -13,12 +13,13 @@ import { isNamed, type MarkerItem, partitions } from '../../lib/store/wake-ups/m
 import { readAll } from '../../lib/store/wake-ups/wake-ups.ts';
 
 /**
- * The most apps that one census reads. A Worker may make 10,000 calls for one request, and an app
+ * The most apps that one request reads. A Worker may make 10,000 calls for one request, and an app
  * that is not cached takes 3 or 4.
  */
 const MAX_APPS = 2_000;
 
-export interface Census {
+/** The state of every app and cluster that a caller may see, at one time. */
+export interface Installation {
   now: number;
   tickedAt: number | null;
   clusters: ClusterHealth[];
@@ -33,7 +34,7 @@ export interface Census {
 }
 
 /** The apps whose instances may all be ready, and still not work as they should. */
-export function ailingApps({ apps }: Census): string[] {
+export function ailingApps({ apps }: Installation): string[] {
   const ailing = apps.filter(({ roles }) =>
     roles.some(({ gone, withoutData }) => gone + withoutData > 0),
   );
@@ -51,13 +52,13 @@ interface Viewer {
 
 /**
  * Reads the figures of the apps and clusters that a viewer may see. An app that cannot be read is
- * named in the result, but a run of outages fails the whole census.
+ * named in the result, but a run of outages fails the whole read.
  */
-export async function readCensus(
+export async function readInstallation(
   store: Store,
   { sees, seesAll }: Viewer,
   maxApps = MAX_APPS,
-): Promise<Census> {
+): Promise<Installation> {
   const listings = new Map<string, MarkerItem[]>();
   for (const marker of (await readAll(store, partitions.app())) as MarkerItem[]) {
     listings.set(marker.app, [...(listings.get(marker.app) ?? []), marker]);
@@ -95,7 +96,7 @@ export async function readCensus(
 async function readApps(
   store: Store,
   listings: [app: string, MarkerItem[]][],
-): Promise<Pick<Census, 'apps' | 'unreadableApps'>> {
+): Promise<Pick<Installation, 'apps' | 'unreadableApps'>> {
   const limit = pLimit(LOADS_AT_ONCE);
   const unreadableApps: string[] = [];
   let outagesInARow = 0;

@@ -1,4 +1,4 @@
-// The rosters, which are the stored lists of named tokens and of clusters' webhook secrets. Each
+// The access lists, which are the stored lists of named tokens and of clusters' webhook secrets. Each
 // list is one item, so that a function instance can cache all of it, and a stranger's guesses cost
 // neither a read each nor any memory.
 import { pause } from '../../lib/base/clock.ts';
@@ -9,8 +9,8 @@ import { absentOr } from '../../lib/store/conditions.ts';
 import type { Key } from '../../lib/store/item.ts';
 import {
   ITEM_DATA_BYTES,
-  ROSTER_REREAD_MS,
-  ROSTER_TRUST_MS,
+  ACCESS_LIST_REREAD_MS,
+  ACCESS_LIST_TRUST_MS,
   STEP_DEADLINE_MS,
 } from '../../lib/store/limits.ts';
 import { pack, unpack } from '../../lib/store/log/codec.ts';
@@ -20,7 +20,7 @@ import { Outage } from '../../lib/store/table.ts';
 /** How often a request looks whether another's read has come back. */
 const SHARE_MS = 10;
 
-export interface Rosters {
+export interface AccessLists {
   /** A named token, stored as its hash. Tokens made by 0.1.0 have no `salt`. */
   tokens: TokenView & { sha256: string; salt?: string };
   /** A cluster's secret. `key` is a digest of the Idempotency-Key that it was made with. */
@@ -34,7 +34,7 @@ export interface Rosters {
   };
 }
 
-type Name = keyof Rosters;
+type Name = keyof AccessLists;
 
 interface Item {
   version: number;
@@ -45,47 +45,51 @@ interface Item {
 
 const keyOf = (name: Name): Key => ({ pk: 'access', sk: name });
 
-/** Reads a roster's latest entries from the store, and refreshes the cached copy. */
-export async function readRoster<N extends Name>(store: Store, name: N): Promise<Rosters[N][]> {
+/** Reads an access list's latest entries from the store, and refreshes the cached copy. */
+export async function readAccessList<N extends Name>(
+  store: Store,
+  name: N,
+): Promise<AccessLists[N][]> {
   return (await load(store, name)).entries;
 }
 
 /**
- * Searches this function instance's cached copy of a roster. A match may be `ROSTER_TRUST_MS` out
- * of date, and a miss `ROSTER_REREAD_MS`. However many ask, it begins at most one read in that
+ * Searches this function instance's cached copy of an access list. A match may be `ACCESS_LIST_TRUST_MS` out
+ * of date, and a miss `ACCESS_LIST_REREAD_MS`. However many ask, it begins at most one read in that
  * time.
  */
-export async function searchRoster<N extends Name, T>(
+export async function searchAccessList<N extends Name, T>(
   store: Store,
   name: N,
-  search: (entries: Rosters[N][]) => T | undefined | Promise<T | undefined>,
+  search: (entries: AccessLists[N][]) => T | undefined | Promise<T | undefined>,
 ): Promise<T | undefined> {
   const { cache, clock } = store;
   const askedAt = clock.now();
   // A copy that was read before the clock was put back would keep a revoked token valid until the
   // clock caught up.
-  if ((cache.rosters.get(name)?.readAt ?? 0) > askedAt) cache.rosters.delete(name);
+  if ((cache.accessLists.get(name)?.readAt ?? 0) > askedAt) cache.accessLists.delete(name);
   for (let searched; ;) {
-    const held = cache.rosters.get(name);
-    if (held && held !== searched && askedAt < held.readAt + ROSTER_TRUST_MS) {
-      const found = await search(held.entries as Rosters[N][]);
-      if (found !== undefined || askedAt < held.readAt + ROSTER_REREAD_MS) return found;
+    const held = cache.accessLists.get(name);
+    if (held && held !== searched && askedAt < held.readAt + ACCESS_LIST_TRUST_MS) {
+      const found = await search(held.entries as AccessLists[N][]);
+      if (found !== undefined || askedAt < held.readAt + ACCESS_LIST_REREAD_MS) return found;
       searched = held;
     }
-    if (cache.claim(`roster ${name}`, clock.now(), ROSTER_REREAD_MS)) await load(store, name);
+    if (cache.claim(`access list ${name}`, clock.now(), ACCESS_LIST_REREAD_MS))
+      await load(store, name);
     else if (clock.now() < askedAt + STEP_DEADLINE_MS) await pause(clock, SHARE_MS);
     else throw new Outage('it did not answer in time');
   }
 }
 
 /**
- * Rewrites a roster with `change`, and tries again if another writer came first. `change` may run
+ * Rewrites an access list with `change`, and tries again if another writer came first. `change` may run
  * again on its own result, if a lost write was followed by another's.
  */
-export async function changeRoster<N extends Name>(
+export async function changeAccessList<N extends Name>(
   store: Store,
   name: N,
-  change: (entries: Rosters[N][]) => Rosters[N][],
+  change: (entries: AccessLists[N][]) => AccessLists[N][],
 ): Promise<void> {
   const { table, clock } = store;
   const [id, deadline] = [clock.id(), clock.now() + STEP_DEADLINE_MS];
@@ -110,24 +114,24 @@ export async function changeRoster<N extends Name>(
 
 /** Returns once no function instance can miss what has just been added. */
 export async function awaitSpread({ clock, options }: Store): Promise<void> {
-  if (!options.exclusive) await pause(clock, ROSTER_REREAD_MS);
+  if (!options.exclusive) await pause(clock, ACCESS_LIST_REREAD_MS);
 }
 
 async function load<N extends Name>(
   store: Store,
   name: N,
-): Promise<{ item?: Item; entries: Rosters[N][] }> {
+): Promise<{ item?: Item; entries: AccessLists[N][] }> {
   const readAt = store.clock.now();
   const item = await store.table.get<Item>(keyOf(name));
-  return { item, entries: hold(store, name, item, readAt) as Rosters[N][] };
+  return { item, entries: hold(store, name, item, readAt) as AccessLists[N][] };
 }
 
 function hold({ cache }: Store, name: Name, item: Item | undefined, readAt: number): unknown[] {
   const [version, entries] = item ? [item.version, unpack<unknown[]>(item.data)] : [0, []];
-  const held = cache.rosters.get(name);
+  const held = cache.accessLists.get(name);
   // Reads finish in any order, and an older one must not bring back what has been revoked.
   const older = held && (version - held.version || readAt - held.readAt) < 0;
-  if (!older || readAt >= held.readAt + ROSTER_TRUST_MS)
-    cache.rosters.set(name, { version, entries, readAt });
+  if (!older || readAt >= held.readAt + ACCESS_LIST_TRUST_MS)
+    cache.accessLists.set(name, { version, entries, readAt });
   return entries;
 }
