@@ -1,11 +1,9 @@
 // The bodies of the routes for tokens and webhook secrets. docs/operations/security.md says what each is worth.
 import { z } from 'zod';
 import { NAME } from '../spec/spec.ts';
+import { MAX_DATE_MS } from './bounded.ts';
 
 const MAX_PATTERNS = 20;
-
-/** The latest expiry, at the end of the year 9999. Microseconds, sent by mistake, lie beyond it. */
-const MAX_DATE_MS = 253_402_300_799_999;
 
 /** The levels of access, in rising order: each includes those before it. */
 export const Access = z.enum(['read', 'write', 'admin']);

@@ -8,6 +8,9 @@ import { z } from 'zod';
  */
 export const MAX_ENTRIES = 250_000;
 
+/** The latest time, at the end of the year 9999. Microseconds, sent by mistake, lie beyond it. */
+export const MAX_DATE_MS = 253_402_300_799_999;
+
 /**
  * Returns the schema of a list of at most `max` items. A longer one is passed on as it is, since
  * Zod itself checks an array's `max` before its items.

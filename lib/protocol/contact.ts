@@ -1,6 +1,8 @@
 // Whether what the store says of a cluster can be trusted. It is only as new as the sidecar's last
 // word from the RM. A browser loads this, so it imports no schema.
+import { describe } from '../base/error-text.ts';
 
+/** What is known of the contact with a cluster's sidecar. */
 export interface Contact {
   /** When the cluster's sidecar last called, by the functions' clock. */
   rmHeardAt: number | null;
@@ -15,6 +17,14 @@ export interface Contact {
  * every 15 s at most, and a poll holds for 25 s. The rest is for slow calls.
  */
 const RM_SILENCE_MS = 50_000;
+
+const MAX_FAULT_CHARS = 300;
+
+/** Returns an `rmFault` for an error: one line, short enough to travel with every poll and to store. */
+export function faultText(error: unknown): string {
+  const text = describe(error).replace(/\s+/g, ' ');
+  return text.length > MAX_FAULT_CHARS ? `${text.slice(0, MAX_FAULT_CHARS - 1)}…` : text;
+}
 
 /**
  * Whether `at` is within `withinMs` of `now`, on either side. A time far ahead was written by a

@@ -1,7 +1,7 @@
 // What an RM and the functions say to each other. docs/reference/rm-protocol.md gives the rules.
 import { z } from 'zod';
 import { MAX_PORTS } from '../spec/schema/limits.ts';
-import { listOf, mapOf, MAX_ENTRIES } from './bounded.ts';
+import { listOf, mapOf, MAX_DATE_MS, MAX_ENTRIES } from './bounded.ts';
 import { Message } from './messages.ts';
 import { ReadyEndpoint, RegistryNews } from './registry.ts';
 import { REQUEST_FIELDS } from './sidecar-calls.ts';
@@ -21,9 +21,6 @@ export const MAX_SWEEPING_EVENTS = 32;
  * off. Longer waits are shortened.
  */
 export const MAX_WAIT_MS = 25_000;
-
-/** The last time that a Date can hold. Nanoseconds, sent by mistake, lie beyond it. */
-const MAX_DATE_MS = 8.64e15;
 
 const id = z.string().regex(/^[!-~]{1,255}$/, 'must be 1 to 255 visible ASCII characters');
 // Hosts end up in commands and environments, so they hold nothing that a shell would act on.

@@ -1,7 +1,7 @@
 // Finds out whether the driver can reach its RM. It asks even when nothing waits, because a sidecar
 // that has lost the RM hears of no ending, and status would go on saying that all is well.
 import { type Clock, pause } from '../base/clock.ts';
-import { describe } from '../base/error-text.ts';
+import { faultText } from '../protocol/contact.ts';
 
 /** The rest after a check that has passed. */
 const REST_MS = 5000;
@@ -13,9 +13,6 @@ export const RETRY_MS = 2000;
  * less.
  */
 export const RM_LOST_MS = 20_000;
-
-/** The fault travels with every poll. */
-const MAX_FAULT_CHARS = 250;
 
 interface RmWatchDeps {
   clock: Clock;
@@ -48,7 +45,7 @@ export async function watchRm(deps: RmWatchDeps): Promise<void> {
   let cancel = allowTime();
   closing.addEventListener('abort', () => cancel());
   while (!closing.aborted) {
-    failure = await check().then(() => undefined, shortened);
+    failure = await check().then(() => undefined, faultText);
     if (closing.aborted) return;
     if (!failure) {
       passed?.();
@@ -58,10 +55,4 @@ export async function watchRm(deps: RmWatchDeps): Promise<void> {
     if (lost || !failure) tell(failure);
     await pause(clock, failure ? RETRY_MS : REST_MS, closing);
   }
-}
-
-/** Returns an error's text as one line that is short enough to travel with every poll. */
-export function shortened(error: unknown): string {
-  const text = describe(error).replace(/\s+/g, ' ');
-  return text.length > MAX_FAULT_CHARS ? `${text.slice(0, MAX_FAULT_CHARS - 1)}…` : text;
 }

@@ -4,12 +4,13 @@
 import { setMaxListeners } from 'node:events';
 import { pause, retryDelayMs } from '../../base/clock.ts';
 import { describe } from '../../base/error-text.ts';
+import { faultText } from '../../protocol/contact.ts';
 import type { Driver } from '../../protocol/driver.ts';
 import { isProblem, Problem } from '../../protocol/problem.ts';
 import { Session } from '../../zookeeper/session.ts';
 import { Loop, type LoopOptions } from '../loop.ts';
 import { OutageLog } from '../outage-log.ts';
-import { RETRY_MS, shortened } from '../rm-watch.ts';
+import { RETRY_MS } from '../rm-watch.ts';
 import { type RunWorkers, tryAgain } from '../workers/run-workers.ts';
 import type { Bearer } from '../workers/worker-tokens.ts';
 import { type Active, SidecarElection } from './election.ts';
@@ -223,7 +224,7 @@ export class Failover {
         return driver;
       } catch (error) {
         if (!tryRm || signal.aborted) throw error;
-        const rmFault = shortened(error);
+        const rmFault = faultText(error);
         if (rmFault !== told) log(`The RM is out of reach. ${(told = rmFault)}`);
         reachability.rmChanged(true);
         await webhooks.poll({ cluster, epoch, rmFault }, signal).then(

@@ -68,12 +68,12 @@ export class Relief {
     const { election, clock } = this.deps;
     const ms = CALM_MS * 2 ** (this.#unexplained - MAX_UNEXPLAINED);
     this.#say(`This one stays a standby for ${ms / 60_000} minutes, as it has done no better.`);
-    let over = false;
+    const over = new AbortController();
     const well = async (): Promise<void> => {
-      while (election.activeLacks && !over) await election.changed(signal);
+      while (election.activeLacks) await election.changed(over.signal);
     };
     await pause(clock, ms, signal, well());
-    over = true;
+    over.abort();
   }
 
   async #untilAsked(signal: AbortSignal): Promise<void> {

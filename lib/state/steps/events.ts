@@ -13,26 +13,33 @@ type Rejected = EventsReply['rejected'];
  * Its result lists the events that were rejected.
  */
 export function receive(call: Call, events: Numbered[]): Step<Rejected> {
-  return (draft) => {
-    admit(draft, call);
+  return admitting(call, (draft) => {
     const entries = (call.checkpoint ?? []).map((entry): Task => ({
       index: -1,
       run: (draft) => putEntry(draft, entry),
     }));
     return work(call, [...plan(draft, events), ...entries], 0, [])(draft);
+  });
+}
+
+/** Checks the caller before a step. Each commit needs that, as a successor may come between two. */
+function admitting(call: Call, step: Step<Rejected>): Step<Rejected> {
+  return (draft) => {
+    admit(draft, call);
+    return step(draft);
   };
 }
 
 function work(call: Call, tasks: Task[], from: number, earlier: Rejected): Step<Rejected> {
   return (draft) => {
-    admit(draft, call);
     if (call.epoch !== undefined) draft.patchApp({ epoch: call.epoch });
     const rejected = [...earlier];
     for (let next = from, task; (task = tasks[next]); next++) {
       // While a new run's instances are being reset, they still show the last one.
       const busy = draft.full || draft.app.resetAfter !== undefined;
       const outcome = busy ? UNFINISHED : draft.app.rmEnded ? undefined : task.run(draft);
-      if (outcome === UNFINISHED) return { rest: work(call, tasks, next, rejected) };
+      if (outcome === UNFINISHED)
+        return { rest: admitting(call, work(call, tasks, next, rejected)) };
       if (outcome && rejected.at(-1)?.index !== task.index) {
         rejected.push({ index: task.index, reason: outcome });
       }

@@ -78,7 +78,10 @@ export async function confirmEpoch(
   return item;
 }
 
-/** Makes a call that the app may refuse for its epoch. It costs no more, unless the epoch is stale or huge. */
+/**
+ * Makes a call that the app may refuse for its epoch, and keeps the cluster's count able to pass that
+ * app's. The fencing itself is the core's `admit`. This reads nothing unless the epoch is stale or huge.
+ */
 export async function withEpoch<T>(
   store: Store,
   { app, run, epoch = 0 }: Pick<EventsCall, 'app' | 'run' | 'epoch'>,

@@ -1,13 +1,12 @@
 // When each cluster's sidecar, and the platform's timer, were last heard, and whether that sidecar
 // could then reach its RM.
-import { type Contact, isHeard, isRecent } from '../../protocol/contact.ts';
+import { type Contact, faultText, isHeard, isRecent } from '../../protocol/contact.ts';
 import { NO_ITEM, where } from '../conditions.ts';
 import type { Key } from '../item.ts';
 import type { StoreContext } from '../context.ts';
 import { OUTAGE_AHEAD_MS, RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from '../limits.ts';
 import { type Heard, LIVENESS, type Silence } from './heard.ts';
 const RM_PREFIX = 'rm#';
-const MAX_FAULT_CHARS = 300;
 /** How old the note of a healthy sidecar gets, as one poll holds that long. */
 const USUAL_AGE_MS = 25_000;
 
@@ -24,8 +23,7 @@ export function noteRm(
   cluster: string,
   { fault, epoch }: Word = {},
 ): Promise<void> {
-  const word = { fault: fault?.slice(0, MAX_FAULT_CHARS), epoch };
-  return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, word);
+  return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, { fault: fault && faultText(fault), epoch });
 }
 
 /**
