@@ -19,7 +19,7 @@ const OWN_TIME = [
   "MemberExpression[object.name='AbortSignal'][property.name='timeout']",
   "MemberExpression[object.name='Math'][property.name='random']",
   'CallExpression[callee.name=/^set(Timeout|Interval)$/]',
-  'ImportSpecifier[imported.name=/^(setTimeout|setInterval|systemClock)$/]',
+  'ImportSpecifier[imported.name=/^(setTimeout|setInterval)$/]',
 ];
 const banTime = (selectors) => [
   'error',
@@ -68,11 +68,10 @@ export default ts.config(
   {
     // A driver keeps time by the one clock that it is given.
     files: ['lib/drivers/**/*.ts'],
-    ignores: ['lib/drivers/kit/clock.ts'],
     rules: {
       'no-restricted-syntax': banTime([
         ...OWN_TIME,
-        "ImportSpecifier[imported.name='machineClock']",
+        "ImportSpecifier[imported.name='systemClock']",
       ]),
     },
   },

@@ -1,11 +1,11 @@
 // `backup` and `restore`. They reach the store itself, which they choose as `serve` does.
 import { existsSync } from 'node:fs';
+import { systemClock } from '../lib/base/clock.ts';
 import { CliError, EXIT } from '../lib/cli/exit.ts';
 import { printJson, tell } from '../lib/cli/output.ts';
 import { backUp } from '../lib/store/backup/backup.ts';
 import { restoreInto } from '../lib/store/backup/restore.ts';
 import { type WholeBackend, WholeTable } from '../lib/store/backup/whole-table.ts';
-import { systemStoreClock } from '../lib/store/clock.ts';
 import type { Item } from '../lib/store/item.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../lib/store/limits.ts';
 import { partitions } from '../lib/store/wake-ups/markers.ts';
@@ -28,7 +28,7 @@ export function backup(file: string, flags: Flags): Promise<void> {
     onInterrupt(closers, () => interrupt.abort(new CliError('Interrupted. Nothing was written.')));
     const tally = new Tally();
     async function* items(): AsyncGenerator<Item> {
-      for await (const item of backUp(table, systemStoreClock)) yield tally.add(item);
+      for await (const item of backUp(table, systemClock)) yield tally.add(item);
       // Most likely a wrong name or region, and its backup must not replace a good one.
       if (tally.items === 0) throw new CliError(`There is nothing in ${place}.`, EXIT.notFound);
     }
@@ -43,7 +43,7 @@ export function restore(file: string, flags: Flags & { older?: boolean }): Promi
     const tally = new Tally();
     const checked = await checkBackup(file, (item) => tally.add(item));
     const { table, place } = await open(closers, flags, forWriting);
-    await restoreInto(table, systemStoreClock, checked, flags);
+    await restoreInto(table, systemClock, checked, flags);
     if (flags.json) printJson({ file, ...tally });
     tell(`Restored ${tally} from ${file} to ${place}.`);
     tell('Its functions and sidecars need the HERDWICK_WEBHOOK_SECRET that they had before.');

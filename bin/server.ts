@@ -13,7 +13,6 @@ import { isRecent } from '../lib/protocol/contact.ts';
 import { Problem } from '../lib/protocol/problem.ts';
 import { MAX_WAIT_MS } from '../lib/protocol/rm.ts';
 import { withParcelsInMemory } from '../lib/store/backends/parcels-in-memory.ts';
-import { systemStoreClock } from '../lib/store/clock.ts';
 import { Store } from '../lib/store/store.ts';
 import { type Backend, Table } from '../lib/store/table.ts';
 import { listenAtDoor } from '../lib/store/wake-ups/doorbell.ts';
@@ -81,7 +80,7 @@ async function openStore(closers: Closers, options: ServerOptions): Promise<Stor
   const store: Store = new Store({
     table: new Table(backend),
     exclusive: !shared,
-    clock: { ...systemStoreClock, monotonic: () => performance.now() },
+    neverFrozen: true,
     policies,
     defer(work) {
       background.add(work);

@@ -29,7 +29,7 @@ test.each([
   ['lib/drivers/local', 'setTimeout(() => {}, 1);', 'Use the clock'],
   [
     'lib/drivers/new',
-    "import { machineClock as c } from '../kit/clock.ts'; c.now();",
+    "import { systemClock as c } from '../../base/clock.ts'; c.now();",
     'Use the clock',
   ],
 ])('%s may not %s', async (folder, text, complaint) => {

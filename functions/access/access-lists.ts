@@ -1,10 +1,9 @@
 // The access lists, which are the stored lists of named tokens and of clusters' webhook secrets. Each
 // list is one item, so that a function instance can cache all of it, and a stranger's guesses cost
 // neither a read each nor any memory.
-import { pause } from '../../lib/base/clock.ts';
+import { jitter, pause } from '../../lib/base/clock.ts';
 import type { TokenView } from '../../lib/protocol/access.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
-import { jitter } from '../../lib/store/clock.ts';
 import { absentOr } from '../../lib/store/conditions.ts';
 import type { Key } from '../../lib/store/item.ts';
 import {

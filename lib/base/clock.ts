@@ -4,9 +4,19 @@
 export interface Clock {
   /** Returns the date in epoch milliseconds. It may step, in either direction. */
   now(): number;
+  /**
+   * Returns the milliseconds since some moment in the past. Setting the date does not move it, so a
+   * wait that is measured by it is neither cut short nor drawn out.
+   */
+  elapsed(): number;
   /** Returns a number from 0 up to 1. */
   random(): number;
-  /** Makes the call once, and never before it has returned. Returns a function that cancels it. */
+  /** Returns an id of letters and digits that is unique and cannot be guessed. */
+  id(): string;
+  /**
+   * Makes the call once, and never before it has returned. A wait of 0 lasts to the end of the event
+   * loop's turn. Returns a function that cancels it.
+   */
   after(ms: number, call: () => void): () => void;
 }
 
@@ -16,9 +26,16 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 /** The machine's own time and chance. */
 export const systemClock: Clock = {
   now: () => Date.now(),
+  elapsed: () => performance.now(),
   random: () => Math.random(),
+  id: () => crypto.randomUUID().replaceAll('-', ''),
   after(ms, call) {
-    const timer = setTimeout(call, Math.min(ms, MAX_TIMER_MS));
+    // Node's timers take at least 1 ms. Browsers and Workers have no other way to end a turn.
+    if (ms === 0 && 'setImmediate' in globalThis) {
+      const immediate = globalThis.setImmediate(call);
+      return () => clearImmediate(immediate);
+    }
+    const timer = setTimeout(call, Math.max(0, Math.min(ms, MAX_TIMER_MS)));
     return () => clearTimeout(timer);
   },
 };
@@ -59,5 +76,38 @@ export function pause(
     const cancel = clock.after(ms, end);
     signal?.addEventListener('abort', end);
     work?.then(end, end);
+  });
+}
+
+/** Waits for a random time below a ceiling, which is 20 ms and doubles with each try up to 500 ms. */
+export function jitter(clock: Clock, tries: number): Promise<void> {
+  return pause(clock, clock.random() * Math.min(500, 20 * 2 ** tries));
+}
+
+/** Calls `call` again and again, until the returned function is called, which `call` itself may do. */
+export function every(clock: Clock, ms: number, call: () => void): () => void {
+  const ring = (): void => {
+    cancel = clock.after(ms, ring);
+    call();
+  };
+  let cancel = clock.after(ms, ring);
+  return () => cancel();
+}
+
+/** Gives `work` a signal that aborts after `ms`, or with `signal`. The timer ends with the work. */
+export function within<T>(
+  clock: Clock,
+  ms: number,
+  work: (signal: AbortSignal) => Promise<T>,
+  signal?: AbortSignal,
+): Promise<T> {
+  const deadline = new AbortController();
+  const abort = (): void => deadline.abort();
+  const cancel = clock.after(ms, abort);
+  if (signal?.aborted) abort();
+  signal?.addEventListener('abort', abort);
+  return work(deadline.signal).finally(() => {
+    cancel();
+    signal?.removeEventListener('abort', abort);
   });
 }

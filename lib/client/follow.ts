@@ -1,7 +1,7 @@
+import { pause, systemClock } from '../base/clock.ts';
 import type { Endpoint, HistoryEntry, Status } from '../protocol/api.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import type { CallOptions } from './options.ts';
-import { pause } from './pause.ts';
 import type { Ending, Look, Run } from './run.ts';
 
 /** Some changes, such as progress, leave no history entry, and show only when a hold runs out. */
@@ -33,7 +33,7 @@ export async function* looks(run: Run, options: CallOptions): AsyncGenerator<Loo
     yield look;
     if (look.ending) return;
     await run.client.history(run.app, { after: look.version, waitMs: HOLD_MS, limit: 1 }, options);
-    await pause(lookedAt + FLOOR_MS - performance.now(), options.signal);
+    await pause(systemClock, lookedAt + FLOOR_MS - performance.now(), options.signal);
   }
 }
 

@@ -1,8 +1,8 @@
+import { pause, systemClock } from '../base/clock.ts';
 import { isFinal, type LogPage } from '../protocol/api.ts';
 import { MAX_LOG_BYTES } from '../protocol/logs.ts';
 import type { LogQuery } from './client.ts';
 import type { CallOptions } from './options.ts';
-import { pause } from './pause.ts';
 import type { Run } from './run.ts';
 
 /** Also how late the end of the run may be noticed. */
@@ -51,6 +51,6 @@ export async function* followLogs(
     ended = isFinal(state);
     next = { ...query, after: page.next, waitMs: ended ? 0 : HOLD_MS };
     const floorMs = quiet && !ended ? QUIET_FLOOR_MS : FLOOR_MS;
-    await pause(askedAt + floorMs - performance.now(), options.signal);
+    await pause(systemClock, askedAt + floorMs - performance.now(), options.signal);
   }
 }

@@ -1,6 +1,6 @@
+import { pause, systemClock } from '../base/clock.ts';
 import type { Answer, MessageCall, MessagePage, MessageView } from '../protocol/messages.ts';
 import type { CallOptions } from './options.ts';
-import { pause } from './pause.ts';
 import type { Run } from './run.ts';
 
 /** Under the time after which gateways cut a call off. */
@@ -26,7 +26,7 @@ export async function deliver(
 
   let page = await read({ waitMs: HOLD_MS });
   while (page.pending > 0) {
-    await pause(FLOOR_MS, options.signal);
+    await pause(systemClock, FLOOR_MS, options.signal);
     page = await read({ waitMs: HOLD_MS });
   }
   const pages = [page.answers];

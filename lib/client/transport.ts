@@ -1,8 +1,7 @@
-import { systemClock } from '../base/clock.ts';
+import { pause, systemClock } from '../base/clock.ts';
 import { Problem } from '../protocol/problem.ts';
 import { parseUrls, Servers } from '../protocol/servers.ts';
 import type { CallOptions, HerdwickOptions } from './options.ts';
-import { pause } from './pause.ts';
 import { Unreachable, unreachable } from './unreachable.ts';
 
 /** Longer than the largest change takes to commit. */
@@ -93,7 +92,7 @@ export class Transport {
           onOutage(error, awayMs);
         }
       }
-      await pause(pauseMs * (0.5 + Math.random() / 2), call.signal);
+      await pause(systemClock, pauseMs * (0.5 + Math.random() / 2), call.signal);
       if (mayHaveArrived) call.onRetry?.();
     }
   }

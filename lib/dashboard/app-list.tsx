@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { pause } from '../client/pause.ts';
+import { pause, systemClock } from '../base/clock.ts';
 import { CONDITIONS } from '../protocol/condition.ts';
 import type { AppOverview } from '../protocol/overview.ts';
 import type { Api } from './api.ts';
@@ -32,7 +32,7 @@ export function AppList({ api }: { api: Api }): VNode {
   const live = useLive<AppOverview[]>(
     [],
     (_, signal) => readAll(api, signal),
-    (apps, signal) => pause(restMs(apps.length), signal),
+    (apps, signal) => pause(systemClock, restMs(apps.length), signal),
   );
   const apps = live.data;
   if (!apps) return <Outage live={live} />;

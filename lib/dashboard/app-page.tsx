@@ -1,18 +1,18 @@
 // Follows one app's status. The parts of the page read again when its version changes.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { pause } from '../client/pause.ts';
+import { pause, systemClock } from '../base/clock.ts';
 import type { Scope } from '../protocol/access.ts';
 import type { Status } from '../protocol/api.ts';
 import { conditionOf } from '../protocol/condition.ts';
 import { matchesAny } from '../protocol/patterns.ts';
-import { Refusal, type Api } from './api.ts';
+import { type Api, Refusal } from './api.ts';
 import { Hosts } from './hosts.tsx';
 import { InstancePage } from './instance-page.tsx';
 import { useLive } from './live.ts';
 import { Logs } from './logs.tsx';
 import { Notices } from './notices.tsx';
-import { OrderDialog, type Order } from './orders.tsx';
+import { type Order, OrderDialog } from './orders.tsx';
 import { Age, Badge, Outage } from './parts.tsx';
 import { Roles, Verdicts } from './roles.tsx';
 import { now, span } from './time.ts';
@@ -33,7 +33,7 @@ interface Reading extends Pick<View, 'status' | 'readAt'> {
 /** A busy app is not long-polled: that would answer at once, and with a whole commit. */
 async function untilChanged(api: Api, reading: Reading, signal: AbortSignal): Promise<void> {
   const { name, version, roles, rmHeardAt, stale, endedAt } = reading.status;
-  if (reading.busy) return pause(BUSY_REST_MS, signal);
+  if (reading.busy) return pause(systemClock, BUSY_REST_MS, signal);
   const silent = rmHeardAt === null || stale || Object.values(roles).some((role) => role.progress);
   const waitMs = silent && endedAt === undefined ? SHORT_HOLD_MS : HOLD_MS;
   await api.get(`apps/${name}/history`, { after: version, limit: 1, waitMs }, signal);

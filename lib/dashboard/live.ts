@@ -1,6 +1,6 @@
 // Keeps what is on the screen current, and asks for nothing while the tab is hidden.
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { pause } from '../client/pause.ts';
+import { pause, systemClock } from '../base/clock.ts';
 import { now } from './time.ts';
 
 const MAX_REST_MS = 8_000;
@@ -41,7 +41,7 @@ export function useLive<T>(
         } catch (error) {
           if (signal.aborted) return;
           setLive((was) => ({ failingSince: now(), ...was, error: error as Error }));
-          await pause((retryMs = Math.min(2 * retryMs, MAX_REST_MS)), signal);
+          await pause(systemClock, (retryMs = Math.min(2 * retryMs, MAX_REST_MS)), signal);
         }
       }
     }
@@ -80,7 +80,7 @@ export function useVersioned<T>(key: unknown[], version: number, read: Read<T>):
     },
     async (_, signal) => {
       const tookMs = performance.now() - versions.readAt;
-      await pause(Math.min(MAX_REST_MS, REST_PER_WORK * tookMs), signal);
+      await pause(systemClock, Math.min(MAX_REST_MS, REST_PER_WORK * tookMs), signal);
       while (!signal.aborted && versions.read === versions.latest) {
         await new Promise<void>((wake) => (versions.wake = wake));
       }

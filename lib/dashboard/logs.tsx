@@ -1,10 +1,10 @@
 // Output, relayed by the sidecar. Each read costs the store writes, so none is made unasked.
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { pause } from '../client/pause.ts';
+import { pause, systemClock } from '../base/clock.ts';
 import type { LogPage } from '../protocol/api.ts';
 import { forEver, useLive } from './live.ts';
-import { withOutput, type Line } from './log-lines.ts';
+import { type Line, withOutput } from './log-lines.ts';
 import { counted, plain, Refused, Section } from './parts.tsx';
 import type { View } from './view.ts';
 
@@ -60,7 +60,7 @@ function Output({ api, status, source }: View & { source: Source }): VNode {
       const lines = logs.length > 0 || !last ? withOutput(last?.lines ?? [], logs) : last.lines;
       return { ...page, lines, over: wasOver && logs.length === 0 };
     },
-    ({ over }, signal) => (over ? forEver() : pause(REST_MS, signal)),
+    ({ over }, signal) => (over ? forEver() : pause(systemClock, REST_MS, signal)),
   );
   const { lines = [], omitted = 0, unread = [] } = live.data ?? {};
 

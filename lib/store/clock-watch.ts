@@ -1,8 +1,8 @@
 // Finds steps of the clock, so that the core can keep them from firing its timers or putting them
 // off.
+import type { Clock } from '../base/clock.ts';
 import { isRecent } from '../protocol/contact.ts';
 import type { TimeFacts } from '../state/index.ts';
-import type { StoreClock } from './clock.ts';
 
 /** Longer than a poll holds, so that a sidecar's calls vouch for the clock without a break. */
 const CONFIRMED_MS = 60_000;
@@ -25,10 +25,10 @@ export class ClockWatch {
     this.#confirmedAt = now;
   }
 
-  look(clock: StoreClock): Look {
+  look(clock: Clock, neverFrozen = false): Look {
     const now = clock.now();
-    if (clock.monotonic) {
-      const offset = now - clock.monotonic();
+    if (neverFrozen) {
+      const offset = now - clock.elapsed();
       const step = Math.round(offset - (this.#offset ?? offset));
       this.#offset = offset;
       if (step >= LEAST_STEP_MS) this.#leap = { from: now - step, to: now };

@@ -1,7 +1,7 @@
 // What a store is made from, and the parts of it that its helpers use.
+import type { Clock } from '../base/clock.ts';
 import type { Policy } from '../state/index.ts';
 import { Cache } from './cache.ts';
-import type { StoreClock } from './clock.ts';
 import type { UpkeepPolicy } from './limits.ts';
 import type { Table } from './table.ts';
 
@@ -14,8 +14,10 @@ export interface StoreOptions {
   report(error: unknown): void;
   /** No other store uses the table, so a cached app is read without it, and long polls wait longer. */
   exclusive?: boolean;
+  /** The platform never freezes this process, so the clock's `elapsed` shows when the date steps. */
+  neverFrozen?: boolean;
   cache?: Cache;
-  clock?: StoreClock;
+  clock?: Clock;
   upkeep?: UpkeepPolicy;
   /** All the slow policies that specs may name, if not just the built-in ones. */
   policies?: readonly Policy[];
@@ -24,7 +26,7 @@ export interface StoreOptions {
 /** The parts of a `Store` that its helpers take, so that they need not import it. */
 export interface StoreContext {
   readonly table: Table;
-  readonly clock: StoreClock;
+  readonly clock: Clock;
   readonly cache: Cache;
   readonly options: StoreOptions;
 }

@@ -1,10 +1,9 @@
 // The store's front door: reads an app's state, and commits the steps that change it. log/ has the
 // commit log beneath it, and docs/internals/store.md the rules that both keep.
-import { pause } from '../base/clock.ts';
+import { type Clock, jitter, pause, systemClock } from '../base/clock.ts';
 import { Problem } from '../protocol/problem.ts';
 import { type Draft, hasLapse, needsRm, type State, type Step, tick } from '../state/index.ts';
 import { Cache } from './cache.ts';
-import { jitter, type StoreClock, systemStoreClock } from './clock.ts';
 import type { Look } from './clock-watch.ts';
 import type { StoreOptions } from './context.ts';
 import type { Key } from './item.ts';
@@ -44,7 +43,7 @@ interface Waiter extends Entry {
  */
 export class Store {
   readonly table: Table;
-  readonly clock: StoreClock;
+  readonly clock: Clock;
   readonly cache: Cache;
   readonly notifier: Notifier;
   readonly recheckMs: number;
@@ -55,13 +54,18 @@ export class Store {
   readonly #loads = new Set<{ app: string; cached: number }>();
 
   constructor(readonly options: StoreOptions) {
-    this.clock = options.clock ?? systemStoreClock;
+    this.clock = options.clock ?? systemClock;
     this.cache = options.cache ?? new Cache();
     this.table = options.table;
     this.notifier = new Notifier(this.clock);
     this.recheckMs = options.exclusive ? 30_000 : 1_000;
     // A step is found by comparing two looks, so the first is taken at once.
-    this.cache.clockWatch.look(this.clock);
+    this.look();
+  }
+
+  /** Reads the clock, with what is known of whether it is right. */
+  look(): Look {
+    return this.cache.clockWatch.look(this.clock, this.options.neverFrozen);
   }
 
   /** Returns an app's latest state. It writes nothing. */
@@ -179,7 +183,7 @@ export class Store {
       const trusted = cached && !stale && this.clock.now() <= cached.checkedAt + CACHE_TRUST_MS;
       const base = trusted ? cached : await this.#refresh(app);
       const { policies, exclusive } = this.options;
-      const look = this.cache.clockWatch.look(this.clock);
+      const look = this.look();
       const { now, ...facts } = hasLapse(base.state, look.now)
         ? await this.#lookWithOutage(base.state.app.cluster)
         : look;
@@ -291,6 +295,6 @@ export class Store {
 
   async #lookWithOutage(cluster: string): Promise<Look> {
     const blindUntil = await lastOutage(this, cluster);
-    return { ...this.cache.clockWatch.look(this.clock), blindUntil };
+    return { ...this.look(), blindUntil };
   }
 }

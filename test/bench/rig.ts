@@ -3,8 +3,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createApp } from '../../functions/app.ts';
+import { systemClock } from '../../lib/base/clock.ts';
 import { DynamoDbBackend } from '../../lib/store/backends/dynamodb.ts';
-import { systemStoreClock } from '../../lib/store/clock.ts';
 import { Store } from '../../lib/store/store.ts';
 import { Table } from '../../lib/store/table.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
@@ -62,7 +62,7 @@ export async function openRig({ skipWaits = false, ...options } = {}) {
   };
   // The clock moves only when told, so that hours of trimming fit in a short run.
   const time = { now: Date.now() };
-  const clock = { ...systemStoreClock, now: () => time.now };
+  const clock = { ...systemClock, now: () => time.now };
   if (skipWaits) {
     clock.after = (ms, call) => {
       time.now += ms;

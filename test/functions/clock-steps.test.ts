@@ -15,8 +15,8 @@ const DAY = 24 * HOUR;
 function site({ monotonic = true } = {}) {
   const world = newWorld();
   let offMs = 0;
-  if (monotonic) world.clock.monotonic = () => world.clock.now() - offMs;
-  const one = functionsOn(world);
+  world.clock.elapsed = () => world.clock.now() - offMs;
+  const one = functionsOn(world, {}, world.store({ neverFrozen: monotonic }));
   const hook = one.signing(SECRET, cluster);
   const poll = () => ok(hook('poll', { cluster }));
   const step = (ms) => {

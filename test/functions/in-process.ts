@@ -4,8 +4,7 @@ import { SECRET, TOKEN } from '../support/bin.ts';
 import { signature } from './api.ts';
 
 /** One function instance, with a cold cache. */
-export function functionsOn(world, options = {}) {
-  const store = world.store();
+export function functionsOn(world, options = {}, store = world.store()) {
   const report = (error) => world.reported.push(error);
   const app = createApp({
     token: TOKEN,

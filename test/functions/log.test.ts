@@ -2,9 +2,9 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { createApp } from '../../functions/app.ts';
 import { atLevel } from '../../functions/http/log.ts';
 import { createFunctions } from '../../functions/server.ts';
+import { systemClock } from '../../lib/base/clock.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { Cache } from '../../lib/store/cache.ts';
-import { systemStoreClock } from '../../lib/store/clock.ts';
 import { SECRET, TOKEN } from '../support/bin.ts';
 import { BEARER, expectNoSecret, PASSWORD, signature } from './api.ts';
 
@@ -12,7 +12,7 @@ async function logged(path, init = {}, failure = new Problem('unavailable', 'The
   const entries = [];
   const fail = () => Promise.reject(failure);
   const app = createApp({
-    store: () => ({ clock: systemStoreClock, cache: new Cache(), read: fail, update: fail }),
+    store: () => ({ clock: systemClock, cache: new Cache(), read: fail, update: fail }),
     ...{ token: TOKEN, webhookSecret: SECRET, report() {}, log: (entry) => entries.push(entry) },
   });
   const response = await app.request(path, init);

@@ -26,7 +26,9 @@ class ManualClock implements Clock {
   readonly timers = new Set<{ at: number; call: () => void }>();
   #now = 1_800_000_000_000;
   now = (): number => this.#now;
+  elapsed = (): number => this.#now;
   random = (): number => 0.5;
+  id = (): string => 'id';
 
   after(ms: number, call: () => void): () => void {
     const timer = { at: this.#now + ms, call };

@@ -120,7 +120,13 @@ export class Functions {
       return note(key, heard);
     };
     const wire = storeWire(this.world, process, () => process.dead || this.#crash(slot));
-    const options = { table: new Table(wire), cache, clock: process, upkeep: this.#upkeep };
+    const options = {
+      table: new Table(wire),
+      cache,
+      clock: process,
+      upkeep: this.#upkeep,
+      neverFrozen: true,
+    };
     const open = () =>
       Object.assign(new Store({ ...options, defer() {}, report }), { recheckMs: RECHECK_MS });
     // On Node.js one store serves every request. On Workers they share only the cache.

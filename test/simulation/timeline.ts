@@ -103,8 +103,8 @@ export class Process {
     private readonly stepMs = () => 0,
   ) {}
 
-  monotonic = () => this.time.now + this.skewMs();
-  now = () => this.monotonic() + this.stepMs();
+  elapsed = () => this.time.now + this.skewMs();
+  now = () => this.elapsed() + this.stepMs();
   random = () => this.time.random.next();
   id = () => [0, 1].map(() => Math.floor(this.random() * 2 ** 32).toString(36)).join('');
   after = (ms: number, call: () => void) => this.time.after(ms, call, this);

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { StoreClock } from '../../lib/store/clock.ts';
+import type { Clock } from '../../lib/base/clock.ts';
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
@@ -17,7 +17,7 @@ export function atOnce(_ms: number, call: () => void) {
 }
 
 /** A sleep moves the time on and returns, unless the clock is `held`. */
-export class TestClock implements StoreClock {
+export class TestClock implements Clock {
   /** Sleeps last until `advance` reaches their end, or their signal aborts. */
   held = false;
   readonly sleepers = new Set<{ until: number; wake(): void }>();
@@ -25,6 +25,7 @@ export class TestClock implements StoreClock {
   #now = Date.UTC(2030, 0);
 
   now = () => this.#now;
+  elapsed = () => this.#now;
   id = () => randomUUID().replaceAll('-', '');
 
   after(ms: number, call: () => void) {

@@ -1,7 +1,6 @@
 // The one way to wake a driver's loop. Commands and news only set fields and ring an alarm, and the
 // loop then compares what is wanted with what is.
-import { pause } from '../../base/clock.ts';
-import type { DriverClock } from './clock.ts';
+import { type Clock, pause } from '../../base/clock.ts';
 
 /** How long work may hold the event loop, which it may share with the functions. */
 const SLICE_MS = 20;
@@ -18,7 +17,7 @@ export class Alarm {
   #wake?: () => void;
 
   constructor(
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
     private readonly closed: AbortSignal,
   ) {}
 

@@ -1,6 +1,6 @@
 // Tells the functions why Kubernetes keeps a run waiting.
+import type { Clock } from '../../base/clock.ts';
 import type { RunListener } from '../../protocol/driver.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import type { Claim } from './claim.ts';
 
@@ -12,7 +12,7 @@ export class HoldUps {
   constructor(
     private readonly listener: Pick<RunListener, 'report' | 'warn'>,
     private readonly noteworthyMs: number,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
   ) {}
 
   /** `trouble` is with the watches. */

@@ -1,6 +1,7 @@
 // Runs containers as pods. See docs/operations/kubernetes.md.
 import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
+import { type Clock, systemClock } from '../../base/clock.ts';
 import {
   type Driver,
   type DriverRun,
@@ -10,7 +11,6 @@ import {
 } from '../../protocol/driver.ts';
 import type { LogChunk, LogRequest } from '../../protocol/logs.ts';
 import type { RunRef } from '../../protocol/rm.ts';
-import { type DriverClock, machineClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import { Client, hasStatus } from './api/client.ts';
 import { type Env, findAccess } from './api/kubeconfig.ts';
@@ -48,7 +48,7 @@ export interface KubernetesDriverOptions {
   largest?: Partial<Size>;
   timing?: Partial<Timing>;
   /** The source of all its times and timers. The machine's if left out. */
-  clock?: DriverClock;
+  clock?: Clock;
   /** Gives up the opening. */
   signal?: AbortSignal;
 }
@@ -64,7 +64,7 @@ export async function openKubernetesDriver(
   options: KubernetesDriverOptions,
   { transport, ...place }: Link = linkOf(options),
 ): Promise<Driver> {
-  const client = new Client(transport, options.clock ?? machineClock);
+  const client = new Client(transport, options.clock ?? systemClock);
   const driver = new KubernetesDriver(client, place, options);
   const giveUp = (): void => client.close();
   options.signal?.addEventListener('abort', giveUp);
@@ -81,7 +81,7 @@ export async function openKubernetesDriver(
   }
 }
 
-function linkOf({ env, namespace, clock = machineClock }: KubernetesDriverOptions): Link {
+function linkOf({ env, namespace, clock = systemClock }: KubernetesDriverOptions): Link {
   const access = findAccess(env);
   return {
     transport: new HttpTransport(access, env, clock),

@@ -1,11 +1,11 @@
 // Claims and containers are driven alike: commands and changes to the pod only set fields, and
 // `next` then compares what is wanted with what is, and names the one call to make.
+import type { Clock } from '../../base/clock.ts';
 import type { RunListener } from '../../protocol/driver.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import type { Logs } from './logs.ts';
 import type { Nodes } from './nodes.ts';
-import type { Pods } from './pods.ts';
 import type { PodView } from './pod-view.ts';
+import type { Pods } from './pods.ts';
 import type { Timing } from './timing.ts';
 
 export type Step = () => Promise<unknown>;
@@ -16,7 +16,7 @@ export interface Means {
   nodes: Nodes;
   logs: Logs;
   timing: Timing;
-  clock: DriverClock;
+  clock: Clock;
   closed: AbortSignal;
   /** A watch is down, so views may be old. */
   isBlind(): boolean;

@@ -3,9 +3,9 @@
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import type { Clock } from '../../base/clock.ts';
 import { Stream } from '../../protocol/logs.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import { lastWords, LEFTOVER_GRACE_MS, STDERR_TAIL_BYTES } from '../kit/ending-rules.ts';
 import { WORK_FOLDER } from '../kit/shipping/tools.ts';
 import { secretVariables } from '../kit/shipping/variables.ts';
@@ -29,7 +29,7 @@ type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
 export interface Surroundings extends Means {
   cwd: string;
   boot: string;
-  clock: DriverClock;
+  clock: Clock;
   launcher: Launcher;
   processes: ProcessWatch;
   report(container: Container, event: RmEvent): void;

@@ -1,6 +1,7 @@
 // Runs containers as processes of this machine, on pretend hosts. See docs/operations/local-driver.md.
 import { totalmem } from 'node:os';
 import { resolve } from 'node:path';
+import { type Clock, systemClock } from '../../base/clock.ts';
 import {
   byRun,
   type Driver,
@@ -11,7 +12,6 @@ import {
 } from '../../protocol/driver.ts';
 import type { LogChunk, LogRequest } from '../../protocol/logs.ts';
 import type { RunRef } from '../../protocol/rm.ts';
-import { type DriverClock, machineClock } from '../kit/clock.ts';
 import type { Container } from './container.ts';
 import { Hosts } from './hosts.ts';
 import { LocalRun } from './local-run.ts';
@@ -28,7 +28,7 @@ export interface LocalDriverOptions {
   /** Where containers with no files run. */
   cwd: string;
   /** The source of all its times and timers. The machine's if left out. */
-  clock?: DriverClock;
+  clock?: Clock;
 }
 
 /** Adopts whatever an earlier driver left in `dir`. */
@@ -41,7 +41,7 @@ class LocalDriver implements Driver {
   readonly #machine: Machine;
   readonly #scheduler: Scheduler;
 
-  constructor({ dir, hosts, hostMemoryMb, cwd, clock = machineClock }: LocalDriverOptions) {
+  constructor({ dir, hosts, hostMemoryMb, cwd, clock = systemClock }: LocalDriverOptions) {
     const played = new Hosts(hosts, hostMemoryMb ?? Math.floor(totalmem() / 2 ** 20));
     this.#machine = new Machine(played, clock, {
       dir: resolve(dir),

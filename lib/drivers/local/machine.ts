@@ -4,9 +4,9 @@ import { setMaxListeners } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
+import type { Clock } from '../../base/clock.ts';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import { Alarm, type Proceed } from '../kit/alarm.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import { INCOMING_FOLDER, WORK_FOLDER } from '../kit/shipping/tools.ts';
 import { Container, type Surroundings } from './container.ts';
 import { inheritedEnv } from './environment.ts';
@@ -39,7 +39,7 @@ export class Machine {
 
   constructor(
     readonly hosts: Hosts,
-    readonly clock: DriverClock,
+    readonly clock: Clock,
     { dir, cwd, report, secret }: Pick<Surroundings, 'dir' | 'cwd' | 'report' | 'secret'>,
   ) {
     setMaxListeners(0, this.#closing.signal);

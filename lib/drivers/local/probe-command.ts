@@ -1,7 +1,7 @@
 // Runs a probe's command once, and leaves nothing of it behind.
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
-import type { DriverClock } from '../kit/clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import { REASON_LINE_CHARS, secretPieces, TIMED_OUT } from '../kit/probe-rules.ts';
 import { probeMarkOf } from '../supervisor/mark.ts';
 import { attendedProbeScript } from '../supervisor/script.ts';
@@ -24,7 +24,7 @@ export interface CommandSetting {
   /** The container's. */
   mark: string;
   processes: ProcessWatch;
-  clock: DriverClock;
+  clock: Clock;
   /** Scan for what this and earlier runs have left, even if nothing holds the output. */
   sweep?: boolean;
 }

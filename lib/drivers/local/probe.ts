@@ -2,9 +2,8 @@
 import { get } from 'node:http';
 import { connect } from 'node:net';
 import { getSystemErrorMap } from 'node:util';
-import type { Clock } from '../../base/clock.ts';
+import { type Clock, within } from '../../base/clock.ts';
 import type { CommandOf } from '../../protocol/rm.ts';
-import { within } from '../kit/clock.ts';
 import {
   AFTER_FAILURE_MS,
   BODY_MS,

@@ -1,6 +1,6 @@
 // Waits for what the kernel tells only a parent. One timer serves all the waits of a kind, and
 // runs only while there are any.
-import { type DriverClock, every } from '../kit/clock.ts';
+import { type Clock, every } from '../../base/clock.ts';
 import { ProcessTable } from './process-table.ts';
 import type { Stop } from './stop.ts';
 
@@ -23,7 +23,7 @@ export class ProcessWatch {
   readonly #adopted = new Set<() => void>();
   #cancelCheck?: () => void;
 
-  constructor(private readonly clock: DriverClock) {}
+  constructor(private readonly clock: Clock) {}
 
   /** Takes the stop's steps until it is done. Call it again when the next step may come early. */
   follow(stop: Stop): void {

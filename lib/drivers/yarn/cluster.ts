@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { DriverClock } from '../kit/clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import type { HadoopConfig } from './hadoop/config.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import type { NodeReport } from './hadoop/records.ts';
@@ -50,7 +50,7 @@ export class Cluster {
 
   constructor(
     readonly hadoop: Hadoop,
-    readonly clock: DriverClock,
+    readonly clock: Clock,
     { url, holder = false, owner = '', previousOwners = [] }: ClusterOptions,
   ) {
     const { config } = hadoop;

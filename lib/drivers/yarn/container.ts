@@ -1,9 +1,8 @@
 // One container, from its grant to its ending. Commands only say what is wanted, and a loop brings
 // the NodeManager to it, so it makes no difference which sidecar took the steps before.
-import { retryDelayMs } from '../../base/clock.ts';
+import { type Clock, retryDelayMs } from '../../base/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
 import { Alarm } from '../kit/alarm.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import type { Saved } from './checkpoint.ts';
 import { Unreachable } from './hadoop/errors.ts';
@@ -45,7 +44,7 @@ type Ending = EventOf<'completed'>;
 
 export interface Surroundings {
   web: NodeWeb;
-  clock: DriverClock;
+  clock: Clock;
   setting: Omit<Setting, 'host'>;
   closed: AbortSignal;
   report(event: RmEvent): void;

@@ -1,5 +1,5 @@
+import type { Clock } from '../../base/clock.ts';
 import type { RunListener } from '../../protocol/driver.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import { NOTEWORTHY_MS } from '../kit/wait-rules.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import type { Resource } from './hadoop/records.ts';
@@ -30,7 +30,7 @@ export class HoldUps {
   constructor(
     private readonly listener: RunListener,
     private readonly hadoop: Hadoop,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
     private readonly applicationId: () => string | undefined,
   ) {}
 

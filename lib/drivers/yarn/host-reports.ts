@@ -1,5 +1,5 @@
+import type { Clock } from '../../base/clock.ts';
 import type { HostReport } from '../../protocol/rm.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import { HostNews } from '../kit/host-news.ts';
 import type { Nodes } from './nodes.ts';
 
@@ -8,7 +8,7 @@ const MISSING_MS = 30_000;
 
 export function hostReports(
   nodes: Nodes,
-  clock: DriverClock,
+  clock: Clock,
   holdsContainer: (host: string) => boolean,
 ): HostNews {
   const missingSince = new Map<string, number>();

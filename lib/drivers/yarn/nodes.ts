@@ -1,4 +1,4 @@
-import type { DriverClock } from '../kit/clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import { parseNodeId } from './hadoop/ids.ts';
@@ -25,7 +25,7 @@ export class Nodes {
 
   constructor(
     private readonly rm: Hadoop['rm'],
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
   ) {}
 
   get hosts(): string[] {

@@ -1,9 +1,8 @@
 // How often YARN is asked again. Neither the RM nor an NM can tell us of a change unasked.
-import { pause, retryDelayMs } from '../../base/clock.ts';
-import type { DriverClock } from '../kit/clock.ts';
+import { type Clock, pause, retryDelayMs } from '../../base/clock.ts';
 
 /** Waits longer with each failure in a row, with jitter. */
-export function backOff(clock: DriverClock, failures: number, closed: AbortSignal): Promise<void> {
+export function backOff(clock: Clock, failures: number, closed: AbortSignal): Promise<void> {
   return pause(clock, retryDelayMs(clock, failures), closed);
 }
 
@@ -11,7 +10,7 @@ export function backOff(clock: DriverClock, failures: number, closed: AbortSigna
  * How soon to look again for what is expected: often at first, as most of it comes at once. `since`
  * is a reading of the clock's `elapsed`.
  */
-export function pollingMs(clock: DriverClock, since: number, slowestMs: number): number {
+export function pollingMs(clock: Clock, since: number, slowestMs: number): number {
   return Math.min(Math.max((clock.elapsed() - since) / 10, 20), slowestMs);
 }
 
@@ -19,7 +18,7 @@ export function pollingMs(clock: DriverClock, since: number, slowestMs: number):
  * Likewise, but on a beat that all callers share. Containers that start together then share their
  * calls to the NM and their webhooks, at the time when their node has the least to spare.
  */
-export function sharedPollingMs(clock: DriverClock, since: number, slowestMs: number): number {
+export function sharedPollingMs(clock: Clock, since: number, slowestMs: number): number {
   const beatMs =
     2 ** Math.floor(Math.log2(Math.min(3 * pollingMs(clock, since, Infinity), slowestMs)));
   return Math.ceil(beatMs - (clock.elapsed() % beatMs));

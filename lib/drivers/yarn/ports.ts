@@ -1,10 +1,9 @@
 // YARN knows nothing of ports, and peers must know them before any launch. So they are chosen here,
 // at the grant, by knocking on the node. The supervisor checks again just before the program starts.
 import { connect } from 'node:net';
-import { pause } from '../../base/clock.ts';
+import { type Clock, pause } from '../../base/clock.ts';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import type { Port } from '../../spec/spec.ts';
-import type { DriverClock } from '../kit/clock.ts';
 import { PortBook } from '../kit/port-book.ts';
 
 /** A firewall may swallow the knock, so silence counts as free. */
@@ -27,7 +26,7 @@ export class Ports {
   readonly book = new PortBook();
   readonly #takenUntil = new Map<string, number>();
 
-  constructor(private readonly clock: DriverClock) {}
+  constructor(private readonly clock: Clock) {}
 
   /** Whether one of these is known to be in use there. */
   clash(host: string, ports: number[]): boolean {

@@ -1,8 +1,7 @@
 // The conversation with the RM's scheduler port. Each reply is sent once, and the next call
 // acknowledges it, so a caller stores what a reply held before it calls again.
 import { hostname } from 'node:os';
-import { pause } from '../../base/clock.ts';
-import type { DriverClock } from '../kit/clock.ts';
+import { type Clock, pause } from '../../base/clock.ts';
 import type { Master } from './hadoop/hadoop.ts';
 import type { AllocateRequest, Registration } from './hadoop/master.ts';
 import type { Allocation } from './hadoop/records.ts';
@@ -26,7 +25,7 @@ export class Session {
 
   constructor(
     readonly master: Master,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
     private readonly closed: AbortSignal,
   ) {}
 

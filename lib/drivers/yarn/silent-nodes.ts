@@ -1,8 +1,7 @@
 // The NodeManagers that the RM offers but the sidecar cannot reach. All runs keep away from them until
 // they answer. The broken link may well be our own, so it is no matter for the app's blacklist.
 import { setMaxListeners } from 'node:events';
-import { pause } from '../../base/clock.ts';
-import type { DriverClock } from '../kit/clock.ts';
+import { type Clock, pause } from '../../base/clock.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import { parseNodeId } from './hadoop/ids.ts';
 import type { Nodes } from './nodes.ts';
@@ -24,7 +23,7 @@ export class SilentNodes {
   constructor(
     private readonly hadoop: Pick<Hadoop, 'checkNode'>,
     private readonly nodes: Pick<Nodes, 'isGone'>,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
   ) {
     setMaxListeners(0, this.#closing.signal);
   }

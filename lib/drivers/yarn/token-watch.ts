@@ -1,4 +1,4 @@
-import { type DriverClock, every } from '../kit/clock.ts';
+import { type Clock, every } from '../../base/clock.ts';
 import type { Credentials } from './hadoop/credentials.ts';
 import type { TokenFile } from './hadoop/token-file.ts';
 
@@ -19,7 +19,7 @@ export class TokenWatch {
 
   constructor(
     readonly file: TokenFile,
-    readonly clock: DriverClock,
+    readonly clock: Clock,
   ) {}
 
   follow(follower: Follower, until: AbortSignal): void {

@@ -1,5 +1,5 @@
 // Runs containers on Hadoop YARN, as an application master outside the cluster. See docs/operations/yarn.md.
-import { pause } from '../../base/clock.ts';
+import { type Clock, pause, systemClock } from '../../base/clock.ts';
 import {
   type Driver,
   type DriverRun,
@@ -9,7 +9,6 @@ import {
 } from '../../protocol/driver.ts';
 import { type LogChunk, type LogRequest, unreadable } from '../../protocol/logs.ts';
 import type { RunRef } from '../../protocol/rm.ts';
-import { type DriverClock, machineClock } from '../kit/clock.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
 import { findRms } from './hadoop/addresses.ts';
 import { readHadoopConfig } from './hadoop/config.ts';
@@ -27,13 +26,13 @@ export interface YarnDriverOptions extends ClusterOptions {
   /** Has `HADOOP_CONF_DIR`, and what the files there refer to. */
   env: Record<string, string | undefined>;
   /** The source of its times and timers. The machine's if left out. */
-  clock?: DriverClock;
+  clock?: Clock;
 }
 
 /** Throws if the configuration is of no use. It does not wait for the RM, which may be down. */
 export function openYarnDriver({
   env,
-  clock = machineClock,
+  clock = systemClock,
   ...options
 }: YarnDriverOptions): Driver {
   const hadoop = new Hadoop(readHadoopConfig(env.HADOOP_CONF_DIR, env), env, clock);

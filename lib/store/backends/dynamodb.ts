@@ -11,8 +11,7 @@ import {
   type DynamoDBClient,
   type WriteRequest,
 } from '@aws-sdk/client-dynamodb';
-import { pause } from '../../base/clock.ts';
-import { jitter, type StoreClock, systemStoreClock } from '../clock.ts';
+import { type Clock, jitter, pause, systemClock } from '../../base/clock.ts';
 import type { Condition, Update } from '../conditions.ts';
 import type { Item, Key } from '../item.ts';
 import { CALL_TIMEOUT_MS, STEP_DEADLINE_MS } from '../limits.ts';
@@ -50,7 +49,7 @@ export class DynamoDbBackend implements Backend {
   constructor(
     protected readonly client: Pick<DynamoDBClient, 'send'>,
     protected readonly name: string,
-    private readonly clock: StoreClock = systemStoreClock,
+    private readonly clock: Clock = systemClock,
   ) {}
 
   identity(): string {

@@ -1,7 +1,7 @@
 // Reads a whole table while functions write to it. A scan is no snapshot: it could pair a head with
 // chunks that have gone, or a state with another's markers. So it only finds the partitions.
+import type { Clock } from '../../base/clock.ts';
 import { Problem } from '../../protocol/problem.ts';
-import type { StoreClock } from '../clock.ts';
 import type { Item } from '../item.ts';
 import { catchUp, commitsAfter, versionOf } from '../log/commits.ts';
 import { type Head, readHead } from '../log/head.ts';
@@ -16,7 +16,7 @@ const MAX_TRIES = 8;
  * Yields every item, with each app at a version that it had during the call. Apps share nothing, so
  * they need not be of one instant.
  */
-export async function* backUp(table: WholeTable, clock: StoreClock): AsyncGenerator<Item> {
+export async function* backUp(table: WholeTable, clock: Clock): AsyncGenerator<Item> {
   const [apps, others] = [new Set<string>(), new Set<string>()];
   for await (const { pk, sk } of table.keys()) {
     if (!pk || !sk) throw new Problem('wrong-state', "The table is not Herdwick's.");
@@ -48,7 +48,7 @@ function isMarker({ pk, writtenIn, cluster = '' }: Item): boolean {
   return writtenIn !== undefined && Object.values(partitions).some(isIn);
 }
 
-async function* itemsOfApp(table: Table, clock: StoreClock, app: string): AsyncGenerator<Item> {
+async function* itemsOfApp(table: Table, clock: Clock, app: string): AsyncGenerator<Item> {
   // Commits never change, so a further try goes on from here. Any that a trim takes meanwhile lie
   // at or below the floor that is written last, where nothing reads them.
   let copied = 0;

@@ -1,9 +1,9 @@
 // Fills an empty table. Functions may be running on it, if only for their schedule, and must never
 // take half an app for the whole. So barriers go in before the first item and out after the last.
 // They cost the functions nothing: a query that meets one fails as in an outage.
+import type { Clock } from '../../base/clock.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { Builder } from '../../state/index.ts';
-import type { StoreClock } from '../clock.ts';
 import { NO_ITEM } from '../conditions.ts';
 import type { Item, Key } from '../item.ts';
 import { catchUp } from '../log/commits.ts';
@@ -35,7 +35,7 @@ interface Progress extends Key {
  */
 export async function restoreInto(
   table: WholeTable,
-  clock: StoreClock,
+  clock: Clock,
   backup: Backup,
   { older }: { older?: boolean } = {},
 ): Promise<void> {
@@ -80,7 +80,7 @@ async function noteOlder(table: Table, progress: Progress): Promise<void> {
  * Rule 5, across a restore. Ids and cursors are made of versions, and a driver would take a new
  * request for one that it has granted already. The log goes on from a snapshot far ahead.
  */
-async function leap(table: Table, clock: StoreClock, pks: Iterable<string>): Promise<void> {
+async function leap(table: Table, clock: Clock, pks: Iterable<string>): Promise<void> {
   // An app gets under one version a millisecond, so the time is above all that have been issued,
   // also after an earlier leap. A fixed step would land a second restore on the first one's versions.
   const beyond = (issued: number): number => Math.max(issued + 1, clock.now());

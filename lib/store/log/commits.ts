@@ -1,8 +1,8 @@
 // An app's log: one item for each version, put on the condition that it does not exist.
+import { type Clock, jitter } from '../../base/clock.ts';
 import type { HistoryEntry } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { Builder, type Change, type Draft, type Reason, sortable } from '../../state/index.ts';
-import { jitter, type StoreClock } from '../clock.ts';
 import { NO_ITEM, where } from '../conditions.ts';
 import type { Key } from '../item.ts';
 import { LONG_TAIL_UNITS } from '../limits.ts';
@@ -76,7 +76,7 @@ export function commitsAfter(
  */
 export async function append(
   table: Table,
-  clock: StoreClock,
+  clock: Clock,
   app: string,
   { base, draft, data, deadline, exclusive }: Proposal,
 ): Promise<Confirmed | undefined> {
@@ -143,7 +143,7 @@ async function clearOrphan(
 /** A put that timed out may still land, so the very same item is sent until the slot is filled. */
 async function fillSlot(
   table: Table,
-  clock: StoreClock,
+  clock: Clock,
   commit: Commit,
   deadline: number,
 ): Promise<Written> {
@@ -164,7 +164,7 @@ async function fillSlot(
  */
 export async function catchUp(
   table: Table,
-  clock: StoreClock,
+  clock: Clock,
   app: string,
   known?: Confirmed,
 ): Promise<Confirmed> {

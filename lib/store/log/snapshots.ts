@@ -1,7 +1,6 @@
 // Snapshots: an app's whole state in chunks, so that a load need not read the log from its start.
-import { pause } from '../../base/clock.ts';
+import { type Clock, pause } from '../../base/clock.ts';
 import { Builder, type Change, sortable, State } from '../../state/index.ts';
-import type { StoreClock } from '../clock.ts';
 import type { Key } from '../item.ts';
 import { CHUNK_BYTES, CHUNK_CHARS } from '../limits.ts';
 import type { SizedKey, Table } from '../table.ts';
@@ -28,7 +27,7 @@ function keyOf(app: string, version: number, id: string, index: number): Key {
  */
 export async function writeSnapshot(
   table: Table,
-  clock: StoreClock,
+  clock: Clock,
   app: string,
   confirmed: Confirmed,
 ): Promise<void> {

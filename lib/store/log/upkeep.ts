@@ -1,7 +1,6 @@
 // Keeps an app's log short, by taking snapshots and deleting the commits that they cover.
-import { isAhead } from '../../base/clock.ts';
+import { type Clock, isAhead } from '../../base/clock.ts';
 import { COMMIT_RETENTION_MS, type State } from '../../state/index.ts';
-import type { StoreClock } from '../clock.ts';
 import { TRIM_PAGE, type UpkeepPolicy } from '../limits.ts';
 import type { SizedKey, Table } from '../table.ts';
 import { deleteLeftoverListings } from '../wake-ups/markers.ts';
@@ -31,7 +30,7 @@ export function needsUpkeep({ state, spent, head }: Confirmed, policy: UpkeepPol
 /** Snapshots and trims. It may stop at any point, or run beside another, and nothing is lost. */
 export async function upkeep(
   table: Table,
-  clock: StoreClock,
+  clock: Clock,
   app: string,
   confirmed: Confirmed,
   policy: UpkeepPolicy,

@@ -35,7 +35,7 @@ const PAGE = 200;
 
 /** Reviews every app that has a timer due, or dated by a clock that was ahead. It reads no other app. */
 export async function runTicks(store: Store): Promise<TickReply> {
-  const { clock, table, cache } = store;
+  const { clock, table } = store;
   const deadline = clock.now() + TICK_DEADLINE_MS;
   let apps = 0;
   let nextDue = Infinity;
@@ -62,7 +62,7 @@ export async function runTicks(store: Store): Promise<TickReply> {
       const { items, next }: Page<MarkerItem> = await table.page(pk, after, limit);
       let pastTheDue = false;
       for (const marker of items) {
-        const { now, confirmed } = cache.clockWatch.look(clock);
+        const { now, confirmed } = store.look();
         if (now > deadline) return later(marker.dueAt);
         if ((marker.dueAt ?? 0) <= now) await wake(marker, tick);
         else if (confirmed && isAhead(marker.at, now)) await wake(marker, renewTimer);
@@ -84,9 +84,9 @@ export async function runTicks(store: Store): Promise<TickReply> {
 }
 
 /** A marker that was written ahead may lie behind any number of others, so now and then all are read. */
-function claimSweep({ cache, clock }: Store, pk: string): boolean {
-  const { now, confirmed = false } = cache.clockWatch.look(clock);
-  return confirmed && cache.claim(`sweep ${pk}`, now, TIMER_SWEEP_MS);
+function claimSweep(store: Store, pk: string): boolean {
+  const { now, confirmed = false } = store.look();
+  return confirmed && store.cache.claim(`sweep ${pk}`, now, TIMER_SWEEP_MS);
 }
 
 /** Deletes a marker that the state does not name, or says when to come back to it. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
 import { SharedYarn } from '../../drivers/yarn/cluster.ts';
@@ -140,7 +140,7 @@ describeWith(YARN, 'failover on YARN', () => {
     second.child.kill('SIGSTOP');
     first.child.kill('SIGKILL');
     await first.ended;
-    const hadoop = new Hadoop(readHadoopConfig(yarn.yarn.confDir, {}), {}, machineClock);
+    const hadoop = new Hadoop(readHadoopConfig(yarn.yarn.confDir, {}), {}, systemClock);
     const { id } = (await yarn.liveApps()).find(({ name }) => name === 'app');
     await hadoop.rm.forceKillApplication(id, 'An operator needed the room.');
     hadoop.close();

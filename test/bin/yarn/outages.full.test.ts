@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
 import { SharedYarn } from '../../drivers/yarn/cluster.ts';
@@ -53,7 +53,7 @@ for (const version of ['3.5.0', '3.3.6']) {
       killWorker('web-1');
 
       // An application that never sends a heartbeat shows when that is.
-      const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {}, machineClock);
+      const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {}, systemClock);
       for (const name of ['first', 'second']) {
         const { id } = await hadoop.rm.getNewApplication();
         await hadoop.rm.submitApplication({ id, name, type: 'control', tags: [] });

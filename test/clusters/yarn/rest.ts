@@ -1,6 +1,6 @@
 // The daemons' web ports, as the cluster's user sees them.
 import { buffer } from 'node:stream/consumers';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Kerberos } from '../../../lib/drivers/yarn/hadoop/login/kerberos.ts';
 import { WebClient } from '../../../lib/drivers/yarn/hadoop/web-client.ts';
@@ -16,8 +16,8 @@ export class Rest {
     const config = readHadoopConfig(confDir, {});
     // The keytab, so that tests may let the user's ticket run out.
     const env = realm && { KRB5_CONFIG: realm.config, KRB5_CLIENT_KTNAME: realm.keytab };
-    this.#kerberos = env && new Kerberos(config, env, TIMEOUT_MS, machineClock);
-    this.#web = new WebClient(config, {}, machineClock, this.#kerberos);
+    this.#kerberos = env && new Kerberos(config, env, TIMEOUT_MS, systemClock);
+    this.#web = new WebClient(config, {}, systemClock, this.#kerberos);
   }
 
   /** Throws unless the answer is a success. */

@@ -1,6 +1,6 @@
 // How a driver keeps time: by the clock that it is given, and unmoved by a step of the date.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { isAlive } from '../../support/processes.ts';
 import { Harness } from './harness.ts';
 
@@ -36,15 +36,15 @@ export function clockContract(drivers): void {
 function skippingClock(date: number) {
   const timers = new Set<{ at: number; ring(): void }>();
   let skippedMs = 0;
-  const elapsed = () => machineClock.elapsed() + skippedMs;
+  const elapsed = () => systemClock.elapsed() + skippedMs;
   return {
-    ...machineClock,
+    ...systemClock,
     now: () => date,
     elapsed,
     after(ms, call) {
       const cancel = () => (timers.delete(timer), cancelReal());
       const timer = { at: elapsed() + ms, ring: () => (cancel(), call()) };
-      const cancelReal = machineClock.after(ms, timer.ring);
+      const cancelReal = systemClock.after(ms, timer.ring);
       timers.add(timer);
       return cancel;
     },

@@ -1,7 +1,7 @@
 // Each way of logging in, against a real API server.
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { Client } from '../../../lib/drivers/kubernetes/api/client.ts';
 import { findAccess } from '../../../lib/drivers/kubernetes/api/kubeconfig.ts';
 import { HttpTransport } from '../../../lib/drivers/kubernetes/api/transport.ts';
@@ -24,8 +24,8 @@ describeWith(KUBERNETES, 'logging in to Kubernetes', () => {
 
   function clientOf(env, serviceAccount = env.HOME) {
     const client = new Client(
-      new HttpTransport(findAccess(env, serviceAccount), env, machineClock),
-      machineClock,
+      new HttpTransport(findAccess(env, serviceAccount), env, systemClock),
+      systemClock,
     );
     onTestFinished(() => client.close());
     return client;

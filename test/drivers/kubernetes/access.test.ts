@@ -4,7 +4,7 @@ import { delimiter, join, relative } from 'node:path';
 import { inspect } from 'node:util';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { Credentials } from '../../../lib/drivers/kubernetes/api/credentials.ts';
 import { findAccess, pemOf } from '../../../lib/drivers/kubernetes/api/kubeconfig.ts';
 import { isAlive } from '../../support/processes.ts';
@@ -15,7 +15,7 @@ const pem = (kind) => `-----BEGIN ${kind}-----\n${SECRET}\n-----END ${kind}-----
 const [CERT, KEY] = [pem('CERTIFICATE'), pem('EC PRIVATE KEY')];
 
 function credentialsOf(env, closed = new AbortController().signal) {
-  return new Credentials(findAccess(env), env, closed, machineClock);
+  return new Credentials(findAccess(env), env, closed, systemClock);
 }
 
 /** Gives a function that moves both clocks on. Timers stay real, for the plugins' sake. */

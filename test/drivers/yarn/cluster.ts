@@ -1,6 +1,6 @@
 // One real cluster for a group of tests, which each leave no application on it.
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
 import { killHolder } from '../../../lib/drivers/yarn/holder/kill.ts';
@@ -54,7 +54,7 @@ export class SharedYarn {
   async clear(): Promise<void> {
     // By the keytab, as a test may have let the ticket run out.
     const env = { ...this.yarn.env, KRB5_CLIENT_KTNAME: this.yarn.realm?.keytab };
-    const hadoop = new Hadoop(readHadoopConfig(this.yarn.confDir, {}), env, machineClock);
+    const hadoop = new Hadoop(readHadoopConfig(this.yarn.confDir, {}), env, systemClock);
     try {
       for (const { id } of await this.liveApps()) await hadoop.rm.forceKillApplication(id, 'Done.');
       const isEmpty = async () => (await this.metrics()).containersAllocated === 0;

@@ -6,7 +6,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { signalGroup } from '../../../lib/drivers/local/processes.ts';
 import { readCredentials, writeCredentials } from '../../../lib/drivers/yarn/hadoop/credentials.ts';
 import { wordsAt } from '../../../lib/drivers/yarn/holder/port.ts';
@@ -70,7 +70,7 @@ describeWith(OPENSSL, "the holder's script", () => {
     });
     const fetched = async () =>
       tokenIn(
-        await wordsAt(machineClock, HOST, portOf(terms, 9), new AbortController().signal),
+        await wordsAt(systemClock, HOST, portOf(terms, 9), new AbortController().signal),
         terms,
       );
     await expect.poll(fetched).toEqual(token);

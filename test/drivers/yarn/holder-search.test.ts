@@ -1,6 +1,6 @@
 // How long a run waits for a holder that YARN never starts.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { Checkpoint } from '../../../lib/drivers/yarn/checkpoint.ts';
 import { Search, NoUsableHolder } from '../../../lib/drivers/yarn/holder/search.ts';
 
@@ -14,7 +14,7 @@ async function looks({ optional = true, diagnostics = FULL, gapMs = 1000, entrie
   const rm = { getApplicationAttemptReport: async () => ({ state: 'waiting' }) };
   const checkpoint = new Checkpoint({ commit: async () => {} }, new Map(entries));
   const search = new Search({
-    cluster: { clock: machineClock, hadoop: { rm } },
+    cluster: { clock: systemClock, hadoop: { rm } },
     checkpoint,
     terms: { optional },
   } as never);
@@ -60,7 +60,7 @@ function unheardHolders({ optional = true, nodeAnswers = false }) {
   };
   const hadoop = { rm, checkNode: nodeAnswers ? async () => {} : silence };
   const search = new Search({
-    cluster: { clock: machineClock, hadoop, web: { diagnostics: silence } },
+    cluster: { clock: systemClock, hadoop, web: { diagnostics: silence } },
     checkpoint: new Checkpoint({ commit: async () => {} }, new Map()),
     terms: { optional },
   } as never);

@@ -2,7 +2,7 @@ import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
 import { describeWith } from '../../support/prerequisite.ts';
@@ -19,7 +19,7 @@ const PATIENT = { timeout: 90_000 };
 const reason = (h: Harness) => h.all('waiting').at(-1)?.reason;
 
 async function killHolder(shared: SharedYarn, h: Harness): Promise<void> {
-  const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {}, machineClock);
+  const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {}, systemClock);
   const { container } = JSON.parse(h.checkpoint.get('attempt/')!);
   const app = async () => JSON.parse(h.checkpoint.get('application/')!).id;
   const { attempt } = await hadoop.rm.getApplicationReport(await app());

@@ -5,7 +5,7 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { endingOf } from '../../../lib/drivers/yarn/node/endings.ts';
 import { ROOT } from '../../support/bin.ts';
 
@@ -47,7 +47,7 @@ test.each([
   execFileSync('bash', ['--norc', '-c', '. "$0"; hw_wind_up', hooks], { env });
 
   const web = {
-    clock: machineClock,
+    clock: systemClock,
     logUrl: () => '',
     files: async () => new Set(readdirSync(dir)),
     text: async () => 'last words',

@@ -1,6 +1,6 @@
 // A sidecar that has been replaced, and does not know it yet, still holds the master's token.
 import { expect, onTestFinished, test } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { Checkpoint } from '../../../lib/drivers/yarn/checkpoint.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
@@ -20,10 +20,10 @@ for (const version of ['3.3.6', undefined]) {
     test("an ask is not lost when the other's heartbeat takes its id", async () => {
       const h = new Harness(await shared.drivers()());
       await h.first('started', await h.start(SLEEPER));
-      const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {}, machineClock);
+      const hadoop = new Hadoop(readHadoopConfig(shared.yarn.confDir, {}), {}, systemClock);
       onTestFinished(() => hadoop.close());
       const token = new Checkpoint(undefined, h.checkpoint).get('amrm-token');
-      const rival = new Session(hadoop.master(token), machineClock, new AbortController().signal);
+      const rival = new Session(hadoop.master(token), systemClock, new AbortController().signal);
 
       h.duringCommit = async () => {
         await rival.lastReply();

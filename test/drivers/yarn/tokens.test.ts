@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { Checkpoint } from '../../../lib/drivers/yarn/checkpoint.ts';
 import { readCredentials, writeCredentials } from '../../../lib/drivers/yarn/hadoop/credentials.ts';
 import { TokenFile } from '../../../lib/drivers/yarn/hadoop/token-file.ts';
@@ -29,7 +29,7 @@ function write(tokens = freshTokens()) {
   return tokens;
 }
 
-function openRun(watch = new TokenWatch(new TokenFile(path), machineClock), entries = new Map()) {
+function openRun(watch = new TokenWatch(new TokenFile(path), systemClock), entries = new Map()) {
   const [warnings, all, closing] = [[], [], new AbortController()];
   const tokens = RunTokens.open(watch, new Checkpoint({}, entries), {
     closed: closing.signal,
@@ -100,7 +100,7 @@ test('a successor has the same keys and versions, and another run has its own', 
 
 test('a file that goes bad keeps its last good tokens, and is told of once for all runs', async () => {
   const { passed } = write();
-  const watch = new TokenWatch(new TokenFile(path), machineClock);
+  const watch = new TokenWatch(new TokenFile(path), systemClock);
   const runs = [openRun(watch), openRun(watch)];
   for (const spoil of [() => writeFileSync(path, 'HDTS\0\x01'), () => rmSync(path)]) {
     spoil();

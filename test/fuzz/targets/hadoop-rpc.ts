@@ -5,7 +5,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import net from 'node:net';
 import { Duplex } from 'node:stream';
 import protobuf from 'protobufjs';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { Channel } from '../../../lib/drivers/yarn/hadoop/channel.ts';
 import { answerChallenge, PROTECTIONS } from '../../../lib/drivers/yarn/hadoop/digest-md5.ts';
 import { RemoteError, Unreachable } from '../../../lib/drivers/yarn/hadoop/errors.ts';
@@ -128,7 +128,7 @@ const connection = {
       servers: [{ name: 'server', host: '127.0.0.1', port: 0, advice: '' }],
       protocol: 'Fuzzed',
       settings: {
-        clock: machineClock,
+        clock: systemClock,
         user: 'me',
         protection: [input.protection],
         connectMs: never,

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { join, resolve } from 'node:path';
-import { machineClock } from '../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../lib/base/clock.ts';
 import { findRmWebUrls } from '../../../lib/drivers/yarn/hadoop/addresses.ts';
 import { readHadoopConfig } from '../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../lib/drivers/yarn/hadoop/hadoop.ts';
@@ -114,7 +114,7 @@ export const hadoopSite: Target<Record<string, string>> = {
     fs.rmSync(DIR, { recursive: true, force: true });
     fs.mkdirSync(DIR);
     for (const [name, text] of Object.entries(files)) fs.writeFileSync(join(DIR, name), text);
-    findRmWebUrls(new Hadoop(readHadoopConfig(DIR, ENV), ENV, machineClock).config);
+    findRmWebUrls(new Hadoop(readHadoopConfig(DIR, ENV), ENV, systemClock).config);
   },
   refuses: (error) => plainError(/./)(error) && error.message.includes(DIR),
   inputsPerRound: 80,

@@ -1,7 +1,6 @@
 // Calls to the API server, with its refusals as errors and its requests for patience heeded.
 import { setMaxListeners } from 'node:events';
-import { pause } from '../../../base/clock.ts';
-import type { DriverClock } from '../../kit/clock.ts';
+import { type Clock, pause } from '../../../base/clock.ts';
 import type { Call, Reply, Transport } from './transport.ts';
 
 /** The server gives a write up after 34 s. */
@@ -57,7 +56,7 @@ export class Client {
   constructor(
     readonly transport: Transport,
     /** Whatever calls through this client keeps time by the same clock. */
-    readonly clock: DriverClock,
+    readonly clock: Clock,
   ) {
     setMaxListeners(0, this.closed);
   }

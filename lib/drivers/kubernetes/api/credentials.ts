@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { promisify } from 'node:util';
 import { z } from 'zod';
-import type { DriverClock } from '../../kit/clock.ts';
+import type { Clock } from '../../../base/clock.ts';
 import { lastWords } from '../../kit/ending-rules.ts';
 import { type Access, type Env, fileOf, pemOf, type User } from './kubeconfig.ts';
 
@@ -56,7 +56,7 @@ export class Credentials {
     private readonly access: Access,
     private readonly env: Env,
     private readonly closed: AbortSignal,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
   ) {}
 
   async get(): Promise<Login> {

@@ -2,7 +2,7 @@
 // We do without the official client: it adds about 50 MiB unbundled, and its errors quote secrets.
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import type { DriverClock } from '../../kit/clock.ts';
+import type { Clock } from '../../../base/clock.ts';
 import { Credentials, type Login } from './credentials.ts';
 import { type Access, type Env, pemOf } from './kubeconfig.ts';
 
@@ -50,7 +50,7 @@ export class HttpTransport implements Transport {
   constructor(
     private readonly access: Access,
     env: Env,
-    clock: DriverClock,
+    clock: Clock,
   ) {
     const { server, cluster } = access;
     this.origin = server.origin;

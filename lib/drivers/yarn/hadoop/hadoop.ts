@@ -1,5 +1,5 @@
+import type { Clock } from '../../../base/clock.ts';
 import { RM_CHECK_MS } from '../../../protocol/driver.ts';
-import type { DriverClock } from '../../kit/clock.ts';
 import { findRms, findRmWebUrls } from './addresses.ts';
 import { Channel, type ChannelOptions } from './channel.ts';
 import { type HadoopConfig, systemUser } from './config.ts';
@@ -59,7 +59,7 @@ export class Hadoop {
   constructor(
     readonly config: HadoopConfig,
     env: NodeJS.ProcessEnv,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
   ) {
     this.secure = isSecure(config);
     if (env.HADOOP_TOKEN_FILE_LOCATION)

@@ -3,7 +3,7 @@
 // web port's counts of waiting applications show it.
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
-import { within } from '../../kit/clock.ts';
+import { within } from '../../../base/clock.ts';
 import type { WebClient, WebRequest } from './web-client.ts';
 
 /** For all requests to one RM. */

@@ -2,7 +2,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { DriverClock } from '../../kit/clock.ts';
+import type { Clock } from '../../../base/clock.ts';
 import { webScheme } from './addresses.ts';
 import type { HadoopConfig } from './config.ts';
 import { Unreachable } from './errors.ts';
@@ -43,7 +43,7 @@ export class WebClient {
   constructor(
     config: HadoopConfig,
     env: NodeJS.ProcessEnv,
-    readonly clock: DriverClock,
+    readonly clock: Clock,
     private readonly kerberos?: Kerberos,
   ) {
     const secure = webScheme(config) === 'https';

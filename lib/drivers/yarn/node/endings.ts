@@ -1,6 +1,6 @@
 // Turns YARN's report of a container's end into ours.
+import { within } from '../../../base/clock.ts';
 import type { Cause, EventOf } from '../../../protocol/rm.ts';
-import { within } from '../../kit/clock.ts';
 import { lastWords, STDERR_TAIL_BYTES } from '../../kit/ending-rules.ts';
 import type { ContainerStatus } from '../hadoop/records.ts';
 import { exitCodeIn, killIn, launchFaultIn, stderrIn, yarnsWords } from './diagnostics.ts';

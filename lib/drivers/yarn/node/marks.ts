@@ -1,7 +1,6 @@
 // A container's script tells the sidecar things in empty files beside the logs, which the NM lists.
 // Nothing that the program prints can get into them. hooks.sh and data.sh leave them.
-import { pause } from '../../../base/clock.ts';
-import { within } from '../../kit/clock.ts';
+import { pause, within } from '../../../base/clock.ts';
 import { UNKILLABLE_AFTER_MS } from '../../kit/ending-rules.ts';
 import { unreadyPauseMs } from '../../kit/probe-rules.ts';
 import { QUICKEST_MS } from './readiness.ts';

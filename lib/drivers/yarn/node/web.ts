@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { json, text } from 'node:stream/consumers';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { type DriverClock, within } from '../../kit/clock.ts';
+import { type Clock, within } from '../../../base/clock.ts';
 import { webScheme } from '../hadoop/addresses.ts';
 import type { Hadoop } from '../hadoop/hadoop.ts';
 import { unlessAborted } from '../hadoop/web-client.ts';
@@ -55,7 +55,7 @@ export class NodeWeb {
   constructor(
     private readonly hadoop: Pick<Hadoop, 'config' | 'user' | 'web'>,
     /** Whatever reads through these ports keeps time by the same clock. */
-    readonly clock: DriverClock,
+    readonly clock: Clock,
   ) {
     this.#scheme = webScheme(hadoop.config);
   }

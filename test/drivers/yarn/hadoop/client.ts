@@ -1,7 +1,7 @@
 // The client against a real cluster, as an unmanaged master would use it.
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../../lib/base/clock.ts';
 import { readHadoopConfig } from '../../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../../lib/drivers/yarn/hadoop/hadoop.ts';
 import { waitFor } from '../../../clusters/wait.ts';
@@ -26,7 +26,7 @@ export function clientOf(yarn, settings = {}, user = 'alice') {
 /** `env` goes over the cluster's own variables. */
 export function clientWith(yarn, env = {}, settings = {}) {
   const config = readHadoopConfig(confWith(yarn, settings));
-  const hadoop = new Hadoop(config, { ...yarn.env, ...env }, machineClock);
+  const hadoop = new Hadoop(config, { ...yarn.env, ...env }, systemClock);
   onTestFinished(() => hadoop.close());
   return hadoop;
 }

@@ -2,7 +2,7 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../../lib/base/clock.ts';
 import { findRms, findRmWebUrls } from '../../../../lib/drivers/yarn/hadoop/addresses.ts';
 import { readHadoopConfig } from '../../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../../lib/drivers/yarn/hadoop/hadoop.ts';
@@ -226,7 +226,7 @@ describe('a client', () => {
     ['hadoop.security.authentication', 'token', /is "token", and Herdwick needs simple/],
     ['hadoop.rpc.protection', 'privacy,auth-conf', /has "auth-conf", which is none of/],
   ])('refuses %s = %s', (key, value, message) => {
-    expect(() => new Hadoop(configOf({ [key]: value }), {}, machineClock)).toThrow(message);
+    expect(() => new Hadoop(configOf({ [key]: value }), {}, systemClock)).toThrow(message);
   });
 
   test.each([
@@ -234,25 +234,23 @@ describe('a client', () => {
     [import.meta.filename, /ca-file .* holds no certificate/],
   ])('refuses a CA file that is of no use (%#)', (file, message) => {
     const config = configOf({ 'yarn.http.policy': 'HTTPS_ONLY', 'herdwick.ca-file': file });
-    expect(() => new Hadoop(config, {}, machineClock)).toThrow(message);
+    expect(() => new Hadoop(config, {}, systemClock)).toThrow(message);
   });
 
   test('starts on a Kerberos cluster with no ticket', () => {
     const config = configOf({ 'hadoop.security.authentication': ' KERBEROS ' });
-    expect(new Hadoop(config, {}, machineClock)).toMatchObject({
+    expect(new Hadoop(config, {}, systemClock)).toMatchObject({
       secure: true,
       canNegotiate: true,
     });
-    expect(new Hadoop(configOf({}), {}, machineClock)).toMatchObject({
+    expect(new Hadoop(configOf({}), {}, systemClock)).toMatchObject({
       secure: false,
       canNegotiate: false,
     });
   });
 
   test('acts as HADOOP_USER_NAME, or else as the user of the process', () => {
-    expect(new Hadoop(configOf({}), { HADOOP_USER_NAME: 'alice' }, machineClock).user).toBe(
-      'alice',
-    );
-    expect(new Hadoop(configOf({}), {}, machineClock).user).toBe(userInfo().username);
+    expect(new Hadoop(configOf({}), { HADOOP_USER_NAME: 'alice' }, systemClock).user).toBe('alice');
+    expect(new Hadoop(configOf({}), {}, systemClock).user).toBe(userInfo().username);
   });
 });

@@ -1,6 +1,6 @@
 // What the client does when the other end is no working Hadoop server.
 import { expect, onTestFinished, test } from 'vitest';
-import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../../lib/base/clock.ts';
 import { Unreachable } from '../../../../lib/drivers/yarn/hadoop/errors.ts';
 import { askEach } from '../../../../lib/drivers/yarn/hadoop/failover.ts';
 import { Hadoop } from '../../../../lib/drivers/yarn/hadoop/hadoop.ts';
@@ -11,7 +11,7 @@ import { listen } from './listener.ts';
 const RM = 'yarn.resourcemanager';
 const token = { identifier: Buffer.of(1), password: Buffer.of(2), kind: '', service: '' };
 
-function clientOf(address, settings = {}, clock = machineClock) {
+function clientOf(address, settings = {}, clock = systemClock) {
   const addresses = { [`${RM}.address`]: address, [`${RM}.scheduler.address`]: address };
   const hadoop = new Hadoop(configOf({ ...addresses, ...settings }), {}, clock);
   onTestFinished(() => hadoop.close());
@@ -49,7 +49,7 @@ test('a login that is never answered ends at its deadline, with the call unsent'
 function heldClock() {
   const timers = new Set<() => void>();
   const after = (_ms, call) => (timers.add(call), () => void timers.delete(call));
-  return { ...machineClock, after, timers, ringAll: () => [...timers].forEach((ring) => ring()) };
+  return { ...systemClock, after, timers, ringAll: () => [...timers].forEach((ring) => ring()) };
 }
 
 test('deadlines on the RPC and web ports come from the clock that the client was given', async () => {

@@ -6,7 +6,7 @@ import { request } from 'node:https';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../../lib/base/clock.ts';
 import { writeCredentials, writeToken } from '../../../../lib/drivers/yarn/hadoop/credentials.ts';
 import { Kerberos } from '../../../../lib/drivers/yarn/hadoop/login/kerberos.ts';
 import { WebIssuer } from '../../../../lib/drivers/yarn/hadoop/login/web-issuer.ts';
@@ -119,7 +119,7 @@ describeWith(KERBEROS, 'with SPNEGO, HTTPS and two RMs', () => {
       hadoop.config,
       { ...yarn.env, ...byKeytab(yarn) },
       30_000,
-      machineClock,
+      systemClock,
     );
     onTestFinished(() => void [issue.mockRestore(), kerberos.close()]);
     const url = new URL(`${yarn.web}/ws/v1/cluster/delegation-token`);
@@ -177,7 +177,7 @@ describeWith(KERBEROS, 'with SPNEGO, HTTPS and two RMs', () => {
     await hadoop.queueLimit('default');
     expect(await send.mock.results[0].value).toMatchObject({ statusCode: 200 });
     const at = { container: 'none', httpAddress: `${yarn.hosts[0]}:8044` };
-    expect(await outcome(new NodeWeb(hadoop, machineClock).diagnostics(at))).toMatch(
+    expect(await outcome(new NodeWeb(hadoop, systemClock).diagnostics(at))).toMatch(
       /Set KRB5CCNAME/,
     );
 
@@ -295,7 +295,7 @@ describeWith(KERBEROS, 'with SPNEGO, HTTPS and two RMs', () => {
   test('a server whose keytab is out of date is named', async () => {
     const { yarn } = shared;
     await yarn.realm.kadmin('cpw', '-randkey', `HTTP/${yarn.hosts[0]}`);
-    const web = new NodeWeb(clientWith(yarn, byKeytab(yarn)), machineClock);
+    const web = new NodeWeb(clientWith(yarn, byKeytab(yarn)), systemClock);
     const at = { container: 'none', httpAddress: `${yarn.hosts[0]}:8044` };
     expect(await outcome(web.diagnostics(at))).toMatch(/refused a ticket for HTTP\/.*keytab/);
   });

@@ -1,6 +1,6 @@
 // The least of a master that can run a container's script on a real NM, with none of the driver.
 import { expect, vi } from 'vitest';
-import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../../lib/base/clock.ts';
 import { readHadoopConfig } from '../../../../lib/drivers/yarn/hadoop/config.ts';
 import { Hadoop } from '../../../../lib/drivers/yarn/hadoop/hadoop.ts';
 import { endingOf } from '../../../../lib/drivers/yarn/node/endings.ts';
@@ -9,8 +9,8 @@ import { readLogs } from '../../../../lib/drivers/yarn/node/logs.ts';
 import { NodeWeb } from '../../../../lib/drivers/yarn/node/web.ts';
 
 export async function startApp(confDir: string) {
-  const hadoop = new Hadoop(readHadoopConfig(confDir), process.env, machineClock);
-  const web = new NodeWeb(hadoop, machineClock);
+  const hadoop = new Hadoop(readHadoopConfig(confDir), process.env, systemClock);
+  const web = new NodeWeb(hadoop, systemClock);
   const { id } = await hadoop.rm.getNewApplication();
   await hadoop.rm.submitApplication({ id, name: 'node', type: 'test', tags: [] });
   const token = async () => (await hadoop.rm.getApplicationReport(id)).token;

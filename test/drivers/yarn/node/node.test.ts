@@ -1,7 +1,7 @@
 // What a real NM cannot be brought to give on demand: every exit status, and every split of a reply.
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { machineClock } from '../../../../lib/drivers/kit/clock.ts';
+import { systemClock } from '../../../../lib/base/clock.ts';
 import { endingOf } from '../../../../lib/drivers/yarn/node/endings.ts';
 import { readExcerpt } from '../../../../lib/drivers/yarn/node/log-body.ts';
 import { filesIn, textIn } from '../../../../lib/drivers/yarn/node/log-pages.ts';
@@ -12,7 +12,7 @@ const STAMP = '[2026-01-02 03:04:05.678]';
 
 /** A node that does not answer, which must never cost an ending. */
 const refuse = () => Promise.reject(new Error('refused'));
-const web = { clock: machineClock, logUrl: () => 'http://node/c1', files: refuse, text: refuse };
+const web = { clock: systemClock, logUrl: () => 'http://node/c1', files: refuse, text: refuse };
 
 const ending = (exitStatus, diagnostics = '', released = false) =>
   endingOf(web, at, { id: 'c1', state: 'complete', exitStatus, diagnostics }, { released });
@@ -102,7 +102,7 @@ test('an ending waits for the last process, unless the node stops answering', as
 });
 
 test('an ending says so if the node never sees the last process go', async () => {
-  const clock = { ...machineClock, after: (ms, call) => machineClock.after(ms / 100, call) };
+  const clock = { ...systemClock, after: (ms, call) => systemClock.after(ms / 100, call) };
   const status = { id: 'c1', state: 'complete', exitStatus: 137, diagnostics: '' };
   const files = async () => new Map([['began', 0]]);
   const { message } = await endingOf({ ...web, clock, files }, at, status, { released: true });
@@ -158,7 +158,7 @@ describe("an NM's answer", () => {
         let length = 0;
         const now = () => log.subarray(0, (length += growth.next().value));
         const node = {
-          clock: machineClock,
+          clock: systemClock,
           files: async () => new Map([['stdout', now().length]]),
           text: async (_, __, { start, count }) => `${now().subarray(start)}`.slice(0, count),
           raw: async (_, __, { from, maxBytes }) => ({

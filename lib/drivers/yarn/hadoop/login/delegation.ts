@@ -1,6 +1,5 @@
 // Keeps a delegation token at hand, for as long as a Kerberos login can be had.
-import { pause } from '../../../../base/clock.ts';
-import type { DriverClock } from '../../../kit/clock.ts';
+import { type Clock, pause } from '../../../../base/clock.ts';
 import { Unreachable } from '../errors.ts';
 import type { Token } from '../records.ts';
 import { type Issuer, readIdentifier } from './issuer.ts';
@@ -34,7 +33,7 @@ export class Delegation {
     private readonly firstPatienceMs: number,
     /** What to say while an attempt takes long. */
     private readonly slow: string,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
   ) {}
 
   /** Why the last token could not be had or renewed. The one that is held may still be good. */

@@ -1,8 +1,8 @@
 // Proofs of who we are, from a ticket cache or a keytab. It does nothing until it is first asked.
-import type { DriverClock } from '../../../kit/clock.ts';
+import type { Clock } from '../../../../base/clock.ts';
 import type { HadoopConfig } from '../config.ts';
 import { Unreachable } from '../errors.ts';
-import { adviseOn, PRINCIPAL_KEY, UNKNOWN_SERVER, type Source } from './advice.ts';
+import { adviseOn, PRINCIPAL_KEY, type Source, UNKNOWN_SERVER } from './advice.ts';
 import { GssProcess, type GssReply, type GssRequest } from './gss-process.ts';
 import { keepTicketRenewed } from './ticket-renewal.ts';
 
@@ -36,7 +36,7 @@ export class Kerberos {
     config: HadoopConfig,
     env: NodeJS.ProcessEnv,
     deadlineMs: number,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
   ) {
     const keytab = env.KRB5_CLIENT_KTNAME || undefined;
     this.source = {

@@ -1,12 +1,12 @@
 // How the RM's client port knows us on a Kerberos cluster: by a delegation token, which is either
 // from a token file or had for a Kerberos login.
-import type { DriverClock } from '../../../kit/clock.ts';
+import type { Clock } from '../../../../base/clock.ts';
 import type { Channel } from '../channel.ts';
 import { LoginRefused, Unreachable } from '../errors.ts';
 import type { Token } from '../records.ts';
 import type { TokenFile } from '../token-file.ts';
 import type { Delegation } from './delegation.ts';
-import { readIdentifier, TOKEN_KIND, type Issuer } from './issuer.ts';
+import { type Issuer, readIdentifier, TOKEN_KIND } from './issuer.ts';
 import { NoSpnego } from './web-issuer.ts';
 
 /** The RM keeps each token for a day, so one that refuses its own must not be asked at every call. */
@@ -26,7 +26,7 @@ export class Login {
 
   constructor(
     private readonly channel: Channel,
-    private readonly clock: DriverClock,
+    private readonly clock: Clock,
     private readonly file?: TokenFile,
     private readonly delegation?: Delegation,
   ) {

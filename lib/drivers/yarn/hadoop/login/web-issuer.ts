@@ -1,7 +1,7 @@
 // Delegation tokens from the RM's REST API, under SPNEGO.
 import { text } from 'node:stream/consumers';
 import { z } from 'zod';
-import { within } from '../../../kit/clock.ts';
+import { within } from '../../../../base/clock.ts';
 import { readToken, writeToken } from '../credentials.ts';
 import { Unreachable } from '../errors.ts';
 import { askEach } from '../failover.ts';
