@@ -76,7 +76,10 @@ async function declare() {
   const { config } = ts.readConfigFile('tsconfig.json', ts.sys.readFile);
   const program = ts.createProgram(entries, {
     ...ts.convertCompilerOptionsFromJson(config.compilerOptions, '.').options,
-    ...{ noEmit: false, declaration: true, emitDeclarationOnly: true, stripInternal: true },
+    noEmit: false,
+    declaration: true,
+    emitDeclarationOnly: true,
+    stripInternal: true,
     // `npm run typecheck` does that.
     noCheck: true,
     rootDir: '.',

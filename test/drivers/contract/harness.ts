@@ -89,8 +89,18 @@ export class Harness {
   }
 
   async first<T extends RmEvent['type']>(type: T, id?: string): Promise<EventOf<T>> {
-    await expect.poll(() => this.all(type, id).length, { message: type }).toBeGreaterThan(0);
-    return this.all(type, id)[0]!;
+    return this.#await(type, () => this.all(type, id)[0]);
+  }
+
+  /** Waits for an event. If none comes, the failure gives what the driver said instead. */
+  async #await<T>(type: string, find: () => T | undefined): Promise<T> {
+    try {
+      await expect.poll(find).toBeDefined();
+    } catch (cause) {
+      const said = JSON.stringify({ events: this.events.slice(-10), warnings: this.warnings });
+      throw new Error(`No ${type} event came. The driver said: ${said}`, { cause });
+    }
+    return find()!;
   }
 
   request(fields: Request = {}): string {
@@ -115,8 +125,7 @@ export class Harness {
   async grant(fields: Request = {}): Promise<EventOf<'allocated'>> {
     const request = this.request(fields);
     const whole = () => this.all('allocated', request).find((each) => !each.addressPending);
-    await expect.poll(whole, { message: 'allocated' }).toBeDefined();
-    return whole()!;
+    return this.#await('allocated', whole);
   }
 
   launch(container: string, command: string | string[], fields: Launch = {}): void {
