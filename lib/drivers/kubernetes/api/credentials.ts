@@ -1,4 +1,5 @@
-// What the sidecar logs in with. Tokens and certificates are replaced while it runs.
+// The token or certificate that the sidecar shows to the API server. It comes from the kubeconfig
+// or from an exec plugin, and is fetched again as it ages, since both are replaced while we run.
 import { execFile, type ExecFileException } from 'node:child_process';
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
@@ -8,25 +9,33 @@ import type { Clock } from '../../../base/clock.ts';
 import { lastWords } from '../../kit/ending-rules.ts';
 import { type Access, type Env, fileOf, pemOf, type User } from './kubeconfig.ts';
 
-/** A kubelet replaces a token at four fifths of its life, which is at least ten minutes. */
+/**
+ * How often files are read again. A kubelet replaces a token at four fifths of its life, which is
+ * at least ten minutes.
+ */
 const REREAD_MS = 60_000;
 const PLUGIN_TIMEOUT_MS = 60_000;
-/** So that none expires on its way to the server. */
+/** A plugin's credential is replaced this early, so that none expires on its way to the server. */
 const EXPIRY_MARGIN_MS = 10_000;
 /** A plugin that fails, or gives what is about to expire, is not run again for every call. */
 const REST_MS = 1000;
-/** A shorter argument is no secret, and is part of too many words. */
+/**
+ * A plugin's arguments are hidden in its errors. A shorter one is no secret, and is part of too
+ * many words.
+ */
 const MIN_HIDDEN_CHARS = 4;
-/** Keys, and words as long as only tokens are. */
+/** Matches PEM blocks, and words so long that they can only be tokens. */
 const LIKE_A_SECRET = /-----BEGIN [^]*?(-----END .*|$)|[\w.+=-]{40,}/g;
 
 const PLUGIN_EXTENSION = 'client.authentication.k8s.io/exec';
 
+/** What a request needs in order to be let in. */
 export interface Login {
   token?: string;
   cert?: Buffer | string;
   key?: Buffer | string;
   headers?: Record<string, string | string[]>;
+  /** When to fetch another, by the clock's `elapsed`. */
   staleAt: number;
 }
 
@@ -47,6 +56,7 @@ const ExecCredential = z.object({
     .refine(({ token, clientKeyData }) => token ?? clientKeyData),
 });
 
+/** Keeps the current login, and fetches one at a time however many calls wait for it. */
 export class Credentials {
   #login?: Login;
   #loading?: Promise<Login>;
@@ -59,11 +69,13 @@ export class Credentials {
     private readonly clock: Clock,
   ) {}
 
+  /** Returns the current login, after fetching a new one if it is stale. */
   async get(): Promise<Login> {
     if (this.#login && this.clock.elapsed() < this.#login.staleAt) return this.#login;
     return (this.#loading ??= this.#renew().finally(() => (this.#loading = undefined)));
   }
 
+  /** Drops a login that the server has turned down, unless it has been replaced since. */
   refused(login: Login): void {
     if (login === this.#login) this.#login = undefined;
   }
@@ -94,7 +106,10 @@ export class Credentials {
     return { ...found, headers: impersonationOf(user) };
   }
 
-  /** Node's own errors would show the arguments and the output, where credentials are. */
+  /**
+   * Runs an exec plugin. Node's own errors are not passed on, as they show its arguments and
+   * output.
+   */
   async #fromPlugin(plugin: Plugin, dir: string): Promise<Login> {
     const { command, args = [] } = plugin;
     const path = command.includes('/') ? resolve(dir, command) : command;
@@ -162,7 +177,10 @@ function impersonationOf(user: User): Login['headers'] {
   };
 }
 
-/** Node would find these faults only as it connects, and name no cause that a user knows. */
+/**
+ * Returns the login, or throws if it is malformed. Node would find that out only as it connects,
+ * and name no cause that a user knows.
+ */
 function usable(login: Login): Login {
   const { token = '', cert, key } = login;
   if (/[^ -~]/.test(token)) throw new Error('The token is not one line of ASCII.');
@@ -185,7 +203,9 @@ function failureOf(plugin: Plugin, error: ExecFileException): string {
   return words ? `${how}: ${words}` : `${how}.`;
 }
 
-/** A plugin that complains often repeats what it was given. */
+/**
+ * Blanks a plugin's arguments and variables in its stderr, since a complaint often repeats them.
+ */
 function withoutSecrets(text: string, { args = [], env = [] }: Plugin): string {
   return [...args, ...env.map(({ value = '' }) => value)]
     .flatMap((each) => [each, each.slice(each.indexOf('=') + 1)])

@@ -1,18 +1,24 @@
-// Where the API server is and how to log in, found as kubectl finds it.
+// Finds where the API server is and how to log in, as kubectl does: from kubeconfig files, or else
+// from the pod's service account. No error here may quote a file, which can hold secrets. The
+// official client's `KubeConfig` is not used because its errors do, and it ignores `tokenFile`.
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parseDocument, visit } from 'yaml';
 import { z } from 'zod';
 
+/** A process's environment variables. */
 export type Env = Record<string, string | undefined>;
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
-/** What is not like this may be a kubeconfig's own text, as CI systems keep one in a variable. */
+/**
+ * A KUBECONFIG that does not match may be the file's own text, as CI systems keep one in a
+ * variable, so it is never shown.
+ */
 const LIKE_A_PATH = /^[^\n{]{0,200}$/;
 
-/** kubectl writes `null` and `""` for what is not set. */
+/** Makes a setting optional. kubectl writes `null` and `""` for what is not set. */
 const unset = <T extends z.ZodType>(type: T): z.ZodType<z.output<T> | undefined> =>
   z.preprocess((value) => (value === null || value === '' ? undefined : value), type.optional());
 const word = z.preprocess((value) => (typeof value === 'boolean' ? `${value}` : value), z.string());
@@ -56,7 +62,9 @@ const User = z.object({
 
 const Context = z.object({ cluster: text, user: text, namespace: text });
 
-/** An entry is checked only if it is used. */
+/**
+ * A list of named entries. Each is checked only when it is used, so a broken one harms no other.
+ */
 const entries = unset(z.array(z.looseObject({ name: text })));
 const File = z.object({
   'current-context': text,
@@ -65,13 +73,16 @@ const File = z.object({
   contexts: entries,
 });
 
-/** With the folder that its paths are relative to. */
+/** An entry, with the folder that its relative paths start at. */
 type Located<T> = T & { dir: string };
+/** A kubeconfig's entry for a cluster. */
 export type Cluster = Located<z.infer<typeof Cluster>>;
+/** A kubeconfig's entry for a user. */
 export type User = Located<z.infer<typeof User>>;
 
 type PemKey = 'certificate-authority' | 'client-certificate' | 'client-key';
 
+/** The API server to call, and the settings for logging in to it. */
 export interface Access {
   server: URL;
   cluster: Cluster;
@@ -82,7 +93,10 @@ export interface Access {
   user(): User;
 }
 
-/** Throws, with what to mend, if there is nothing of use. */
+/**
+ * Looks in KUBECONFIG, then in ~/.kube/config, and then for a service account. If there is nothing
+ * of use, it throws an error that says what to mend.
+ */
 export function findAccess(env: Env, serviceAccount = SERVICE_ACCOUNT): Access {
   const listed = env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
   const wanted = listed.length > 0 ? listed : [join(env.HOME || homedir(), '.kube', 'config')];
@@ -98,7 +112,7 @@ export function findAccess(env: Env, serviceAccount = SERVICE_ACCOUNT): Access {
   throw new Error(`Set KUBECONFIG: there is no ${wanted[0]}, and this is not a pod.`);
 }
 
-/** A certificate or a key, which an entry holds or names. */
+/** Returns the certificate or key that an entry holds or names, if it has one. */
 export function pemOf(
   entry: Located<Partial<Record<PemKey | `${PemKey}-data`, string>>>,
   key: PemKey,
@@ -111,7 +125,10 @@ export function pemOf(
   throw new Error(`The kubeconfig's ${wrong}.`);
 }
 
-/** The error leaves the path out, as people put the key or the token itself in its place. */
+/**
+ * Reads the file that the setting `key` names. The error leaves the path out, as people put the key
+ * or the token itself in its place.
+ */
 export function fileOf({ dir }: { dir: string }, key: string, path: string): Buffer {
   try {
     return readFileSync(resolve(dir, path));
@@ -154,7 +171,8 @@ function fromFiles(paths: string[]): Access {
   const exposed = server.protocol === 'http:' && !LOOPBACK.test(server.hostname);
   const user = (): User => {
     if (!context.user || exposed) return { ...User.parse({}), dir: '' };
-    // Many tools give every cluster's entries the same names.
+    // Many tools give every cluster's entries the same names. If the file is now another cluster's,
+    // its credentials must not be sent to this server.
     if (find(paths, 'cluster', context.cluster, Cluster).server !== cluster.server) {
       throw new Error(
         `The kubeconfig's cluster ${context.cluster} now has another server. Restart the sidecar.`,
@@ -193,7 +211,7 @@ function supported(user: User, name: string): User {
   );
 }
 
-/** The first file that has the entry wins. */
+/** Returns the entry of that kind and name, from the first file that has one. */
 function find<T extends object>(
   paths: string[],
   kind: 'context' | 'cluster' | 'user',
@@ -209,7 +227,7 @@ function find<T extends object>(
   throw new Error(`${paths.join(' and ')}: there is no ${kind} named "${name ?? ''}".`);
 }
 
-/** The library's errors and warnings would quote the file, which may hold a token. */
+/** Parses one file. The YAML library's own errors and warnings would quote it, tokens and all. */
 function read(path: string): z.infer<typeof File> {
   const options = { uniqueKeys: false, merge: true, logLevel: 'silent' } as const;
   const document = parseDocument(textOf(path), options);

@@ -10,7 +10,7 @@ const DEFAULT_PORTS = {
   'webapp.https.address': 8090,
 };
 
-/** One server, or under HA one for each RM. */
+/** Returns the servers of one of the RM's ports: one, or under HA one for each RM. */
 export function findRms(config: HadoopConfig, service: keyof typeof DEFAULT_PORTS): Server[] {
   const key = `${PREFIX}.${service}`;
   const locate = (name: string, from: string, advice: string): Server => {
@@ -35,11 +35,12 @@ export function findRms(config: HadoopConfig, service: keyof typeof DEFAULT_PORT
   });
 }
 
-/** Of the RMs' and the NMs' web ports alike. */
+/** Returns the scheme of the web ports, which is the same for RMs and NMs. */
 export function webScheme(config: HadoopConfig): 'http' | 'https' {
   return config.get('yarn.http.policy')?.toUpperCase() === 'HTTPS_ONLY' ? 'https' : 'http';
 }
 
+/** Returns the origin of each RM's web port. */
 export function findRmWebUrls(config: HadoopConfig): string[] {
   const scheme = webScheme(config);
   return findRms(config, scheme === 'https' ? 'webapp.https.address' : 'webapp.address').map(

@@ -1,3 +1,5 @@
+// Calls to one protocol of one service. A channel opens connections as they are needed, opens a new
+// one when its token changes, and finds the active RM among several.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Connection, type RpcSettings, type Server } from './connection.ts';
 import { Unreachable } from './errors.ts';
@@ -5,12 +7,13 @@ import { askEach } from './failover.ts';
 import { Handshake, type Exchange } from './handshake.ts';
 import type { Token } from './records.ts';
 
+/** Whom a channel calls, and how it logs in. */
 export interface ChannelOptions {
-  /** One, or the RMs of which one is active. */
+  /** One server, or the RMs of which one is active. The channel reorders this list. */
   servers: Server[];
   protocol: string;
   settings: RpcSettings;
-  /** Read at each call. */
+  /** Gives the token to log in with. It is read at each call. */
   token?: () => Token;
   /** Logs each connection in, if no token does. */
   exchange?: () => Exchange;
@@ -20,16 +23,21 @@ export interface ChannelOptions {
   closed: () => boolean;
 }
 
-/** Calls to one protocol of one service, over connections that come and go. */
+/** Makes calls over connections that come and go. */
 export class Channel {
-  /** An older one stays until its calls are answered and it has idled. */
+  /**
+   * All open connections. One with an older token stays until its calls are answered and it has
+   * idled.
+   */
   readonly #connections = new Set<Connection>();
   readonly #newest = new Map<Server, Connection>();
   #closed = false;
 
   constructor(private readonly options: ChannelOptions) {}
 
-  /** Tries each server at most once. Whether to try again is the caller's decision. */
+  /**
+   * Makes one call, trying each server at most once. Whether to try again is the caller's decision.
+   */
   async call<Reply, T>(
     method: string,
     request: object,

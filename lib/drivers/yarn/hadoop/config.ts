@@ -18,10 +18,11 @@ const DEFAULTS = {
   'yarn.resourcemanager.webapp.https.address': '${yarn.resourcemanager.hostname}:8090',
 };
 
-/** Hadoop's own limit, and how it finds a cycle. */
+/** Hadoop's own limit on replacements in one value, which is how it finds a cycle. */
 const MAX_SUBSTITUTIONS = 20;
 const INNERMOST_VARIABLE = /\$\{([^}$ ]+)\}/;
 
+/** The settings of core-site.xml and yarn-site.xml, over Hadoop's defaults. */
 export class HadoopConfig {
   constructor(
     /** Where the settings came from, for messages. */
@@ -30,7 +31,10 @@ export class HadoopConfig {
     private readonly env: NodeJS.ProcessEnv,
   ) {}
 
-  /** Trimmed, with `${…}` replaced. As in Hadoop, replacing stops at a name that has no value. */
+  /**
+   * Returns a value, trimmed and with `${…}` replaced. As in Hadoop, replacing stops at a name that
+   * has no value.
+   */
   get(key: string): string | undefined {
     let value = this.values.get(key);
     if (value === undefined) return undefined;
@@ -43,7 +47,7 @@ export class HadoopConfig {
     throw this.invalid(key, 'has ${…} references that go in a circle');
   }
 
-  /** As in Hadoop, anything but true or false means the default. */
+  /** Returns a flag. As in Hadoop, anything but true or false means the default. */
   getBoolean(key: string, fallback: boolean): boolean {
     const value = this.get(key)?.toLowerCase();
     return value === 'true' || value === 'false' ? value === 'true' : fallback;
@@ -61,6 +65,7 @@ export class HadoopConfig {
     return items.map((item) => item.trim()).filter(Boolean);
   }
 
+  /** Makes the error for a bad setting. `what` goes on from its name, as in "is not set". */
   invalid(key: string, what: string): Error {
     return new Error(`The Hadoop setting ${key} in ${this.dir} ${what}.`);
   }
@@ -78,7 +83,7 @@ export class HadoopConfig {
   }
 }
 
-/** Without `dir`, it looks where Hadoop's scripts do. */
+/** Reads the configuration in `dir`, or without one where Hadoop's scripts look for it. */
 export function readHadoopConfig(
   dir: string | undefined,
   env: NodeJS.ProcessEnv = process.env,
@@ -100,6 +105,7 @@ export function readHadoopConfig(
   return new HadoopConfig(folder, values, env);
 }
 
+/** Returns the name of the user that this process runs as. */
 export function systemUser(env: NodeJS.ProcessEnv): string | undefined {
   try {
     return userInfo().username;

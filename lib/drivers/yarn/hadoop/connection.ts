@@ -1,3 +1,5 @@
+// Hadoop's RPC on one socket: the greeting, the login if there is one, and then calls, which are
+// matched to their replies by id.
 import { randomBytes } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import type { Clock } from '../../../base/clock.ts';
@@ -14,8 +16,9 @@ const STATUS = { success: 0, error: 1 };
 const PROTOBUF_KIND = 2;
 const NOT_NOW = ['StandbyException', 'RetriableException'];
 
+/** Where a server is, and what to call it in errors. */
 export interface Server {
-  /** Such as "ResourceManager rm1". */
+  /** Its name in errors, such as "ResourceManager rm1". */
   name: string;
   host: string;
   port: number;
@@ -23,11 +26,12 @@ export interface Server {
   advice: string;
 }
 
+/** What all connections of one client share. */
 export interface RpcSettings {
   clock: Clock;
   user: string;
   protection: Protection[];
-  /** Until connected and logged in. */
+  /** The deadline for connecting and logging in. */
   connectMs: number;
   callMs: number;
   idleMs: number;
@@ -72,7 +76,10 @@ export class Connection {
     this.#cancelTimer = this.#deadline(settings.connectMs);
   }
 
-  /** `read` may throw on a reply that lacks something, which counts as no reply. */
+  /**
+   * Makes one call, once the login is done. `read` may throw on a reply that lacks something, which
+   * counts as no reply.
+   */
   call<Reply, T>(method: string, request: object, read: (reply: Reply) => T): Promise<T> {
     const id = this.#nextId;
     this.#nextId = (id + 1) % 2 ** 31;
@@ -104,7 +111,8 @@ export class Connection {
   #greet(): void {
     const auth = this.handshake ? AUTH.sasl : AUTH.none;
     const preamble = [...Buffer.from('hrpc'), IPC_VERSION, 0, auth];
-    // One packet: a server that refuses us hangs up, and a later write would lose us its reason.
+    // This goes as one packet. A server that refuses us hangs up, and a later write would
+    // lose us its reason.
     this.#socket.cork();
     this.#socket.write(Buffer.from(preamble));
     if (this.handshake) this.#writeSasl({ state: SASL.negotiate });
@@ -114,7 +122,7 @@ export class Connection {
 
   #open(): void {
     this.#state = 'open';
-    // A login says who we are, and naming anyone else would be fatal.
+    // A login already says who we are, and the server hangs up if the context names anyone else.
     const user = this.handshake ? {} : { name: this.settings.user };
     const context: Part = ['Context', { user, protocol: this.protocol }];
     this.#write(encodeFrame(this.#header(CALL_ID.context), context));

@@ -5,13 +5,13 @@ import type { Token } from './records.ts';
 const MAGIC = Buffer.from('HDTS');
 const VERSION = { writable: 0, protobuf: 1 };
 
-/** Both by alias. */
+/** What a credentials file holds: tokens and secrets, each by its alias. */
 export interface Credentials {
   tokens: Map<string, Token>;
   secrets: Map<string, Buffer>;
 }
 
-/** The last secret's bytes end the file. */
+/** Encodes a credentials file. The last secret's bytes end it. */
 export function writeCredentials({ tokens, secrets }: Credentials): Buffer {
   return Buffer.concat([
     MAGIC,
@@ -23,7 +23,10 @@ export function writeCredentials({ tokens, secrets }: Credentials): Buffer {
   ]);
 }
 
-/** Its errors go on from the file's name, and quote none of the file. */
+/**
+ * Decodes a file of either version. An error's message is to follow the file's name, and quotes
+ * none of the file.
+ */
 export function readCredentials(file: Buffer): Credentials {
   if (!file.subarray(0, MAGIC.length).equals(MAGIC)) {
     throw new Error("is not in Hadoop's token format, which starts with HDTS");
@@ -38,11 +41,12 @@ export function readCredentials(file: Buffer): Credentials {
   };
 }
 
-/** In base64url, this is a token's form in REST calls. */
+/** Encodes one token. In base64url, this is its form in REST calls. */
 export function writeToken({ identifier, password, kind, service }: Token): Buffer {
   return Buffer.concat([identifier, password, kind, service].map(item));
 }
 
+/** Decodes what `writeToken` makes. */
 export function readToken(bytes: Buffer): Token {
   return new Reader(bytes).token();
 }
@@ -69,7 +73,10 @@ function item(value: string | Buffer): Buffer {
   return Buffer.concat([vint(bytes.length), bytes]);
 }
 
-/** Above 127, a first byte of 0x8f, 0x8e, … announces 1, 2, … big-endian bytes. */
+/**
+ * Encodes Hadoop's variable-length integer. Above 127, a first byte of 0x8f, 0x8e, … announces 1,
+ * 2, … big-endian bytes.
+ */
 function vint(value: number): Buffer {
   if (value <= 127) return Buffer.of(value);
   const bytes: number[] = [];

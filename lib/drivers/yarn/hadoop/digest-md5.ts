@@ -5,19 +5,24 @@ import type { Token } from './records.ts';
 
 /** The values of `hadoop.rpc.protection`, weakest first, and what SASL calls them. */
 const QOPS = { authentication: 'auth', integrity: 'auth-int', privacy: 'auth-conf' };
+/** How much of a connection is protected: only its login, or also against changes, or reading. */
 export type Protection = keyof typeof QOPS;
+/** All levels of protection, weakest first. */
 export const PROTECTIONS = Object.keys(QOPS) as Protection[];
 
 /** The two sides have no way to authenticate in common. The message follows the server's name. */
 export class Mismatch extends Error {}
 
+/** Our reply to a challenge, and what follows from it. */
 export interface Answer {
   response: Buffer;
   /** What a server that knows the token's password replies. */
   proof: string;
+  /** What all later bytes go through, if the protection is more than authentication. */
   layer?: { wrapper: Wrapper; unwrapper: Unwrapper };
 }
 
+/** Answers a server's challenge. It throws `Mismatch` if they share no protection or cipher. */
 export function answerChallenge(
   challenge: string,
   uri: string,
@@ -74,7 +79,10 @@ export function answerChallenge(
   };
 }
 
-/** More protection than the settings ask for does no harm, so only less is refused. */
+/**
+ * Picks a level that the server offers. More than the settings ask for does no harm, so only less
+ * is refused.
+ */
 function choose(wanted: Protection[], qops: string[]): Protection {
   const offered = PROTECTIONS.filter((level) => qops.includes(QOPS[level]));
   const strongEnough = PROTECTIONS.slice(PROTECTIONS.findIndex((level) => wanted.includes(level)));

@@ -1,3 +1,4 @@
+// The ways in which a call to Hadoop fails. Callers choose by the class whether to try again.
 /** A server heard us and said no. Asking again will get the same answer. */
 export class RemoteError extends Error {
   override readonly name = 'RemoteError';
@@ -15,10 +16,10 @@ export class RemoteError extends Error {
   }
 }
 
-/** It turned down our token or ticket, so no call went out. */
+/** The server turned down our token or ticket, so no call went out. */
 export class LoginRefused extends RemoteError {}
 
-/** No answer, or the answer "not now". Worth another try. */
+/** There was no answer, or the answer was "not now". Another try may succeed. */
 export class Unreachable extends Error {
   override readonly name = 'Unreachable';
 

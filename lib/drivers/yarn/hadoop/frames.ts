@@ -8,8 +8,10 @@ const LENGTH_BYTES = 4;
 
 const { root } = protobuf.parse(SCHEMA, { keepCase: true });
 
+/** One message of a frame: its name in schema.ts, and its fields. */
 export type Part = [type: string, value: object];
 
+/** Encodes messages as one frame, with its length. */
 export function encodeFrame(...parts: Part[]): Buffer {
   const body = Buffer.concat(
     parts.map(([name, value]) => {
@@ -30,12 +32,14 @@ export class Frame {
     this.#reader = protobuf.Reader.create(body);
   }
 
-  /** For a message that comes without its length. */
+  /** Makes a frame of one message that comes without its length. */
   static of(message: Buffer): Frame {
     return new Frame(Buffer.from(protobuf.Writer.create().bytes(message).finish()));
   }
 
-  /** A field that is not there reads as its default, or as null if it is a message. */
+  /**
+   * Decodes the next message. A missing field reads as its default, or as null if it is a message.
+   */
   read<T>(name: string): T {
     const type = root.lookupType(name);
     try {
@@ -54,6 +58,7 @@ export class FrameSplitter {
   #held = 0;
   #needed = LENGTH_BYTES;
 
+  /** Takes the next bytes, and returns the frames that they complete. */
   push(chunk: Buffer): Frame[] {
     this.#chunks.push(chunk);
     this.#held += chunk.length;

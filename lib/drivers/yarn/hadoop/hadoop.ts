@@ -1,3 +1,5 @@
+// The way in to our client of Hadoop's RPC and web ports. It reads the cluster's settings, chooses
+// how to log in, and makes the clients of the RM (ResourceManager) and the NMs (NodeManagers).
 import type { Clock } from '../../../base/clock.ts';
 import { RM_CHECK_MS } from '../../../protocol/driver.ts';
 import { findRms, findRmWebUrls } from './addresses.ts';
@@ -24,10 +26,16 @@ import { WebClient } from './web-client.ts';
 
 export type { Master, NodeManager, ResourceManager };
 
-/** Shorter than Java's 20 s and 2 min, because a silent RM delays the move to the next by this. */
+/**
+ * Default deadlines. Java's are 20 s and 2 min, but a silent RM delays the move to the next by this
+ * long.
+ */
 const CONNECT_MS = 10_000;
 const CALL_MS = 30_000;
-/** Half of what a busy server allows, so that it is we who hang up, and never during a call. */
+/**
+ * How long an idle connection is kept. It is half of what a busy server allows, so that it is we
+ * who hang up, and never during a call.
+ */
 const IDLE_MS = 10_000;
 
 const CLIENT_PROTOCOL = 'ApplicationClientProtocolPB';
@@ -39,9 +47,11 @@ const NODE_PROTOCOL = 'ContainerManagementProtocolPB';
  * `Unreachable` if another may succeed, or with `RemoteError` if a server refused it.
  */
 export class Hadoop {
-  /** The cluster has Kerberos. */
+  /** Whether the cluster has Kerberos. */
   readonly secure: boolean;
-  /** It has a Kerberos login, which web ports with SPNEGO need. A token file alone gives none. */
+  /**
+   * Whether we have a Kerberos login, which web ports with SPNEGO need. A token file gives none.
+   */
   readonly canNegotiate: boolean;
   readonly tokenFile?: TokenFile;
   readonly rm: ResourceManager;
@@ -51,7 +61,7 @@ export class Hadoop {
   readonly #delegation?: Delegation;
   readonly #settings: RpcSettings;
   readonly #schedulers: Server[];
-  /** The RM's two ports again, over connections whose deadlines are short. */
+  /** The RM's two ports again, with the short deadlines that `checkRm` needs. */
   readonly #checked: { clients: ResourceManager; scheduler: Channel };
   readonly #busy = new Set<Channel>();
   #closed = false;
@@ -110,13 +120,17 @@ export class Hadoop {
     return this.#kerberos?.trouble ?? this.#delegation?.trouble ?? this.web.trouble;
   }
 
+  /** Makes a client of the RM's scheduler port, for the application that the token names. */
   master(token: Token): Master {
     return new Master(token, (current) =>
       this.#channel(this.#schedulers, MASTER_PROTOCOL, { token: current }),
     );
   }
 
-  /** `token` is read at each call. It holds nothing while idle, so it need not be closed. */
+  /**
+   * Makes a client of one NM. `token` is read at each call. It holds nothing while idle, so it need
+   * not be closed.
+   */
   node(nodeId: string, token: () => Token): NodeManager {
     return new NodeManager(this.#channel([nodeServer(nodeId)], NODE_PROTOCOL, { token }));
   }
@@ -135,8 +149,8 @@ export class Hadoop {
   }
 
   /**
-   * The limit on applications that holds this one back, if one does and the RM's web port tells.
-   * With no id, any of this user's applications in the queue counts.
+   * Describes the limit on applications that holds this one back, if one does and the RM's web port
+   * shows it. With no id, any of this user's applications in the queue counts.
    */
   async queueLimit(queue: string, application?: string): Promise<string | undefined> {
     const applicant = { queue, user: this.user, application };
@@ -148,7 +162,9 @@ export class Hadoop {
     return findQueueLimit(this.web, findRmWebUrls(this.config), applicant, headers);
   }
 
-  /** Calls in flight, and any later ones, fail with `Unreachable`. */
+  /**
+   * Ends every connection and timer. Calls in flight, and any later ones, fail with `Unreachable`.
+   */
   close(): void {
     this.#closed = true;
     for (const channel of this.#busy) channel.close();

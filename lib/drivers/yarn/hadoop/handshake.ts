@@ -2,8 +2,10 @@
 import { answerChallenge, Mismatch, type Answer, type Protection } from './digest-md5.ts';
 import type { Token } from './records.ts';
 
+/** Hadoop's numbers for the states of an exchange. */
 export const SASL = { success: 0, negotiate: 1, initiate: 2, challenge: 3, response: 4, wrap: 5 };
 
+/** A message from the server. Its first has `auths`, the logins that it offers. */
 export interface SaslMessage {
   state: number;
   token: Buffer;
@@ -16,13 +18,16 @@ export interface SaslMessage {
   }[];
 }
 
+/** Either our next message, or the end of the login, with the layer that protects what follows. */
 export type SaslStep = { send: object } | { layer: Answer['layer'] };
 
+/** One way to log a connection in. Each connection needs its own. */
 export interface Exchange {
   /** Takes the server's next message, and returns ours, or the outcome. */
   step(message: SaslMessage): SaslStep | Promise<SaslStep>;
 }
 
+/** Logs in with a token, by DIGEST-MD5, and checks that the server knows the token too. */
 export class Handshake implements Exchange {
   #answer?: Answer;
 

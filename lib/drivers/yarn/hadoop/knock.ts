@@ -4,7 +4,9 @@ import type { Channel } from './channel.ts';
 import { Answered, RemoteError } from './errors.ts';
 import type { Exchange } from './handshake.ts';
 
-/** The login of a channel that is only for knocking. */
+/**
+ * Makes the login of a channel that is only for knocking. It gives up at the server's first answer.
+ */
 export const knocking = (): Exchange => ({
   step() {
     throw new Answered();

@@ -1,3 +1,4 @@
+// The calls of an application master to the RM's scheduler: register, allocate and finish.
 import { randomInt } from 'node:crypto';
 import type { Channel } from './channel.ts';
 import { formatContainerId, parseContainerId } from './ids.ts';
@@ -9,6 +10,7 @@ const CPU_TYPE = 1;
 const NO_PORT = -1;
 const NO_CONTAINER = parseContainerId('container_0_0_0_0');
 
+/** What the RM tells a master about its queue when it registers. */
 export interface Admission {
   /** The most that one container may have in this queue. */
   maximum: Resource;
@@ -17,14 +19,16 @@ export interface Admission {
   countsVcores: boolean;
 }
 
+/** The whole reply to `register`. `live` has the containers that earlier masters left running. */
 export interface Registration extends Admission {
   live: Container[];
   nmTokens: NmToken[];
 }
 
+/** What one heartbeat sends. */
 export interface AllocateRequest {
   responseId: number;
-  /** From 0 to 1. */
+  /** The application's progress, from 0 to 1. */
   progress: number;
   asks: Ask[];
   release: string[];
@@ -59,8 +63,9 @@ interface AllocateReply {
 export class Master {
   readonly #channel: Channel;
   /**
-   * The RM cannot tell two holders of a token apart, and answers a repeated id with its last reply.
-   * It quotes an update that it refuses, so one for no container marks each reply as ours.
+   * Tells our replies from a rival master's. The RM cannot tell two users of one token apart, and
+   * answers a repeated response id with its last reply, whoever that was for. But it quotes any
+   * update that it refuses, so each call asks to update no container, with a number that is ours.
    */
   readonly #mark = { version: randomInt(2 ** 31), id: NO_CONTAINER, type: 0 };
   #token: Token;
@@ -70,6 +75,7 @@ export class Master {
     this.#channel = open(() => this.#token);
   }
 
+  /** Registers as the master, which has to come before any other call. */
   register(request: { host: string; trackingUrl: string }): Promise<Registration> {
     return this.#channel.call(
       'registerApplicationMaster',
@@ -84,6 +90,7 @@ export class Master {
     );
   }
 
+  /** Makes one heartbeat, which sends asks and releases, and returns grants and endings. */
   async allocate({ asks, release, ...request }: AllocateRequest): Promise<Allocation> {
     return this.#channel.call(
       'allocate',
@@ -111,7 +118,7 @@ export class Master {
     );
   }
 
-  /** False means that the RM wants to be asked again. */
+  /** Ends the application. False means that the RM wants to be asked again. */
   finish(request: {
     status: FinalStatus;
     diagnostics: string;
@@ -124,7 +131,7 @@ export class Master {
     );
   }
 
-  /** The next call reconnects with it. */
+  /** Replaces the token. The next call reconnects with it. */
   useToken(token: Token): void {
     this.#token = token;
   }

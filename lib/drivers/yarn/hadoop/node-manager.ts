@@ -1,15 +1,17 @@
+// The calls on an NM's RPC port, which start, signal and look up its containers.
 import type { Channel } from './channel.ts';
 import { parseContainerId } from './ids.ts';
 import type { ContainerStatus, Launch, Signal, Token } from './records.ts';
 import * as wire from './wire.ts';
 
-/** These come as a plain YarnException, like a refusal, so only the words tell them apart. */
+/** An NM's words for a container that it does not know. The class is that of any refusal. */
 const UNKNOWN_CONTAINER = /is not handled by this NodeManager|was recently stopped on node manager/;
 
 interface Failures {
   failures: wire.WireFailure[];
 }
 
+/** A client of one NM. */
 export class NodeManager {
   constructor(private readonly channel: Channel) {}
 
@@ -25,14 +27,16 @@ export class NodeManager {
     if (failure) throw failure;
   }
 
-  /** SIGTERM, and SIGKILL a moment later. A container that the NM does not know is no error. */
+  /**
+   * Sends SIGTERM, and SIGKILL a moment later. A container that the NM does not know is no error.
+   */
   async stopContainer(id: string): Promise<void> {
     const ids = [parseContainerId(id)];
     const refusal = await this.channel.call('stopContainers', { ids }, findRefusal);
     if (refusal) throw refusal;
   }
 
-  /** Leaves out the containers that the NM does not know. */
+  /** Returns statuses by id, and leaves out the containers that the NM does not know. */
   async getContainerStatuses(ids: string[]): Promise<Map<string, ContainerStatus>> {
     const { statuses, refusal } = await this.channel.call(
       'getContainerStatuses',
@@ -46,7 +50,7 @@ export class NodeManager {
     return new Map(statuses.map((status) => [status.id, status]));
   }
 
-  /** The NM silently drops a signal for a container that is not running yet. */
+  /** Signals a container. The NM silently drops a signal for one that is not running yet. */
   async signal(id: string, signal: Signal): Promise<void> {
     await this.channel.call('signalToContainer', wire.writeSignal(id, signal), () => {});
   }

@@ -12,6 +12,7 @@ const PIECE_BYTES = 65_510;
 
 type Direction = 'client-to-server' | 'server-to-client';
 
+/** Returns the MD5 digest of the parts, one after another. */
 export function md5(...parts: (Buffer | string)[]): Buffer {
   return parts.reduce((hash, part) => hash.update(part), createHash('md5')).digest();
 }
@@ -41,6 +42,7 @@ export class Wrapper {
   }
 }
 
+/** Checks and unwraps what one side receives. It must be given every piece, in order. */
 export class Unwrapper {
   readonly #signer: Signer;
   readonly #decipher?: Decipher;
@@ -52,7 +54,7 @@ export class Unwrapper {
     this.#decipher.setAutoPadding(false);
   }
 
-  /** Throws if the piece was changed, repeated or reordered. */
+  /** Returns a piece's data. It throws if the piece was changed, repeated or reordered. */
   unwrap(piece: Buffer): Buffer {
     const sealed = piece.subarray(0, -TRAILER_BYTES);
     const body = this.#decipher?.update(sealed) ?? sealed;

@@ -1,17 +1,18 @@
-// A scheduler can accept an application, let it register, and then grant it nothing because too
-// many others run. For an unmanaged master no report or reply says so, on any release. Only the
-// web port's counts of waiting applications show it.
+// Finds the limit of a queue that holds an application back. A scheduler can accept one, let it
+// register, and then grant it nothing because too many others run. For an unmanaged master no
+// report or reply says so, on any release. Only the web port's counts of waiting applications do.
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
 import { within } from '../../../base/clock.ts';
 import type { WebClient, WebRequest } from './web-client.ts';
 
-/** For all requests to one RM. */
+/** The deadline for all requests to one RM together. */
 const DEADLINE_MS = 10_000;
 const NOT_STARTED = 'YARN holds this application back';
 
+/** The application that is waiting. */
 export interface Applicant {
-  /** As the RM names it, which may differ from what was submitted. */
+  /** The queue as the RM names it, which may differ from what was submitted. */
   queue: string;
   user: string;
   /** Left out, any application of this user in the queue counts. */
@@ -78,7 +79,7 @@ const Scheduler = z.object({
   }),
 });
 
-/** One sentence on the limit that holds an application back. Undefined if no RM shows one. */
+/** Returns one sentence on the limit that holds an application back, if any RM shows one. */
 export async function findQueueLimit(
   web: WebClient,
   urls: string[],
@@ -91,7 +92,7 @@ export async function findQueueLimit(
         ask(web, url, applicant, { headers, signal }),
       );
     } catch {
-      // On standby, down, or closed to us. The caller has a vaguer reason to fall back on.
+      // This RM is on standby, down, or closed to us. The caller has a vaguer reason to give.
     }
   }
   return undefined;
@@ -168,7 +169,10 @@ function capacityLeaves(queue: CapacityQueue, path = queue.queueName): [string, 
   return children.flatMap((child) => capacityLeaves(child, `${path}.${child.queueName}`));
 }
 
-/** maxAMShare does not apply to an unmanaged master, and a user's own limit is shown nowhere. */
+/**
+ * Finds the Fair Scheduler's limit. Only maxRunningApps counts: maxAMShare does not apply to an
+ * unmanaged master, and a user's own limit is shown nowhere.
+ */
 function fairLimit(ancestor: FairQueue, queue: string): string | undefined {
   const { queueName, maxApps, childQueues } = ancestor;
   if (!`${queue}.`.startsWith(`${queueName}.`)) return undefined;

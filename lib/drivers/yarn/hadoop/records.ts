@@ -1,6 +1,6 @@
 // What YARN's servers take and give. Ids are in their text forms.
 
-/** Opaque, and a secret: whoever holds one can act as its owner. */
+/** A Hadoop token. It is opaque, and a secret: whoever has one can act as its owner. */
 export interface Token {
   identifier: Buffer;
   password: Buffer;
@@ -8,6 +8,7 @@ export interface Token {
   service: string;
 }
 
+/** The size of a container, or an amount of a node or a queue. */
 export interface Resource {
   memoryMb: number;
   vcores: number;
@@ -15,6 +16,7 @@ export interface Resource {
   gpus?: number;
 }
 
+/** A container that the RM has granted. */
 export interface Container {
   id: string;
   /** `host:port` of the NodeManager. */
@@ -27,6 +29,7 @@ export interface Container {
   token?: Token;
 }
 
+/** What the RM or an NM says of a container. `exitStatus` means nothing until it is complete. */
 export interface ContainerStatus {
   id: string;
   /** `running` includes waiting to start, which only `subState` tells apart. */
@@ -36,16 +39,20 @@ export interface ContainerStatus {
   exitStatus: number;
 }
 
-export type NodeState =
-  | 'new'
-  | 'running'
-  | 'unhealthy'
-  | 'decommissioned'
-  | 'lost'
-  | 'rebooted'
-  | 'decommissioning'
-  | 'shutdown';
+/** A node's states, in the order of Hadoop's numbers, which start at 1. */
+export const NODE_STATES = [
+  'new',
+  'running',
+  'unhealthy',
+  'decommissioned',
+  'lost',
+  'rebooted',
+  'decommissioning',
+  'shutdown',
+] as const;
+export type NodeState = (typeof NODE_STATES)[number];
 
+/** What the RM says of one NM. */
 export interface NodeReport {
   node: string;
   host: string;
@@ -70,16 +77,29 @@ export interface Ask {
   label?: string;
 }
 
+/** The token with which a master calls one NM. */
 export interface NmToken {
   node: string;
   token: Token;
 }
 
-export type AppState =
-  'new' | 'new-saving' | 'submitted' | 'accepted' | 'running' | 'finished' | 'failed' | 'killed';
+/** An application's states, in the order of Hadoop's numbers, which start at 1. */
+export const APP_STATES = [
+  'new',
+  'new-saving',
+  'submitted',
+  'accepted',
+  'running',
+  'finished',
+  'failed',
+  'killed',
+] as const;
+export type AppState = (typeof APP_STATES)[number];
 
+/** How an application ended, or `undefined` while it has not. */
 export type FinalStatus = 'undefined' | 'succeeded' | 'failed' | 'killed' | 'ended';
 
+/** What the RM says of one application. */
 export interface AppReport {
   id: string;
   user: string;
@@ -91,7 +111,7 @@ export interface AppReport {
   progress: number;
   tags: string[];
   unmanaged: boolean;
-  /** Its master's among them. */
+  /** How many containers it has, counting its master's. */
   containers: number;
   /** The number of YARN's current attempt, or 0 before the first. */
   attempt: number;
@@ -99,17 +119,22 @@ export interface AppReport {
   token?: Token;
 }
 
+/** What the RM says of one attempt at an application. */
 export interface AttemptReport {
   /** `launched` lasts until `register`, and comes again when the RM restarts. */
   state: 'waiting' | 'launched' | 'running' | 'over';
   diagnostics: string;
-  /** The master's, once it has been granted. */
+  /** The master's container, once it has been granted. */
   container?: string;
 }
 
+/** Where a live container is. */
 export type ContainerReport = Pick<Container, 'id' | 'node' | 'host' | 'httpAddress'>;
 
-/** The NodeManager pastes `command` and `environment` into a shell script unescaped. */
+/**
+ * What a container is to run. The NM pastes `command` and `environment` into a shell script
+ * unescaped.
+ */
 export interface Launch {
   command: string[];
   environment: Record<string, string>;
@@ -119,6 +144,7 @@ export interface Launch {
   retries?: number;
 }
 
+/** The RM's reply to one heartbeat. */
 export interface Allocation {
   responseId: number;
   allocated: Container[];
@@ -132,8 +158,9 @@ export interface Allocation {
   latecomers: string[];
   /** Containers that the scheduler wants back, and will kill unless they end by themselves. */
   wantedBack: string[];
-  /** A copy of the reply to another master's call with the same id. Ours was not applied. */
+  /** Whether this is a copy of the reply to another master's call. If so, ours was not applied. */
   foreign: boolean;
 }
 
+/** The signals that we ask YARN to send. */
 export type Signal = 'term' | 'kill';

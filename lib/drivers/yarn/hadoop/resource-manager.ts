@@ -1,3 +1,4 @@
+// The calls on the RM's port for clients, which submit, look up and kill applications.
 import type { Channel } from './channel.ts';
 import { RemoteError } from './errors.ts';
 import { formatAppId, parseAppId, type WireAppId } from './ids.ts';
@@ -5,6 +6,7 @@ import type { AppReport, AppState, AttemptReport, ContainerReport, Launch } from
 import type { NodeReport, NodeState, Resource, Signal } from './records.ts';
 import * as wire from './wire.ts';
 
+/** An application to submit, under an id from `getNewApplication`. */
 export interface Submission {
   id: string;
   name: string;
@@ -18,12 +20,13 @@ export interface Submission {
 const UNFINISHED: AppState[] = ['new', 'new-saving', 'submitted', 'accepted', 'running'];
 
 /**
- * The RM gives up at `maxAttempts` failures within `failuresCountMs`, so here never. With a limit of
- * one attempt it would keep no containers. The scheduler rounds the size up to its least.
+ * The settings of an application whose master YARN runs. The RM gives up at `maxAttempts` failures
+ * within `failuresCountMs`, so here never. With a limit of one attempt it would keep no containers.
+ * The scheduler rounds the size up to its least.
  */
 const MANAGED = { maxAttempts: 2, failuresCountMs: 1, resource: { memoryMb: 32, vcores: 1 } };
 
-/** The RM's port for clients. */
+/** A client of that port. Each method has the name of Hadoop's own call. */
 export class ResourceManager {
   constructor(private readonly channel: Pick<Channel, 'call'>) {}
 
@@ -38,7 +41,7 @@ export class ResourceManager {
     );
   }
 
-  /** For a master that may come and go while its containers run. A repeat does nothing. */
+  /** Submits an application whose containers outlive its master. A repeat does nothing. */
   async submitApplication({ id, master, ...named }: Submission): Promise<void> {
     if (named.queue !== undefined) checkQueueName(named.queue);
     const submission = {
@@ -64,7 +67,7 @@ export class ResourceManager {
     );
   }
 
-  /** The unfinished ones, of all users. */
+  /** Lists the unfinished applications of that type, of all users. */
   getApplications(type: string, tag?: string): Promise<AppReport[]> {
     return this.channel.call(
       'getApplications',
@@ -81,13 +84,15 @@ export class ResourceManager {
     );
   }
 
-  /** It leaves the attempt's master running. */
+  /** Makes YARN begin the next attempt. It leaves this attempt's master running. */
   async failApplicationAttempt(id: string, attempt: number): Promise<void> {
     const request = { id: { app: parseAppId(id), attempt } };
     await this.channel.call('failApplicationAttempt', request, () => {});
   }
 
-  /** The live ones, with those that it has taken over from earlier attempts. */
+  /**
+   * Lists an attempt's live containers, with those that it has taken over from earlier attempts.
+   */
   async getContainers(id: string, attempt: number): Promise<ContainerReport[]> {
     return this.channel.call(
       'getContainers',
@@ -96,12 +101,12 @@ export class ResourceManager {
     );
   }
 
-  /** Returns before the report shows the end. */
+  /** Kills an application. It returns before the report shows the end. */
   async forceKillApplication(id: string, diagnostics: string): Promise<void> {
     await this.channel.call('forceKillApplication', { id: parseAppId(id), diagnostics }, () => {});
   }
 
-  /** With no states, all nodes. */
+  /** Lists the nodes in those states, or with no states all nodes. */
   getClusterNodes(states: NodeState[] = []): Promise<NodeReport[]> {
     return this.channel.call(
       'getClusterNodes',
@@ -110,7 +115,7 @@ export class ResourceManager {
     );
   }
 
-  /** The signal travels with the node's next heartbeat. */
+  /** Signals a container. The signal travels with its node's next heartbeat. */
   async signalToContainer(id: string, signal: Signal): Promise<void> {
     await this.channel.call('signalToContainer', wire.writeSignal(id, signal), () => {});
   }
@@ -124,7 +129,7 @@ export class ResourceManager {
 function checkQueueName(queue: string): void {
   const fault = findFault(queue);
   if (!fault) return;
-  // As a refusal, since callers must not try again.
+  // It is thrown as a server's refusal, since callers must not try again.
   throw new RemoteError(
     'InvalidQueueNameException',
     `The queue name ${JSON.stringify(queue)} ${fault}. Herdwick did not send it, because such a ` +

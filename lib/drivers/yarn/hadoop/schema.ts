@@ -103,7 +103,7 @@ message Failure {
   optional ContainerId id = 1; required Exception exception = 2;
 }`;
 
-/** Each is named after the method as the server knows it. */
+/** Each call's request and reply, named after the method as the server knows it. */
 const METHODS = `
 message getNewApplicationRequest {}
 message getNewApplicationReply { required AppId id = 1; optional Resource maximum = 2; }
@@ -184,4 +184,5 @@ message stopContainersReply { repeated Failure failures = 2; }
 message getContainerStatusesRequest { repeated ContainerId ids = 1; }
 message getContainerStatusesReply { repeated ContainerStatus statuses = 1; repeated Failure failures = 2; }`;
 
+/** The whole schema, as frames.ts parses it. */
 export const SCHEMA = `syntax = "proto2";${IPC}${RECORDS}${METHODS}`;

@@ -4,14 +4,18 @@ import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { DOMParser, ParseError, type Element } from '@xmldom/xmldom';
 
-/** Any other scheme, or a file on a named host. */
+/** Matches a URL of any scheme but `file`, or of a file on a named host. */
 const REMOTE_URL = /^(?!file:)[a-z][\w+.-]+:|^file:\/\/(?!(?:localhost)?\/)/i;
 
-/** Of elements, through all includes. Far deeper than any real file, and no stack runs out. */
+/**
+ * The deepest that elements may nest, through all includes. No real file comes near, and no stack
+ * runs out.
+ */
 const MAX_NESTING = 100;
-/** A few files that each include the next one twice would be read for ever. */
+/** Without this limit, a few files that each include the next one twice would be read for ever. */
 const MAX_INCLUDES = 200;
 
+/** One setting. A `final` one cannot be changed by those that follow. */
 export interface Property {
   name: string;
   /** An empty value counts as none, and leaves an earlier one in force. */
@@ -19,7 +23,7 @@ export interface Property {
   final: boolean;
 }
 
-/** In the order in which they apply. */
+/** Returns a file's properties, in the order in which they apply. */
 export function readSiteFile(file: string): Property[] {
   return read(file, [], 0, { includes: 0 });
 }
@@ -46,7 +50,7 @@ function read(
     }
     if (element.localName === 'property') return readProperty(element);
     const included = element.localName === 'include' ? include(element, level) : [];
-    // So it also applies what a fallback holds when the include is there.
+    // Hadoop also applies what a fallback holds when the include is there, and so do we.
     return [...included, ...[...element.children].flatMap((each) => visit(each, level + 1))];
   };
   const include = (element: Element, level: number): Property[] => {
@@ -86,11 +90,14 @@ function child(element: Element, name: string): Element | undefined {
   return [...element.children].findLast(({ localName }) => localName === name);
 }
 
-/** The parser resolves no entities but XML's own, so a file cannot make it fetch anything. */
+/**
+ * Returns a file's root element. The parser resolves no entities but XML's own, so a file cannot
+ * make it fetch anything.
+ */
 function parse(file: string): Element {
   let complaint: string | undefined;
   const parser = new DOMParser({
-    // It would carry on after much that Hadoop refuses, and guess.
+    // The parser would carry on after much that Hadoop refuses, and guess.
     onError: (_level, message) => {
       // An end tag after the root's makes it trip, and report its own TypeError.
       complaint ??= /^element parse error: \w+Error/.test(message)
@@ -110,7 +117,7 @@ function parse(file: string): Element {
   }
 }
 
-/** The parser takes only text, and XML names its encoding in its first bytes. */
+/** Decodes a file by the encoding that its first bytes name, as the parser takes only text. */
 function decode(bytes: Buffer): string {
   const head = bytes.toString('latin1', 0, 200);
   const marked = { '\xff\xfe': 'utf-16le', '\xfe\xff': 'utf-16be' }[head.slice(0, 2)];

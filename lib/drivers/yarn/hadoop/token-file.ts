@@ -2,9 +2,10 @@
 import { readFileSync, statSync } from 'node:fs';
 import { type Credentials, readCredentials } from './credentials.ts';
 
-/** Each launch carries it. Real ones hold a few KiB. */
+/** The largest file that is taken, since each launch carries it. Real ones hold a few KiB. */
 const MAX_BYTES = 256 * 1024;
 
+/** Reads the file afresh at each use, and keeps its last good content. */
 export class TokenFile {
   /** Why the file as it stands is of no use. It may only be half written. */
   trouble?: string;
@@ -17,7 +18,10 @@ export class TokenFile {
     if (this.trouble) throw new Error(this.trouble);
   }
 
-  /** The last good content. It is the same object for as long as the file's bytes are the same. */
+  /**
+   * Returns the last good content. It is the same object for as long as the file's bytes are the
+   * same, which callers rely on to see a change.
+   */
   current(): Credentials {
     try {
       const bytes = this.#read();

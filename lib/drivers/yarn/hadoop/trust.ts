@@ -8,8 +8,11 @@ import { Unreachable } from './errors.ts';
 
 const CA_KEY = 'herdwick.ca-file';
 
+/**
+ * Returns TLS options that trust Node's authorities, and the cluster's own if one is configured.
+ */
 export function trustedBy(config: HadoopConfig, env: NodeJS.ProcessEnv): ConnectionOptions {
-  // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED does not turn it off.
+  // This is said outright, so that NODE_TLS_REJECT_UNAUTHORIZED does not turn it off.
   const strict = { rejectUnauthorized: true };
   const file = config.get(CA_KEY);
   if (!file) return strict;
@@ -33,6 +36,10 @@ function readAuthority(config: HadoopConfig, path: string): string {
   }
 }
 
+/**
+ * Turns Node's refusal of a certificate into an error that names the fix. Other errors give
+ * nothing.
+ */
 export function explainDistrust(error: NodeJS.ErrnoException, url: URL): Unreachable | undefined {
   const { code = '' } = error;
   if (!/CERT|UNABLE_TO_VERIFY/.test(code)) return undefined;

@@ -10,32 +10,41 @@ import { adviseOnRefusal } from './login/advice.ts';
 import type { Kerberos } from './login/kerberos.ts';
 import { explainDistrust, trustedBy } from './trust.ts';
 
-/** Below the minute after which Hadoop's web server drops an idle connection. */
+/** How long an idle connection is kept. Hadoop's web server drops one after a minute. */
 const IDLE_MS = 30_000;
 
-/** So that a dead RM delays the move to the next no longer than it does on the RPC ports. */
+/**
+ * The deadline for connecting. A dead RM delays the move to the next as long as on the RPC ports.
+ */
 const CONNECT_MS = 10_000;
 
-/** A node that is asked no more must not hide the faults of others. */
+/**
+ * How long a server's fault is reported. A node that is asked no more must not hide others' faults.
+ */
 const FAULT_KEPT_MS = 60_000;
 
+/** A GET, or with `json` a POST. */
 export interface WebRequest {
   headers?: Record<string, string>;
-  /** Makes it a POST, which must be safe to repeat. Our principal is empty until a server asks. */
+  /**
+   * Gives the body of a POST, which must be safe to repeat. `principal` is empty until the server
+   * has asked for Kerberos.
+   */
   json?: (principal: string) => object;
   signal?: AbortSignal;
 }
 
 interface WebLogin {
   principal: string;
-  /** Signed by the server. It spares a negotiation for each request. */
+  /** The server's signed cookie, which spares a negotiation for each request. */
   cookie?: string;
 }
 
+/** Sends requests over kept connections, and remembers its login at each server. */
 export class WebClient {
   readonly #client: typeof http | typeof https;
   readonly #agent: http.Agent;
-  /** By origin. */
+  /** Our login at each origin. */
   readonly #logins = new Map<string, WebLogin>();
   readonly #faults = new Map<string, { message: string; at: number }>();
   #closed = false;
@@ -52,7 +61,10 @@ export class WebClient {
     this.#agent = new this.#client.Agent({ keepAlive: true, timeout: IDLE_MS, ...tls });
   }
 
-  /** It follows no redirect. A fault of the login or of a certificate is an `Unreachable`. */
+  /**
+   * Sends a request, and follows no redirect. A fault of the login or of a certificate is an
+   * `Unreachable`. The caller must read or destroy the body, or its socket is never freed.
+   */
   async send(url: URL, request: WebRequest): Promise<IncomingMessage> {
     try {
       const response = await this.#send(url, request);
@@ -66,12 +78,16 @@ export class WebClient {
     }
   }
 
-  /** A recent fault of that kind. Those who poll for logs or readiness have nobody to tell. */
+  /**
+   * A recent fault of a login or a certificate. It is kept here because those who poll for logs or
+   * readiness have nobody to tell.
+   */
   get trouble(): string | undefined {
     return [...this.#faults.values()].find(({ at }) => this.clock.elapsed() - at < FAULT_KEPT_MS)
       ?.message;
   }
 
+  /** Whether that server has asked for Kerberos, and let us in. */
   hasNegotiated({ origin }: URL): boolean {
     return this.#logins.has(origin);
   }

@@ -1,32 +1,15 @@
-// Between our records and the messages of schema.ts.
+// Converts between the records of records.ts and the messages of schema.ts. Each `Wire` type is a
+// message as it is decoded, with numbers for enums and null for a missing part. Each `read`
+// function turns one into the record of the same name, and each `write` function does the reverse.
 import { RemoteError } from './errors.ts';
 import { formatAppId, formatContainerId, formatNodeId, parseContainerId } from './ids.ts';
 import type { WireAppId, WireAttemptId, WireContainerId, WireNodeId } from './ids.ts';
+import { APP_STATES, NODE_STATES } from './records.ts';
 import type * as Yarn from './records.ts';
 
 /** Each list is in the order of Hadoop's numbers, which start at 1 for all but the final status. */
 const CONTAINER_STATES = ['new', 'running', 'complete'] as const;
 const SUB_STATES = ['scheduled', 'running', 'paused', 'completing', 'done'] as const;
-const NODE_STATES: Yarn.NodeState[] = [
-  'new',
-  'running',
-  'unhealthy',
-  'decommissioned',
-  'lost',
-  'rebooted',
-  'decommissioning',
-  'shutdown',
-];
-const APP_STATES: Yarn.AppState[] = [
-  'new',
-  'new-saving',
-  'submitted',
-  'accepted',
-  'running',
-  'finished',
-  'failed',
-  'killed',
-];
 const ATTEMPT_STATES: Yarn.AttemptReport['state'][] = [
   ...Array<'waiting'>(5).fill('waiting'),
   'launched',
@@ -140,7 +123,7 @@ export function readNodeReport(wire: WireNodeReport): Yarn.NodeReport {
     host: wire.node.host,
     used: readResource(wire.used),
     capability: readResource(wire.capability),
-    // Not known to be usable, and not known to be gone.
+    // A state that we do not know must pass neither for usable nor for gone.
     state: NODE_STATES[wire.state - 1] ?? 'new',
   };
 }
@@ -165,7 +148,7 @@ export function readAttemptReport(wire: WireAttemptReport): Yarn.AttemptReport {
   };
 }
 
-/** An RM with a history service lists ended ones too. */
+/** Leaves out the containers that have ended, which an RM with a history service lists too. */
 export function readLiveContainers(reports: WireContainerReport[]): Yarn.ContainerReport[] {
   return reports
     .filter(({ state }) => CONTAINER_STATES[state - 1] !== 'complete')
@@ -173,7 +156,7 @@ export function readLiveContainers(reports: WireContainerReport[]): Yarn.Contain
       id: formatContainerId(id),
       node: formatNodeId(node),
       host: node.host,
-      // Only here does it come as a URL.
+      // Only in this report does the address come as a URL.
       httpAddress: httpAddress.replace(/^https?:\/\//, ''),
     }));
 }

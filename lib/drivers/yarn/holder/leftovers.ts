@@ -1,5 +1,6 @@
-// An application with a holder never expires. So one whose run was destroyed or started anew while
-// no sidecar ran, and whose checkpoint went with it, must be sought out.
+// Ends applications that no run owns any more. One with a holder never expires, so if its run was
+// destroyed or started anew while no sidecar ran, and its checkpoint went too, it must be sought
+// out.
 import { pause } from '../../../base/clock.ts';
 import type { RunRef } from '../../../protocol/rm.ts';
 import { sentence } from '../../kit/sentence.ts';
@@ -11,15 +12,19 @@ import { isRecovering, ownApplications } from '../strays.ts';
 const AGAIN_MS = 600_000;
 const NODE_EXPIRY = ['yarn.nm.liveness-monitor.expiry-interval-ms', 600_000] as const;
 
+/** What the search for leftovers needs from the sidecar and the driver. */
 export interface Tidying {
+  /** Returns those of the runs that the functions say are over. */
   ended(runs: RunRef[]): Promise<RunRef[]>;
   warn(message: string): void;
-  /** A master of ours is still ending it properly. */
+  /** Whether a master of ours is still ending that run properly. */
   isServed(run: RunRef): boolean;
   closed: AbortSignal;
 }
 
-/** Until closed. */
+/**
+ * Looks for leftovers now and then, until closed. It ends empty ones, and warns once of the others.
+ */
 export async function clearLeftovers(cluster: Cluster, tidying: Tidying): Promise<void> {
   const { closed, warn } = tidying;
   const { clock } = cluster;
@@ -50,7 +55,10 @@ async function findLeftovers(cluster: Cluster, tidying: Tidying): Promise<AppRep
     .map(({ report }) => report);
 }
 
-/** Says why, if it is kept. The store may have been lost, and that must stop no container. */
+/**
+ * Ends an application that has only its holder, or else returns why it is kept. The run may be
+ * unknown because the store was lost, and that must stop no container.
+ */
 async function endIfEmpty(cluster: Cluster, report: AppReport): Promise<string | undefined> {
   const { rm, config } = cluster.hadoop;
   const { id, attempt } = report;

@@ -1,3 +1,5 @@
+// Reads a holder's sealed token from the holder's own port, for when its NM's web port is closed to
+// us.
 import { once } from 'node:events';
 import { connect } from 'node:tls';
 import type { Clock } from '../../../base/clock.ts';
@@ -5,10 +7,10 @@ import { SERVED_FILE, SERVED_PSK } from './script.ts';
 
 const DEADLINE_MS = 5000;
 
-/** Far more than a holder says. Some other program may have the port. */
+/** The most that is read, since some other program may have the port. A holder says far less. */
 const MAX_LENGTH = 4096;
 
-/** What a holder that listens has said. */
+/** Returns what the holder at that address serves, for `tokenIn`. */
 export async function wordsAt(
   clock: Clock,
   host: string,

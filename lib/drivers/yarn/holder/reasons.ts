@@ -5,7 +5,10 @@ import { OWN_WORDS } from './script.ts';
 
 const MAX_LENGTH = 500;
 
-/** Why it has no container yet. Without the time and the figures, each change of which would cost a commit. */
+/**
+ * Returns why a holder has no container yet. The time and the figures are left out, as each change
+ * of them would cost a commit.
+ */
 export function waitReasonIn(diagnostics: string): string | undefined {
   const words = diagnostics.replace(/^\[.*?\]|(Details ?:|\(?Resource request:).*/gs, '').trim();
   if (!words) return undefined;
@@ -14,7 +17,7 @@ export function waitReasonIn(diagnostics: string): string | undefined {
   return `YARN says: ${sentence(words.slice(0, MAX_LENGTH))}${limit ? advice : ''}`;
 }
 
-/** Why it ended. */
+/** Returns why a holder ended, without the sealed token that its stderr holds. */
 export function failureIn(diagnostics: string): string {
   const own = diagnostics.replace(/For more detailed output.*/s, '');
   const stderr = stderrIn(own)?.toString().replace(OWN_WORDS, '').trim();

@@ -11,35 +11,51 @@ const HOLDER = shellSource(new URL('./holder.sh', import.meta.url));
 
 const KIND = 'YARN_AM_RM_TOKEN';
 
-/** Ample for the identifier and the password, which come just before the kind. */
+/**
+ * How much of its credentials a holder passes out. This is ample for the token's identifier and
+ * password, which come just before its kind.
+ */
 const BEFORE_KIND_BYTES = 160;
 
 const SEALED = 'herdwick-sealed-token';
 const FAULT = 'herdwick-holder-fault';
 
-/** What a holder says at its first start, which is no cause of its ending. */
+/** Matches what a holder says at its first start, which is no cause of its ending. */
 export const OWN_WORDS = new RegExp(`${SEALED} \\S*`, 'g');
 
+/** The path at which a holder that listens serves its words. */
 export const SERVED_FILE = 'token';
 
-/** No secret, as what is served is sealed. It saves the holder from making a certificate. */
+/**
+ * The TLS key of that port. It is no secret, as what is served is sealed, and only saves the holder
+ * from making a certificate.
+ */
 export const SERVED_PSK = '68657264';
 
+/** The settings of one run's holders, which its checkpoint keeps. */
 export interface HolderTerms {
-  /** Travels in the holder's credentials, which YARN does not serve. */
+  /**
+   * The key that seals the token. It travels in the holder's credentials, which YARN does not
+   * serve.
+   */
   key: Buffer;
-  /** It also serves its words on a port, for a sidecar that the NMs' web ports will not let in. */
+  /**
+   * Whether it also serves its words on a port, for a sidecar that the NMs' web ports will not let
+   * in.
+   */
   listens: boolean;
-  /** Nobody asked for it, so a new run goes without if none starts. */
+  /** Whether nobody asked for a holder, in which case a new run goes without if none starts. */
   optional?: boolean;
 }
 
-/** Another for each attempt, in case one is taken. */
+/**
+ * Returns the port on which an attempt's holder listens. Each has another, in case one is taken.
+ */
 export function portOf({ key }: HolderTerms, attempt: number): number {
   return FIRST_PORT + ((key.readUInt16BE() + attempt) % PORT_COUNT);
 }
 
-/** The NM starts it twice, as holder.sh needs. */
+/** Returns the launch of a holder. It asks the NM for a second start, which holder.sh needs. */
 export function holderLaunch({ key, listens }: HolderTerms, credentials?: Credentials): Launch {
   const settings = {
     key: key.toString('hex'),
@@ -59,7 +75,10 @@ export function holderLaunch({ key, listens }: HolderTerms, credentials?: Creden
   return { ...scriptLaunch(Buffer.from(script), credentials), retries: 1 };
 }
 
-/** Undefined if the holder has said nothing yet. Its errors go on from "The holder". */
+/**
+ * Returns the token in a holder's words, or nothing if it has said nothing yet. An error's message
+ * is to follow "The holder".
+ */
 export function tokenIn(words: string, { key }: HolderTerms): Token | undefined {
   const fault = new RegExp(`${FAULT}(.*)`).exec(words)?.[1];
   if (fault !== undefined) {
@@ -74,7 +93,7 @@ export function tokenIn(words: string, { key }: HolderTerms): Token | undefined 
   return token;
 }
 
-/** The format of `openssl enc`: eight fixed bytes, eight of salt, and the rest. */
+/** Decrypts the format of `openssl enc`: eight fixed bytes, eight of salt, and the rest. */
 function unseal(sealed: Buffer, key: Buffer): Buffer {
   const derived = pbkdf2Sync(key.toString('hex'), sealed.subarray(8, 16), 1, 48, 'sha256');
   const decipher = createDecipheriv('aes-256-cbc', derived.subarray(0, 32), derived.subarray(32));
@@ -86,8 +105,9 @@ function unseal(sealed: Buffer, key: Buffer): Buffer {
 }
 
 /**
- * `bytes` start anywhere, and end with the identifier and the password, each after its length, and
- * the length of the kind. An identifier opens with its attempt, and that with its application.
+ * Finds the token at the end of a piece of a credentials file. `bytes` start anywhere, and end with
+ * the identifier and the password, each after its length, and the length of the kind. An identifier
+ * opens with its attempt, and that with its application.
  */
 function lastToken(bytes: Buffer): Token | undefined {
   const FIELD_ONE = 0x0a;

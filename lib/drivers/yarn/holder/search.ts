@@ -1,4 +1,5 @@
-// The wait for a holder whose token can be had.
+// The search for a holder whose token can be had. The caller looks again and again, and each look
+// reads the current holder's words, replaces a holder that is of no use, or gives up.
 import { sentence } from '../../kit/sentence.ts';
 import type { Checkpoint } from '../checkpoint.ts';
 import type { Cluster } from '../cluster.ts';
@@ -13,7 +14,7 @@ import { portOf, type HolderTerms, tokenIn } from './script.ts';
 /** How long a holder that has been launched has to pass its token out, before another is tried. */
 export const SILENT_MS = 30_000;
 
-/** In a row, for a run that has nothing to lose. The RM would go on for ever. */
+/** How many useless holders in a row make a new run give up. The RM would go on for ever. */
 const MAX_TRIES = 5;
 
 /** A run that can do without a holder tries fewer, and waits only so long while the RM answers. */
@@ -22,19 +23,23 @@ const OPTIONAL = { tries: 3, waitMs: 60_000 };
 /** A longer time between two looks was an outage of the RM, and says nothing of holders. */
 const MAX_GAP_MS = 5000;
 
-/** The Capacity Scheduler's words. It would hold back a run with no holder just the same. */
+/**
+ * The Capacity Scheduler's words for a limit that would hold back a run with no holder just the
+ * same.
+ */
 const AM_LIMIT = /AM resource limit exceeded/i;
 
 /** There is no token to be had just now, and nothing has failed. */
 export class NoTokenYet extends Error {}
 
-/** No holder will ever be of use. */
+/** The search has given up, as no holder seems ever likely to be of use. */
 export class NoUsableHolder extends Error {}
 
+/** What a run's holder and its search work with. */
 export interface HolderContext {
   cluster: Cluster;
   checkpoint: Checkpoint;
-  /** The application's. */
+  /** The application's id. */
   id: string;
   terms: HolderTerms;
   closed: AbortSignal;
@@ -46,18 +51,22 @@ interface FoundToken {
   token: Token;
 }
 
+/** One search, from the loss of a token, or from the start of a run, until a token works. */
 export class Search {
   readonly since: number;
-  /** No attempt up to this one is of any use. */
+  /** The last of YARN's attempts that is known to be of no use. */
   spent = 0;
   #spentAt = -Infinity;
   #signalledAt = -Infinity;
   #failures = 0;
-  /** It is `excused` once we have been cut off from it, and its end then counts as no try. */
+  /**
+   * The attempt being looked at. It is `excused` once we have been cut off from it, and its end
+   * then counts as no try.
+   */
   #current = { number: 0, launchedAt: Infinity, excused: true };
-  /** At the last look, its NM answered on no port. */
+  /** Whether, at the last look, the holder's NM answered on no port. */
   #cutOff = false;
-  /** What was wrong with the one before. */
+  /** What was wrong with the holder before this one. */
   #lastFailure?: string;
   #waitedMs = 0;
   /** When the RM last answered all that a look asked. */
@@ -67,11 +76,15 @@ export class Search {
     this.since = this.#lookedAt = this.#elapsed();
   }
 
+  /** Marks an attempt as of no use, so that the next look replaces its holder. */
   giveUp(attempt: number, reason: string | undefined): void {
     [this.spent, this.#spentAt, this.#lastFailure] = [attempt, this.#elapsed(), reason];
   }
 
-  /** One look for the current attempt's token. Throws `NoTokenYet` or `NoUsableHolder` if there is none. */
+  /**
+   * Looks once for the current attempt's token. With none, it throws `NoTokenYet` or
+   * `NoUsableHolder`.
+   */
   async step(report: AppReport): Promise<FoundToken> {
     const began = this.#elapsed();
     const gapMs = began - this.#lookedAt;
@@ -92,7 +105,9 @@ export class Search {
     }
   }
 
-  /** The run has had a master, and so may have containers to lose. */
+  /**
+   * Whether the run has had a master. It may then have containers to lose, so it never gives up.
+   */
   get #established(): boolean {
     const { checkpoint } = this.context;
     const [anyContainer] = checkpoint.all('container');
@@ -168,7 +183,10 @@ export class Search {
     throw this.#noTokenYet(trouble);
   }
 
-  /** Tells a broken link from a closed web port. With the first, a run with no holder would do no better. */
+  /**
+   * Whether the NM answers on its RPC port, which tells a closed web port from a broken link. With
+   * a broken link, a run with no holder would do no better.
+   */
   #reaches({ node }: ContainerReport): Promise<boolean> {
     return this.context.cluster.hadoop.checkNode(node).then(
       () => true,
@@ -192,10 +210,13 @@ export class Search {
     }
   }
 
-  /** A signal first, as the next holder may need this one's room. The containers run on. */
+  /**
+   * Has YARN replace the holder, while the containers run on. A signal comes before failing the
+   * attempt, as the next holder may need this one's room.
+   */
   async #replace(container: string): Promise<void> {
     if (this.#elapsed() - this.#signalledAt < SIGNAL_REPEAT_MS) return;
-    // A sidecar that has been replaced gets no further.
+    // The commit fails for a replaced sidecar, which must not kill its successor's holder.
     await this.context.checkpoint.commit();
     this.#signalledAt = this.#elapsed();
     if ((await killHolder(this.#rm, container)) && this.#elapsed() - this.#spentAt < SIGNAL_MS)

@@ -1,4 +1,5 @@
-// A container's diagnostics are entries that the NM has strung together, each after a timestamp.
+// Reads a container's diagnostics, which are entries that the NM has strung together, each after a
+// timestamp.
 
 const STAMP = /\[\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}\]/;
 const STDERR_HEADING = /^Last \d+ bytes of stderr :\n/m;

@@ -5,7 +5,10 @@ import type { CommandOf } from '../../../protocol/rm.ts';
 const DOCKER = 'YARN_CONTAINER_RUNTIME_DOCKER_';
 const INERT = /^[\w.,:/@+=-]*$/;
 
-/** `dataDir` is mounted whole, as a mount's source has to exist before the script can make any. */
+/**
+ * Returns the variables for YARN's Docker runtime, or none without an image. `dataDir` is mounted
+ * whole, as a mount's source has to exist before the script can make any.
+ */
 export function dockerVariables(
   { image, env, data }: CommandOf<'launch'>,
   dataDir: string,

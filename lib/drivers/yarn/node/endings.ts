@@ -19,11 +19,11 @@ const OOM_KILLED = "The kernel killed it, at its cgroup's limit of memory.";
 
 interface Meaning {
   cause: Cause;
-  /** For when YARN gives no words of its own. */
+  /** What to say if YARN gives no words of its own. */
   words: string;
-  /** It is also how YARN confirms our own release. */
+  /** Whether YARN also confirms our own release with this status. */
   mayBeOurs?: boolean;
-  /** The program may have had something to say, and its node can be asked. */
+  /** Whether the program may have had something to say, and its node can be asked. */
   hasStderr?: boolean;
 }
 
@@ -59,7 +59,10 @@ interface Dealings {
   givenBack?: boolean;
 }
 
-/** Resolves once the container's processes have gone, as far as its node says. It never rejects. */
+/**
+ * Makes a container's `completed` event, once its processes have gone as far as its node says. It
+ * never rejects.
+ */
 export async function endingOf(
   web: NodeWeb,
   at: Whereabouts,
@@ -84,7 +87,10 @@ export async function endingOf(
   };
 }
 
-/** A supervisor that exits by itself goes last, and a node that has rebooted runs nothing. */
+/**
+ * Whether processes may have outlived this status. A supervisor that exits by itself goes last, and
+ * a node that has rebooted runs nothing.
+ */
 function mayHaveProcesses({ exitStatus }: ContainerStatus): boolean {
   return exitStatus < 0 || (exitStatus > SIGNALS_BASE && exitStatus !== NOT_REACQUIRED);
 }
@@ -129,8 +135,9 @@ async function exited(
 }
 
 /**
- * An NM forgets its own reason for a kill if the program exits 0 on the signal. The diagnostics still
- * show the kill, and the supervisor's mark shows any other stop from outside.
+ * Finds out whether an exit code of 0 was the answer to a kill. An NM forgets its own reason then,
+ * but the diagnostics still show the kill, and the supervisor's mark shows any other stop from
+ * outside.
  */
 function takenBack(diagnostics: string, marks?: Marks): Outcome | undefined {
   const kill = killIn(diagnostics);

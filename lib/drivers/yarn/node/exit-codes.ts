@@ -17,12 +17,13 @@ const RESERVED = [...EXECUTOR_FAULTS, NOT_REACQUIRED];
 /** The stand-ins start here, past the usual signals' codes, where programs hardly ever exit. */
 const FIRST_STAND_IN = 192;
 
-/** For hooks.sh. */
+/** The settings with which hooks.sh replaces those codes. */
 export const EXIT_SETTINGS = { reserved_codes: RESERVED.join(' '), first_stand_in: FIRST_STAND_IN };
 
 /**
- * A program may itself exit with a stand-in's number, and then there is no mark. If the NM cannot
- * be asked, the replaced code is by far the likelier.
+ * Returns the code that the program really exited with. It may itself exit with a stand-in's
+ * number, and then there is no mark. If the NM cannot be asked, the replaced code is by far the
+ * likelier.
  */
 export function programsCode(status: number, marks?: Marks): number {
   const replaced = RESERVED[status - FIRST_STAND_IN];

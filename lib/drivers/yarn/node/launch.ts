@@ -19,7 +19,10 @@ const MAX_SCRIPT_BYTES = 1024 * 1024;
 
 const SECRET_NAME = 'herdwick.launch';
 
-/** With these a container could act at the RM as the sidecar does. */
+/**
+ * The kinds of token that containers never get, as with them one could act at the RM as the sidecar
+ * does.
+ */
 const SIDECARS_KINDS = ['RM_DELEGATION_TOKEN', 'YARN_AM_RM_TOKEN'];
 
 /** Where a container runs, and for whom. */
@@ -27,13 +30,16 @@ export interface Setting {
   app: string;
   host: string;
   user: string;
-  /** On every node. It holds a folder for each user's data. */
+  /** The folder, on every node, that holds a folder for each user's data. */
   dataDir: string;
   secret: ReadSecret;
-  /** Nothing if the sidecar has no token file. */
+  /** Returns the tokens to pass on, or nothing if the sidecar has no token file. */
   tokens?(): LaunchTokens | undefined;
 }
 
+/**
+ * Turns a `launch` command into YARN's launch. It throws if the container can never be started so.
+ */
 export function launchOf(
   command: CommandOf<'launch'>,
   container: string,
@@ -70,22 +76,25 @@ export function launchOf(
   };
 }
 
-/** What of the sidecar's token file is passed on to containers. */
+/** Returns the part of the sidecar's token file that containers get. */
 export function passedOn({ tokens, secrets }: Credentials): Credentials {
   return {
     tokens: new Map([...tokens].filter(([, { kind }]) => !SIDECARS_KINDS.includes(kind))),
-    // The sidecar may itself run in a container.
+    // If the sidecar itself runs in one of our containers, this secret is its own launch.
     secrets: new Map([...secrets].filter(([alias]) => alias !== SECRET_NAME)),
   };
 }
 
-/** Runs a bash script, which starts with `hw_logs` set and must not return. */
+/**
+ * Returns a launch that runs a bash script. The script starts with `hw_logs` set, and must not
+ * return.
+ */
 export function scriptLaunch(script: Buffer, credentials?: Credentials): Launch {
-  // Random, so that no bytes of the other credentials can pass for it.
+  // The marker is random, so that no bytes of the other credentials can pass for it.
   const marker = `herdwick-launch-${randomBytes(8).toString('hex')}`;
   const secret = Buffer.from(`\n${marker}\n${script.toString('base64')}\n`);
   return {
-    // It lands between double quotes.
+    // YARN puts the command between double quotes.
     command: [`hw_marker=${marker}; ${BOOTSTRAP}`.replace(/[$`"\\]/g, '\\$&')],
     environment: {},
     tokens: writeCredentials({

@@ -6,12 +6,16 @@ import { unreadyPauseMs } from '../../kit/probe-rules.ts';
 import { QUICKEST_MS } from './readiness.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
-/** For a read that the heartbeat waits for, and with it the container's replacement. */
+/** The deadline of a read that the heartbeat waits for, and with it the container's replacement. */
 export const READ_WITHIN_MS = 1500;
 
-/** The RM's order to kill takes a node's heartbeat to arrive, and then the witness has its time. */
+/**
+ * The longest wait for a container's last process. The RM's order to kill takes a node's heartbeat
+ * to arrive, and the supervisor's witness then needs time to kill what is left.
+ */
 const ENDED_WITHIN_MS = 3000 + UNKILLABLE_AFTER_MS;
 
+/** The names of those files. */
 export type Mark =
   | 'shipped'
   | 'data-checked'
@@ -24,11 +28,12 @@ export type Mark =
   | 'ended'
   | 'code-replaced';
 
+/** The marks that one container has left. */
 export interface Marks {
   has(mark: Mark): boolean;
 }
 
-/** Undefined if the NM does not say in time. */
+/** Reads a container's marks, or gives nothing if the NM does not answer in time. */
 export function marksOf(
   web: NodeWeb,
   at: Whereabouts,
@@ -39,6 +44,10 @@ export function marksOf(
   return signal ? read(signal) : within(web.clock, READ_WITHIN_MS, read);
 }
 
+/**
+ * Whether the marks show that the container's program has begun, and that something of it still
+ * runs.
+ */
 export function hasProcesses(marks?: Marks): boolean {
   return marks !== undefined && marks.has('began') && !marks.has('ended');
 }
@@ -59,7 +68,10 @@ export async function marksOnceEmpty(web: NodeWeb, at: Whereabouts): Promise<Mar
   return marks;
 }
 
-/** Undefined until the node has looked, or while the NM does not answer. */
+/**
+ * Whether the instance's data was found to be gone. It gives nothing until the node has looked, or
+ * while the NM does not answer.
+ */
 export async function isDataMissing(web: NodeWeb, at: Whereabouts): Promise<boolean | undefined> {
   if (!(await marksOf(web, at))?.has('data-checked')) return undefined;
   // The listing of a folder is no snapshot, so the earlier mark is sought in a later one.

@@ -2,11 +2,17 @@
 import { unreadyPauseMs, WHILE_READY_MS } from '../../kit/probe-rules.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
-/** Beside the logs. Each line is `ready` or `unready`, which a reason may follow. */
+/**
+ * The file of verdicts, beside the logs. Each line is `ready` or `unready`, which a reason may
+ * follow.
+ */
 export const VERDICTS_FILE = 'readiness';
 const LAST_VERDICT = /(?:^|\n)(ready|unready)(?: ([^\n]+))?\n[^\n]*$/;
 
-/** A request costs an NM far more than a probe costs, and it may be starting dozens of containers. */
+/**
+ * The shortest pause between polls. A request costs an NM far more than a probe costs, and it may
+ * be starting dozens of containers.
+ */
 export const QUICKEST_MS = 100;
 
 /** The script makes stdout a moment before the verdicts' file, so one miss proves nothing. */
@@ -19,6 +25,7 @@ const UNSEEN_AFTER_MS = 5000;
 /** Room for the longest reason, and for a line that is being written after it. */
 const LAST_LINES = { start: -4096 };
 
+/** Whether a container is ready, as last read from its node. */
 export interface Verdict {
   ready: boolean;
   /** Why the probe fails. */

@@ -16,7 +16,7 @@ import { type LaunchTokens, tokenFetcher } from './token-fetcher.ts';
 const HOOKS = shellSource(new URL('./hooks.sh', import.meta.url));
 const DATA = shellSource(new URL('./data.sh', import.meta.url));
 
-/** In the application's own folder, which the NM removes when the application ends. */
+/** Where containers share downloads. The NM removes this folder when the application ends. */
 const DOWNLOADS = '"${LOCAL_DIRS%%,*}/herdwick-downloads"';
 
 type Launch = CommandOf<'launch'>;
@@ -25,12 +25,15 @@ interface ScriptContext {
   container: string;
   /** The user's own folder, above all of its data folders on the node. */
   dataRoot: string;
-  /** From `shipping`. */
+  /** The shell that the function `shipping` gave. */
   shipping: string;
   tokens?: LaunchTokens;
 }
 
-/** The launch's `env` must be complete, with its secrets and its data folder. */
+/**
+ * Returns a container's whole script. The launch's `env` must already have its secrets and its data
+ * folder.
+ */
 export function containerScript(launch: Launch, context: ScriptContext): string {
   const { container, dataRoot, shipping, tokens } = context;
   const { command, env, extend, graceMs, stopSignal, ready } = launch;
@@ -64,7 +67,7 @@ export function containerScript(launch: Launch, context: ScriptContext): string 
   });
 }
 
-/** The function that ships the launch's files, or nothing if it has none. */
+/** Returns the shell function that ships the launch's files, or nothing if it has none. */
 export function shipping({ files = [], env, extend }: Launch): string {
   if (files.length === 0) return '';
   return `hw_ship() {\n${filesScript(files, env, { cache: DOWNLOADS, hadoop: true }, extend)}\n}`;

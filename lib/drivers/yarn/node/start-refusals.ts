@@ -16,7 +16,7 @@ const CAUSES: Record<number, Cause> = {
 
 const preamble = (container: string): string => `herdwick: ${container} did not start. `;
 
-/** For hooks.sh. */
+/** Returns the codes and the line with which hooks.sh refuses. */
 export function refusalSettings(container: string): Record<string, string | number> {
   return {
     preamble: preamble(container),

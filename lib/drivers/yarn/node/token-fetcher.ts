@@ -9,19 +9,22 @@ import { type TokenKeys, unsealingSettings } from './token-seal.ts';
 
 const FETCHER = shellSource(new URL('./token-fetcher.sh', import.meta.url));
 
-/** What a container starts with. */
+/** The tokens that a container starts with, and the keys for those that follow. */
 export interface LaunchTokens {
   credentials: Credentials;
   version: string;
   keys: TokenKeys;
 }
 
-/** Longer than this, it is no restart or failover of the sidecar. */
+/**
+ * How long a container may fail to reach the sidecar before that is reported. A restart or a
+ * failover is shorter.
+ */
 export const PATIENCE_MS = 60_000;
 
 const CALL_SECONDS = MAX_WAIT_MS / 1000 + 10;
 
-/** The shell for the helper, or nothing if the container has no tokens to keep. */
+/** Returns the helper's shell, or nothing if the container has no tokens to keep. */
 export function tokenFetcher(env: Record<string, string>, tokens?: LaunchTokens): string {
   const { HERDWICK_SIDECAR: sidecar, HERDWICK_WORKER_TOKEN: bearer } = env;
   // A mistyped --advertise must not fail the launch. The sidecar tells of a container that never calls.

@@ -17,14 +17,16 @@ const [KEY_BYTES, IV_BYTES, SALT_BYTES] = [32, 16, 8];
 /** The passphrase is random, so a slower derivation would add nothing. */
 const ITERATIONS = 1000;
 
-/** One run's. Its containers get the passphrase, and the public half of `signing`. */
+/** One run's keys. Its containers get the passphrase, and the public half of `signing`. */
 export interface TokenKeys {
   passphrase: string;
-  /** In PEM. */
+  /** The private key that signs, in PEM. */
   signing: string;
+  /** The key of `versionOf`. */
   naming: string;
 }
 
+/** Makes the keys for a new run. */
 export function makeKeys(): TokenKeys {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   return {
@@ -34,12 +36,18 @@ export function makeKeys(): TokenKeys {
   };
 }
 
-/** The same from every sidecar. It is keyed, so that it confirms no guess of a secret. */
+/**
+ * Names a token file's content, in the same way on every sidecar. The name is keyed, so that it
+ * confirms no guess of a secret.
+ */
 export function versionOf(file: Buffer, { naming }: TokenKeys): string {
   return createHmac(DIGEST, naming).update(file).digest('hex');
 }
 
-/** Three words: the version, the encrypted file, and the signature of those two. */
+/**
+ * Returns three words for a container: the version, the encrypted file, and the signature of those
+ * two.
+ */
 export function sealTokens(file: Buffer, keys: TokenKeys): string {
   const salt = randomBytes(SALT_BYTES);
   const derived = pbkdf2Sync(keys.passphrase, salt, ITERATIONS, KEY_BYTES + IV_BYTES, DIGEST);
@@ -53,7 +61,7 @@ export function sealTokens(file: Buffer, keys: TokenKeys): string {
   return `${signed} ${sign(DIGEST, Buffer.from(signed), keys.signing).toString('base64')}`;
 }
 
-/** What token-fetcher.sh needs to check those words and decrypt the file. */
+/** Returns what token-fetcher.sh needs to check those words and decrypt the file. */
 export function unsealingSettings({
   passphrase,
   signing,

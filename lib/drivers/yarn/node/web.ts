@@ -9,10 +9,16 @@ import { unlessAborted } from '../hadoop/web-client.ts';
 import { type Excerpt, readExcerpt, type Span } from './log-body.ts';
 import { filesIn, textIn } from './log-pages.ts';
 
-/** For the wait for a turn and the whole answer. Callers in more of a hurry bring a signal. */
+/**
+ * The deadline for a request's turn and its whole answer. Callers in more of a hurry bring a
+ * signal.
+ */
 const DEADLINE_MS = 10_000;
 
-/** An NM's web server shares its JVM with the work of starting containers. */
+/**
+ * How many requests an NM gets at once. Its web server shares its JVM with the work of starting
+ * containers.
+ */
 const MAX_REQUESTS_PER_NODE = 6;
 
 /**
@@ -29,6 +35,7 @@ const RAW_PATIENCE_MS = 1000;
 /** Hanging up frees no thread of an NM that waits for the NameNode, so a raw read is left open. */
 const RAW_DEADLINE_MS = 600_000;
 
+/** A container, and the web port of its NM. */
 export interface Whereabouts {
   container: string;
   httpAddress: string;
@@ -44,9 +51,13 @@ interface Report {
 const apiPath = ({ container }: Whereabouts): string =>
   `ws/v1/node/containers/${encodeURIComponent(container)}`;
 
+/** Reads containers' files and reports, without overloading any NM. */
 export class NodeWeb {
   readonly #scheme: 'http' | 'https';
-  /** By NM. The agent has a queue too, but it opens connections for requests that were aborted in it. */
+  /**
+   * Each NM's queue. The HTTP agent has one too, but it opens connections for requests that were
+   * aborted in it.
+   */
   readonly #queues = new Map<string, LimitFunction>();
   /** By NM, its one raw read, and a promise that the read has ended or run out of patience. */
   readonly #rawReads = new Map<string, { ended: Promise<unknown>; overdue: Promise<void> }>();
@@ -154,7 +165,7 @@ export class NodeWeb {
     return within(this.clock, DEADLINE_MS, inTurn, signal);
   }
 
-  /** `path` ends where a parameter may come. */
+  /** Fetches a page, or nothing if the NM lacks it. `path` must end where a parameter may come. */
   async #get<T>(
     node: string,
     path: string,

@@ -1,13 +1,14 @@
 // What a Kerberos failure means, and what to do about it.
 import { NO_ADD_ON, TIMED_OUT } from './gss-process.ts';
 
+/** The setting that says which principal to log in as. */
 export const PRINCIPAL_KEY = 'herdwick.principal';
 
 const SKEW =
   'The clocks of the sidecar, the KDC and the cluster differ by more than Kerberos allows, which ' +
   'is usually 5 minutes. Set them right, with NTP.';
 
-/** The one fault that concerns a single server. */
+/** Matches libkrb5's words for a fault that concerns one server, and not our login. */
 export const UNKNOWN_SERVER = /Server .*not found in Kerberos database/;
 
 /** Where a login comes from. */
@@ -18,7 +19,10 @@ export interface Source {
   config: string;
 }
 
-/** `words` are libkrb5's, in English. `service` is a principal without its realm. */
+/**
+ * Explains a failed login, and names the fix. `words` are libkrb5's, in English. `service` is a
+ * principal without its realm.
+ */
 export function adviseOn(words: string, service: string, source: Source): string {
   const { keytab, cache = 'the default cache', principal, config } = source;
   const said = words.replace(/^(Unspecified GSS failure|No credentials were supplied)[^:]*: /, '');
@@ -57,7 +61,10 @@ export function adviseOn(words: string, service: string, source: Source): string
   return `The Kerberos login failed (${said}). Check ${config}. ${fix}`;
 }
 
-/** For a server that turned a ticket down. Nothing of `words` is quoted, as they might hold it. */
+/**
+ * Explains a server's refusal of a ticket. Nothing of `words` is quoted, as they might hold the
+ * ticket.
+ */
 export function adviseOnRefusal(words: string, server: string, service: string): string {
   if (/Clock skew|not yet valid/i.test(words)) return SKEW;
   return (

@@ -4,25 +4,34 @@ import { Unreachable } from '../errors.ts';
 import type { Token } from '../records.ts';
 import { type Issuer, readIdentifier } from './issuer.ts';
 
-/** Heartbeats wait behind some calls. So once there has been a token, no call waits longer. */
+/**
+ * The longest that a call waits for a token, after the first attempt. Heartbeats wait behind some
+ * calls.
+ */
 const PATIENCE_MS = 2000;
 const QUICKEST_RETRY_MS = 500;
-/** Also the longest that a mended login goes unnoticed. */
+/** The longest pause between attempts, and so the longest that a mended login goes unnoticed. */
 const SLOWEST_RETRY_MS = 10_000;
 
 interface Held {
   token: Token;
-  /** By the RM's clock, which is `ahead` of our monotonic one. */
+  /**
+   * This and `lastsUntil`, the limit of renewal, are by the RM's clock, which is `ahead` of
+   * `elapsed`.
+   */
   expiresAt: number;
   lastsUntil: number;
   ahead: number;
 }
 
+/** Gets a token at the first call, and then renews or replaces it in the background. */
 export class Delegation {
   /** The RM's short name for us, once it has given a token. */
   user?: string;
   #held?: Held;
-  /** Set during an attempt. It ends with the attempt or sooner, and never rejects. */
+  /**
+   * What callers wait for during an attempt. It ends with the attempt or sooner, and never rejects.
+   */
   #patience?: Promise<unknown>;
   #fault?: { message: string; retryMs: number; at: number };
   #cancelRefresh?: () => void;
@@ -41,6 +50,10 @@ export class Delegation {
     return this.#fault?.message;
   }
 
+  /**
+   * Returns the token, after a short wait if there is none yet. It throws `Unreachable` if none
+   * comes.
+   */
   async token(): Promise<Token> {
     const fault = this.#fault;
     if (!this.#held && (!fault || this.clock.elapsed() - fault.at >= fault.retryMs))
@@ -50,7 +63,7 @@ export class Delegation {
     throw new Unreachable(this.#fault?.message ?? this.slow, false);
   }
 
-  /** The RM is the judge of a token, so one is used until then, whatever our clock says. */
+  /** Drops a token that the RM has turned down. Until then it is used, whatever our clock says. */
   refused(token: Token): void {
     if (this.#held?.token === token) this.#held = undefined;
   }

@@ -4,9 +4,10 @@ import { Mismatch } from '../digest-md5.ts';
 import { SASL, type Exchange, type SaslMessage, type SaslStep } from '../handshake.ts';
 import type { Continue, Kerberos, Service } from './kerberos.ts';
 
-/** In the first byte of the server's offer of layers. */
+/** The bit for "no protection", in the first byte of the server's offer. */
 const NO_LAYER = 1;
 
+/** Logs a connection in with a Kerberos ticket, and has the server prove itself too. */
 export class GssHandshake implements Exchange {
   #next?: Continue;
   #challenges = 0;

@@ -4,15 +4,16 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import type { Clock } from '../../../../base/clock.ts';
 
-/** Tokens are in base64. */
+/** One step of a GSSAPI exchange, which `context` names. Tokens are in base64. */
 export type GssRequest = { context: number } & (
   | { op: 'start'; service: string; principal?: string; mutual: boolean }
   | { op: 'step' | 'unwrap' | 'wrap'; token: string }
 );
 
+/** The token that a step has made, in base64. */
 export interface GssReply {
   token: string;
-  /** Ours, once the context is complete. */
+  /** Our principal, once the context is complete. */
   principal: string;
 }
 
@@ -20,10 +21,16 @@ export interface GssReply {
 export const NO_ADD_ON = 'no add-on';
 export const TIMED_OUT = 'timed out';
 
-/** A new process reads the configuration afresh, and forgets the tickets that it had from a keytab. */
+/**
+ * An idle process is ended after this long. The next reads the configuration afresh, and has none
+ * of the old one's tickets from a keytab.
+ */
 const IDLE_MS = 10_000;
 
-/** Text, so that the bundle needs no second entry. Only a mutual context has further steps. */
+/**
+ * The child's program. It is text, so that the bundle needs no second entry. Only a mutual context
+ * has further steps.
+ */
 const PROGRAM = `
 process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
 const contexts = new Map();
@@ -50,9 +57,10 @@ process.on('message', (request) => {
   turn = turn.then(() => serve(request)).catch((error) => ({ fault: error.message })).then((reply) => process.send(reply));
 });`;
 
+/** Starts the child when it is needed, and kills it when it is idle or misses a deadline. */
 export class GssProcess {
   #child?: ChildProcess;
-  /** The child answers in order. */
+  /** Those who wait for an answer, in the order in which the child gives them. */
   #waiting: { resolve(reply: GssReply): void; reject(error: Error): void }[] = [];
   #cancelTimer?: () => void;
 
@@ -69,7 +77,7 @@ export class GssProcess {
     });
   }
 
-  /** A later `ask` starts another process. */
+  /** Kills the child, and fails all who wait. A later `ask` starts another. */
   stop(reason = 'the login was interrupted'): void {
     this.#cancelTimer?.();
     this.#child?.kill('SIGKILL');

@@ -6,11 +6,16 @@ import { adviseOn, PRINCIPAL_KEY, type Source, UNKNOWN_SERVER } from './advice.t
 import { GssProcess, type GssReply, type GssRequest } from './gss-process.ts';
 import { keepTicketRenewed } from './ticket-renewal.ts';
 
-/** Readiness is polled many times a second, which must not become as many failed logins. */
+/**
+ * How long a failure is repeated without a new try. Readiness is polled many times a second, which
+ * must not become as many failed logins.
+ */
 const REMEMBER_FAULT_MS = 2000;
 const ANY_SERVICE = '*';
 
-/** It may be the realm of that one server. */
+/**
+ * Matches a fault that may concern only one server's realm, so it is not held against the others.
+ */
 const UNKNOWN_REALM = /Cannot find KDC for realm/;
 
 /** The principal `name/host`. */
@@ -22,7 +27,7 @@ export interface Service {
 /** The further steps of an exchange in which the server proves itself too. */
 export type Continue = (op: 'step' | 'unwrap' | 'wrap', token: Buffer) => Promise<Buffer>;
 
-/** Every failure is an `Unreachable` that names the fix. */
+/** Our Kerberos login. Every failure is an `Unreachable` that names the fix. */
 export class Kerberos {
   readonly source: Source;
   readonly #env: NodeJS.ProcessEnv;
@@ -47,7 +52,7 @@ export class Kerberos {
     };
     this.#env = {
       ...Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith('HERDWICK_'))),
-      // Its messages and dates are read.
+      // We parse libkrb5's messages and klist's dates, so their language and zone are fixed.
       LC_ALL: 'C',
       TZ: 'UTC',
       // GSSAPI fills this from the keytab, and again at half of a ticket's life. A shared cache
@@ -62,11 +67,12 @@ export class Kerberos {
     return this.#faults.get(ANY_SERVICE)?.error.message;
   }
 
-  /** A token that needs no answer, in base64, and the principal that it shows us to be. */
+  /** Returns a token that needs no answer, in base64, and the principal that it shows us to be. */
   prove(service: Service): Promise<GssReply> {
     return this.#start(service, ++this.#contexts, false);
   }
 
+  /** Begins an exchange in which the server proves itself too, and returns its first token. */
   async begin(service: Service): Promise<{ token: Buffer; next: Continue }> {
     const context = ++this.#contexts;
     const bytes = ({ token }: GssReply): Buffer => Buffer.from(token, 'base64');

@@ -9,14 +9,21 @@ import type { Delegation } from './delegation.ts';
 import { type Issuer, readIdentifier, TOKEN_KIND } from './issuer.ts';
 import { NoSpnego } from './web-issuer.ts';
 
-/** The RM keeps each token for a day, so one that refuses its own must not be asked at every call. */
+/**
+ * How long to go without asking for a token, once the RM has refused a fresh one. It keeps each for
+ * a day, so asking at every call would fill its memory.
+ */
 const REISSUE_MS = 120_000;
 
+/** Returns the RM's delegation token in a token file, if it has one. */
 export function rmTokenIn(file: TokenFile | undefined): Token | undefined {
   return [...(file?.current().tokens.values() ?? [])].find(({ kind }) => kind === TOKEN_KIND);
 }
 
-/** Stands in for the client port's channel. A failure to log in is always `Unreachable`. */
+/**
+ * Makes calls on the client port's channel, each with a token. After a refusal it tries once more
+ * with a new one. A failure to log in is always `Unreachable`.
+ */
 export class Login {
   /** The file's token, if the RM turned it down when it was last tried. */
   #stale?: Token;
@@ -33,7 +40,10 @@ export class Login {
     this.#filed = rmTokenIn(file);
   }
 
-  /** From a file's token this is by Hadoop's default rule, as only the RM applies the real ones. */
+  /**
+   * YARN's short name for us. For a file's token it is by Hadoop's default rule, as only the RM
+   * applies the real ones.
+   */
   get user(): string | undefined {
     const token = this.#filed;
     if (!token) return this.delegation?.user;
@@ -68,7 +78,10 @@ export class Login {
     }
   }
 
-  /** With nothing else to try, even a stale one gets another chance. */
+  /**
+   * Returns the file's token. One that the RM has refused is tried again only if there is no other
+   * source.
+   */
   #fromFile(): Token | undefined {
     const token = rmTokenIn(this.file);
     return token === this.#stale && this.delegation ? undefined : token;
@@ -82,7 +95,10 @@ export class Login {
   }
 }
 
-/** The web port if it has SPNEGO, and otherwise the client port, if its protection allows. */
+/**
+ * Makes an issuer that uses the web port if it has SPNEGO, and otherwise the client port, if `rpc`
+ * is given.
+ */
 export function eitherIssuer(web: Issuer, rpc: Issuer | undefined): Issuer {
   const ask = <T>(work: (issuer: Issuer) => Promise<T>): Promise<T> =>
     work(web).catch((error: unknown) => {

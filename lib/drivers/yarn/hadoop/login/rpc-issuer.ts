@@ -13,6 +13,7 @@ import type { Kerberos, Service } from './kerberos.ts';
 
 const RM_PRINCIPAL = 'yarn.resourcemanager.principal';
 
+/** Asks for tokens over a connection that Kerberos logs in, and closes it after each. */
 export class RpcIssuer implements Issuer {
   constructor(
     private readonly kerberos: Kerberos,
@@ -25,7 +26,7 @@ export class RpcIssuer implements Issuer {
     return this.#ask(async (channel, renewer) => {
       const read = (reply: { token: Token }): Token => reply.token;
       const token = await channel.call('getDelegationToken', { renewer }, read);
-      // Nothing else tells when it expires.
+      // Only a renewal tells when it expires.
       return { token, expiresAt: await renew(channel, token) };
     });
   }
@@ -37,7 +38,7 @@ export class RpcIssuer implements Issuer {
   #ask<T>(work: (channel: Channel, principal: string) => Promise<T>): Promise<T> {
     return askEach(this.rms, async (rm) => {
       const service = this.#serviceOf(rm);
-      // Before connecting, so that a silent KDC is not taken for a silent RM.
+      // This comes before connecting, so that a silent KDC is not taken for a silent RM.
       const { principal } = await this.kerberos.prove(service);
       const channel = this.connect(rm, () => new GssHandshake(this.kerberos, service));
       try {

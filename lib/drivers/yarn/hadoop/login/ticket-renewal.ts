@@ -1,18 +1,24 @@
-// GSSAPI cannot renew a ticket from `kinit`. So, like Hadoop's own clients, we run `kinit -R`.
+// Keeps a ticket from `kinit` renewed. GSSAPI cannot, so we run `kinit -R`, as Hadoop's clients do.
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { type Clock, pause } from '../../../../base/clock.ts';
 
 const QUICKEST_CHECK_MS = 1000;
-/** Someone may put a new ticket there at any time. */
+/** The longest pause between looks at the cache, where someone may put a new ticket at any time. */
 const SLOWEST_CHECK_MS = 60_000;
 const COMMAND_MS = 30_000;
 
-/** MIT's `klist` in the C locale. The first such ticket is for our own realm. */
+/**
+ * A date as MIT's `klist` prints it in the C locale. Its first `krbtgt` ticket is for our own
+ * realm.
+ */
 const DATE = String.raw`(\d\d/\d\d/\d+ \d\d:\d\d:\d\d)`;
 const TICKET = new RegExp(String.raw`${DATE} +${DATE} +krbtgt/\S+\s+renew until ${DATE}`);
 
-/** Never rejects: a ticket that runs out is reported by the login that needs it. */
+/**
+ * Renews the ticket at half of its life, until the signal aborts. It never rejects: a ticket that
+ * runs out is reported by the login that needs it.
+ */
 export async function keepTicketRenewed(
   env: NodeJS.ProcessEnv,
   clock: Clock,

@@ -15,6 +15,7 @@ const Issued = Renewed.extend({ token: z.string() });
 /** The web port never asked for Kerberos, and without it gives no tokens. */
 export class NoSpnego extends Error {}
 
+/** Asks the active RM's web port for tokens. */
 export class WebIssuer implements Issuer {
   constructor(
     private readonly web: WebClient,
@@ -35,13 +36,13 @@ export class WebIssuer implements Issuer {
     return this.#post('/expiration', { headers, json: () => ({}) }, read);
   }
 
-  /** No body is ever quoted, since it may hold a token. */
+  /** Posts to the active RM. No error quotes a body, since it may hold a token. */
   #post<T>(path: string, request: WebRequest, read: (reply: unknown) => T): Promise<T> {
     return askEach(this.urls, async (origin) => {
       const fault = (what: string): Unreachable =>
         new Unreachable(`The ResourceManager's web port at ${origin} ${what}`, false);
       const url = new URL(`${origin}/ws/v1/cluster/delegation-token${path}`);
-      // Longer than Kerberos's own deadline, whose message says more.
+      // This is longer than Kerberos's own deadline, whose message says more.
       const { status, body } = await within(this.web.clock, 2 * this.deadlineMs, (signal) =>
         this.web
           .send(url, { ...request, signal })
