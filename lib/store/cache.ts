@@ -4,7 +4,7 @@ import { isRecent } from '../protocol/contact.ts';
 import { ClockWatch } from './clock-watch.ts';
 import { CACHE_BYTES } from './limits.ts';
 import type { Confirmed } from './log/shapes.ts';
-import type { Heard, Silence } from './sidecars/heard.ts';
+import type { Heard, Sighting } from './sidecars/heard.ts';
 
 /** What an empty state costs beyond its records. */
 const OVERHEAD_BYTES = 4096;
@@ -28,8 +28,8 @@ export class Cache {
   readonly epochs = new LRUCache<string, number>({ max: 1000 });
   /** By `sk`, the items of the partition `liveness`, as last read or written here. */
   readonly heard = new LRUCache<string, Heard>({ max: 1000 });
-  /** By the same key, what `lastOutage` last took for a silence. */
-  readonly silences = new LRUCache<string, Silence>({ max: 1000 });
+  /** By the same key, what was last read there, from which this clock's lead is learnt. */
+  readonly sightings = new LRUCache<string, Sighting>({ max: 1000 });
   /** By name, as `access-lists.ts` last read them. */
   readonly accessLists = new Map<string, { version: number; entries: unknown[]; readAt: number }>();
   readonly clockWatch = new ClockWatch();

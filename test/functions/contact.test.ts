@@ -27,19 +27,19 @@ async function running(role = {}) {
   const granted = grant((await tell([])).commands[0]);
   const { container } = granted;
   await tell([granted, { type: 'started', container }]);
-  const status = () => ok(one.admin('GET', '/v1/apps/shop'));
+  const status = (server = one) => ok(server.admin('GET', '/v1/apps/shop'));
   const poll = (more = {}) => ok(hook('poll', { cluster, ...more }));
-  const colours = async () => {
-    const health = await ok(one.admin('GET', '/v1/health'));
-    const shown = await status();
-    const [listed] = (await ok(one.admin('GET', '/v1/apps'))).apps;
+  const colours = async (server = one) => {
+    const health = await ok(server.admin('GET', '/v1/health'));
+    const shown = await status(server);
+    const [listed] = (await ok(server.admin('GET', '/v1/apps'))).apps;
     return {
       words: [shown, listed].map((app) => stateWord(app, PAINT)),
       settled: shown.settled,
       steady: isSteady(shown),
       condition: conditionOf(shown),
       doctor: judgeHealth(health, health.now).find(({ check }) => check === 'sidecar').result,
-      metric: (await scrape(one.store))['cluster_rm_reachable{cluster="default"}'],
+      metric: (await scrape(server.store))['cluster_rm_reachable{cluster="default"}'],
     };
   };
   return { world, one, tell, poll, status, colours, container };
@@ -93,6 +93,48 @@ test('a call made while the clock was a day ahead does not count as recent ever 
   expect(await colours()).toEqual(RED);
   await poll();
   expect(await colours()).toEqual(GREEN);
+});
+
+/** A second server whose clock is `skew.ms` ahead, and that has seen one note of the sidecar. */
+async function skewed(ms: number) {
+  const app = await running();
+  const { world, poll, colours } = app;
+  const skew = { ms };
+  const clock = { ...world.clock, now: () => world.clock.now() + skew.ms, after: atOnce };
+  const other = functionsOn(world, {}, world.store({ clock }));
+  const watch = async (polls: number) => {
+    const seen = [];
+    while (seen.length < polls) {
+      world.clock.advance(25_000);
+      await poll();
+      seen.push(await colours(other));
+    }
+    return seen;
+  };
+  // One note alone cannot tell a wrong clock from a silence.
+  expect(await watch(1)).toEqual([RED]);
+  return { ...app, skew, other, watch };
+}
+
+test.each([60_000, 240_000, -120_000])(
+  'a server whose clock is %i ms ahead learns that, and still sees a real silence',
+  async (ms) => {
+    const { world, other, watch, colours } = await skewed(ms);
+    expect(await watch(2)).toEqual([GREEN, GREEN]);
+    world.clock.advance(40_000);
+    expect(await colours(other)).toEqual(GREEN);
+    world.clock.advance(10_000);
+    expect(await colours(other)).toEqual(RED);
+  },
+);
+
+test.each([60_000, -120_000])('a lead of %i ms is dropped once the clock is set', async (ms) => {
+  const { world, skew, other, watch, colours } = await skewed(ms);
+  await watch(1);
+  skew.ms = 0;
+  expect((await watch(2))[1]).toEqual(GREEN);
+  world.clock.advance(50_000);
+  expect(await colours(other)).toEqual(RED);
 });
 
 test('a revoked token does not outlast a clock that is put back', async () => {

@@ -16,5 +16,5 @@ export interface Heard {
   skewedAt?: number;
 }
 
-/** A contact as it was stored when this instance last took the sidecar for silent. */
-export type Silence = Heard & { noticedAt: number };
+/** An item as this instance last read it, and by how much it then took its own clock to be ahead. */
+export type Sighting = Heard & { seenAt: number; leadMs: number };

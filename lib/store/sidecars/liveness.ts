@@ -5,10 +5,9 @@ import { NO_ITEM, where } from '../conditions.ts';
 import type { Key } from '../item.ts';
 import type { StoreContext } from '../context.ts';
 import { OUTAGE_AHEAD_MS, RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from '../limits.ts';
-import { type Heard, LIVENESS, type Silence } from './heard.ts';
+import { type Heard, LIVENESS } from './heard.ts';
+
 const RM_PREFIX = 'rm#';
-/** How old the note of a healthy sidecar gets, as one poll holds that long. */
-const USUAL_AGE_MS = 25_000;
 
 type Word = Pick<Heard, 'fault' | 'epoch'>;
 
@@ -39,23 +38,34 @@ export async function lastOutage(
   const key = rmKey(cluster);
   const known = cache.heard.get(key.sk);
   if (known?.since !== undefined && goesOn(known, clock.now())) return known.since;
-  const stored = await table.get<Heard>(key);
+  const stored = await table.get<Key & Heard>(key);
   if (!stored) return undefined;
   // What this instance has just been told may still be on its way to the table.
   const told = known && known.at > stored.at ? known : {};
   const now = clock.now();
-  if (goesOn(stored, now - leadOver(stored, cache.silences.get(key.sk)), told)) return stored.since;
-  if (!isHeard(contactOf(stored), now)) cache.silences.set(key.sk, { ...stored, noticedAt: now });
-  return now + OUTAGE_AHEAD_MS;
+  return goesOn(inOwnTime(store, stored), now, told) ? stored.since : now + OUTAGE_AHEAD_MS;
 }
 
 /**
- * How far this instance's clock is ahead of the one that notes the contact. A contact that seemed silent
- * here, and yet went on unbroken, shows that. This instance would otherwise renew each limit for ever.
+ * Returns a stored item with its times of contact moved to this instance's clock. Whatever judges a
+ * silence must read through this, or an instance whose clock is a minute off the writer's would show
+ * every app as stale, and renew each time limit for ever.
+ *
+ * A contact that seemed silent here, and yet went on unbroken, shows that the clocks differ. So an
+ * instance has to see two notes before it knows. The lead is the least age that a note has seemed to have.
  */
-function leadOver(stored: Heard, silence: Silence | undefined): number {
-  if (!silence || stored.since !== silence.since || stored.at <= silence.at) return 0;
-  return silence.noticedAt - silence.at - USUAL_AGE_MS;
+function inOwnTime({ cache, clock }: StoreContext, stored: Key & Heard): Heard {
+  const { sk, at, since, skewedAt } = stored;
+  const [last, now] = [cache.sightings.get(sk), clock.now()];
+  let leadMs = last?.leadMs ?? 0;
+  const unbroken = last && since !== undefined && since === last.since && at > last.at;
+  if (unbroken && !isHeard(contactOf(last), last.seenAt - leadMs)) {
+    leadMs = Math.min(last.seenAt - last.at, now - at);
+  }
+  // No note is read before it is written. A lead that outlived its cause would hide a real silence.
+  leadMs = Math.min(leadMs, Math.max(0, now - at));
+  cache.sightings.set(sk, { ...stored, seenAt: now, leadMs });
+  return { ...stored, at: at + leadMs, skewedAt: skewedAt && skewedAt + leadMs };
 }
 
 /** Whether the contact that was last noted is still unbroken. A change of sidecar breaks it. */
@@ -89,7 +99,8 @@ export function noteTick(store: StoreContext): Promise<void> {
 
 /** Returns what is stored of the contact with a cluster's sidecar. */
 export async function readContact(store: StoreContext, cluster: string): Promise<Contact> {
-  return contactOf(await store.table.get<Heard>(rmKey(cluster)));
+  const stored = await store.table.get<Key & Heard>(rmKey(cluster));
+  return contactOf(stored && inOwnTime(store, stored));
 }
 
 /** Returns a reader of contacts for one list of apps, which reads each cluster's only once. */
@@ -110,7 +121,7 @@ export async function readLiveness(
   for await (const item of store.table.query<Key & Heard>(LIVENESS)) {
     if (item.sk === 'ticks') tickedAt = item.at;
     if (item.sk.startsWith(RM_PREFIX))
-      contacts.set(item.sk.slice(RM_PREFIX.length), contactOf(item));
+      contacts.set(item.sk.slice(RM_PREFIX.length), contactOf(inOwnTime(store, item)));
   }
   return { contacts, tickedAt };
 }
