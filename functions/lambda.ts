@@ -2,6 +2,7 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { Hono } from 'hono';
 import { handle, type LambdaEvent } from 'hono/aws-lambda';
+import { pause, systemClock } from '../lib/base/clock.ts';
 import { createFunctions } from './server.ts';
 
 /** The longest that deferred work holds up a reply. A sidecar waits 20 s for one. */
@@ -27,13 +28,7 @@ export async function handler(
   } finally {
     // Lambda freezes the process once this returns. What is left then goes on at the next call, or
     // never, and the store allows for both. But a timeout would lose the reply to a stored change.
-    await linger(deferred, Math.min(MAX_LINGER_MS, lambda.getRemainingTimeInMillis() / 2));
+    const lingerMs = Math.min(MAX_LINGER_MS, lambda.getRemainingTimeInMillis() / 2);
+    await pause(systemClock, lingerMs, undefined, Promise.allSettled(deferred));
   }
-}
-
-async function linger(deferred: Promise<unknown>[], ms: number): Promise<void> {
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const timeUp = new Promise((resolve) => (timer = setTimeout(resolve, ms)));
-  await Promise.race([Promise.all(deferred), timeUp]);
-  clearTimeout(timer);
 }

@@ -6,7 +6,7 @@ import type { NewSecret, SecretView } from '../../lib/protocol/access.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { EpochCall } from '../../lib/protocol/rm.ts';
 import { CLUSTER_HEADER, Signer, SKEWED, splitSecrets } from '../../lib/protocol/signing.ts';
-import { secretsOfSidecars } from '../../lib/store/sidecars/epochs.ts';
+import { epochItems } from '../../lib/store/sidecars/epochs.ts';
 import { noteSkew } from '../../lib/store/sidecars/liveness.ts';
 import type { Store } from '../../lib/store/store.ts';
 import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
@@ -153,8 +153,8 @@ export class Keyring {
       (view): SecretView => ({ ...view, sidecars: [], apps: [] }),
     );
     const byId = new Map<string | undefined, SecretView>(views.map((view) => [view.id, view]));
-    for (const [cluster, id] of await secretsOfSidecars(store))
-      byId.get(id)?.sidecars.push(cluster);
+    for await (const [cluster, { secretId }] of epochItems(store))
+      byId.get(secretId)?.sidecars.push(cluster);
     for await (const { app } of appsAfter(store)) {
       if (!app.rmEnded) byId.get(app.secretId)?.apps.push(app.name);
     }

@@ -1,6 +1,6 @@
 // Reads a request's body within its limits, parses it as JSON, and checks it against a schema.
 import type { z } from 'zod';
-import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
+import { fieldError, jsonPointer, Problem } from '../../lib/protocol/problem.ts';
 import { MAX_WEBHOOK_BYTES } from '../../lib/protocol/rm.ts';
 import { isMap } from '../../lib/spec/schema/collections.ts';
 import { checkJsonBounds } from './json-bounds.ts';
@@ -125,9 +125,7 @@ export function parseJson(bytes: Uint8Array): unknown {
 export function check<T>(schema: z.ZodType<T>, value: unknown, what: 'body' | 'query'): T {
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
-  const errors = error.issues
-    .slice(0, MAX_ERRORS)
-    .map(({ path, message }) => ({ pointer: jsonPointer(path), detail: message }));
+  const errors = error.issues.slice(0, MAX_ERRORS).map(fieldError);
   const detail = `The ${what} is not valid. ${describe(error)}`;
   throw new Problem('bad-request', detail, what === 'body' ? errors : undefined);
 }

@@ -9,11 +9,9 @@ import {
 } from '../../lib/protocol/overview.ts';
 import { hostPage, instanceDetail, overviewOf } from '../../lib/state/index.ts';
 import { readTimeline, TIMELINE_CURSOR } from '../../lib/store/log/timeline.ts';
-import { contactReader } from '../../lib/store/sidecars/liveness.ts';
-import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
 import { limit, route, type Route, wholeNumber } from '../http/route.ts';
 import { FILES, STAMP } from './dashboard.built.js'; // If it is missing: npm run setup
-import { cursor, readApp } from './views.ts';
+import { cursor, pageOfApps, readApp } from './views.ts';
 
 const HEADERS = {
   'Content-Security-Policy': [
@@ -60,16 +58,7 @@ export const dashboardRoutes: Route[] = [
     summary: 'Every app in one word, with the reason for it, by name',
     query: z.object({ after: cursor(/^[\w-]{0,63}$/), limit }),
     reply: z.object({ apps: z.array(AppOverview), next: z.string().optional() }),
-    async handle({ store, caller, query }) {
-      const apps: AppOverview[] = [];
-      const contactOf = contactReader(store);
-      for await (const state of appsAfter(store, query.after, caller.sees)) {
-        if (apps.length === query.limit) return { apps, next: apps.at(-1)?.name };
-        const contact = await contactOf(state.app.cluster);
-        apps.push(overviewOf(state, store.clock.now(), contact));
-      }
-      return { apps };
-    },
+    handle: (call) => pageOfApps(call, overviewOf),
   }),
   route({
     id: 'hosts',

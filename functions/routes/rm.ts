@@ -52,6 +52,15 @@ import { type Caller, checkAppName, route, type Route } from '../http/route.ts';
 import { poll } from '../services/poll.ts';
 import { refuseRivalDriver } from '../services/rival-drivers.ts';
 
+/** Defines the signed `POST /v1/rm/<name>`. */
+function webhook<Body, Reply>(
+  name: string,
+  rest: Omit<Route<unknown, Body, Reply>, 'id' | 'method' | 'path'> & { id?: string },
+): Route {
+  return route({ id: name, method: 'post', path: `/v1/rm/${name}`, access: 'signed', ...rest });
+}
+
+/** Returns an app's state, or throws unless the caller may speak for its run. */
 function readRun(store: Store, caller: Caller, call: ResumeCall): Promise<State> {
   const app = checkAppName(call.app, 'not-found');
   return withEpoch(store, call, async () => {
@@ -77,12 +86,9 @@ function checkSweeps(events: unknown[]): void {
 /** Defines the route at which a sidecar answers the requests of one kind. */
 function answerRoute<K extends CallKind>(kind: K): Route {
   const { answer, excess } = SIDECAR_CALLS[kind];
-  return route({
+  return webhook(kind, {
     id: `answer${kind.replace(/^./, (first) => first.toUpperCase())}`,
-    method: 'post',
-    path: `/v1/rm/${kind}`,
     summary: `Answer a request for ${kind} that a poll brought`,
-    access: 'signed',
     body: answer,
     async handle({ store, caller, body }) {
       checkSignedFor(caller, clusterAsked(body.id));
@@ -94,12 +100,8 @@ function answerRoute<K extends CallKind>(kind: K): Route {
 }
 
 export const rmRoutes = [
-  route({
-    id: 'poll',
-    method: 'post',
-    path: '/v1/rm/poll',
+  webhook('poll', {
     summary: 'Apps with commands waiting, or all that are unfinished. Runs due ticks',
-    access: 'signed',
     body: PollCall,
     reply: PollReply,
     async handle({ c, store, caller, body }) {
@@ -110,12 +112,8 @@ export const rmRoutes = [
       return reply;
     },
   }),
-  route({
-    id: 'events',
-    method: 'post',
-    path: '/v1/rm/events',
+  webhook('events', {
     summary: "Store a run's events, and get its open commands",
-    access: 'signed',
     body: EventsCall,
     bodySchema: () =>
       schemaOf(EventsCall.extend({ events: z.array(RmEvent).max(MAX_EVENTS).optional() })),
@@ -155,12 +153,8 @@ export const rmRoutes = [
       return { ...commandsAfter(state, call.after), ...outlookOf(state), rejected, commit };
     },
   }),
-  route({
-    id: 'resume',
-    method: 'post',
-    path: '/v1/rm/resume',
+  webhook('resume', {
     summary: "A run's queue and checkpoint, for an RM that takes it up",
-    access: 'signed',
     body: ResumeCall,
     reply: ResumeReply,
     async handle({ store, caller, body }) {
@@ -168,25 +162,16 @@ export const rmRoutes = [
       return { ...resumptionOf(state), ...checkpointAfter(state, body.after) };
     },
   }),
-  route({
+  webhook('endpoints', {
     id: 'readyEndpoints',
-    method: 'post',
-    path: '/v1/rm/endpoints',
     summary: "A run's ready containers, for an RM that publishes them",
-    access: 'signed',
     body: EndpointsCall,
     reply: EndpointsReply,
-    async handle({ store, caller, body }) {
-      const state = await readRun(store, caller, body);
-      return readyEndpoints(state, body);
-    },
+    handle: async ({ store, caller, body }) =>
+      readyEndpoints(await readRun(store, caller, body), body),
   }),
-  route({
-    id: 'epoch',
-    method: 'post',
-    path: '/v1/rm/epoch',
+  webhook('epoch', {
     summary: 'An epoch higher than any issued before for the cluster',
-    access: 'signed',
     body: EpochCall,
     reply: EpochReply,
     async handle({ store, caller, body }) {
@@ -196,12 +181,8 @@ export const rmRoutes = [
       return { epoch: await nextEpoch(store, cluster, { ...body, ...caller.signatory }) };
     },
   }),
-  route({
-    id: 'beat',
-    method: 'post',
-    path: '/v1/rm/beat',
+  webhook('beat', {
     summary: 'Store a count by which later polls find out whether the store has gone back',
-    access: 'signed',
     body: BeatCall,
     reply: BeatReply,
     handle({ store, caller, body }) {
@@ -210,12 +191,8 @@ export const rmRoutes = [
       return storeBeat(store, body, caller.signatory?.secretId);
     },
   }),
-  route({
-    id: 'destroyed',
-    method: 'post',
-    path: '/v1/rm/destroyed',
+  webhook('destroyed', {
     summary: 'Which of some apps have been destroyed, for an RM that keeps their output',
-    access: 'signed',
     body: DestroyedCall,
     reply: DestroyedReply,
     async handle({ store, caller, body }) {

@@ -1,7 +1,7 @@
 // The routes that create or update an app from a spec, read the spec back, and destroy the app.
 import { z } from 'zod';
 import { Applied } from '../../lib/protocol/api.ts';
-import { jsonPointer, Problem } from '../../lib/protocol/problem.ts';
+import { fieldError, Problem } from '../../lib/protocol/problem.ts';
 import { isMap } from '../../lib/spec/schema/collections.ts';
 import { formatSpec, parseSpec, specJsonSchema } from '../../lib/spec/schema/parse.ts';
 import type { Spec } from '../../lib/spec/spec.ts';
@@ -31,11 +31,7 @@ export function specOf(app: string, body: unknown): Spec {
     throw new Problem('invalid-spec', detail, [{ pointer: '/name', detail }]);
   } catch (error) {
     if (!(error instanceof SpecError)) throw error;
-    const errors = error.issues.map(({ path, message }) => ({
-      pointer: jsonPointer(path),
-      detail: message,
-    }));
-    throw new Problem('invalid-spec', error.message, errors);
+    throw new Problem('invalid-spec', error.message, error.issues.map(fieldError));
   }
 }
 

@@ -10,6 +10,7 @@ import {
   RunView,
   Status,
 } from '../../lib/protocol/api.ts';
+import type { Contact } from '../../lib/protocol/contact.ts';
 import { Problem } from '../../lib/protocol/problem.ts';
 import { Rank } from '../../lib/protocol/registry.ts';
 import { MAX_WAIT_MS } from '../../lib/protocol/rm.ts';
@@ -32,10 +33,10 @@ import {
   summaryOf,
 } from '../../lib/state/index.ts';
 import { readHistory } from '../../lib/store/log/history.ts';
-import { contactReader, readContact } from '../../lib/store/sidecars/liveness.ts';
+import { readContact } from '../../lib/store/sidecars/liveness.ts';
 import type { Store } from '../../lib/store/store.ts';
 import { appsAfter } from '../../lib/store/wake-ups/wake-ups.ts';
-import { limit, route, type Route, waitMs, wholeNumber } from '../http/route.ts';
+import { type Call, limit, route, type Route, waitMs, wholeNumber } from '../http/route.ts';
 
 /** Returns an app's state, or throws if there is no such app. */
 export async function readApp(store: Store, app: string): Promise<State> {
@@ -87,6 +88,22 @@ export function listRoute<T>(
   });
 }
 
+/** Returns a page of the apps that the caller sees. It reads each cluster's contact only once. */
+export async function pageOfApps<T extends { name: string }>(
+  { store, caller, query }: Call<{ after?: string; limit: number }, unknown>,
+  view: (state: State, now: number, contact: Contact) => T,
+): Promise<{ apps: T[]; next?: string }> {
+  const apps: T[] = [];
+  const contacts = new Map<string, Contact>();
+  for await (const state of appsAfter(store, query.after, caller.sees)) {
+    if (apps.length === query.limit) return { apps, next: apps.at(-1)?.name };
+    const { cluster } = state.app;
+    if (!contacts.has(cluster)) contacts.set(cluster, await readContact(store, cluster));
+    apps.push(view(state, store.clock.now(), contacts.get(cluster)!));
+  }
+  return { apps };
+}
+
 export const viewRoutes = [
   route({
     id: 'list',
@@ -95,16 +112,7 @@ export const viewRoutes = [
     summary: 'Every app that the token is for, by name',
     query: z.object({ after: anyCursor, limit }),
     reply: z.object({ apps: z.array(AppSummary), next }),
-    async handle({ store, caller, query }) {
-      const apps: AppSummary[] = [];
-      const contactOf = contactReader(store);
-      for await (const state of appsAfter(store, query.after, caller.sees)) {
-        if (apps.length === query.limit) return { apps, next: apps.at(-1)?.name };
-        const contact = await contactOf(state.app.cluster);
-        apps.push(summaryOf(state, store.clock.now(), contact));
-      }
-      return { apps };
-    },
+    handle: (call) => pageOfApps(call, summaryOf),
   }),
   route({
     id: 'status',

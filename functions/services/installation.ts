@@ -2,7 +2,7 @@
 import pLimit from 'p-limit';
 import { isFinal } from '../../lib/protocol/api.ts';
 import { isHeard } from '../../lib/protocol/contact.ts';
-import type { ClusterHealth, Health } from '../../lib/protocol/health.ts';
+import type { Health } from '../../lib/protocol/health.ts';
 import { type AppFigures, figuresOf } from '../../lib/state/index.ts';
 import { LOADS_AT_ONCE } from '../../lib/store/limits.ts';
 import { readLostRuns } from '../../lib/store/sidecars/beats.ts';
@@ -19,18 +19,8 @@ import { readAll } from '../../lib/store/wake-ups/wake-ups.ts';
 const MAX_APPS = 2_000;
 
 /** The state of every app and cluster that a caller may see, at one time. */
-export interface Installation {
-  now: number;
-  tickedAt: number | null;
-  clusters: ClusterHealth[];
+export interface Installation extends Omit<Health, 'version' | 'apps' | 'ailingApps' | 'caveats'> {
   apps: AppFigures[];
-  lostRuns: Health['lostRuns'];
-  unreadableApps: string[];
-  omittedApps: number;
-  /** Why the store takes no writes, if it is known not to. */
-  writeFault?: string;
-  /** How the store could lose what it has acknowledged. */
-  storeRisk?: string;
 }
 
 /** The apps whose instances may all be ready, and still not work as they should. */

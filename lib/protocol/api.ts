@@ -4,8 +4,8 @@ import { MAX_ROLES } from '../spec/schema/limits.ts';
 import { mapOf } from './bounded.ts';
 import { Stream } from './logs.ts';
 import { LogLevel } from './messages.ts';
-import { GroupCounts } from './registry.ts';
-import { Cause, FinalState } from './rm.ts';
+import { GroupCounts, ReadyEndpoint } from './registry.ts';
+import { Cause, FinalState, ProgressReport } from './rm.ts';
 
 export const RunState = z.enum(['pending', 'running', 'stopping', ...FinalState.options]);
 export type RunState = z.infer<typeof RunState>;
@@ -220,14 +220,8 @@ export type Placement = z.infer<typeof Placement>;
 
 const ports = z.record(z.string(), z.int());
 
-export const Progress = z.object({
-  units: z.number(),
-  busyMs: z.number(),
-  total: z.number().optional(),
-  saved: z.number().optional(),
-  phase: z.string().optional(),
-  at: z.number(),
-});
+/** A worker's last report, and when it was made. */
+export const Progress = ProgressReport.extend({ at: z.number() });
 export type Progress = z.infer<typeof Progress>;
 
 const unreadyReason = z
@@ -305,13 +299,7 @@ export const RequestView = z.object({
 });
 export type RequestView = z.infer<typeof RequestView>;
 
-export const Endpoint = z.object({
-  instance: z.string(),
-  role: z.string(),
-  host: z.string(),
-  address: z.string().describe('What to connect to: the host, unless the RM said otherwise'),
-  ports,
-});
+export const Endpoint = ReadyEndpoint.omit({ container: true });
 export type Endpoint = z.infer<typeof Endpoint>;
 
 export const HistoryEntry = z.object({

@@ -78,6 +78,11 @@ export function jsonPointer(path: readonly PropertyKey[]): string {
   return path.map((key) => `/${String(key).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
 }
 
+/** Turns an issue of a schema or of a spec into an entry of a problem's `errors`. */
+export function fieldError(issue: { path: readonly PropertyKey[]; message: string }): FieldError {
+  return { pointer: jsonPointer(issue.path), detail: issue.message };
+}
+
 /** Whether an error is a `Problem` of one of these kinds. */
 export function isProblem(error: unknown, ...kinds: ProblemKind[]): boolean {
   return error instanceof Problem && kinds.includes(error.kind);

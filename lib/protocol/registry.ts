@@ -45,7 +45,7 @@ export const ReadyEndpoint = z.object({
   instance: z.string(),
   role: z.string(),
   host: z.string(),
-  address: z.string(),
+  address: z.string().describe('What to connect to: the host, unless the RM said otherwise'),
   ports: z.record(z.string(), z.int()),
 });
 export type ReadyEndpoint = z.infer<typeof ReadyEndpoint>;

@@ -1,6 +1,7 @@
 // Signs and verifies webhooks as Standard Webhooks specifies, and derives secrets from secrets.
 import { hmac } from '@noble/hashes/hmac.js';
 import { sha256 } from '@noble/hashes/sha2.js';
+import { bytesToHex, concatBytes } from '@noble/hashes/utils.js';
 import { decodeBase64, encodeBase64 } from 'hono/utils/encode';
 import { Problem } from './problem.ts';
 
@@ -104,7 +105,7 @@ export class Signer {
   async id(): Promise<string> {
     if (this.#id) return this.#id;
     const bytes = new Uint8Array(await this.#mac(utf8.encode('herdwick id')), 0, ID_BYTES);
-    return (this.#id = Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join(''));
+    return (this.#id = bytesToHex(bytes));
   }
 
   /**
@@ -116,10 +117,7 @@ export class Signer {
   }
 
   async #signature(id: string, timestamp: string, body: Uint8Array): Promise<string> {
-    const prefix = utf8.encode(`${id}.${timestamp}.`);
-    const signed = new Uint8Array(prefix.length + body.length);
-    signed.set(prefix);
-    signed.set(body, prefix.length);
+    const signed = concatBytes(utf8.encode(`${id}.${timestamp}.`), body);
     return `v1,${encodeBase64(await this.#mac(signed))}`;
   }
 

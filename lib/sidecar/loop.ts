@@ -275,13 +275,9 @@ export class Loop {
    */
   async #poll(): Promise<boolean> {
     const { epoch, clock, closing } = this.#context;
-    const cursors = new Map<string, string>();
-    for (const { ref, pump } of this.#links.values()) {
-      if (pump.cursor !== undefined) cursors.set(ref.app, pump.cursor);
-    }
-    const seen = Object.fromEntries(cursors);
-    const links = new Map<RunLink, string | undefined>();
-    for (const link of this.#links.values()) links.set(link, link.pump.cursor);
+    const cursors = new Map([...this.#links.values()].map((link) => [link, link.pump.cursor]));
+    const seen: Record<string, string> = {};
+    for (const [{ ref }, cursor] of cursors) if (cursor !== undefined) seen[ref.app] = cursor;
 
     const call = {
       cluster: this.#cluster,
@@ -301,9 +297,9 @@ export class Loop {
     if (reply.wentBack) await this.#beat.send();
     const asked = answerAll(reply, this.#context);
     const listed = reply.apps.map((run) => this.#link(run));
-    const calls = Promise.all(listed.map((link) => link.pump.catchUp(links.get(link))));
+    const calls = Promise.all(listed.map((link) => link.pump.catchUp(cursors.get(link))));
     await pause(clock, CATCH_UP_MS, closing, calls);
-    return asked || listed.some((link) => link.pump.cursor !== links.get(link));
+    return asked || listed.some((link) => link.pump.cursor !== cursors.get(link));
   }
 
   /**

@@ -4,7 +4,7 @@
 import { type Clock, systemClock } from '../base/clock.ts';
 import type { Driver } from '../protocol/driver.ts';
 import type { Fetch } from '../protocol/servers.ts';
-import type { ZooKeeperOptions } from './failover/failover.ts';
+import type { Failover, ZooKeeperOptions } from './failover/failover.ts';
 import { Loop } from './loop.ts';
 import { Seal } from './secrets/seal.ts';
 import { SecretFolder } from './secrets/secret-folder.ts';
@@ -55,13 +55,6 @@ export interface Sidecar {
   done: Promise<void>;
 }
 
-/** What works behind the listener: a `Loop`, or a `Failover`. */
-export interface Service {
-  workersOf: FindWorkers;
-  done: Promise<void>;
-  stop(): void;
-}
-
 /**
  * Starts a sidecar. It resolves once workers can call, whether or not the functions or ZooKeeper
  * answer yet.
@@ -77,7 +70,7 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
     options.driver,
   );
   const tokens = new WorkerTokens(secret);
-  let service: Service | undefined;
+  let service: Loop | Failover | undefined;
   const secrets = options.secretsDir ? new SecretFolder(options.secretsDir) : undefined;
   const find: FindWorkers = (worker, request) => {
     if (!service) throw tryAgain('The sidecar is starting.');

@@ -37,7 +37,8 @@ export type Page = z.infer<typeof Page>;
 export class Webhooks {
   readonly #signer: Signer;
   readonly #servers: Servers;
-  readonly #caller: string;
+  /** What identifies this sidecar to the functions, beside its epoch. */
+  readonly #self: { caller: string; driver?: string };
 
   /** Only the first of `secrets` signs, so a wrong one is refused before it seals anything. */
   constructor(
@@ -47,10 +48,10 @@ export class Webhooks {
     private readonly clock: Clock,
     private readonly cluster?: string,
     /** The driver in words, as an epoch is asked for with it. */
-    private readonly driver?: string,
+    driver?: string,
   ) {
     this.#signer = new Signer(splitSecrets(secrets)[0]!);
-    this.#caller = clock.random().toString(36).slice(2);
+    this.#self = { driver, caller: clock.random().toString(36).slice(2) };
     const urls = parseUrls(url);
     if (!urls) {
       throw new Error('HERDWICK_URL must be an http:// or https:// URL with no user or password.');
@@ -59,14 +60,7 @@ export class Webhooks {
   }
 
   async epoch(cluster: string, signal: AbortSignal): Promise<number> {
-    return (
-      await this.#post(
-        'epoch',
-        { cluster, driver: this.driver, caller: this.#caller },
-        EpochReply,
-        signal,
-      )
-    ).epoch;
+    return (await this.#post('epoch', { cluster, ...this.#self }, EpochReply, signal)).epoch;
   }
 
   destroyed(call: DestroyedCall, signal: AbortSignal): Promise<DestroyedReply> {
@@ -74,16 +68,12 @@ export class Webhooks {
   }
 
   beat(call: BeatCall, signal: AbortSignal): Promise<BeatReply> {
-    return this.#post(
-      'beat',
-      { ...call, driver: this.driver, caller: this.#caller },
-      BeatReply,
-      signal,
-    );
+    return this.#post('beat', { ...call, ...this.#self }, BeatReply, signal);
   }
 
   poll(call: PollCall, signal: AbortSignal): Promise<PollReply> {
-    return this.#post('poll', { ...call, caller: this.#caller }, PollReply, signal, call.waitMs);
+    const { caller } = this.#self;
+    return this.#post('poll', { ...call, caller }, PollReply, signal, call.waitMs);
   }
 
   events(call: EventsCall, signal: AbortSignal): Promise<Page> {
@@ -147,12 +137,7 @@ export class Webhooks {
     const headers = new Headers({ 'content-type': 'application/json', ...signature });
     if (this.cluster) headers.set(CLUSTER_HEADER, this.cluster);
     signal.throwIfAborted();
-    const request = new Request(url, {
-      method: 'POST',
-      headers,
-      body,
-      signal,
-    });
+    const request = new Request(url, { method: 'POST', headers, body, signal });
     const response = await this.fetch(request);
     const reply: unknown = await response.json().catch(() => undefined);
     // A request follows its signal only while something refers to it, so it is used once more.

@@ -1,12 +1,10 @@
 // Frees a run of the previous webhook secrets, so that they can be dropped while it goes on.
 import { createHash } from 'node:crypto';
 import type { RunRef } from '../../protocol/rm.ts';
-import { readCheckpoint, type Source } from '../run/checkpoint.ts';
+import { type Entry, readCheckpoint, type Source } from '../run/checkpoint.ts';
 
 /** The prefix of the checkpoint's entries that keep the keys of running containers' tokens. */
 export const WORKER_KEY_PREFIX = 'worker-key/';
-
-type Entry = [key: string, text: string | undefined];
 
 /** The resealing of one run's checkpoint under the current webhook secret. */
 export class Rotation {

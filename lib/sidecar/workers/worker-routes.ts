@@ -3,7 +3,7 @@ import { type Context, Hono, type MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
 import { MAX_ANSWER_BYTES } from '../../protocol/messages.ts';
-import { jsonPointer, Problem } from '../../protocol/problem.ts';
+import { fieldError, Problem } from '../../protocol/problem.ts';
 import { MAX_WAIT_MS, ProgressReport } from '../../protocol/rm.ts';
 import { MAX_NESTING } from '../../spec/schema/limits.ts';
 import type { SecretFolder } from '../secrets/secret-folder.ts';
@@ -126,11 +126,7 @@ async function readBody<T>(c: Context, schema: z.ZodType<T>, help: string): Prom
   });
   const parsed = schema.safeParse(body);
   if (parsed.success) return parsed.data;
-  const errors = parsed.error.issues.map(({ path, message }) => ({
-    pointer: jsonPointer(path),
-    detail: message,
-  }));
-  throw new Problem('bad-request', help, errors);
+  throw new Problem('bad-request', help, parsed.error.issues.map(fieldError));
 }
 
 function isDeeper(value: unknown, levels: number): boolean {

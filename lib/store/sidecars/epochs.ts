@@ -51,13 +51,6 @@ export async function* epochItems(store: Store): AsyncGenerator<[cluster: string
   }
 }
 
-/** Returns, by cluster, the id of the webhook secret that took the latest epoch. */
-export async function secretsOfSidecars(store: Store): Promise<Map<string, string | undefined>> {
-  const ids = new Map<string, string | undefined>();
-  for await (const [cluster, { secretId }] of epochItems(store)) ids.set(cluster, secretId);
-  return ids;
-}
-
 /** Refuses an RM that has been replaced. If the RM gives an epoch, it costs a read, which it returns. */
 export async function confirmEpoch(
   store: Store,

@@ -103,15 +103,6 @@ export async function readContact(store: StoreContext, cluster: string): Promise
   return contactOf(stored && inOwnTime(store, stored));
 }
 
-/** Returns a reader of contacts for one list of apps, which reads each cluster's only once. */
-export function contactReader(store: StoreContext): (cluster: string) => Promise<Contact> {
-  const read = new Map<string, Contact>();
-  return async (cluster) => {
-    if (!read.has(cluster)) read.set(cluster, await readContact(store, cluster));
-    return read.get(cluster)!;
-  };
-}
-
 /** Returns the contact with each cluster's sidecar, and when ticks last ran. */
 export async function readLiveness(
   store: StoreContext,
