@@ -5,12 +5,17 @@ import { dirname, join } from 'node:path';
 
 const CALL = /(?<=(?<!`)shellSource\(\s*)new URL\('([^']+\.sh)', import\.meta\.url\)/g;
 
+/** Returns the source of the file at `path`, with the text of its `.sh` files in it. */
+export function withShellInlined(source, path) {
+  const textOf = (_, file) => JSON.stringify(readFileSync(join(dirname(path), file), 'utf8'));
+  return source.replace(CALL, textOf);
+}
+
 export const inlineShell = {
   name: 'inline-shell',
   setup(build) {
     build.onLoad({ filter: /lib\/drivers\/.*\.ts$/ }, ({ path }) => {
-      const textOf = (_, file) => JSON.stringify(readFileSync(join(dirname(path), file), 'utf8'));
-      return { contents: readFileSync(path, 'utf8').replace(CALL, textOf), loader: 'ts' };
+      return { contents: withShellInlined(readFileSync(path, 'utf8'), path), loader: 'ts' };
     });
   },
 };

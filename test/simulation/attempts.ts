@@ -45,8 +45,7 @@ export class Attempts {
     const { run, revision } = after.app;
     const old = before.get('containers', id);
     assert(container.endedIn || !old?.endedIn, `${id} has come back`);
-    const empty = !cluster.programs.has(id) || cluster.programs.get(id).failed;
-    assert(state !== 'ended' || empty, `${id} is taken for ended, but is live`);
+    assert(state !== 'ended' || cluster.mayHaveEnded(id), `${id} is taken for ended, but is live`);
     const spared = app === BYSTANDER && !setbacks.happened;
     assert(!spared || !instance || state !== 'releasing', `${id} is stopped for nothing`);
 

@@ -106,6 +106,28 @@ export const BUGS = {
   'lost-commit-unnoticed': ['functions/routes/rm.ts', 'call.commit && !(await', 'false && !(await'],
   'lost-run-not-awaited': ['lib/sidecar/loop.ts', 'this.#lost.obstacleTo(app) ??', ''],
   'silence-unnoticed': ['lib/protocol/contact.ts', 'if (!isHeard(contact, now))', 'if (false)'],
+  // These are in the Kubernetes driver, and show only under `--rm kubernetes`.
+  'pod-deleted-by-force': [
+    'lib/drivers/kubernetes/manifest.ts',
+    'Math.max(1, Math.ceil(ms / 1000))',
+    '0',
+  ],
+  'terminating-pod-taken-for-ended': [
+    'lib/drivers/kubernetes/endings.ts',
+    'if (!isOver(pod, end))',
+    'if (!isOver(pod, end) && !pod.metadata.deletionTimestamp)',
+  ],
+  'expired-watch-not-relisted': [
+    'lib/drivers/kubernetes/api/mirror.ts',
+    'if (this.#expired) await this.#relist();',
+    '',
+  ],
+  'relist-misses-deletions': [
+    'lib/drivers/kubernetes/api/mirror.ts',
+    '!listed.get(name) && known.version <= version',
+    'false',
+  ],
+  'repeated-create-fails': ['lib/drivers/kubernetes/pods.ts', 'isNameTaken(error)', 'false'],
   // The product did have these.
   'timer-left-ahead': ['lib/state/review/clock-steps.ts', 'if (confirmed) {', 'if (false) {'],
   'marker-left-ahead': [
@@ -143,3 +165,7 @@ export const KEPT_SEEDS = {
   'timer-left-ahead': 19,
   'marker-left-ahead': 79,
 };
+
+/** The value of `--rm` under which a bug can show. */
+export const rmFor = (bug) =>
+  BUGS[bug]?.[0].startsWith('lib/drivers/kubernetes/') ? 'kubernetes' : 'model';

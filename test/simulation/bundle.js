@@ -4,6 +4,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { build } from 'esbuild';
+import { withShellInlined } from '../../infra/inline-shell.js';
 import { BUGS } from './bugs.js';
 
 const ROOT = join(import.meta.dirname, '../..');
@@ -26,7 +27,10 @@ export function sourceOf(file, bug) {
 export async function loadSimulator(bug) {
   const dir = mkdtempSync(join(tmpdir(), 'herdwick-simulator-'));
   const outfile = join(dir, 'simulate.mjs');
-  const load = ({ path }) => ({ contents: sourceOf(relative(ROOT, path), bug), loader: 'ts' });
+  const load = ({ path }) => ({
+    contents: withShellInlined(sourceOf(relative(ROOT, path), bug), path),
+    loader: 'ts',
+  });
   try {
     await build({
       entryPoints: [join(import.meta.dirname, 'simulate.ts')],

@@ -1,5 +1,7 @@
-// The hosts under the model RM, and the programs on them, in virtual time.
+// What the simulator needs of a cluster, and the default one: the hosts under the model RM, and the
+// programs on them, in virtual time.
 import assert from 'node:assert/strict';
+import type { Driver } from '../../lib/protocol/driver.ts';
 import type { CommandOf } from '../../lib/protocol/rm.ts';
 import { ModelRm, type ModelRun, type Nodes } from './model-rm.ts';
 import { Process, SECOND } from './timeline.ts';
@@ -7,7 +9,36 @@ import type { World } from './world.ts';
 
 export const HOSTS = ['a', 'b', 'c', 'd', 'e'];
 
-export interface Program {
+/** An RM with its hosts, as the sidecars, the weather and the checks see it. */
+export interface Cluster {
+  /** By container, all that holds room, with its launch once that runs. */
+  programs: Map<string, { launch?: Pick<CommandOf<'launch'>, 'instance' | 'command' | 'env'> }>;
+  /** References are so short that the long one of users.ts can fit a variable. */
+  shortAddresses: boolean;
+  /** It fails whatever is launched on it, until the faults stop. */
+  badHost?: string;
+  /** `carry` takes an event to the sidecar, for a driver that has no network of its own. */
+  openDriver(
+    sidecar: Process,
+    epoch: number,
+    carry: (deliver: () => void) => void,
+  ): Driver | Promise<Driver>;
+  /** Whether a driver may rightly have reported this container's end. */
+  mayHaveEnded(id: string): boolean;
+  /** Names something other than a container that the RM still holds, and that nobody needs. */
+  leftOver(): string | undefined;
+  /** Called each second, for faults besides those below. */
+  makeTrouble?(): void;
+  endOne(): void;
+  /** Ends each of an app's programs that runs this command, as `kill -9` would. */
+  endAll(app: string, command: string): void;
+  /** Has a probe fail for a while. */
+  flipOne(): void;
+  loseHost(host?: string, forMs?: number): void;
+  restart(): void;
+}
+
+interface Program {
   id: string;
   run: ModelRun;
   host: string;
@@ -26,9 +57,10 @@ const ENDINGS = [
   { cause: 'port-taken' },
 ];
 
-export class Cluster implements Nodes {
+export class ModelCluster implements Cluster, Nodes {
   readonly rm: ModelRm;
   readonly programs = new Map<string, Program>();
+  readonly shortAddresses = true;
   /** Nothing gets to or from a host that is down. By host, what waits for its return. */
   readonly #down = new Map<string, (() => void)[]>();
   readonly #clock: Process;
@@ -37,7 +69,6 @@ export class Cluster implements Nodes {
   /** As Kubernetes does, and YARN does not. */
   readonly #keepsApart: boolean;
   #restartingUntil = 0;
-  /** It fails whatever is launched on it, until the faults stop. */
   badHost?: string;
   #retrying = false;
   #serial = 0;
@@ -49,6 +80,19 @@ export class Cluster implements Nodes {
     // A request is most often overdue where room is scarcest.
     this.#keepsApart = this.#room === 0.1;
     this.rm = new ModelRm(this);
+  }
+
+  openDriver(sidecar: Process, epoch: number, carry: (deliver: () => void) => void) {
+    return this.rm.open(epoch, carry, sidecar);
+  }
+
+  mayHaveEnded(id: string) {
+    return !this.programs.has(id) || this.programs.get(id).failed;
+  }
+
+  leftOver() {
+    const [id] = [...this.rm.runs.values()].flatMap(({ waiting }) => [...waiting.keys()]);
+    return id && `the request ${id}`;
   }
 
   report() {
@@ -109,7 +153,6 @@ export class Cluster implements Nodes {
     if (program) this.#later(program, 0, () => this.#end(program, ending));
   }
 
-  /** Ends each of an app's programs that runs this command, as `kill -9` would. */
   endAll(app: string, command: string) {
     for (const program of this.programs.values()) {
       if (program.run.ref.app !== app || program.launch?.command !== command) continue;

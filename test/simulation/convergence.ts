@@ -9,11 +9,12 @@ import { FITTING_SIZE, isBroken, MAX_SIZE, specOf, type User } from './users.ts'
 import type { World } from './world.ts';
 
 /** Does only what the manual leaves to a user, and what status tells them to. */
-export async function lookAfter({ time, oracle }: World, user: User, app: string) {
+export async function lookAfter(world: World, user: User, app: string) {
+  const { time, oracle } = world;
   const state = oracle.latest(app);
   if (!state.exists || !state.active) return;
   const roles = Object.entries(statusOf(state, time.now).roles);
-  if (isBroken(state.spec)) return user.call('PUT', app, specOf(time.random));
+  if (isBroken(state.spec)) return user.call('PUT', app, specOf(world));
   for (const [name, { desired, update, waits, references }] of roles) {
     if (desired > MAX_SIZE) return user.order(app, 'flex', { roles: { [name]: MAX_SIZE } });
     if (waits.some(({ text }) => text.includes('the variable LONG would take'))) {
@@ -79,9 +80,7 @@ export function unsettled(world: World, apps: string[]) {
   }
   for (const id of owned) if (!cluster.programs.get(id)?.launch) return `${id} does not run`;
   for (const id of cluster.programs.keys()) if (!owned.has(id)) return `${id} has leaked`;
-  for (const { waiting } of cluster.rm.runs.values()) {
-    for (const id of waiting.keys()) return `the request ${id} has leaked`;
-  }
+  if (cluster.leftOver()) return `${cluster.leftOver()} has leaked`;
   for (const [pk, [item]] of table.partitions) {
     if (item && /^(timer|commands)#/.test(pk)) return `the wake-up ${pk} ${item.sk} is left`;
   }

@@ -113,7 +113,9 @@ export class Promises {
   #checkSettled({ after, at }: Commit) {
     if (!after.active || !statusOf(after, at).settled) return;
     const live = containersOf(after).filter(({ instance, endedIn }) => instance && !endedIn);
-    const present = new Set(live.map(({ host, ports }) => `${host}:${ports?.http}`));
+    const present = new Set(
+      live.map((c) => `${c.stableName ?? c.address ?? c.host}:${c.ports?.http}`),
+    );
     for (const { id, instance, launch } of live) {
       const given = launch?.handout && this.world.cluster.programs.get(id)?.launch?.env.PEERS;
       const peers = after.get('specs', String(launch?.revision))?.roles;

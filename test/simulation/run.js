@@ -1,7 +1,7 @@
 // The command: npm run simulate -- --help
 import { createHash } from 'node:crypto';
 import { InvalidArgumentError, Option, program } from 'commander';
-import { BUGS, KEPT_SEEDS } from './bugs.js';
+import { BUGS, KEPT_SEEDS, rmFor } from './bugs.js';
 import { loadSimulator } from './bundle.js';
 
 function whole(text) {
@@ -16,7 +16,7 @@ async function hunt(from, seeds) {
     const simulate = await loadSimulator(bug);
     const first = from ?? KEPT_SEEDS[bug] ?? 1;
     let [seed, failure] = [first - 1];
-    while (!failure && ++seed < first + seeds) ({ failure } = await simulate(seed));
+    while (!failure && ++seed < first + seeds) ({ failure } = await simulate(seed, rmFor(bug)));
     if (failure) caught++;
     console.log(`${bug}: ${failure ? `seed ${seed}, ${failure.split('\n')[0]}` : 'missed'}`);
   }
@@ -28,6 +28,12 @@ const options = program
   .name('npm run simulate --')
   .option('--seed <n>', 'the seed to run, or to begin with', whole, 1)
   .option('--seeds <n>', 'how many to run', whole, 1)
+  .addOption(
+    new Option(
+      '--rm <name>',
+      'a model driver, or the real one for Kubernetes over a model cluster',
+    ).choices(['model', 'kubernetes']),
+  )
   .option('--trace', 'print all that happens')
   .option('--keep-going', 'do not stop at the first failure')
   .option('--bugs', 'plant each bug in turn, and say which seed catches it')
@@ -41,13 +47,14 @@ if (options.bugs) {
 }
 
 const simulate = await loadSimulator(options.bug);
+const rm = options.rm ?? rmFor(options.bug);
 const print = options.trace ? (line) => process.stdout.write(line) : undefined;
 
 const hashes = [];
 const reached = new Map();
 let [failures, slowestMs] = [0, 0];
 for (let seed = options.seed; seed < options.seed + options.seeds; seed++) {
-  const result = await simulate(seed, print);
+  const result = await simulate(seed, rm, print);
   hashes.push(result.hash);
   slowestMs = Math.max(slowestMs, result.convergedInMs);
   for (const [branch, count] of Object.entries(result.reached)) {
@@ -55,9 +62,9 @@ for (let seed = options.seed; seed < options.seed + options.seeds; seed++) {
   }
   if (!result.failure) continue;
   failures++;
-  const bug = options.bug ? ` --bug ${options.bug}` : '';
+  const flags = ['rm', 'bug'].map((name) => (options[name] ? ` --${name} ${options[name]}` : ''));
   console.log(`Seed ${seed} fails. ${result.failure}`);
-  console.log(`Replay: npm run simulate -- --seed ${seed}${bug} --trace`);
+  console.log(`Replay: npm run simulate -- --seed ${seed}${flags.join('')} --trace`);
   if (!options.keepGoing) break;
 }
 

@@ -91,7 +91,7 @@ export class Sidecars {
       { webhooks, clock, outage },
       new AbortController().signal,
     );
-    const driver = cluster.rm.open(epoch, (deliver) => this.#carry(deliver, clock), clock);
+    const driver = await cluster.openDriver(clock, epoch, (deliver) => this.#carry(deliver, clock));
     const launchEnv = () => ({});
     await new Loop({ cluster: 'default', driver, webhooks, clock, epoch, ...keys, log, launchEnv })
       .done;

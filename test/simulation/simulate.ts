@@ -8,7 +8,7 @@ import { replacePlatform, restorePlatform } from './platform.ts';
 import { MINUTE, SECOND, Timeline } from './timeline.ts';
 import { User } from './users.ts';
 import { LONGEST_FAULT_MS } from './weather.ts';
-import { World } from './world.ts';
+import { type Rm, World } from './world.ts';
 
 /** From the start of the last fault. */
 const CONVERGENCE_MS = 5 * MINUTE;
@@ -23,12 +23,16 @@ export interface Result {
   failure?: string;
 }
 
-export async function simulate(seed: number, print?: (line: string) => void): Promise<Result> {
+export async function simulate(
+  seed: number,
+  rm: Rm = 'model',
+  print?: (line: string) => void,
+): Promise<Result> {
   const time = new Timeline(new Random(seed), print);
   const fail = (error: Error) => time.fail(error);
   process.on('unhandledRejection', fail);
   replacePlatform(time);
-  const convergedInMs = await play(new World(time, seed)).catch(fail);
+  const convergedInMs = await play(new World(time, seed, rm)).catch(fail);
   restorePlatform();
   process.off('unhandledRejection', fail);
   const { hash, reached, failure } = time;
@@ -84,6 +88,7 @@ function makeTrouble({ time, weather, cluster, sidecars, functions }: World) {
   if (weather.brings('hostGoesDown')) cluster.loseHost();
   if (weather.brings('hostFailsAll')) cluster.badHost ??= time.random.pick(HOSTS);
   if (weather.brings('rmRestarts')) cluster.restart();
+  cluster.makeTrouble?.();
   if (weather.brings('sidecarIsKilled')) sidecars.kill();
   if (weather.brings('sidecarBecomesZombie')) sidecars.makeZombie();
   if (weather.brings('functionIsRecycled')) functions.recycleOne();

@@ -59,7 +59,7 @@ function roleOf(random: Random) {
   };
 }
 
-export function specOf(random: Random, broken = false) {
+export function specOf({ time: { random }, cluster }: World, broken = false) {
   const web = { ...roleOf(random), ...(broken && random.pick(BREAKAGES)) };
   const job = random.chance(0.1) && {
     command: 'work',
@@ -77,7 +77,8 @@ export function specOf(random: Random, broken = false) {
     Object.assign(web, refers('db'));
     Object.assign(roles.db, refers('web'));
   } else Object.assign(web, random.pick([{}, { after: ['db'] }, refers('db')]));
-  if (!roles.db && roles.web.env && web.command === 'serve 3') roles.web.env.LONG = LONG;
+  if (!roles.db && roles.web.env && web.command === 'serve 3' && cluster.shortAddresses)
+    roles.web.env.LONG = LONG;
   if (job || random.chance(0.75)) return { roles };
   const command = broken && random.chance(0.5) ? 'crash' : `set up ${random.between(1, 2)}`;
   const migrate = {
@@ -112,7 +113,7 @@ export class User {
     const { time, weather } = this.world;
     const { random } = time;
     const restMs = random.pick([5, 20, 60]) * SECOND;
-    for (const app of apps) await this.call('PUT', app, specOf(random));
+    for (const app of apps) await this.call('PUT', app, specOf(this.world));
     while (!weather.calm) {
       await this.#act(random.pick(apps));
       await this.process.sleep(random.chance(0.6) ? random.between(0, restMs) : 0);
@@ -151,7 +152,7 @@ export class User {
     const { time, oracle } = this.world;
     const { random } = time;
     const state = oracle.latest(app);
-    if (!state.exists) return this.call('PUT', app, specOf(random));
+    if (!state.exists) return this.call('PUT', app, specOf(this.world));
     if (state.app.endedAt) {
       if (random.chance(0.4)) return this.#replace(app);
       return random.chance(0.5) ? this.order(app, 'start') : this.call('DELETE', app);
@@ -169,8 +170,8 @@ export class User {
       // With no key, only the store stands between a lost reply and a second effect.
       () => this.call('POST', `${app}/messages`, message),
       () => this.call('POST', `${app}/messages`, message),
-      () => this.call('PUT', app, specOf(random, random.chance(0.3))),
-      () => this.call('PUT', app, specOf(random)),
+      () => this.call('PUT', app, specOf(this.world, random.chance(0.3))),
+      () => this.call('PUT', app, specOf(this.world)),
       () => this.call('GET', app),
       () => random.chance(0.4) && this.order(app, random.pick(['stop', 'kill'])),
       () => this.#dither(app, formatSpec(state.spec)),
@@ -183,7 +184,7 @@ export class User {
 
   /** Applies, destroys and creates again all at once, so that they may share a commit. */
   #replace(app: string) {
-    const put = () => this.call('PUT', app, specOf(this.world.time.random));
+    const put = () => this.call('PUT', app, specOf(this.world));
     const calls = [put(), put(), put(), put(), this.call('DELETE', app)];
     return Promise.all(this.world.time.random.chance(0.5) ? calls : [...calls, put(), put()]);
   }

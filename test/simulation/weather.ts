@@ -35,6 +35,24 @@ const RATES = {
   functionIsRecycled: 0.1,
 };
 
+/** Those of `--rm kubernetes`. They are drawn only there, so that other seeds keep their course. */
+export const KUBERNETES_RATES = {
+  apiCallIsLost: 0.1,
+  apiCallIsLate: 0.05,
+  apiRefuses: 0.1,
+  apiReplyIsLost: 0.1,
+  watchLags: 0.05,
+  watchDrops: 0.3,
+  watchHangs: 0.1,
+  historyIsCompacted: 0.5,
+  kubernetesLags: 0.5,
+  nodeIsCordoned: 0.03,
+  podIsDeleted: 0.1,
+  podIsForceDeleted: 0.1,
+  podIsDrained: 0.05,
+  podIsEvicted: 0.05,
+};
+
 /** Nothing that a fault sets going lasts longer. */
 export const LONGEST_FAULT_MS = 90 * SECOND;
 
@@ -45,8 +63,11 @@ export class Weather {
   /** The store goes back now and then. */
   readonly forgets: boolean;
 
-  constructor(private readonly random: Random) {
-    for (const [fault, most] of Object.entries(RATES)) {
+  constructor(
+    private readonly random: Random,
+    moreRates: Record<string, number>,
+  ) {
+    for (const [fault, most] of Object.entries({ ...RATES, ...moreRates })) {
       this.#rates[fault] = random.chance(0.5) ? most * random.next() : 0;
     }
     // A signature allows 5 minutes between two clocks, and a late call takes some of them.
@@ -56,7 +77,7 @@ export class Weather {
     if (this.forgets) this.#rates.writeLandsLate = this.#rates.pauseBeforeCall = 0;
   }
 
-  brings(fault: keyof typeof RATES) {
+  brings(fault: keyof typeof RATES | keyof typeof KUBERNETES_RATES) {
     return !this.calm && this.#rates[fault] > 0 && this.random.chance(this.#rates[fault]);
   }
 

@@ -2,15 +2,24 @@ import * as limits from '../../lib/state/model/limits.ts';
 import { MemoryBackend } from '../../lib/store/backends/memory.ts';
 import { Attempts } from './attempts.ts';
 import { ClockSteps } from './clock-steps.ts';
-import { Cluster } from './cluster.ts';
+import { type Cluster, ModelCluster } from './cluster.ts';
 import { Functions } from './functions.ts';
+import { KubernetesCluster } from './kubernetes/cluster.ts';
 import { Oracle } from './oracle.ts';
 import { Promises } from './promises.ts';
 import { Replies } from './replies.ts';
 import { Setbacks } from './setbacks.ts';
 import { Sidecars } from './sidecars.ts';
 import { SECOND, type Timeline } from './timeline.ts';
-import { Weather } from './weather.ts';
+import { KUBERNETES_RATES, Weather } from './weather.ts';
+
+/** By the value of `--rm`. */
+const RMS = {
+  model: { Cluster: ModelCluster, rates: {} },
+  kubernetes: { Cluster: KubernetesCluster, rates: KUBERNETES_RATES },
+};
+
+export type Rm = keyof typeof RMS;
 
 /** All the parts of one seed's run. */
 export class World {
@@ -32,6 +41,7 @@ export class World {
   constructor(
     readonly time: Timeline,
     seed: number,
+    rm: Rm,
   ) {
     const { random } = time;
     // So that an app of a few instances meets, in minutes, what one of thousands does in a day.
@@ -43,11 +53,11 @@ export class World {
       HOST_LOST_AFTER_MS: 30 * SECOND,
       COMMIT_RETENTION_MS: 30 * SECOND,
     });
-    this.weather = new Weather(random);
+    this.weather = new Weather(random, RMS[rm].rates);
     this.clocks = new ClockSteps(this, seed);
     this.oracle = new Oracle(this);
     this.functions = new Functions(this);
-    this.cluster = new Cluster(this);
+    this.cluster = new RMS[rm].Cluster(this);
     this.sidecars = new Sidecars(this);
   }
 }

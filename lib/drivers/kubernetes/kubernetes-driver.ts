@@ -1,5 +1,4 @@
 // Runs containers as pods. See docs/operations/kubernetes.md.
-import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { type Clock, systemClock } from '../../base/clock.ts';
 import {
@@ -54,7 +53,7 @@ export interface KubernetesDriverOptions {
 }
 
 /** What a driver takes from the machine that it runs on, besides its clock. */
-type Link = Pick<Site, 'namespace' | 'domain' | 'nonce'> & { transport: Transport };
+type Link = Pick<Site, 'namespace' | 'domain'> & { transport: Transport };
 
 /**
  * Opens a driver on the cluster that `env` names, or on `link`, as the simulator does. It throws if
@@ -87,7 +86,6 @@ function linkOf({ env, namespace, clock = systemClock }: KubernetesDriverOptions
     transport: new HttpTransport(access, env, clock),
     namespace: namespace ?? access.namespace ?? 'default',
     domain: access.inside ? clusterDomain() : undefined,
-    nonce: () => randomBytes(5).toString('hex'),
   };
 }
 
@@ -121,7 +119,7 @@ class KubernetesDriver implements Driver {
       [LABEL.owner]: digest(owner, cluster),
       [LABEL.store]: this.#stores[0]!,
     };
-    const site = { ...place, defaultImage, labels };
+    const site = { ...place, defaultImage, labels, nonce: () => client.clock.id().slice(0, 10) };
     this.#cluster = new Cluster(client, site, { ...TIMING, ...timing }, largest, {
       saw: (pod) => this.#saw(pod),
       lost: (pod) => this.#runs.get(runKey(pod.terms))?.lost(pod),

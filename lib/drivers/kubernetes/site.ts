@@ -7,6 +7,6 @@ export interface Site {
   defaultImage: string;
   /** The labels of every pod of this driver. */
   labels: Record<string, string>;
-  /** Returns ten hexadecimal digits that nobody can guess, for the name of a launch's Secret. */
+  /** Returns ten letters and digits that nobody can guess, for the name of a launch's Secret. */
   nonce(): string;
 }

@@ -30,7 +30,7 @@ export async function serveLogs(
     const [, endpoint, namespace = '', pod = '', name = ''] = pathname.split('/');
     const container = endpoint === 'containerLogs' ? find(namespace, pod, name) : undefined;
     if (!container) return void response.writeHead(404).end(`pod "${pod}" does not exist\n`);
-    if (container.log) return send(container.log, searchParams, response);
+    if (container.log) return sendLog(container.log, searchParams, response);
     const { waiting } = container.state;
     const why = waiting
       ? `is waiting to start: ${EXCUSES[waiting.reason] ?? waiting.reason}`
@@ -41,7 +41,8 @@ export async function serveLogs(
   return server;
 }
 
-function send(log: Log, query: URLSearchParams, response: ServerResponse): void {
+/** Answers a request for a container's output, which `query` may cut, stamp and follow. */
+export function sendLog(log: Log, query: URLSearchParams, response: ServerResponse): void {
   const number = (name: string): number => Number(query.get(name) ?? Infinity);
   const since = query.has('sinceTime')
     ? Date.parse(query.get('sinceTime')!)

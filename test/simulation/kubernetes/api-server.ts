@@ -1,0 +1,119 @@
+// The routes of Kubernetes's API that the driver calls, for one namespace.
+import { type Change, type Json, type Kind, merged, type Objects } from './objects.ts';
+
+export const NAMESPACE = 'apps';
+
+const ROUTE =
+  /^\/api\/v1(?:\/namespaces\/apps)?\/(pods|secrets|services|events|nodes)(?:\/([^/]+))?(\/log)?$/;
+
+/** The server's end of one call. */
+export interface Outlet {
+  begin(status: number): void;
+  write(text: string): void;
+  end(): void;
+  /** The server sets this, to hear when the connection has gone. */
+  closed?: () => void;
+}
+
+export function answer(out: Outlet, status: number, body: Json): void {
+  out.begin(status);
+  out.write(JSON.stringify(body));
+  out.end();
+}
+
+export function refuse(out: Outlet, code: number, reason: string): void {
+  answer(out, code, { kind: 'Status', code, reason, message: `the server says ${reason}` });
+}
+
+export class ApiServer {
+  constructor(
+    private readonly objects: Objects,
+    /** Passes a request for a pod's output on to its kubelet. */
+    private readonly serveLog: (pod: Json, query: URLSearchParams, out: Outlet) => void,
+  ) {}
+
+  serve(method: string, url: string, body: Json, out: Outlet): void {
+    const { objects } = this;
+    const [path, search] = url.split('?');
+    const query = new URLSearchParams(search);
+    if (path === `/api/v1/namespaces/${NAMESPACE}`)
+      return answer(out, 200, { metadata: { name: NAMESPACE, uid: 'uid-0' } });
+    const [, kind, name, log] = (ROUTE.exec(path) ?? []) as [string, Kind, string?, string?];
+    if (!kind) return refuse(out, 404, 'NotFound');
+    if (method === 'POST') return this.#create(kind, body, out);
+    if (query.has('watch')) return this.#watch(kind, query, out);
+    if (!name) {
+      const items = objects.all(kind).filter(selectorOf(query));
+      return answer(out, 200, { metadata: { resourceVersion: `${objects.version}` }, items });
+    }
+
+    const object = objects.get(kind, name);
+    if (!object) return refuse(out, 404, 'NotFound');
+    if (log) return this.serveLog(object, query, out);
+    if (method === 'PATCH') {
+      if (body.metadata.uid && body.metadata.uid !== object.metadata.uid)
+        return refuse(out, 422, 'Invalid');
+      return answer(out, 200, objects.patch(kind, name, body));
+    }
+    if (method === 'DELETE') {
+      const terms = Object.entries(body.preconditions ?? {});
+      if (terms.some(([key, value]) => object.metadata[key] !== value))
+        return refuse(out, 409, 'Conflict');
+      objects.delete(kind, name, body.gracePeriodSeconds);
+    }
+    answer(out, 200, object);
+  }
+
+  #create(kind: Kind, body: Json, out: Outlet): void {
+    if (this.objects.get(kind, body.metadata.name)) return refuse(out, 409, 'AlreadyExists');
+    const status = kind === 'pods' ? { phase: 'Pending' } : undefined;
+    const object = merged(body, { metadata: { namespace: NAMESPACE }, status });
+    answer(out, 201, this.objects.create(kind, object));
+  }
+
+  /** Tells of every change after the given version, or refuses if some have been forgotten. */
+  #watch(kind: Kind, query: URLSearchParams, out: Outlet): void {
+    const { objects } = this;
+    const from = Number(query.get('resourceVersion'));
+    const selects = selectorOf(query);
+    const send = (type: string, object: Json) => out.write(`${JSON.stringify({ type, object })}\n`);
+    const tell = ({ kind: changed, version, before, after }: Change) => {
+      if (changed !== kind || version <= from) return;
+      const was = before && selects(before);
+      if (after && selects(after)) send(was ? 'MODIFIED' : 'ADDED', after);
+      else if (was)
+        send('DELETED', merged(before, { metadata: { resourceVersion: `${version}` } }));
+    };
+
+    out.begin(200);
+    if (from < objects.version - objects.history.length) {
+      send('ERROR', { code: 410, message: 'too old resource version' });
+      return out.end();
+    }
+    objects.history.forEach(tell);
+    objects.watchers.add(tell);
+    const cancel = objects.clock.after(Number(query.get('timeoutSeconds')) * 1000, () => {
+      objects.watchers.delete(tell);
+      send('BOOKMARK', { metadata: { resourceVersion: `${objects.version}` } });
+      out.end();
+    });
+    out.closed = () => {
+      objects.watchers.delete(tell);
+      cancel();
+    };
+  }
+}
+
+/** Knows the two forms that the driver uses, `a=b` and `a in (b,c)`. */
+function selectorOf(query: URLSearchParams): (object: Json) => boolean {
+  const termsOf = (name: string) =>
+    [...(query.get(name) ?? '').matchAll(/([^,= ]+)(?:=([^,]*)| in \(([^)]*)\))/g)].map(
+      ([, key, one, many]) => ({ key, values: (one ?? many).split(',') }),
+    );
+  const [labels, fields] = [termsOf('labelSelector'), termsOf('fieldSelector')];
+  return (object) =>
+    labels.every(({ key, values }) => values.includes(object.metadata.labels?.[key])) &&
+    fields.every(({ key, values }) =>
+      values.includes(key.split('.').reduce((at, part) => at?.[part], object)),
+    );
+}

@@ -1,0 +1,15 @@
+// A few seeds of the real Kubernetes driver over the model. simulation.full.test.ts has many more.
+import { expect, test } from 'vitest';
+import { simulate } from '../command.ts';
+
+test('five seeds hold every invariant, and one gives the same trace whatever ran before it', async () => {
+  const all = await simulate('--rm', 'kubernetes', '--seeds', 5, '--trace');
+  const end = all.out.slice(-4000);
+  expect(all.code, end).toBe(0);
+  expect(end).toContain('a watch is too old to go on');
+
+  const alone = await simulate('--rm', 'kubernetes', '--seed', 5, '--trace');
+  const [trace] = alone.out.split(/^ +\d+ {2}\w/m);
+  expect(trace.includes(' runs serve')).toBe(true);
+  expect(all.out.includes(trace)).toBe(true);
+}, 300_000);
