@@ -2,22 +2,16 @@
 import { setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
 import { pause, retryDelayMs } from '../../base/clock.ts';
-import type {
-  DriverCommand,
-  DriverRun,
-  Outlook,
-  RunListener,
-  Unattached,
-} from '../../protocol/driver.ts';
-import type { CommandOf, EventOf, FinalState, RmEvent, RunRef } from '../../protocol/rm.ts';
+import type { DriverCommand, Outlook, RunListener, Unattached } from '../../protocol/driver.ts';
+import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
 import { Alarm } from '../kit/alarm.ts';
+import { BaseRun } from '../kit/base-run.ts';
 import { avoidedBy } from './affinity.ts';
 import { Apartness } from './apartness.ts';
 import { Claim, type Surroundings } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Container } from './container.ts';
 import { Gathering } from './gathering.ts';
-import { HoldUps } from './hold-ups.ts';
 import { podName } from './names.ts';
 import { grantOf } from './news.ts';
 import type { PodView } from './pod-view.ts';
@@ -25,11 +19,13 @@ import { TakenPorts } from './ports.ts';
 import { RunHosts } from './run-hosts.ts';
 import { RunService } from './run-service.ts';
 import { Turns } from './turns.ts';
+import { KubernetesWaitReasons } from './wait-reasons.ts';
 
 /** For commands that were on their way when the container ended. */
 const KEPT_ENDINGS = 2000;
 
-export class KubernetesRun implements DriverRun {
+/** One run's pods. It goes on looking after them once it is detached, until the last has gone. */
+export class KubernetesRun extends BaseRun {
   /** By pod name, and by request. */
   readonly #claims = new Map<string, Claim>();
   readonly #requests = new Map<string, Claim>();
@@ -46,15 +42,13 @@ export class KubernetesRun implements DriverRun {
   readonly #around: Surroundings;
   readonly #alarm: Alarm;
   readonly #hosts: RunHosts;
-  readonly #holdUps: HoldUps;
+  readonly #waitReasons: KubernetesWaitReasons;
   /** What waits for a list of the run's pods. */
   #afterList: (() => void)[] = [];
   #listing = false;
   #blacklist: string[] = [];
   /** Every open command has come, so a waiting pod that no request names is nobody's. */
   #caughtUp = false;
-  #finish?: FinalState;
-  #endReported = false;
   #detached = false;
   #cancelReview?: () => void;
 
@@ -67,17 +61,18 @@ export class KubernetesRun implements DriverRun {
   ) {
     const { nodes, logs, timing, services } = cluster;
     const { clock } = cluster.client;
-    const closed = this.#closing.signal;
-    setMaxListeners(0, closed);
-    this.#alarm = new Alarm(clock, closed);
-    void this.#alarm.serve(() => this.#settle());
     const gathering = new Gathering(clock, (event) => {
       if (!closed.aborted && !this.#detached) listener.report(event);
     });
+    super((event) => gathering.report(event), 'Kubernetes has no such pod.');
+    const closed = this.#closing.signal;
+    setMaxListeners(0, closed);
+    this.#alarm = new Alarm(clock, closed);
+    void this.#alarm.serve(() => this.#advanceAll());
     // Nothing is passed on by then, but its timer must end.
     closed.addEventListener('abort', () => gathering.flush());
     const turns = new Turns(clock, closed, () => closed.aborted || gathering.expectMore());
-    const report = (event: RmEvent): void => gathering.report(event);
+    const { report } = this;
     const warn = (text: string): void => listener.warn(text);
     const apartness = new Apartness();
     this.#around = {
@@ -102,31 +97,18 @@ export class KubernetesRun implements DriverRun {
       inTurn: (role, create) => turns.take(role, create),
       changed: (claim) => this.#touch(claim),
     };
-    this.#holdUps = new HoldUps({ report, warn }, timing.noteworthyMs, clock);
-    this.#hosts = new RunHosts(nodes, (host) => this.#live().some(({ pod }) => pod.host === host));
+    this.#waitReasons = new KubernetesWaitReasons({ report, warn }, clock);
+    this.#hosts = new RunHosts(nodes, (host) =>
+      this.allLive().some(({ pod }) => pod.host === host),
+    );
     report(this.#hosts.news() ?? { type: 'hosts', hosts: [], keepsApart: true });
     for (const pod of cluster.viewsOf(ref)) this.saw(pod);
     this.stir();
   }
 
-  execute(command: DriverCommand): void {
-    switch (command.type) {
-      case 'request':
-        return this.#ask(command);
-      case 'cancel':
-        return this.#each([this.#requests.get(command.request)], (claim) => claim.withdraw());
-      case 'blacklist':
-        this.#blacklist = command.hosts;
-        return this.#each(this.#restless);
-      case 'launch':
-        return this.#order(command, (container) => container.launch(command));
-      case 'release':
-        return this.#order(command, (container) => container.release(command.graceMs));
-      case 'finish':
-        this.#finish ??= command.state;
-        this.#each(this.#claims.values());
-        return this.stir();
-    }
+  override execute(command: DriverCommand): void {
+    super.execute(command);
+    this.stir();
   }
 
   observe({ allHosts }: Outlook): void {
@@ -142,25 +124,12 @@ export class KubernetesRun implements DriverRun {
 
   reportInventory(asOf: string): void {
     this.#whenListed(() => {
-      const containers = this.#live().map(({ pod }) => ({
+      const containers = this.allLive().map(({ pod }) => ({
         ...grantOf(pod),
         started: pod.startedAt !== undefined,
       }));
-      this.#around.listener.report({ type: 'inventory', asOf, containers });
+      this.report({ type: 'inventory', asOf, containers });
     });
-  }
-
-  stored(events: readonly RmEvent[]): void {
-    for (const event of events) {
-      const claim = event.type === 'completed' ? this.#claims.get(event.container) : undefined;
-      if (!claim?.container?.ending) continue;
-      claim.container.settle();
-      this.#touch(claim);
-    }
-  }
-
-  isLive(container: string): boolean {
-    return this.#claims.get(container)?.live !== undefined;
   }
 
   detach(): void {
@@ -171,7 +140,7 @@ export class KubernetesRun implements DriverRun {
 
   /** Its launched containers that are still live, once it is detached, if it was this store's. */
   leftBehind(stores: string[]): Unattached | undefined {
-    const live = this.#detached ? this.#live().filter(({ launched }) => launched) : [];
+    const live = this.#detached ? this.allLive().filter(({ launched }) => launched) : [];
     return live.some(({ pod }) => pod.store === undefined || stores.includes(pod.store))
       ? { ...this.ref, containers: live.map(({ pod }) => pod.name) }
       : undefined;
@@ -210,7 +179,7 @@ export class KubernetesRun implements DriverRun {
     this.#alarm.ring();
   }
 
-  #ask(command: CommandOf<'request'>): void {
+  protected request(command: CommandOf<'request'>): void {
     const { request, instance, role } = command;
     const name = podName(this.ref, instance, request);
     if (this.#endings.has(name)) return;
@@ -221,29 +190,49 @@ export class KubernetesRun implements DriverRun {
     this.#each([claim], () => claim.ask(command));
   }
 
+  protected cancel(request: string): void {
+    this.#each([this.#requests.get(request)], (claim) => claim.withdraw());
+  }
+
+  protected blacklist(hosts: string[]): void {
+    this.#blacklist = hosts;
+    this.#each(this.#restless);
+  }
+
+  protected live(name: string): Container | undefined {
+    return this.#claims.get(name)?.live;
+  }
+
+  protected allLive(): Container[] {
+    return [...this.#claims.values()].flatMap(({ live }) => live ?? []);
+  }
+
+  /** An ending is kept in its pod, which is deleted only once the container is settled. */
+  protected endingOf(name: string): EventOf<'completed'> | undefined {
+    return this.#claims.get(name)?.container?.ending ?? this.#endings.get(name);
+  }
+
+  protected settle(name: string): void {
+    const claim = this.#claims.get(name);
+    if (claim?.container?.ending) this.#each([claim], ({ container }) => container?.settle());
+  }
+
+  protected override launchOrRelease(command: CommandOf<'launch' | 'release'>): void {
+    const { container: name } = command;
+    const carryOut = (): void => {
+      super.launchOrRelease(command);
+      this.#each([this.#claims.get(name)]);
+    };
+    // An earlier sidecar may have seen a pod that this one's watch has yet to show.
+    if (this.live(name) ?? this.endingOf(name)) carryOut();
+    else this.#whenListed(carryOut);
+  }
+
   #claim(name: string, request: string, role: string): Claim {
     const claim = new Claim(name, request, role, this.#around);
     this.#claims.set(name, claim);
     this.#requests.set(request, claim);
     return claim;
-  }
-
-  /** A command for a container that is not live is answered with its ending, as far as we know it. */
-  #order(
-    command: CommandOf<'launch' | 'release'>,
-    act: (container: Container) => void,
-    sure = false,
-  ): void {
-    const { type, container } = command;
-    const claim = this.#claims.get(container);
-    const live = claim?.live;
-    if (live) return this.#each([claim], () => act(live));
-    const ending = claim?.container?.ending ?? this.#endings.get(container);
-    // An earlier sidecar may have seen more than this one's watch has yet.
-    if (!ending && !sure) return this.#whenListed(() => this.#order(command, act, true));
-    const cause = type === 'launch' ? 'host-lost' : undefined;
-    const message = 'Kubernetes has no such pod.';
-    this.#around.listener.report(ending ?? { type: 'completed', container, cause, message });
   }
 
   #whenListed(then: () => void): void {
@@ -279,43 +268,40 @@ export class KubernetesRun implements DriverRun {
     this.stir();
   }
 
-  #settle(): void {
-    const { listener, timing, clock } = this.#around;
+  #advanceAll(): void {
+    const { timing, clock } = this.#around;
     for (const claim of this.#changed) this.#advance(claim);
     this.#changed.clear();
     const news = this.#hosts.news();
-    if (news) listener.report(news);
+    if (news) this.report(news);
 
     const { trouble } = this.cluster;
     if (this.#restless.size > 0 || trouble) {
       this.#cancelReview ??= clock.after(timing.reviewMs, () => this.#review());
-    } else this.#holdUps.update([], undefined);
+    } else this.#waitReasons.update([], undefined, timing.noteworthyMs);
     this.#windUp();
   }
 
   /** The Service goes after the pods, which may need each other's names as they stop. */
   #windUp(): void {
-    const { listener, service, clock } = this.#around;
-    const state = this.#endReported ? undefined : this.#finish;
+    const { service, clock } = this.#around;
+    const state = this.endReported ? undefined : this.finish?.state;
     const finished = state && [...this.#claims.values()].every(({ clean }) => clean);
     const emptied = this.#detached && this.#claims.size === 0;
     if (!finished && !emptied) return;
     if (!service.removed) return service.remove(() => this.stir());
-    if (finished) {
-      this.#endReported = true;
-      listener.report({ type: 'rm-ended', state, at: clock.now() });
-    }
+    if (finished) this.reportEnd({ state, at: clock.now() });
     if (emptied) this.emptied();
   }
 
   #advance(claim: Claim): void {
     const { name, requestId, container } = claim;
     if (this.#claims.get(name) !== claim) return;
-    if (this.#finish || this.#detached) {
+    if (this.finish || this.#detached) {
       claim.withdraw();
       container?.settle();
-      // After `finish`, only those that the functions gave up as lost can be left.
-      if (this.#finish) container?.release();
+      // A waiting pod may be bound before it can be deleted, so this is done at each change.
+      if (this.finish) container?.release();
       else if (!container?.launched) container?.release(0);
     }
     claim.advance();
@@ -330,12 +316,9 @@ export class KubernetesRun implements DriverRun {
 
   #review(): void {
     this.#cancelReview = undefined;
-    this.#holdUps.update(this.#restless, this.cluster.trouble);
+    const { trouble, timing } = this.cluster;
+    this.#waitReasons.update(this.#restless, trouble, timing.noteworthyMs);
     this.#each(this.#restless);
     this.stir();
-  }
-
-  #live(): Container[] {
-    return [...this.#claims.values()].flatMap(({ live }) => live ?? []);
   }
 }

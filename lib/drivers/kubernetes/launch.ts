@@ -2,8 +2,8 @@
 // does not exist yet, so its kubelet sets it up and then holds it until the launch makes one.
 import type { CommandOf } from '../../protocol/rm.ts';
 import { quoted } from '../kit/shell.ts';
-import { type ReadSecret, secretVariables } from '../kit/shipping/variables.ts';
-import { EXTENSION, extensionScript, extensionsOf } from './extension.ts';
+import { launchEnvironment, type ReadSecret } from '../kit/shipping/variables.ts';
+import { checkExtensions, EXTENSION, extensionScript } from './extension.ts';
 import { filesVariables } from './files-secret.ts';
 import type { Terms } from './names.ts';
 import { supervised, SUPERVISED_WORDS, SUPERVISOR_ENV } from './supervision.ts';
@@ -24,7 +24,7 @@ export function launchSecrets(
   terms: Terms,
   secret: ReadSecret,
 ): Record<string, string>[] {
-  const { container, command, files = [], data, ready, stopSignal = 'TERM' } = launch;
+  const { command, files = [], data, ready, stopSignal = 'TERM' } = launch;
   const bare = terms.words !== undefined;
   const words = bare ? [command].flat() : supervised(launch, terms);
   const fits =
@@ -35,13 +35,8 @@ export function launchSecrets(
     (!ready || terms.probed);
   if (!fits) throw new Error("The launch does not fit its request's outline.");
 
-  const extend = extensionsOf(launch, bare);
-  const env = {
-    ...launch.env,
-    HERDWICK_CONTAINER: container,
-    ...(data && { HERDWICK_DATA: DATA_FOLDER }),
-    ...secretVariables(launch.secrets, secret),
-  };
+  const { env, extend } = launchEnvironment(launch, data ? DATA_FOLDER : undefined, secret);
+  checkExtensions(extend, bare);
   // It refuses a NUL, which the runtime would refuse too, but with the value in its message.
   quoted(...words, ...Object.values(env));
   const main = {

@@ -10,7 +10,7 @@ import {
   unreadable,
 } from '../../protocol/logs.ts';
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
-import { hasNews } from '../kit/log-chunks.ts';
+import { pollLogs } from '../kit/log-poll.ts';
 import { sentence } from '../kit/sentence.ts';
 import { type Client, hasStatus, linesOf, withQuery } from './api/client.ts';
 import { firstFrom, lastOf, type Line, stamped, Tail } from './log-lines.ts';
@@ -65,22 +65,17 @@ export class Logs {
     return safe;
   }
 
-  async read(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
-    const { reads, waitMs } = request;
-    const { clock } = this.client;
-    const until = clock.elapsed() + waitMs;
-    const share = Math.floor(
-      MAX_LOG_BYTES / reads.filter(({ stream }) => stream === 'stdout').length,
-    );
-    for (;;) {
-      const found = await Promise.all(
-        reads.map((read) => this.#chunk(request, read, share, signal)),
-      );
-      const chunks = found.filter((chunk) => chunk !== undefined);
-      const left = until - clock.elapsed();
-      if (chunks.some(hasNews) || left <= 0 || signal.aborted) return chunks;
-      await pause(clock, Math.min(left, POLL_MS), signal);
-    }
+  /** Answers a request for output. A kubelet is asked again each second while there is none. */
+  read(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
+    const streams = request.reads.filter(({ stream }) => stream === 'stdout').length;
+    const share = Math.floor(MAX_LOG_BYTES / streams);
+    return pollLogs(this.client.clock, request, signal, {
+      everyMs: POLL_MS,
+      read: async (reads) => {
+        const chunks = reads.map((read) => this.#chunk(request, read, share, signal));
+        return (await Promise.all(chunks)).filter((chunk) => chunk !== undefined);
+      },
+    });
   }
 
   async #chunk(

@@ -1,4 +1,4 @@
-import { NOTEWORTHY_MS } from '../kit/wait-rules.ts';
+import { NOTEWORTHY_MS } from '../kit/wait-reasons.ts';
 
 const MINUTE = 60_000;
 

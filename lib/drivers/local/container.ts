@@ -136,7 +136,7 @@ export class Container {
     if (this.record.killAt !== undefined) this.#stopAll(launch);
   }
 
-  release(graceMs: number): void {
+  release(graceMs = this.record.launch?.graceMs ?? 0): void {
     if (!this.#wrapper) this.#checkAdopted(false);
     const { launch, ending } = this.record;
     if (ending) return;

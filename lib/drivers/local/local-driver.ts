@@ -53,7 +53,7 @@ class LocalDriver implements Driver {
       secret: (ref, name) => {
         const run = this.#runs.get(runKey(ref));
         if (!run) throw new Error('Its run is no longer served.');
-        return run.secret(name);
+        return run.listener.secret(name);
       },
     });
     this.#scheduler = new Scheduler(this.#machine, this.#runs);
@@ -78,8 +78,7 @@ class LocalDriver implements Driver {
 
   stopUnattached(run: RunRef): void {
     for (const container of this.#unattached()) {
-      const { record } = container;
-      if (runKey(record) === runKey(run)) container.release(record.launch?.graceMs ?? 0);
+      if (runKey(container.record) === runKey(run)) container.release();
     }
   }
 
@@ -99,11 +98,7 @@ class LocalDriver implements Driver {
   }
 
   readLogs(request: LogRequest, signal: AbortSignal): Promise<LogChunk[]> {
-    const sources = request.reads.flatMap((read) => {
-      const container = this.#machine.find(request, read.container);
-      return container ? { read, container } : [];
-    });
-    return readLogs(this.#machine.clock, sources, request, signal);
+    return readLogs(this.#machine, request, signal);
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,7 @@
-import type { DriverCommand, DriverRun, RunListener } from '../../protocol/driver.ts';
-import type { CommandOf, RmEvent, RunRef } from '../../protocol/rm.ts';
+// One run on this machine: its waiting requests, and the reports about its containers.
+import type { DriverCommand, RunListener } from '../../protocol/driver.ts';
+import type { CommandOf, EventOf, RmEvent, RunRef } from '../../protocol/rm.ts';
+import { BaseRun, type LiveContainer } from '../kit/base-run.ts';
 import type { Container } from './container.ts';
 import type { Machine } from './machine.ts';
 import { imageNotice } from './provision.ts';
@@ -10,21 +12,21 @@ interface Owner {
 }
 
 /** Carries out one run's commands. */
-export class LocalRun implements DriverRun {
+export class LocalRun extends BaseRun {
   readonly waiting = new Map<string, CommandOf<'request'>>();
-  blacklist: ReadonlySet<string> = new Set();
-  /** By the request that each was granted for, so that a repeated request gets no second one. */
+  blacklisted: ReadonlySet<string> = new Set();
+  /** The live containers, by the request that each was granted for, so that a repeated request gets no second one. */
   readonly #live = new Map<string | undefined, Container>();
-  /** Those that the operator has been told are not used. */
+  /** The images of which the operator has been told that they are not used. */
   readonly #images = new Set<string>();
-  #finish?: CommandOf<'finish'>;
 
   constructor(
     readonly ref: RunRef,
-    private readonly listener: RunListener,
+    readonly listener: RunListener,
     private readonly machine: Machine,
     private readonly owner: Owner,
   ) {
+    super((event) => listener.report(event), 'The local driver has no such container.');
     machine.ports.book.runBegan(ref);
     listener.report(machine.hosts.report());
     for (const container of this.#own()) {
@@ -40,29 +42,9 @@ export class LocalRun implements DriverRun {
     }
   }
 
-  execute(command: DriverCommand): void {
-    switch (command.type) {
-      case 'request':
-        if (this.#live.has(command.request)) return;
-        this.waiting.set(command.request, command);
-        return this.owner.requestsChanged();
-      case 'cancel':
-        return void this.waiting.delete(command.request);
-      case 'blacklist':
-        this.blacklist = new Set(command.hosts);
-        return this.owner.requestsChanged();
-      case 'launch':
-        return this.#launch(command);
-      case 'release':
-        return this.#liveOrAnswered(command)?.release(command.graceMs);
-      case 'finish':
-        this.waiting.clear();
-        this.#finish = command;
-        // Only containers that the functions gave up as lost can be left, and nobody else would
-        // ever stop them.
-        for (const each of this.#live.values()) each.release(each.record.launch?.graceMs ?? 0);
-        return this.#endIfFinished();
-    }
+  override execute(command: DriverCommand): void {
+    super.execute(command);
+    this.#endIfFinished();
   }
 
   retainRequests(open: ReadonlySet<string>): void {
@@ -76,19 +58,7 @@ export class LocalRun implements DriverRun {
       ...record.grant,
       started,
     }));
-    this.listener.report({ type: 'inventory', asOf, containers });
-  }
-
-  stored(events: readonly RmEvent[]): void {
-    for (const event of events) {
-      const container = event.type === 'completed' && this.machine.find(this.ref, event.container);
-      if (container) this.machine.settle(container);
-    }
-  }
-
-  isLive(id: string): boolean {
-    const container = this.machine.find(this.ref, id);
-    return container !== undefined && !container.record.ending;
+    this.report({ type: 'inventory', asOf, containers });
   }
 
   detach(): void {
@@ -106,61 +76,72 @@ export class LocalRun implements DriverRun {
     const { grant } = container.record;
     this.waiting.delete(grant.request ?? '');
     this.#live.set(grant.request, container);
-    this.listener.report({ type: 'allocated', ...grant, at: this.machine.clock.now() });
+    this.report({ type: 'allocated', ...grant, at: this.machine.clock.now() });
   }
 
   happened(container: Container, event: RmEvent): void {
     if (event.type === 'completed') this.#live.delete(container.record.grant.request);
-    this.listener.report(event);
+    this.report(event);
     this.#endIfFinished();
   }
 
-  warn(message: string): void {
-    this.listener.warn(message);
+  protected request(command: CommandOf<'request'>): void {
+    if (this.#live.has(command.request)) return;
+    this.waiting.set(command.request, command);
+    this.owner.requestsChanged();
   }
 
-  secret(name: string): string {
-    return this.listener.secret(name);
+  protected cancel(request: string): void {
+    this.waiting.delete(request);
   }
 
-  #launch(command: CommandOf<'launch'>): void {
+  protected blacklist(hosts: string[]): void {
+    this.blacklisted = new Set(hosts);
+    this.owner.requestsChanged();
+  }
+
+  protected live(id: string): LiveContainer | undefined {
+    const container = this.machine.find(this.ref, id);
+    if (!container || container.record.ending) return undefined;
+    return {
+      launch: (command) => this.#launch(container, command),
+      release: (graceMs) => container.release(graceMs),
+    };
+  }
+
+  protected allLive(): Iterable<Container> {
+    return this.#live.values();
+  }
+
+  /** An ending is kept in the container's record on disk. */
+  protected endingOf(id: string): EventOf<'completed'> | undefined {
+    return this.machine.find(this.ref, id)?.record.ending;
+  }
+
+  protected settle(id: string): void {
+    const container = this.machine.find(this.ref, id);
+    if (container) this.machine.settle(container);
+  }
+
+  #launch(container: Container, command: CommandOf<'launch'>): void {
     const { image } = command;
     if (image !== undefined && !this.#images.has(image)) {
       this.#images.add(image);
-      this.warn(imageNotice(image));
+      this.listener.warn(imageNotice(image));
     }
-    const container = this.#liveOrAnswered(command);
-    if (!container) return;
     if (container.awaitsLaunch) return this.machine.launch(container, command);
     this.#repeatDataMissing(container);
-    if (container.started) this.listener.report({ type: 'started', container: container.id });
+    if (container.started) this.report({ type: 'started', container: container.id });
   }
 
   /** An earlier driver may have died before the functions had the event. */
   #repeatDataMissing({ id, record }: Container): void {
-    if (record.dataMissing) this.listener.report({ type: 'data-missing', container: id });
-  }
-
-  /** A command for a container that is not live is answered with its ending, as far as we know it. */
-  #liveOrAnswered({ type, container: id }: CommandOf<'launch' | 'release'>): Container | undefined {
-    const container = this.machine.find(this.ref, id);
-    if (container && !container.record.ending) return container;
-    this.listener.report(
-      container?.record.ending ?? {
-        type: 'completed',
-        container: id,
-        cause: type === 'launch' ? 'host-lost' : undefined,
-        message: 'The local driver has no such container.',
-      },
-    );
-    return undefined;
+    if (record.dataMissing) this.report({ type: 'data-missing', container: id });
   }
 
   #endIfFinished(): void {
-    if (!this.#finish || this.#live.size > 0) return;
-    const { state } = this.#finish;
-    this.#finish = undefined;
-    this.listener.report({ type: 'rm-ended', state, at: this.machine.clock.now() });
+    if (!this.finish || this.#live.size > 0) return;
+    this.reportEnd({ state: this.finish.state, at: this.machine.clock.now() });
   }
 
   #own(): Container[] {

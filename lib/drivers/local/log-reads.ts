@@ -1,59 +1,36 @@
-import type { Clock } from '../../base/clock.ts';
+// Reads containers' output from their files.
 import type { LogChunk, LogRead, LogRequest } from '../../protocol/logs.ts';
-import { cutChunks, hasNews, wantedOffset } from '../kit/log-chunks.ts';
+import { cutChunks, type Unread, wantedOffset } from '../kit/log-chunks.ts';
+import { pollLogs } from '../kit/log-poll.ts';
 import type { Container } from './container.ts';
+import type { Machine } from './machine.ts';
 
-export interface LogSource {
-  read: LogRead;
-  container: Container;
-}
-
-export async function readLogs(
-  clock: Clock,
-  sources: LogSource[],
-  { tailBytes, waitMs }: LogRequest,
+/** Answers a request for output, as soon as one of its containers has written any. */
+export function readLogs(
+  machine: Machine,
+  request: LogRequest,
   signal: AbortSignal,
 ): Promise<LogChunk[]> {
-  let chunks = readChunks(sources, tailBytes);
-  if (chunks.some(hasNews) || waitMs <= 0 || signal.aborted) return chunks;
-
-  // A tail that was empty must not move on with the output that comes during the wait.
-  const pinned = sources.map(({ read, container }, i) => ({
-    read: { ...read, offset: chunks[i]?.offset },
-    container,
-  }));
-  let over = false;
-  let wake = (): void => {};
-  const changed = (): void => wake();
-  const giveUp = (): void => {
-    over = true;
-    wake();
+  const found = request.reads.flatMap(({ container }) => machine.find(request, container) ?? []);
+  const containers = new Map(found.map((container) => [container.id, container]));
+  const unread = (read: LogRead): Unread | [] => {
+    const container = containers.get(read.container);
+    return container ? unreadOf(container, read, request.tailBytes) : [];
   };
-  const cancelWait = clock.after(waitMs, giveUp);
-  signal.addEventListener('abort', giveUp);
-  for (const { container } of sources) container.readers.add(changed);
-  try {
-    while (!over && !chunks.some(hasNews)) {
-      await new Promise<void>((resolve) => (wake = resolve));
-      chunks = readChunks(pinned, tailBytes);
-    }
-    return chunks;
-  } finally {
-    cancelWait();
-    signal.removeEventListener('abort', giveUp);
-    for (const { container } of sources) container.readers.delete(changed);
-  }
+  return pollLogs(machine.clock, request, signal, {
+    read: (reads) => cutChunks(reads.flatMap(unread)),
+    watch(changed) {
+      for (const { readers } of found) readers.add(changed);
+      return () => found.forEach(({ readers }) => readers.delete(changed));
+    },
+  });
 }
 
-function readChunks(sources: LogSource[], tailBytes: number): LogChunk[] {
-  return cutChunks(
-    sources.map(({ read, container }) => {
-      const output = container.output(read.stream);
-      const extent = output.extent();
-      const { start, end } = extent;
-      const from = Math.min(end, Math.max(start, wantedOffset(read, tailBytes, end)));
-      const ended = container.record.ending !== undefined;
-      return { read, from, end, ended, take: (bytes) => output.read(extent, from, bytes) };
-    }),
-  );
+function unreadOf(container: Container, read: LogRead, tailBytes: number): Unread {
+  const output = container.output(read.stream);
+  const extent = output.extent();
+  const { start, end } = extent;
+  const from = Math.min(end, Math.max(start, wantedOffset(read, tailBytes, end)));
+  const ended = container.record.ending !== undefined;
+  return { read, from, end, ended, take: (bytes) => output.read(extent, from, bytes) };
 }

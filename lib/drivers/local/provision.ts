@@ -4,9 +4,9 @@ import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import { quoted } from '../kit/shell.ts';
 import { filesScript } from '../kit/shipping/files.ts';
 import { WORK_FOLDER } from '../kit/shipping/tools.ts';
-import { type ReadSecret, secretVariables } from '../kit/shipping/variables.ts';
+import { launchEnvironment, type ReadSecret } from '../kit/shipping/variables.ts';
 import { newMark } from '../supervisor/mark.ts';
-import { attendedScript } from '../supervisor/script.ts';
+import { assignments, attendedScript } from '../supervisor/script.ts';
 import { shellSource } from '../supervisor/source.ts';
 import { DataFolder } from './data.ts';
 import type { ContainerRecord, LaunchRecord } from './record.ts';
@@ -44,36 +44,32 @@ export function provision(
   means: Means,
 ): Provision {
   const { command, files = [], image, secrets, graceMs, stopSignal, ready } = order;
-  const own: Record<string, string> = {
-    ...order.env,
-    ...extended(order, means.env),
-    HERDWICK_CONTAINER: record.grant.container,
-  };
-  let heldFolder: string | undefined;
-  if (order.data) {
-    const data = new DataFolder(means.dir, record);
-    data.make(order.hadData === true);
-    own.HERDWICK_DATA = data.path;
-    heldFolder = dirname(data.path);
-  }
-  const secretEnv = secretVariables(secrets, (name) => means.secret(record, name));
+  const data = order.data ? new DataFolder(means.dir, record) : undefined;
+  data?.make(order.hadData === true);
+  const {
+    env: own,
+    plain,
+    secretEnv,
+  } = launchEnvironment(
+    { ...order, env: { ...order.env, ...extended(order, means.env) } },
+    data?.path,
+    (name) => means.secret(record, name),
+  );
   const site = { cache: quoted(downloadsFolder(means.dir, record)), hadoop: false };
   const ships = files.length > 0 || undefined;
   const settings = {
     notice: image === undefined ? '' : imageNotice(image),
-    shipping: ships ? filesScript(files, { ...own, ...secretEnv }, site) : '',
+    shipping: ships ? filesScript(files, own, site) : '',
     ...(ships && { folder, work: WORK_FOLDER, path: means.env.PATH ?? '' }),
   };
-  const assignments = Object.entries(settings).map(([name, text]) => `hw_${name}=${quoted(text)}`);
-  const env = { ...means.env, ...own };
   const mark = newMark();
   return {
     script: attendedScript({
       command,
-      env: { ...env, ...secretEnv },
+      env: { ...means.env, ...own },
       mark,
-      heldFolder,
-      hooks: [...assignments, HOOKS].join('\n'),
+      heldFolder: data && dirname(data.path),
+      hooks: `${assignments(settings)}\n${HOOKS}`,
     }),
     launch: {
       mark,
@@ -82,7 +78,7 @@ export function provision(
       ready,
       secrets,
       ships,
-      env: ready?.command ? env : undefined,
+      env: ready?.command ? { ...means.env, ...plain } : undefined,
     },
     secretEnv,
   };

@@ -37,7 +37,8 @@ export class Scheduler {
           try {
             await this.#grant(run, request);
           } catch (error) {
-            if (!this.#failing) run.warn(`Cannot grant a container: ${(error as Error).message}`);
+            if (!this.#failing)
+              run.listener.warn(`Cannot grant a container: ${(error as Error).message}`);
             this.#failing = failed = true;
           }
         }
@@ -56,6 +57,6 @@ export class Scheduler {
 
   #hostFor(run: LocalRun, request: CommandOf<'request'>): string | undefined {
     if (this.machine.ports.clashes(request.ports)) return undefined;
-    return this.machine.hosts.choose(run.ref.app, request, run.blacklist);
+    return this.machine.hosts.choose(run.ref.app, request, run.blacklisted);
   }
 }

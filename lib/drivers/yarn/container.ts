@@ -4,6 +4,7 @@ import { type Clock, retryDelayMs } from '../../base/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
 import { Alarm } from '../kit/alarm.ts';
 import { sentence } from '../kit/sentence.ts';
+import { Stopwatch } from '../kit/stopwatch.ts';
 import type { Saved } from './checkpoint.ts';
 import { Unreachable } from './hadoop/errors.ts';
 import type { ContainerStatus, Launch, Token } from './hadoop/records.ts';
@@ -67,9 +68,10 @@ export class Container {
   readonly #alarm: Alarm;
   #token?: Token;
   #listed = true;
-  #unvouchedSince?: number;
-  /** Since when its NM has not told of its verdict or, after a takeover, whether it runs. */
-  #unheardSince?: number;
+  /** Runs while neither its NM nor the RM knows of it. */
+  readonly #unvouched: Stopwatch;
+  /** Runs while its NM does not tell of its verdict or, after a takeover, whether it runs. */
+  readonly #unheard: Stopwatch;
   #launch?: CommandOf<'launch'>;
   #launchedAt?: number;
   #refusal?: Error & { className: string };
@@ -93,6 +95,8 @@ export class Container {
     this.#token = token;
     this.phase = token ? 'granted' : 'unsure';
     this.#alarm = new Alarm(around.clock, around.closed);
+    this.#unvouched = new Stopwatch(around.clock);
+    this.#unheard = new Stopwatch(around.clock);
   }
 
   get at(): Whereabouts {
@@ -114,14 +118,12 @@ export class Container {
    * have started afresh, and would then refuse our token. Only another audit can tell.
    */
   get suspect(): boolean {
-    return this.around.clock.elapsed() - (this.#unvouchedSince ?? Infinity) >= SUSPECT_MS;
+    return this.#unvouched.hasRun(SUSPECT_MS);
   }
 
   /** It may be ready or not, whatever was last reported. */
   get unseen(): boolean {
-    return (
-      !this.dying && this.around.clock.elapsed() - (this.#unheardSince ?? Infinity) >= UNSEEN_MS
-    );
+    return !this.dying && this.#unheard.hasRun(UNSEEN_MS);
   }
 
   /** Once its record is stored: before that a successor would not know what had been started. */
@@ -138,7 +140,7 @@ export class Container {
       this.#fail('host-lost', 'Its NodeManager restarted without it.');
       return this.#ending;
     }
-    this.#unvouchedSince = undefined;
+    this.#unvouched.runIf(false);
     this.#listed = listed !== undefined;
     this.#token = listed?.token ?? this.#token;
     if (this.#ending || (listed && this.phase !== 'unsure')) return this.begin();
@@ -183,17 +185,15 @@ export class Container {
       let waitMs: number;
       try {
         waitMs = await this.#step();
-        if (unsure) this.#heard(true);
+        if (unsure) this.#unheard.runIf(false);
         failures = 0;
-        this.trouble = this.#unvouchedSince = undefined;
+        this.trouble = undefined;
+        this.#unvouched.runIf(false);
       } catch (error) {
         waitMs = retryDelayMs(this.around.clock, ++failures);
         this.trouble = sentence(error);
-        if (unsure) this.#heard(false);
-        const unvouched = !this.#listed && this.around.hasNode(this.record.host);
-        this.#unvouchedSince = unvouched
-          ? (this.#unvouchedSince ?? this.around.clock.elapsed())
-          : undefined;
+        if (unsure) this.#unheard.runIf(true);
+        this.#unvouched.runIf(!this.#listed && this.around.hasNode(this.record.host));
       }
       looked?.();
       if (!this.#ending) await this.#alarm.sleep(waitMs);
@@ -317,12 +317,8 @@ export class Container {
       this.at,
       adopted,
       (verdict) => report({ type: 'ready', container: this.id, ...verdict }),
-      (answered) => this.#heard(answered),
+      (answered) => this.#unheard.runIf(!answered),
     );
-  }
-
-  #heard(answered: boolean): void {
-    this.#unheardSince = answered ? undefined : (this.#unheardSince ?? this.around.clock.elapsed());
   }
 
   #reportStarted(): void {

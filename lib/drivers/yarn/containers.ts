@@ -36,13 +36,16 @@ interface Owner extends Pick<Setting, 'secret' | 'tokens'> {
 export class Containers {
   /** For the next allocate. */
   readonly releases = new Set<string>();
+  /**
+   * The endings that the functions have yet to store. Memory is enough: a container's record leaves
+   * the checkpoint only after its ending is stored, so a successor would ask YARN about it again.
+   */
+  readonly endings = new Map<string, EventOf<'completed'>>();
   /** When a container that had no record was last given back. It may run until its NM hears of that. */
   unrecordedAt = -Infinity;
   readonly #live = new Map<string, Container>();
   /** Of the live ones, so that a repeated request gets no second container. */
   readonly #requests = new Set<string>();
-  /** Until the functions have them. */
-  readonly #endings = new Map<string, EventOf<'completed'>>();
   readonly #fixed = new Map<string, number[]>();
   readonly #links = new Map<string, NodeLink>();
   readonly #keptPorts: KeptPorts;
@@ -152,26 +155,8 @@ export class Containers {
     );
   }
 
-  execute(command: CommandOf<'launch' | 'release'>): void {
-    const { type, container: id } = command;
-    const container = this.#live.get(id);
-    if (!container) {
-      const cause = type === 'launch' ? 'host-lost' : undefined;
-      const message = 'The YARN application has no such container.';
-      this.owner.report(
-        this.#endings.get(id) ?? { type: 'completed', container: id, cause, message },
-      );
-    } else if (command.type === 'launch') container.launch(command);
-    else container.release(command.graceMs);
-  }
-
   inventory(): InventoryEntry[] {
     return this.all.map((each) => ({ ...grantOf(each), started: each.started }));
-  }
-
-  stored(events: readonly RmEvent[]): void {
-    for (const event of events)
-      if (event.type === 'completed') this.#endings.delete(event.container);
   }
 
   /** Drops the tokens and links of those that are gone, unless they hold a container. */
@@ -211,7 +196,7 @@ export class Containers {
       this.cluster.ports.markTaken(record.host, this.#fixed.get(id) ?? []);
     }
     this.#remove(container, ending);
-    this.#endings.set(id, ending);
+    this.endings.set(id, ending);
     this.owner.report(ending);
     this.checkpoint.delete('grant', id);
     this.checkpoint.delete('container', id);

@@ -11,7 +11,7 @@ import type { Container } from './container.ts';
 import type { Containers, Listed } from './containers.ts';
 import type { Admission } from './hadoop/master.ts';
 import type { Allocation, Container as Granted, NmToken } from './hadoop/records.ts';
-import type { HoldUps } from './hold-ups.ts';
+import type { YarnWaitReasons } from './wait-reasons.ts';
 import type { Holder } from './holder/holder.ts';
 import { NODES_MAX_AGE_MS } from './nodes.ts';
 import { isRemote } from './refusals.ts';
@@ -25,7 +25,7 @@ export interface Books {
   blacklist: Blacklist;
   containers: Containers;
   hosts: HostNews;
-  holdUps: HoldUps;
+  waitReasons: YarnWaitReasons;
 }
 
 /** A grant, and if it is of use, the request that it serves and the ports held for it. */
@@ -190,7 +190,7 @@ export class Heartbeat {
   }
 
   #explain({ queue }: Admission, { allocated, headroom }: Allocation): void {
-    const { asks, containers, holdUps } = this.books;
+    const { asks, containers, waitReasons } = this.books;
     const roles = new Map(asks.held);
     for (const { record, trouble } of containers.all) {
       if (trouble && !roles.has(record.role)) roles.set(record.role, trouble);
@@ -198,6 +198,6 @@ export class Heartbeat {
     const unmetMb = allocated.length > 0 ? undefined : asks.leastMemoryMb;
     const { nodes, silent } = this.cluster;
     const shunning = asks.waiting ? silent.words : undefined;
-    holdUps.update(roles, { queue, unmetMb, headroom, trouble: nodes.trouble, shunning });
+    waitReasons.update(roles, { queue, unmetMb, headroom, trouble: nodes.trouble, shunning });
   }
 }

@@ -2,6 +2,7 @@
 import type { DriverCommand, Outlook, Resumption, RunListener } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
 import { Alarm } from '../kit/alarm.ts';
+import { BaseRun } from '../kit/base-run.ts';
 import { sentence } from '../kit/sentence.ts';
 import { Application, Ended } from './application.ts';
 import { AskTable } from './ask-table.ts';
@@ -9,9 +10,9 @@ import { Blacklist } from './blacklist.ts';
 import { Caveats } from './caveats.ts';
 import { Checkpoint } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
+import type { Container } from './container.ts';
 import { Containers } from './containers.ts';
 import { type Books, Heartbeat } from './heartbeat.ts';
-import { HoldUps } from './hold-ups.ts';
 import { NoTokenYet } from './holder/search.ts';
 import { hostReports } from './host-reports.ts';
 import { backOff, pollingMs } from './polling.ts';
@@ -19,11 +20,13 @@ import { isRemote } from './refusals.ts';
 import { RunTokens } from './run-tokens.ts';
 import { HEARTBEAT_MS, Session } from './session.ts';
 import { killTimeMs } from './strays.ts';
+import { YarnWaitReasons } from './wait-reasons.ts';
 
 /** How long a run waits for a holder before it does without what only the RM can tell or be told. */
 const VACANCY_MS = 10_000;
 
-export class RunMaster {
+/** One run's application master. Commands only change its tables, and `serve` takes them to the RM. */
+export class RunMaster extends BaseRun {
   readonly books: Books;
   readonly tokens?: RunTokens;
   readonly #application: Application;
@@ -31,8 +34,7 @@ export class RunMaster {
   readonly #alarm: Alarm;
   #session?: Session;
   #progress = 0;
-  #finish?: CommandOf<'finish'>;
-  #abandoned = false;
+  #detached = false;
   #inventories: string[] = [];
   #stirredAt = -Infinity;
   #failures = 0;
@@ -46,6 +48,7 @@ export class RunMaster {
     { checkpoint: entries, ...wants }: Resumption,
     private readonly closed: AbortSignal,
   ) {
+    super(listener.report, 'The YARN application has no such container.');
     const checkpoint = new Checkpoint(listener, entries);
     this.#alarm = new Alarm(cluster.clock, closed);
     const caveats = (this.#caveats = new Caveats(listener));
@@ -73,33 +76,17 @@ export class RunMaster {
       containers,
       asks: new AskTable(cluster, checkpoint),
       blacklist: new Blacklist(checkpoint, cluster.namesOn),
-      holdUps: new HoldUps(listener, cluster.hadoop, cluster.clock, () => this.#application.id),
+      waitReasons: new YarnWaitReasons(
+        listener,
+        cluster.hadoop,
+        cluster.clock,
+        () => this.#application.id,
+      ),
     };
   }
 
-  execute(command: DriverCommand): void {
-    const { asks, blacklist, containers, hosts } = this.books;
-    switch (command.type) {
-      case 'request':
-        if (this.#finish || containers.serves(command.request)) return;
-        asks.want(command);
-        for (const host of command.hosts) hosts.watch(host);
-        break;
-      case 'cancel':
-        asks.drop(command.request);
-        break;
-      case 'blacklist':
-        if (blacklist.replace(command.hosts)) asks.reconsider();
-        break;
-      case 'finish':
-        this.#finish = command;
-        asks.retain(new Set());
-        // Only those that the functions gave up as lost can be left.
-        for (const container of containers.all) container.release();
-        break;
-      default:
-        containers.execute(command);
-    }
+  override execute(command: DriverCommand): void {
+    super.execute(command);
     this.#stir();
   }
 
@@ -119,8 +106,8 @@ export class RunMaster {
   }
 
   /** The functions no longer know the run. What runs is kept alive until it ends by itself. */
-  abandon(): void {
-    this.#abandoned = true;
+  detach(): void {
+    this.#detached = true;
     this.retainRequests(new Set());
   }
 
@@ -129,10 +116,10 @@ export class RunMaster {
     try {
       while (!this.closed.aborted) {
         try {
-          return this.listener.report(await this.#lead());
+          return this.reportEnd(await this.#lead());
         } catch (error) {
           const ended = error instanceof Ended ? error : await this.#recover(error);
-          if (ended) return this.listener.report(ended.event);
+          if (ended) return this.reportEnd(ended.event);
         }
       }
     } finally {
@@ -141,10 +128,42 @@ export class RunMaster {
     }
   }
 
+  protected request(command: CommandOf<'request'>): void {
+    const { asks, containers, hosts } = this.books;
+    if (containers.serves(command.request)) return;
+    asks.want(command);
+    for (const host of command.hosts) hosts.watch(host);
+  }
+
+  protected cancel(request: string): void {
+    this.books.asks.drop(request);
+  }
+
+  protected blacklist(hosts: string[]): void {
+    if (this.books.blacklist.replace(hosts)) this.books.asks.reconsider();
+  }
+
+  protected live(id: string): Container | undefined {
+    return this.books.containers.get(id);
+  }
+
+  protected allLive(): Container[] {
+    return this.books.containers.all;
+  }
+
+  protected endingOf(id: string): EventOf<'completed'> | undefined {
+    return this.books.containers.endings.get(id);
+  }
+
+  protected settle(id: string): void {
+    this.books.containers.endings.delete(id);
+  }
+
+  /** Joins the RM, heartbeats until the run is done, and finishes the application. It may be called again after it throws. */
   async #lead(): Promise<EventOf<'rm-ended'>> {
     const { cluster, books, listener, closed } = this;
-    if (!this.#application.id && (this.#finish || this.#abandoned)) {
-      return { type: 'rm-ended', state: this.#finish?.state ?? 'stopped' };
+    if (!this.#application.id && (this.finish || this.#detached)) {
+      return { type: 'rm-ended', state: this.finish?.state ?? 'stopped' };
     }
     if (this.#orphaned && this.#isDone()) {
       const { state, diagnostics } = this.#outcome;
@@ -205,12 +224,12 @@ export class RunMaster {
   }
 
   get #outcome(): Pick<CommandOf<'finish'>, 'state' | 'diagnostics'> {
-    return this.#finish ?? { state: 'stopped', diagnostics: 'Herdwick no longer knows this run.' };
+    return this.finish ?? { state: 'stopped', diagnostics: 'Herdwick no longer knows this run.' };
   }
 
   #isDone(): boolean {
     const { all } = this.books.containers;
-    if (!this.#finish && !this.#abandoned) return false;
+    if (!this.finish && !this.#detached) return false;
     for (const each of all) if (each.phase === 'granted' && !each.dying) each.release(0);
     // The RM kills whatever is left, and would never report one that it does not know.
     return all.every(({ givenBack }) => givenBack);
@@ -235,7 +254,7 @@ export class RunMaster {
 
   /** Finds out whether the application is over, and otherwise waits before the next try. */
   async #recover(error: unknown): Promise<Ended | undefined> {
-    const { holdUps, containers } = this.books;
+    const { waitReasons, containers } = this.books;
     const { holder } = this.#application;
     if (this.closed.aborted) return undefined;
     if (holder?.noteIfTokenLost(error)) {
@@ -250,7 +269,7 @@ export class RunMaster {
       void containers.audit(undefined);
     }
     if (error instanceof NoTokenYet) {
-      holdUps.troubled(error.message);
+      waitReasons.troubled(error.message);
       await this.#alarm.sleep(pollingMs(this.cluster.clock, searchingSince, HEARTBEAT_MS));
       return undefined;
     }
@@ -258,7 +277,7 @@ export class RunMaster {
       const report = await this.#application.report().catch((found: unknown) => found);
       if (report instanceof Ended) return report;
     }
-    holdUps.troubled(sentence(error));
+    waitReasons.troubled(sentence(error));
     await backOff(this.cluster.clock, ++this.#failures, this.closed);
     return undefined;
   }

@@ -76,11 +76,11 @@ export class YarnRun implements DriverRun {
   }
 
   stored(events: readonly RmEvent[]): void {
-    this.#master?.books.containers.stored(events);
+    this.#master?.stored(events);
   }
 
   isLive(container: string): boolean {
-    return !this.#master || this.httpAddressOf(container) !== undefined;
+    return this.#master?.isLive(container) ?? true;
   }
 
   async #newTokens(call: ContainerCall): Promise<string | undefined> {
@@ -96,7 +96,7 @@ export class YarnRun implements DriverRun {
 
   detach(): void {
     this.detached = true;
-    if (this.#master) this.#master.abandon();
+    if (this.#master) this.#master.detach();
     else this.close();
   }
 

@@ -1,12 +1,47 @@
-// The variables that only a driver can give a container: its secrets, and its data folder.
+// A launch's environment, with the variables that only a driver can add: the container's id, its
+// secrets and its data folder.
 import { basename, dirname, join } from 'node:path';
 import type { RunListener } from '../../../protocol/driver.ts';
 import type { CommandOf } from '../../../protocol/rm.ts';
-import { isExportable } from '../shell.ts';
+import { type Extensions, isExportable } from '../shell.ts';
 
 export type ReadSecret = RunListener['secret'];
 
-/** Values by variable. Throws if one cannot be given. */
+/** The environment that a container's program gets. */
+export interface LaunchEnvironment {
+  /** All of its variables. */
+  env: Record<string, string>;
+  /** The same without the secrets, and so safe to write down. */
+  plain: Record<string, string>;
+  /** The secrets alone. */
+  secretEnv: Record<string, string>;
+  /** The variables that extend an inherited value. A secret of the same name wins over one. */
+  extend: Extensions;
+}
+
+/** Completes a launch's environment. `data` is its data folder. Throws if a secret cannot be given. */
+export function launchEnvironment(
+  launch: CommandOf<'launch'>,
+  data: string | undefined,
+  read: ReadSecret,
+): LaunchEnvironment {
+  const { container, secrets = {}, extend = {} } = launch;
+  const plain = {
+    ...launch.env,
+    HERDWICK_CONTAINER: container,
+    ...(data && { HERDWICK_DATA: data }),
+  };
+  const extended = Object.entries(extend).filter(([name]) => !Object.hasOwn(secrets, name));
+  const secretEnv = secretVariables(secrets, read);
+  return {
+    env: { ...plain, ...secretEnv },
+    plain,
+    secretEnv,
+    extend: Object.fromEntries(extended),
+  };
+}
+
+/** Returns the secrets' values, by variable. Throws if one cannot be given. */
 export function secretVariables(
   secrets: CommandOf<'launch'>['secrets'] = {},
   read: ReadSecret,

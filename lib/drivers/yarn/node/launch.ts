@@ -4,7 +4,7 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import type { CommandOf } from '../../../protocol/rm.ts';
-import { dataFolder, type ReadSecret, secretVariables } from '../../kit/shipping/variables.ts';
+import { dataFolder, launchEnvironment, type ReadSecret } from '../../kit/shipping/variables.ts';
 import { shellSource } from '../../supervisor/source.ts';
 import { type Credentials, writeCredentials } from '../hadoop/credentials.ts';
 import type { Launch } from '../hadoop/records.ts';
@@ -47,17 +47,9 @@ export function launchOf(
 ): Launch {
   const { app, host, user, dataDir, secret } = setting;
   const dataRoot = join(dataDir, `herdwick-${encodeURIComponent(user)}`);
-  const env = {
-    ...command.env,
-    HERDWICK_CONTAINER: container,
-    ...(command.data && { HERDWICK_DATA: dataFolder(dataRoot, host, app, command.instance) }),
-    ...secretVariables(command.secrets, secret),
-  };
-  // A secret wins over a variable of the same name, also over one that names itself.
-  const extend = Object.entries(command.extend ?? {}).filter(
-    ([name]) => !Object.hasOwn(command.secrets ?? {}, name),
-  );
-  const launch = { ...command, env, extend: Object.fromEntries(extend) };
+  const data = command.data ? dataFolder(dataRoot, host, app, command.instance) : undefined;
+  const { env, extend } = launchEnvironment({ ...command, container }, data, secret);
+  const launch = { ...command, env, extend };
   const files = shipping(launch);
   const tokens = setting.tokens?.();
   const script = Buffer.from(

@@ -1,6 +1,5 @@
 // Reads containers' output from their NMs, which cannot wait for more, and so are polled.
 import { setMaxListeners } from 'node:events';
-import { pause } from '../../../base/clock.ts';
 import {
   type LogChunk,
   type LogRead,
@@ -8,6 +7,7 @@ import {
   unreadable,
 } from '../../../protocol/logs.ts';
 import { cutChunks, hasNews, type Unread, wantedOffset } from '../../kit/log-chunks.ts';
+import { pollLogs } from '../../kit/log-poll.ts';
 import { sentence } from '../../kit/sentence.ts';
 import { toWholeCharacter } from '../../kit/utf8.ts';
 import { applicationOf } from '../hadoop/ids.ts';
@@ -39,27 +39,22 @@ export async function readLogs(
   signal: AbortSignal,
 ): Promise<LogChunk[]> {
   const { clock } = web;
-  const pollMs = Math.max(POLL_MS, sources.length * POLL_MS_PER_STREAM);
+  const everyMs = Math.max(POLL_MS, sources.length * POLL_MS_PER_STREAM);
   const [reading, waiting] = [new AbortController(), new AbortController()];
   setMaxListeners(sources.length + 1, reading.signal, waiting.signal);
-  const stopWaiting = (): void => waiting.abort();
   const stop = (): void => [waiting, reading].forEach((each) => each.abort());
   const timers = [clock.after(ANSWER_WITHIN_MS + Math.max(0, waitMs), stop)];
-  if (waitMs > 0) timers.push(clock.after(waitMs, stopWaiting));
-  else stopWaiting();
   signal.addEventListener('abort', stop);
   if (signal.aborted) stop();
 
-  // Each stream has a loop of its own, so that a silent NM does not hide the news of the others.
+  // Each stream has a poll of its own, so that a silent NM does not hide the news of the others.
   const faults = new Map<LogRead, string>();
   const follow = async ({ read, at, ended }: LogSource): Promise<Unread | undefined> => {
-    let { offset } = read;
-    let unread = offset === undefined ? undefined : nothingAt(read, offset);
-    for (;;) {
-      const fetching = fetchUnread(web, at, { ...read, offset }, tailBytes, reading.signal);
+    let unread = read.offset === undefined ? undefined : nothingAt(read, read.offset);
+    const look = async ([next = read]: LogRead[]): Promise<LogChunk[]> => {
       try {
-        const found = await fetching;
-        unread = found ?? nothingAt(read, offset ?? 0);
+        const found = await fetchUnread(web, at, next, tailBytes, reading.signal);
+        unread = found ?? nothingAt(read, next.offset ?? 0);
         if (!found && ended) faults.set(read, goneFrom(at));
         else faults.delete(read);
       } catch (error) {
@@ -69,16 +64,17 @@ export async function readLogs(
           `Its output cannot be read from the NodeManager at ${at.httpAddress}: ${why}`,
         );
       }
-      const [chunk] = unread && !waiting.signal.aborted ? cutChunks([unread]) : [];
-      // A tail that was empty must not move on with the output that comes during the wait.
-      offset = chunk?.offset;
-      if (chunk && hasNews(chunk)) {
-        stopWaiting();
-        timers.push(clock.after(ANSWER_WITHIN_MS, stop));
-      }
-      await pause(clock, pollMs, waiting.signal);
-      if (waiting.signal.aborted || web.closed) return unread;
+      if (web.closed) waiting.abort();
+      // This chunk only tells the poll whether to wait on. The answer is cut from all streams together.
+      return unread && waitMs > 0 && !waiting.signal.aborted ? cutChunks([unread]) : [];
+    };
+    const reader = { read: look, everyMs };
+    const chunks = await pollLogs(clock, { reads: [read], waitMs }, waiting.signal, reader);
+    if (chunks.some(hasNews)) {
+      waiting.abort();
+      timers.push(clock.after(ANSWER_WITHIN_MS, stop));
     }
+    return unread;
   };
   try {
     const streams = await Promise.all(sources.map(follow));

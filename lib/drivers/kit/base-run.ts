@@ -1,0 +1,91 @@
+// The part of a run that the RM protocol fixes, and so is the same for every driver: which command
+// goes where, the answer for a container that is not live, and the order of `finish` and `rm-ended`.
+import type { DriverCommand, DriverRun } from '../../protocol/driver.ts';
+import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
+
+/** A container that has been granted, and whose ending has not been reported. */
+export interface LiveContainer {
+  /** Starts its program once, however often it is called. A repeat reports `started` again. */
+  launch(command: CommandOf<'launch'>): void;
+  /** Stops it, by default with its launch's grace. A repeat may shorten the grace, but never adds to it. */
+  release(graceMs?: number): void;
+}
+
+/** The base of a driver's run. The subclass talks to the RM, and keeps the requests and containers. */
+export abstract class BaseRun implements DriverRun {
+  /** The latest `finish`. Once it is set, the subclass winds the run up and then calls `reportEnd`. */
+  protected finish?: CommandOf<'finish'>;
+  protected endReported = false;
+
+  constructor(
+    protected readonly report: (event: RmEvent) => void,
+    /** The message of the ending that answers a command for a container that nobody knows. */
+    private readonly noSuchContainer: string,
+  ) {}
+
+  abstract retainRequests(open: ReadonlySet<string>): void;
+  abstract reportInventory(asOf: string): void;
+  abstract detach(): void;
+
+  /** Asks the RM for a container, unless the request already waits or has a live one. */
+  protected abstract request(command: CommandOf<'request'>): void;
+  protected abstract cancel(request: string): void;
+  protected abstract blacklist(hosts: string[]): void;
+  protected abstract live(container: string): LiveContainer | undefined;
+  protected abstract allLive(): Iterable<Pick<LiveContainer, 'release'>>;
+
+  /**
+   * Returns a container's ending, at least until `settle`. The subclass keeps it where the next
+   * sidecar can find it too, or a crash of this one would lose the exit code.
+   */
+  protected abstract endingOf(container: string): EventOf<'completed'> | undefined;
+
+  /** Lets go of what was kept only to report this container's ending again, as that is now stored. */
+  protected abstract settle(container: string): void;
+
+  execute(command: DriverCommand): void {
+    switch (command.type) {
+      case 'request':
+        // Nothing would release a container that was granted after `finish`.
+        return this.finish ? undefined : this.request(command);
+      case 'cancel':
+        return this.cancel(command.request);
+      case 'blacklist':
+        return this.blacklist(command.hosts);
+      case 'launch':
+      case 'release':
+        return this.launchOrRelease(command);
+      case 'finish':
+        this.finish = command;
+        this.retainRequests(new Set());
+        // Only containers that the functions gave up as lost can be left. Nobody else would stop them.
+        for (const container of this.allLive()) container.release();
+    }
+  }
+
+  stored(events: readonly RmEvent[]): void {
+    for (const event of events) if (event.type === 'completed') this.settle(event.container);
+  }
+
+  isLive(container: string): boolean {
+    return this.live(container) !== undefined;
+  }
+
+  /** Passes the command to a live container. Any other is answered with an ending, or it would stay open. */
+  protected launchOrRelease(command: CommandOf<'launch' | 'release'>): void {
+    const { type, container } = command;
+    const live = this.live(container);
+    if (live) return type === 'launch' ? live.launch(command) : live.release(command.graceMs);
+    // A grant that is gone before its launch is no failure of the program.
+    const cause = type === 'launch' ? 'host-lost' : undefined;
+    const message = this.noSuchContainer;
+    this.report(this.endingOf(container) ?? { type: 'completed', container, cause, message });
+  }
+
+  /** Reports `rm-ended`, once. It must follow every `completed`, as the functions ignore later events. */
+  protected reportEnd(end: Omit<EventOf<'rm-ended'>, 'type'>): void {
+    if (this.endReported) return;
+    this.endReported = true;
+    this.report({ type: 'rm-ended', ...end });
+  }
+}
