@@ -1,0 +1,74 @@
+import { expect, test } from 'vitest';
+import { BaseRun } from '../../../lib/drivers/kit/base-run.ts';
+
+/** A run whose RM grants at once, and ends a container as soon as it is released. */
+class InstantRun extends BaseRun {
+  readonly calls: string[] = [];
+  readonly containers = new Set<string>();
+  readonly endings = new Map();
+
+  retainRequests = (open) => void this.calls.push(`retain ${open.size}`);
+  request = ({ request }) => void this.containers.add(request);
+  cancel = (request) => void this.calls.push(`cancel ${request}`);
+  blacklist = (hosts) => void this.calls.push(`blacklist ${hosts}`);
+  allLive = () => [...this.containers].map(this.live);
+  endingOf = (id) => this.endings.get(id);
+  settle = (id) => void this.endings.delete(id);
+  live = (id) => {
+    if (!this.containers.has(id)) return undefined;
+    const release = (graceMs) => {
+      this.calls.push(`release ${id} ${graceMs ?? 'with its own grace'}`);
+      this.containers.delete(id);
+      this.endings.set(id, { type: 'completed', container: id, exitCode: 143 });
+    };
+    return { launch: () => this.calls.push(`launch ${id}`), release };
+  };
+}
+
+function begin(...containers: string[]) {
+  const events = [];
+  const run = new InstantRun((event) => events.push(event), 'No such container.');
+  for (const request of containers) run.execute({ type: 'request', request });
+  return { run, events };
+}
+
+test('each command reaches its request or its live container', () => {
+  const { run, events } = begin('a');
+  run.execute({ type: 'cancel', request: 'b' });
+  run.execute({ type: 'blacklist', hosts: ['h'] });
+  run.execute({ type: 'launch', container: 'a' });
+  expect(run.isLive('a')).toBe(true);
+  run.execute({ type: 'release', container: 'a', graceMs: 0 });
+  expect(run.isLive('a')).toBe(false);
+  expect(run.calls).toEqual(['cancel b', 'blacklist h', 'launch a', 'release a 0']);
+  expect(events).toEqual([]);
+});
+
+test('an unknown container is lost to a launch, and merely over to a release', () => {
+  const { run, events } = begin();
+  run.execute({ type: 'launch', container: 'x' });
+  run.execute({ type: 'release', container: 'x', graceMs: 0 });
+  const ending = { type: 'completed', container: 'x', message: 'No such container.' };
+  expect(events).toEqual([{ ...ending, cause: 'host-lost' }, ending]);
+});
+
+test('an ended container is answered with its real ending, which is settled only once stored', () => {
+  const { run, events } = begin('a');
+  run.execute({ type: 'release', container: 'a', graceMs: 0 });
+  run.stored([{ type: 'started', container: 'a' }]);
+  run.execute({ type: 'launch', container: 'a' });
+  expect(events).toEqual([{ type: 'completed', container: 'a', exitCode: 143 }]);
+  run.stored(events);
+  expect(run.endings.size).toBe(0);
+});
+
+test('finish withdraws all requests, releases the rest, takes no new request and ends once', () => {
+  const { run, events } = begin('a');
+  run.execute({ type: 'finish', state: 'failed', diagnostics: '' });
+  run.execute({ type: 'request', request: 'late' });
+  expect(run.calls).toEqual(['retain 0', 'release a with its own grace']);
+  expect(run.isLive('late')).toBe(false);
+  run.reportEnd({ state: run.finish.state });
+  run.reportEnd({ state: 'stopped' });
+  expect(events).toEqual([{ type: 'rm-ended', state: 'failed' }]);
+});
