@@ -1,3 +1,4 @@
+// Chooses which hosts a run's functions hear of, and tells them only what has changed.
 import type { EventOf, HostReport } from '../../protocol/rm.ts';
 
 /** Each host is a row in the app's state, so an app that does not choose hosts hears of few. */
@@ -6,16 +7,16 @@ const SAMPLE = 100;
 interface Hosts {
   /** Changes whenever a report may have. */
   source: { version: number };
-  /** Those that take new containers. */
+  /** Returns the hosts that take new containers. */
   offered(): string[];
-  /** Nothing if it is too soon to say. */
+  /** Returns a host's report, or nothing if it is too soon to say. */
   reportOn(host: string): HostReport | undefined;
 }
 
 /** Keeps one run's functions told of the hosts that matter to it. */
 export class HostNews {
   readonly #watched = new Set<string>();
-  /** Those whose reports may have changed. */
+  /** The hosts whose reports may have changed. */
   readonly #doubted = new Set<string>();
   readonly #reported = new Map<string, string>();
   #reportedMax?: string;
@@ -24,20 +25,20 @@ export class HostNews {
 
   constructor(private readonly hosts: Hosts) {}
 
-  /** The run has asked for this host, or gained or lost a container on it. */
+  /** Has a host reported on, as the run has asked for it, or gained or lost a container there. */
   watch(host: string): void {
     this.#watched.add(host);
     this.#doubted.add(host);
   }
 
-  /** Says whether that is new. */
+  /** Has every host reported on from now. Returns whether that is a change. */
   watchAll(): boolean {
     if (this.#all) return false;
     this.#seenVersion = undefined;
     return (this.#all = true);
   }
 
-  /** What has changed since the last call, if anything. */
+  /** Returns the event for what has changed since the last call, if anything has. */
   news(max: EventOf<'hosts'>['max']): EventOf<'hosts'> | undefined {
     const hosts = this.#changed();
     if (hosts.length === 0 && this.#reportedMax === JSON.stringify(max)) return undefined;

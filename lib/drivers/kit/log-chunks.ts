@@ -20,11 +20,15 @@ export function wantedOffset({ offset }: LogRead, tailBytes: number, length: num
   return offset > length ? 0 : Math.max(0, offset);
 }
 
+/** Whether a chunk is worth ending a wait for. */
 export function hasNews({ text, skipped }: LogChunk): boolean {
   return Boolean(text || skipped);
 }
 
-/** The streams with least to say go first, and leave the rest of their share to the others. */
+/**
+ * Cuts a chunk from each stream, within MAX_LOG_BYTES in all. The streams with least to say go
+ * first, and leave the rest of their share to the others.
+ */
 export function cutChunks(streams: Unread[]): LogChunk[] {
   const shortestFirst = streams
     .map((stream, index) => ({ ...stream, index }))

@@ -6,7 +6,7 @@ import { runKey } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
 import { FIRST_PORT, PORT_COUNT } from './port-range.ts';
 
-/** Twice the instances of the largest app. Beyond it the oldest reservation is forgotten. */
+/** Beyond this many, twice the instances of the largest app, the oldest reservation is forgotten. */
 export const MAX_RESERVATIONS = 100_000;
 
 /** How runtimes report a failed bind. */
@@ -20,7 +20,8 @@ export interface Tenant extends RunRef {
   instance?: string;
 }
 
-type Ending = Pick<EventOf<'completed'>, 'cause' | 'exitCode' | 'message'>;
+/** The parts of an ending that may show that a port could not be bound. */
+type EndingClues = Pick<EventOf<'completed'>, 'cause' | 'exitCode' | 'message'>;
 
 interface Reservation {
   run: string;
@@ -30,11 +31,12 @@ interface Reservation {
   ports: number[];
 }
 
+/** One driver's ports. It only keeps count: the driver checks whether a stranger listens on one. */
 export class PortBook {
   readonly #held = new Set<string>();
   /** By host and then by port, oldest first. */
   readonly #reserved = new Map<string, Map<number, Reservation>>();
-  /** One for each instance, oldest first. */
+  /** Each instance's reservation, oldest first. */
   readonly #reservations = new Map<string, Reservation>();
   readonly #liveRuns = new Set<string>();
   /**
@@ -68,7 +70,7 @@ export class PortBook {
    * Keeps an ended container's ports for its instance, in place of any earlier ones, and returns
    * those kept. A port that it could not bind is not among them, or it would fail on that for ever.
    */
-  keep(tenant: Tenant, host: string, all: number[], ending: Ending = {}): number[] {
+  keep(tenant: Tenant, host: string, all: number[], ending: EndingClues = {}): number[] {
     const run = runKey(tenant);
     const ports = all.filter(isInRange);
     const unbound = unboundOf(all, ending).filter(isInRange);
@@ -158,7 +160,7 @@ function isInRange(port: number): boolean {
  * The ports that an ending says were in use: those that it names, or else all. A driver cannot see
  * every obstacle, such as the TIME_WAIT that stops a program which does not set SO_REUSEADDR.
  */
-function unboundOf(ports: number[], { cause, exitCode, message = '' }: Ending): number[] {
+function unboundOf(ports: number[], { cause, exitCode, message = '' }: EndingClues): number[] {
   const gaveUp = exitCode && (exitCode < SIGNALLED || exitCode === 255) && IN_USE.test(message);
   if (cause !== 'port-taken' && !gaveUp) return [];
   const numbers = new Set(message.match(/\b\d+\b/g)?.map(Number));

@@ -10,13 +10,13 @@ export const AFTER_FAILURE_MS = 1000;
 export const TIMEOUT_MS = 5000;
 export const TIMED_OUT = `The probe took more than ${TIMEOUT_MS / 1000} s.`;
 
-/** Hanging up on a short body would put a broken pipe in many servers' logs. */
+/** How long a body is read. Hanging up on a short one would put a broken pipe in many servers' logs. */
 export const BODY_MS = 250;
 
 /** One dropped connection should not take an instance out of its peers' endpoints. */
 export const FAILURES_TO_UNREADY = 3;
 
-/** Of a command's last line, in a reason. */
+/** How much of a command's last line a reason holds. */
 export const REASON_LINE_CHARS = 200;
 
 /** Each reason costs a commit, and one may differ at every probe. So the gap doubles between these. */
@@ -37,11 +37,12 @@ export function secretPieces(secrets: string[]): string[] {
   return pieces.filter(Boolean).sort((a, b) => b.length - a.length);
 }
 
+/** Returns the time to the next probe of a container that is not ready. */
 export function unreadyPauseMs(ageMs: number): number {
   return Math.min(Math.max(ageMs / AGE_PER_PAUSE, QUICKEST_MS), SLOWEST_UNREADY_MS);
 }
 
-/** A spec's path may hold what a request line may not. */
+/** Escapes a spec's path, which may hold what a request line may not. */
 export function requestPath(path: string): string {
   return path.replace(/[^!-~]+/g, encodeURI);
 }

@@ -1,3 +1,4 @@
+// Words errors for endings, warnings and wait reasons.
 /** An error's message, on one line and with a full stop. */
 export function sentence(error: unknown): string {
   // Node's error for a name with several addresses has no message of its own.

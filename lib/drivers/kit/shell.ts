@@ -13,11 +13,15 @@ export interface Invocation {
   program: string;
 }
 
+/** Returns a command's arguments. A string is run by `sh`. */
 export function toArgv(command: string | string[]): string[] {
   return typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
 }
 
-/** Any other variable is given through `env`, and so shows among its arguments for an instant. */
+/**
+ * Whether a shell can export the variable. Any other is given through `env`, and so shows among its
+ * arguments for an instant.
+ */
 export function isExportable(name: string): boolean {
   return /^[A-Za-z_]\w*$/.test(name) && !SHELL_OWNED.test(name);
 }
@@ -47,6 +51,10 @@ function savedAs(name: string): string {
   return `hw_inherited_${name}`;
 }
 
+/**
+ * Returns the words that run a command with these variables. Throws for an empty command or a bad
+ * name.
+ */
 export function invocationOf(
   command: string | string[],
   env: Record<string, string>,
@@ -66,6 +74,7 @@ export function invocationOf(
   return { exported: exported.join(' '), program: [...before, quoted(...argv)].join(' ') };
 }
 
+/** Quotes each text as one word of the shell. Throws for a NUL, which no word can hold. */
 export function quoted(...texts: string[]): string {
   if (texts.some((text) => text.includes('\0'))) {
     throw new Error('the command or its environment holds a NUL character');

@@ -1,3 +1,4 @@
+// Keeps a cut in UTF-8 text from falling inside a character.
 const MAX_CONTINUATION_BYTES = 3;
 
 const continues = (byte = 0): boolean => (byte & 0xc0) === 0x80;

@@ -16,20 +16,25 @@ import { Done, type Means, type Step } from './steps.ts';
 
 const NO_HOSTS = digest();
 
-export interface Surroundings extends Means {
+/** What a claim needs of its run. */
+export interface ClaimDeps extends Means {
   service: RunService;
   takenPorts: TakenPorts;
   apartness: Apartness;
   karpenter: Karpenter;
   /** The reference to a new pod's owner, if it can have one. */
   owner(): Promise<Settings | undefined>;
-  /** Nothing while the blacklist is not yet known. */
+  /**
+   * Returns the hosts that a request's pod must avoid, or nothing while the blacklist is not yet
+   * known.
+   */
   avoided(request: CommandOf<'request'>, adopted: boolean): string[] | undefined;
   /** Makes a pod when it is that role's turn, which includes the wait after a failure. */
   inTurn(role: string, create: Step): Promise<void>;
   changed(claim: Claim): void;
 }
 
+/** Everything under one pod name. It makes one call at a time, when its run calls `advance`. */
 export class Claim {
   container?: Container;
   /** Why the last call failed. */
@@ -54,9 +59,9 @@ export class Claim {
     readonly name: string,
     readonly requestId: string,
     readonly role: string,
-    private readonly around: Surroundings,
+    private readonly deps: ClaimDeps,
   ) {
-    this.since = around.clock.elapsed();
+    this.since = deps.clock.elapsed();
   }
 
   get pod(): PodView | undefined {
@@ -76,9 +81,9 @@ export class Claim {
     return this.clean && (this.container?.gone ?? true);
   }
 
-  /** The passing of time may change what it should do or say. */
-  get restless(): boolean {
-    return !this.clean && (this.trouble !== undefined || (this.container?.restless ?? true));
+  /** Whether the passing of time alone may change what it should do or say. */
+  get needsPolling(): boolean {
+    return !this.clean && (this.trouble !== undefined || (this.container?.needsPolling ?? true));
   }
 
   get #wanted(): CommandOf<'request'> | undefined {
@@ -89,16 +94,19 @@ export class Claim {
     [this.#request, this.#withdrawn] = [request, false];
   }
 
-  /** Has no effect on a pod that is bound, or gets bound first. */
+  /** Has its waiting pod deleted. This has no effect on a pod that is bound, or gets bound first. */
   withdraw(): void {
     this.#withdrawn = true;
   }
 
-  /** With an ending, the pod only has the name of a container that is over. */
+  /**
+   * Takes a pod that this driver did not make. With an ending, the pod only has the name of a
+   * container that is over.
+   */
   adopt(pod: PodView, ending?: EventOf<'completed'>): void {
     this.#adopted = true;
     if (ending) {
-      this.container = new Container(pod, true, this.around);
+      this.container = new Container(pod, true, this.deps);
       this.container.ending = ending;
       this.container.settle();
     }
@@ -107,8 +115,8 @@ export class Claim {
 
   saw(pod: PodView): void {
     if (pod.host && !this.container) {
-      this.container = new Container(pod, this.#adopted, this.around);
-      this.since = this.around.clock.elapsed();
+      this.container = new Container(pod, this.#adopted, this.deps);
+      this.since = this.deps.clock.elapsed();
     }
     this.#waiting = this.container ? undefined : pod;
     this.container?.saw(pod);
@@ -124,7 +132,7 @@ export class Claim {
   }
 
   advance(): void {
-    if (this.#busy || this.around.closed.aborted) return;
+    if (this.#busy || this.deps.closed.aborted) return;
     const step = this.container ? this.container.next() : this.#next();
     if (step) void this.#take(step);
     else this.trouble = undefined;
@@ -140,7 +148,7 @@ export class Claim {
       await this.#backOff(++this.#failures);
     }
     this.#busy = false;
-    this.around.changed(this);
+    this.deps.changed(this);
   }
 
   #next(): Step | undefined {
@@ -154,18 +162,24 @@ export class Claim {
       this.#needsOtherTerms(pod);
     if (!unwanted || pod.removal) return undefined;
     this.#dismissed = true;
-    return this.#done.once(pod.version, () => this.around.pods.deleteIfUnchanged(pod));
+    return this.#done.once(pod.version, () => this.deps.pods.deleteIfUnchanged(pod));
   }
 
-  /** The ports' holder may be the instance's own last pod, so it is given time to go. */
+  /**
+   * Whether to give up on its ports. They may be with the instance's own last pod, so that is given
+   * time to go.
+   */
   #lacksPorts(pod: PodView): boolean {
-    const { timing, clock, takenPorts } = this.around;
+    const { timing, clock, takenPorts } = this.deps;
     return clock.elapsed() - this.since >= timing.portWaitMs && takenPorts.giveUp(pod);
   }
 
-  /** A pod's affinity cannot be changed, so a new blacklist takes a new pod. */
+  /**
+   * Whether the pod avoids other hosts than it should. Its affinity cannot be changed, so that
+   * takes a new pod.
+   */
   #isMisplaced({ terms }: PodView): boolean {
-    const avoided = this.#request && this.around.avoided(this.#request, this.#adopted);
+    const avoided = this.#request && this.deps.avoided(this.#request, this.#adopted);
     return avoided !== undefined && digest(...avoided) !== terms.avoids;
   }
 
@@ -174,7 +188,7 @@ export class Claim {
    * that finds no room by name is made again by kind, and after a while by name once more.
    */
   #needsOtherTerms({ terms: { avoids, byKind }, unschedulable }: PodView): boolean {
-    const { karpenter, timing, clock } = this.around;
+    const { karpenter, timing, clock } = this.deps;
     const now = clock.elapsed();
     if (byKind) {
       if (now - (this.#crowded ??= { avoids, at: now }).at < timing.byKindMs) return false;
@@ -185,19 +199,19 @@ export class Claim {
     return true;
   }
 
-  /** Gives nothing while the hosts are to be ruled out by name. */
+  /** Returns the kinds of node to avoid, or nothing while the hosts are to be ruled out by name. */
   #kindsOf(avoided: string[]): Kind[] | undefined {
-    const { nodes, timing, clock } = this.around;
+    const { nodes, timing, clock } = this.deps;
     const { avoids, at = 0 } = this.#crowded ?? {};
     const crowded = avoids === digest(...avoided) && clock.elapsed() - at < timing.byKindMs;
     return crowded ? nodes.kindsOf(avoided) : undefined;
   }
 
   async #create(): Promise<void> {
-    const { around } = this;
+    const { deps } = this;
     // Whoever deleted it may well do so again.
     if (this.#vanishings > 0) await this.#backOff(this.#vanishings);
-    await around.inTurn(this.role, () =>
+    await deps.inTurn(this.role, () =>
       this.#makePod().catch((error) => {
         this.#note(error);
         throw error;
@@ -206,24 +220,24 @@ export class Claim {
   }
 
   async #makePod(): Promise<void> {
-    const { around } = this;
+    const { deps } = this;
     const asked = this.#wanted;
     const named =
-      asked !== undefined && wantsStableName(asked) && (await around.service.isAvailable());
-    const owner = asked && (await around.owner());
+      asked !== undefined && wantsStableName(asked) && (await deps.service.isAvailable());
+    const owner = asked && (await deps.owner());
     // Older versions of Karpenter pass over a pod that so much as prefers a node by name.
-    const unhinted = asked?.relax && asked.hosts.length > 0 && (await around.karpenter.find());
+    const unhinted = asked?.relax && asked.hosts.length > 0 && (await deps.karpenter.find());
     // The request may have been withdrawn during those waits.
     if (!asked || !this.#wanted || this.pod) return;
     this.#adopted = false;
-    const request = around.takenPorts.amend(unhinted ? { ...asked, hosts: [] } : asked);
-    const avoided = around.avoided(request, false) ?? [];
-    const [kinds, shares] = [this.#kindsOf(avoided), around.apartness.needsExemption(request)];
-    await around.pods.create(this.name, { request, avoided, kinds, shares, owner, named });
+    const request = deps.takenPorts.amend(unhinted ? { ...asked, hosts: [] } : asked);
+    const avoided = deps.avoided(request, false) ?? [];
+    const [kinds, shares] = [this.#kindsOf(avoided), deps.apartness.needsExemption(request)];
+    await deps.pods.create(this.name, { request, avoided, kinds, shares, owner, named });
   }
 
   #backOff(times: number): Promise<void> {
-    const { clock, closed } = this.around;
+    const { clock, closed } = this.deps;
     return pause(clock, retryDelayMs(clock, times), closed);
   }
 

@@ -10,11 +10,15 @@ import { News } from './news.ts';
 import type { PodView } from './pod-view.ts';
 import { Done, type Means, type Step } from './steps.ts';
 
-/** A kubelet's cache may not have had the Secret at the first nudge. */
+/**
+ * When a launched pod is nudged again, as its kubelet's cache may not have had the Secret the first
+ * time.
+ */
 const NUDGE_AGAIN_MS = [1000, 2000, 4000];
 const AT_ONCE = graceSeconds(0);
 const MOVED: Ending = { cause: 'preempted', message: "Its pod's address has changed." };
 
+/** One bound pod. Commands and the watch only set its fields, and `next` names the call that is due. */
 export class Container {
   ending?: EventOf<'completed'>;
   /** The watch no longer shows it. */
@@ -25,11 +29,11 @@ export class Container {
   #secrets?: object[];
   #nudgesAt: number[] = [];
   #address?: string;
-  /** With `Infinity`, the pod's own holds. */
+  /** The shortest grace of any release. With `Infinity`, the pod's own holds. */
   #graceSeconds?: number;
   /** The driver's own reason to end it, which stands for whatever ending follows. */
   #verdict?: Ending;
-  /** Becomes the verdict, unless the pod has got on after all. */
+  /** The ending for a pod that was given up as late. It is dropped if the pod has got on after all. */
   #overdue?: Ending;
   /** Its ending, which is held back until we know whether it was evicted. */
   #doubted?: Ending;
@@ -41,10 +45,10 @@ export class Container {
     /** The last that was seen of it. */
     public pod: PodView,
     private readonly adopted: boolean,
-    private readonly means: Means,
+    private readonly deps: Means,
   ) {
-    this.#news = new News((event) => means.listener.report(event), means.whyUnready);
-    this.#deadlines = new Deadlines(means);
+    this.#news = new News((event) => deps.listener.report(event), deps.whyUnready);
+    this.#deadlines = new Deadlines(deps);
     if (adopted) this.#news.assumeKnown(pod);
   }
 
@@ -52,12 +56,15 @@ export class Container {
     return this.#launched || this.pod.nudged || this.pod.startedAt !== undefined;
   }
 
-  /** An ended pod may still linger, on a node that is away. */
+  /**
+   * Whether its pod and Secrets have been deleted. The pod may still linger, on a node that is
+   * away.
+   */
   get clean(): boolean {
     return this.#done.has('clean up');
   }
 
-  get restless(): boolean {
+  get needsPolling(): boolean {
     return !this.ending && (this.pod.startedAt === undefined || this.pod.removal !== undefined);
   }
 
@@ -69,7 +76,7 @@ export class Container {
     const { listed, removal, host = '' } = this.pod;
     if (!listed || this.gone) return false;
     if (this.ending) return true;
-    return removal !== undefined && (!this.launched || this.means.nodes.isDown(host));
+    return removal !== undefined && (!this.launched || this.deps.nodes.isDown(host));
   }
 
   saw(pod: PodView): void {
@@ -85,7 +92,7 @@ export class Container {
     // A launch has the address in it, and so have those of its peers.
     if (pod.address && pod.address !== (this.#address ??= pod.address)) this.#verdict ??= MOVED;
     if (!pod.removal) this.#overdue = undefined;
-    else if (!pod.ending) void this.means.logs.keep(pod);
+    else if (!pod.ending) void this.deps.logs.keep(pod);
     // The order in which we saw the two is surer than two machines' clocks.
     const taken = before.ending ? undefined : before.removal?.ending;
     if (pod.mayBeEvicted && !taken) return void (this.#doubted = pod.ending);
@@ -107,7 +114,7 @@ export class Container {
     if (this.#launched) return;
     this.#launched = true;
     try {
-      this.#secrets = launchSecrets(command, this.pod.terms, this.means.listener.secret);
+      this.#secrets = launchSecrets(command, this.pod.terms, this.deps.listener.secret);
     } catch (error) {
       this.#verdict = { cause: 'start-failed', message: (error as Error).message };
     }
@@ -123,7 +130,7 @@ export class Container {
 
   next(): Step | undefined {
     const { pod } = this;
-    const { pods } = this.means;
+    const { pods } = this.deps;
     const doubted = !this.ending && this.#doubted;
     if (doubted) return () => this.#endUnlessEvicted(doubted);
     const loss = !this.ending && this.#deadlines.lossOf(pod);
@@ -144,20 +151,20 @@ export class Container {
     }
     if (this.#secrets) return () => this.#deliver();
     const due =
-      pod.wait?.on === 'secret' && (this.#nudgesAt[0] ?? Infinity) <= this.means.clock.elapsed();
+      pod.wait?.on === 'secret' && (this.#nudgesAt[0] ?? Infinity) <= this.deps.clock.elapsed();
     return due ? () => pods.nudge(pod).then(() => this.#nudgesAt.shift()) : undefined;
   }
 
   async #endUnlessEvicted(ending: Ending): Promise<void> {
-    const why = await this.means.pods.whyEvicted(this.pod);
+    const why = await this.deps.pods.whyEvicted(this.pod);
     this.#end(why === undefined ? ending : { at: ending.at, message: `Evicted: ${why}` });
   }
 
   async #deliver(): Promise<void> {
     try {
-      await this.means.pods.createSecrets(this.pod, this.#secrets ?? []);
-      await this.means.pods.nudge(this.pod);
-      this.#nudgesAt = NUDGE_AGAIN_MS.map((ms) => this.means.clock.elapsed() + ms);
+      await this.deps.pods.createSecrets(this.pod, this.#secrets ?? []);
+      await this.deps.pods.nudge(this.pod);
+      this.#nudgesAt = NUDGE_AGAIN_MS.map((ms) => this.deps.clock.elapsed() + ms);
     } catch (error) {
       if (!hasStatus(error, 400, 413, 422)) throw error;
       const message = `Kubernetes refused its launch: ${sentence(error)}`;
@@ -168,20 +175,23 @@ export class Container {
 
   async #delete(grace = Infinity): Promise<void> {
     const { pod } = this;
-    await this.means.logs.keep(pod);
-    await this.means.pods.delete(pod, grace < Infinity ? grace : undefined);
+    await this.deps.logs.keep(pod);
+    await this.deps.pods.delete(pod, grace < Infinity ? grace : undefined);
   }
 
-  /** A pod also leaves the watch when its label is taken off, and it then runs on. */
+  /**
+   * Deletes a pod that has left the watch. One also does that when its label is taken off, and then
+   * runs on.
+   */
   async #makeSureItIsGone(): Promise<void> {
-    const found = await this.means.pods.delete(this.pod);
+    const found = await this.deps.pods.delete(this.pod);
     if (found) throw new Error(`the pod ${this.pod.name} has lost its label, and is being deleted`);
     this.#end(DELETED);
   }
 
   async #cleanUp(): Promise<void> {
     // An earlier driver may have made them, and died before its nudge.
-    if (this.launched || this.adopted) await this.means.pods.deleteSecrets(this.pod);
+    if (this.launched || this.adopted) await this.deps.pods.deleteSecrets(this.pod);
     if (!this.pod.removal) await this.#delete();
   }
 
@@ -190,13 +200,13 @@ export class Container {
     const { name: container, host = '' } = this.pod;
     this.#secrets = undefined;
     this.ending = { type: 'completed', container, ...(this.#verdict ?? this.#overdue ?? seen) };
-    if (this.ending.cause === 'preempted' && this.means.nodes.isDown(host)) {
+    if (this.ending.cause === 'preempted' && this.deps.nodes.isDown(host)) {
       this.ending.cause = 'host-lost';
     }
     // An earlier driver may have released it, and the repeat of that command be yet to come.
     const released = this.#graceSeconds !== undefined || (this.adopted && removal !== undefined);
     const killed = released && !this.#verdict ? wasKilled(seen, removal) : undefined;
     if (killed !== undefined) this.ending.killed = killed;
-    this.means.listener.report(this.ending);
+    this.deps.listener.report(this.ending);
   }
 }

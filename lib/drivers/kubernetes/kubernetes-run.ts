@@ -8,7 +8,7 @@ import { Alarm } from '../kit/alarm.ts';
 import { BaseRun } from '../kit/base-run.ts';
 import { avoidedBy } from './affinity.ts';
 import { Apartness } from './apartness.ts';
-import { Claim, type Surroundings } from './claim.ts';
+import { Claim, type ClaimDeps } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Container } from './container.ts';
 import { Gathering } from './gathering.ts';
@@ -21,16 +21,17 @@ import { RunService } from './run-service.ts';
 import { Turns } from './turns.ts';
 import { KubernetesWaitReasons } from './wait-reasons.ts';
 
-/** For commands that were on their way when the container ended. */
+/** How many endings are kept after their pods, for commands that were already on their way. */
 const KEPT_ENDINGS = 2000;
 
 /** One run's pods. It goes on looking after them once it is detached, until the last has gone. */
 export class KubernetesRun extends BaseRun {
-  /** By pod name, and by request. */
+  /** The claims by pod name, and then by request. */
   readonly #claims = new Map<string, Claim>();
   readonly #requests = new Map<string, Claim>();
   readonly #changed = new Set<Claim>();
-  readonly #restless = new Set<Claim>();
+  /** The claims that are looked at again each `reviewMs`, even with no news. */
+  readonly #polled = new Set<Claim>();
   /** Pods that nobody asked us for. They may be a successor's, until the functions answer us again. */
   readonly #strays = new Set<Claim>();
   readonly #endings = new LRUCache<string, EventOf<'completed'>>({
@@ -39,7 +40,7 @@ export class KubernetesRun extends BaseRun {
     sizeCalculation: () => 1,
   });
   readonly #closing = new AbortController();
-  readonly #around: Surroundings;
+  readonly #deps: ClaimDeps;
   readonly #alarm: Alarm;
   readonly #hosts: RunHosts;
   readonly #waitReasons: KubernetesWaitReasons;
@@ -75,7 +76,7 @@ export class KubernetesRun extends BaseRun {
     const { report } = this;
     const warn = (text: string): void => listener.warn(text);
     const apartness = new Apartness();
-    this.#around = {
+    this.#deps = {
       nodes,
       logs,
       timing,
@@ -156,9 +157,9 @@ export class KubernetesRun extends BaseRun {
     let claim = this.#claims.get(name);
     if (host && host !== claim?.pod?.host) this.#hosts.watch(host);
     this.#hosts.saw(pod);
-    this.#around.takenPorts.saw(pod);
-    this.#around.apartness.saw(pod);
-    if (pod.listed && pod.nudged && !pod.removal) this.#around.service.keep();
+    this.#deps.takenPorts.saw(pod);
+    this.#deps.apartness.saw(pod);
+    if (pod.listed && pod.nudged && !pod.removal) this.#deps.service.keep();
     if (claim) claim.saw(pod);
     else {
       claim = this.#claim(name, terms.request, terms.role);
@@ -169,7 +170,7 @@ export class KubernetesRun extends BaseRun {
   }
 
   lost(pod: PodView): void {
-    this.#around.apartness.lost(pod);
+    this.#deps.apartness.lost(pod);
     if (pod.host) this.#hosts.watch(pod.host);
     this.#each([this.#claims.get(pod.name)], (claim) => claim.lost(pod));
   }
@@ -196,7 +197,7 @@ export class KubernetesRun extends BaseRun {
 
   protected blacklist(hosts: string[]): void {
     this.#blacklist = hosts;
-    this.#each(this.#restless);
+    this.#each(this.#polled);
   }
 
   protected live(name: string): Container | undefined {
@@ -229,7 +230,7 @@ export class KubernetesRun extends BaseRun {
   }
 
   #claim(name: string, request: string, role: string): Claim {
-    const claim = new Claim(name, request, role, this.#around);
+    const claim = new Claim(name, request, role, this.#deps);
     this.#claims.set(name, claim);
     this.#requests.set(request, claim);
     return claim;
@@ -241,7 +242,7 @@ export class KubernetesRun extends BaseRun {
   }
 
   async #list(): Promise<void> {
-    const { pods, clock, closed } = this.#around;
+    const { pods, clock, closed } = this.#deps;
     this.#listing = true;
     for (let failures = 0; this.#afterList.length > 0 && !closed.aborted;) {
       const served = this.#afterList.length;
@@ -269,22 +270,25 @@ export class KubernetesRun extends BaseRun {
   }
 
   #advanceAll(): void {
-    const { timing, clock } = this.#around;
+    const { timing, clock } = this.#deps;
     for (const claim of this.#changed) this.#advance(claim);
     this.#changed.clear();
     const news = this.#hosts.news();
     if (news) this.report(news);
 
     const { trouble } = this.cluster;
-    if (this.#restless.size > 0 || trouble) {
+    if (this.#polled.size > 0 || trouble) {
       this.#cancelReview ??= clock.after(timing.reviewMs, () => this.#review());
     } else this.#waitReasons.update([], undefined, timing.noteworthyMs);
     this.#windUp();
   }
 
-  /** The Service goes after the pods, which may need each other's names as they stop. */
+  /**
+   * Ends a run that has no pod left to wait for. The Service goes last, as pods may need each
+   * other's names to stop.
+   */
   #windUp(): void {
-    const { service, clock } = this.#around;
+    const { service, clock } = this.#deps;
     const state = this.endReported ? undefined : this.finish?.state;
     const finished = state && [...this.#claims.values()].every(({ clean }) => clean);
     const emptied = this.#detached && this.#claims.size === 0;
@@ -305,8 +309,8 @@ export class KubernetesRun extends BaseRun {
       else if (!container?.launched) container?.release(0);
     }
     claim.advance();
-    if (claim.restless) this.#restless.add(claim);
-    else this.#restless.delete(claim);
+    if (claim.needsPolling) this.#polled.add(claim);
+    else this.#polled.delete(claim);
     if (!claim.forgettable) return;
     if (container?.ending) this.#endings.set(name, container.ending);
     this.#claims.delete(name);
@@ -317,8 +321,8 @@ export class KubernetesRun extends BaseRun {
   #review(): void {
     this.#cancelReview = undefined;
     const { trouble, timing } = this.cluster;
-    this.#waitReasons.update(this.#restless, trouble, timing.noteworthyMs);
-    this.#each(this.#restless);
+    this.#waitReasons.update(this.#polled, trouble, timing.noteworthyMs);
+    this.#each(this.#polled);
     this.stir();
   }
 }

@@ -8,17 +8,24 @@ import { filesVariables } from './files-secret.ts';
 import type { Terms } from './names.ts';
 import { supervised, SUPERVISED_WORDS, SUPERVISOR_ENV } from './supervision.ts';
 
+/** Where a pod's files are, and then where its data folder is. */
 export const POD_FOLDER = '/herdwick';
 export const DATA_FOLDER = '/herdwick-data';
 
 const word = (n: number): string => `HERDWICK_WORD_${n}`;
 
-/** The kubelet fills these in. */
+/**
+ * Returns a pod's command: references to variables, which the kubelet fills in from the launch's
+ * Secret.
+ */
 export function commandOf({ words = SUPERVISED_WORDS }: Terms): string[] {
   return Array.from({ length: words }, (_, n) => `$(${word(n)})`);
 }
 
-/** What each of `secretNames` holds. Throws, with the message for its ending, if it cannot start. */
+/**
+ * Returns what each of `secretNames` holds. Throws, with the message for its ending, if it cannot
+ * start.
+ */
 export function launchSecrets(
   launch: CommandOf<'launch'>,
   terms: Terms,

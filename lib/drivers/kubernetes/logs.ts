@@ -19,23 +19,33 @@ import type { PodView } from './pod-view.ts';
 const KEPT_BYTES = 64 * 1024;
 const KEPT_CONTAINERS = 256;
 const TAIL_LINES = 2000;
-/** Each is a connection to a kubelet. Beyond these, the output of a deleted pod is not kept. */
+/**
+ * The most pods followed at once, as each takes a connection to a kubelet. Beyond it, output goes
+ * with its pod.
+ */
 const MAX_FOLLOWS = 100;
-/** A kubelet that is slower does not hold up a deletion. */
+/** How long a deletion waits for a kubelet to give the output. */
 const KEEP_WAIT_MS = 2000;
-/** So that a kubelet that hangs does not hold one of those for good. */
+/**
+ * A follow ends after this much silence, so that a kubelet that hangs does not hold its place for
+ * good.
+ */
 const FOLLOW_SILENCE_MS = 600_000;
 const POLL_MS = 1000;
-/** Of the 4 s that a reader allows beyond its wait, so that it learns which node is silent. */
+/**
+ * How long a kubelet has to answer. A reader allows 4 s beyond its wait, and so learns which node
+ * is silent.
+ */
 const READ_SILENCE_MS = 3000;
 
 interface Kept {
   run: string;
   tail: Tail;
-  /** The pod can now be deleted with nothing lost. */
+  /** Resolves once the pod can be deleted with nothing lost. */
   safe: Promise<void>;
 }
 
+/** Reads pods' output, and keeps the end of it for those that are being deleted. */
 export class Logs {
   readonly #kept = new LRUCache<string, Kept>({ max: KEPT_CONTAINERS });
   #follows = 0;

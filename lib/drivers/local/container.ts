@@ -17,16 +17,18 @@ import { Output } from './output.ts';
 import { startProbing, takenPort, type Verdict } from './probe.ts';
 import type { ProcessWatch } from './process-watch.ts';
 import { groupBelongsTo, identify, isRunning } from './processes.ts';
-import { type Means, provision, type Provision } from './provision.ts';
+import { type ProvisionDeps, provision, type Provision } from './provision.ts';
 import { appendRecord, type ContainerRecord, type LaunchRecord, readRecord } from './record.ts';
 import { Stop } from './stop.ts';
 import { Tree } from './tree.ts';
 
 const KILLED = 128 + constants.signals.SIGKILL;
 
-type Ending = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
+/** How a command ended. It becomes the ending once the rest of the container's processes are gone. */
+type Outcome = Pick<EventOf<'completed'>, 'exitCode' | 'cause' | 'message'>;
 
-export interface Surroundings extends Means {
+/** What a container needs of its machine. */
+export interface ContainerDeps extends ProvisionDeps {
   cwd: string;
   boot: string;
   clock: Clock;
@@ -35,6 +37,7 @@ export interface Surroundings extends Means {
   report(container: Container, event: RmEvent): void;
 }
 
+/** One container, whose record on disk lets the next driver carry on from any point. */
 export class Container {
   /** Called when there may be new output. */
   readonly readers = new Set<() => void>();
@@ -43,12 +46,15 @@ export class Container {
   #launching = false;
   /** The socket of a wrapper that this driver started. An adopted one has none. */
   #wrapper?: Duplex;
-  /** An adopted container has none at hand, so its probe gets their present values. */
+  /**
+   * Its secrets, by variable. An adopted container has none at hand, so its probe reads their
+   * present values.
+   */
   #secretEnv?: Record<string, string>;
   /** The wrapper's child exists, and would not lose a signal. */
   #began = false;
   /** How the command ended. The rest of its processes may still live. */
-  #outcome?: Ending;
+  #outcome?: Outcome;
   #stop?: Stop;
   #grace?: { halfAt: number; killAt: number };
   #stopped = false;
@@ -58,7 +64,7 @@ export class Container {
   constructor(
     readonly folder: string,
     readonly record: ContainerRecord,
-    private readonly around: Surroundings,
+    private readonly deps: ContainerDeps,
   ) {}
 
   get id(): string {
@@ -82,19 +88,19 @@ export class Container {
   async launch(command: CommandOf<'launch'>): Promise<void> {
     if (!this.awaitsLaunch) return;
     this.#launching = true;
-    const taken = await takenPort(this.around.clock, this.record.grant.ports ?? {});
+    const taken = await takenPort(this.deps.clock, this.record.grant.ports ?? {});
     if (!this.#launching) return;
     if (taken) return this.#end({ cause: 'port-taken', message: taken });
     let provided: Provision;
     try {
       this.#checkData(command);
-      provided = provision(command, this.record, this.folder, this.around);
+      provided = provision(command, this.record, this.folder, this.deps);
     } catch (error) {
       return this.#end({ cause: 'start-failed', message: (error as Error).message });
     }
     this.#secretEnv = provided.secretEnv;
     try {
-      const { pid, socket } = await this.around.launcher.start(this.folder);
+      const { pid, socket } = await this.deps.launcher.start(this.folder);
       // It was released, or the driver closed, meanwhile. A wrapper with no script just exits.
       if (!this.#launching) return void socket.destroy();
       this.#wrapper = socket;
@@ -106,7 +112,7 @@ export class Container {
       if (command.data) this.#watchData();
       this.#run(socket, provided.script);
     } catch (error) {
-      const message = `Could not start in ${this.around.cwd}: ${(error as Error).message}`;
+      const message = `Could not start in ${this.deps.cwd}: ${(error as Error).message}`;
       if (this.#launching) this.#end({ cause: 'start-failed', message });
     }
   }
@@ -117,17 +123,17 @@ export class Container {
     if (ending && launch?.secrets && !this.record.settled) ending.message ??= this.#whyOf(ending);
     if (ending) return;
     if (launch) this.#watchData();
-    if (boot !== this.around.boot) {
+    if (boot !== this.deps.boot) {
       const lost = { cause: 'host-lost', message: 'The machine restarted.' } as const;
       return this.#end(exitCode === undefined ? lost : { exitCode });
     }
     if (!launch) return;
     this.#cleanups.push(
-      watchFolder(this.around.clock, this.folder, () => {
+      watchFolder(this.deps.clock, this.folder, () => {
         this.#folderChanged();
         this.#checkAdopted(true);
       }),
-      this.around.processes.checkAdopted(() => this.#checkAdopted(false)),
+      this.deps.processes.checkAdopted(() => this.#checkAdopted(false)),
     );
     this.#began = true;
     if (this.started) this.#probe(true);
@@ -136,13 +142,14 @@ export class Container {
     if (this.record.killAt !== undefined) this.#stopAll(launch);
   }
 
+  /** Stops it. A repeat may shorten the grace, but never adds to it. */
   release(graceMs = this.record.launch?.graceMs ?? 0): void {
     if (!this.#wrapper) this.#checkAdopted(false);
     const { launch, ending } = this.record;
     if (ending) return;
     if (!launch) return this.#end({ message: 'Released before its launch.' });
 
-    const [now, date] = [this.around.clock.elapsed(), this.around.clock.now()];
+    const [now, date] = [this.deps.clock.elapsed(), this.deps.clock.now()];
     const { killAt, halfAt } = this.#graceTimes();
     if (killAt <= now + graceMs) return;
     const halfMs = Math.min(Math.round(halfAt - now), graceMs / 2);
@@ -152,6 +159,7 @@ export class Container {
     this.#stopAll(launch);
   }
 
+  /** Records that nobody waits for its ending any more, after which its folder may be removed. */
   settle(): void {
     if (this.record.ending && !this.record.settled) this.#note({ settled: true });
   }
@@ -167,18 +175,18 @@ export class Container {
 
   #checkData({ data, hadData }: CommandOf<'launch'>): void {
     if (!data || !hadData) return;
-    if (new DataFolder(this.around.dir, this.record).isMissing) this.#note({ dataMissing: true });
+    if (new DataFolder(this.deps.dir, this.record).isMissing) this.#note({ dataMissing: true });
     if (!this.record.dataMissing) return;
-    this.around.report(this, {
+    this.deps.report(this, {
       type: 'data-missing',
       container: this.id,
-      at: this.around.clock.now(),
+      at: this.deps.clock.now(),
     });
   }
 
-  /** It does nothing for an instance that has no data folder. */
+  /** Watches for the first write to the instance's data folder, if it has one. */
   #watchData(): void {
-    const { dir, clock } = this.around;
+    const { dir, clock } = this.deps;
     const stop = despiteDisk(() => new DataFolder(dir, this.record).watch(clock));
     if (stop) this.#cleanups.push(stop);
   }
@@ -190,7 +198,7 @@ export class Container {
       if (this.#began || !said.startsWith('began')) return;
       this.#began = true;
       if (!this.record.launch?.ships) this.#begin();
-      if (this.#stop) this.around.processes.follow(this.#stop);
+      if (this.#stop) this.deps.processes.follow(this.#stop);
     });
     wrapper.on('close', () => {
       if (!this.#wrapper) return;
@@ -198,7 +206,7 @@ export class Container {
       this.#began = true;
       this.#drain(code ? Number(code) : this.#recordedExitCode());
     });
-    this.#cleanups.push(watchFolder(this.around.clock, this.folder, () => this.#folderChanged()));
+    this.#cleanups.push(watchFolder(this.deps.clock, this.folder, () => this.#folderChanged()));
     wrapper.write(script);
   }
 
@@ -214,31 +222,31 @@ export class Container {
   }
 
   #begin(): void {
-    this.around.report(this, { type: 'started', container: this.id, at: this.around.clock.now() });
+    this.deps.report(this, { type: 'started', container: this.id, at: this.deps.clock.now() });
     if (!this.#outcome) this.#probe(false);
   }
 
   #probe(adopted: boolean): void {
     const { launch, grant, killAt } = this.record;
     if (!launch?.ready || killAt !== undefined) return;
-    const read = (name: string): string => this.around.secret(this.record, name);
+    const read = (name: string): string => this.deps.secret(this.record, name);
     const target = {
       ready: launch.ready,
       env: launch.env ?? {},
       secretEnv: () => this.#secretEnv ?? secretVariables(launch.secrets, read),
       ports: grant.ports ?? {},
-      cwd: launch.ships ? join(this.folder, WORK_FOLDER) : this.around.cwd,
+      cwd: launch.ships ? join(this.folder, WORK_FOLDER) : this.deps.cwd,
       mark: launch.mark ?? newMark(),
-      processes: this.around.processes,
-      clock: this.around.clock,
+      processes: this.deps.processes,
+      clock: this.deps.clock,
     };
     this.#stopProbing = startProbing(target, adopted, (verdict) => {
       this.verdict = verdict;
-      this.around.report(this, {
+      this.deps.report(this, {
         type: 'ready',
         container: this.id,
         ...verdict,
-        at: this.around.clock.now(),
+        at: this.deps.clock.now(),
       });
     });
   }
@@ -265,7 +273,7 @@ export class Container {
   /** The command has ended. With no exit code, its wrapper was killed. */
   #drain(exitCode: number | undefined, ownsGroup = true, began = true): void {
     const { launch, killAt } = this.record;
-    const outcome: Ending =
+    const outcome: Outcome =
       began || exitCode !== undefined
         ? { exitCode: exitCode ?? KILLED }
         : { cause: 'host-lost', message: 'Its launch was cut short, so it never ran.' };
@@ -276,10 +284,7 @@ export class Container {
     const stop = this.#stopAll(launch);
     stop.tree.ownsGroup ||= ownsGroup;
     if (killAt !== undefined) return;
-    const [now, graceMs] = [
-      this.around.clock.elapsed(),
-      Math.min(launch.graceMs, LEFTOVER_GRACE_MS),
-    ];
+    const [now, graceMs] = [this.deps.clock.elapsed(), Math.min(launch.graceMs, LEFTOVER_GRACE_MS)];
     stop.limit(now + graceMs / 2, now + graceMs);
   }
 
@@ -290,7 +295,7 @@ export class Container {
   #graceTimes(): { halfAt: number; killAt: number } {
     const { halfAt = Infinity, killAt } = this.record;
     if (killAt === undefined) return { halfAt: Infinity, killAt: Infinity };
-    const shift = this.around.clock.elapsed() - this.around.clock.now();
+    const shift = this.deps.clock.elapsed() - this.deps.clock.now();
     return (this.#grace ??= { halfAt: halfAt + shift, killAt: killAt + shift });
   }
 
@@ -319,11 +324,11 @@ export class Container {
     }));
     const { halfAt, killAt } = this.#graceTimes();
     stop.limit(halfAt, killAt);
-    if (!this.#stopped) this.around.processes.follow(stop);
+    if (!this.#stopped) this.deps.processes.follow(stop);
     return stop;
   }
 
-  #end(outcome: Ending): void {
+  #end(outcome: Outcome): void {
     if (this.record.ending) return;
     this.close();
     this.#secretEnv = undefined;
@@ -336,21 +341,21 @@ export class Container {
       container: this.id,
       ...how,
       ...stop,
-      at: this.around.clock.now(),
+      at: this.deps.clock.now(),
     } as const;
     const ending = { ...plain, message: this.#whyOf(plain) };
     // The end of stderr may hold a secret. A later driver reads it from there again.
     this.#note({ ending: this.record.launch?.secrets ? plain : ending });
     this.record.ending = ending;
     this.#outputChanged();
-    this.around.report(this, ending);
+    this.deps.report(this, ending);
   }
 
-  #crashed({ exitCode }: Ending): boolean {
+  #crashed({ exitCode }: Outcome): boolean {
     return Boolean(exitCode) && this.record.killAt === undefined;
   }
 
-  #whyOf(ending: Ending): string | undefined {
+  #whyOf(ending: Outcome): string | undefined {
     if (this.#crashed(ending)) return this.#stderrTail();
     if (ending.message || ending.cause !== 'start-failed') return ending.message;
     return this.#stderrTail()?.split('\n').at(-1) ?? 'It was killed before it had its files.';
@@ -370,14 +375,17 @@ export class Container {
     return despiteDisk(() => readRecord(this.folder).exitCode);
   }
 
-  /** For what a later driver can work out again if it is not written. */
+  /**
+   * Adds to its record, even if the disk fails. It is only for what a later driver can work out
+   * again.
+   */
   #note(fields: Partial<ContainerRecord>): void {
     Object.assign(this.record, fields);
     despiteDisk(() => appendRecord(this.folder, fields));
   }
 }
 
-/** Those that still wait for a stop's signal, or nothing if none has been sent. */
+/** Returns the processes that still wait for a stop's signal, or nothing if none has been sent. */
 function dueOf({ killAt, halfAt, due }: ContainerRecord): string[] | undefined {
   return killAt !== undefined && halfAt === undefined ? [] : due;
 }

@@ -6,6 +6,7 @@ import { dataFolder, usedMarkOf } from '../kit/shipping/variables.ts';
 import { watchFolder } from './folder-watch.ts';
 import { type ContainerRecord, PRIVATE_FILE, PRIVATE_FOLDER } from './record.ts';
 
+/** The data folder of a container's instance, on that container's host. */
 export class DataFolder {
   readonly path: string;
   readonly #mark: string;
@@ -21,7 +22,10 @@ export class DataFolder {
     return !existsSync(this.path) || (existsSync(this.#mark) && !this.#noteUse());
   }
 
-  /** An instance that expects no data starts afresh, whatever an empty folder once held. */
+  /**
+   * Makes the folder. An instance that expects no data starts afresh, whatever an empty folder once
+   * held.
+   */
   make(hadData: boolean): void {
     try {
       mkdirSync(this.path, { recursive: true, mode: PRIVATE_FOLDER });

@@ -1,3 +1,4 @@
+// Chooses among the hosts that the local driver plays.
 import type { CommandOf, EventOf } from '../../protocol/rm.ts';
 import { LOOPBACK } from './ports.ts';
 import type { ContainerRecord } from './record.ts';
@@ -34,7 +35,10 @@ export class Hosts {
     };
   }
 
-  /** An adopted container on a host that is no longer played counts nowhere. */
+  /**
+   * Adds a container to its host's use, or takes it off. One on a host that is no longer played
+   * counts nowhere.
+   */
   count({ app, role, grant }: ContainerRecord, change: 1 | -1): void {
     const host = this.#hosts.get(grant.host);
     if (!host) return;
@@ -45,6 +49,10 @@ export class Hosts {
     else host.roles.delete(key);
   }
 
+  /**
+   * Returns the host with room that has the fewest of the role's containers, if any may take the
+   * request.
+   */
   choose(
     app: string,
     request: CommandOf<'request'>,

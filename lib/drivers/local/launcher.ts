@@ -15,26 +15,31 @@ import type { Clock } from '../../base/clock.ts';
 import { Stream } from '../../protocol/logs.ts';
 import { PRIVATE_FILE, recordPath } from './record.ts';
 
-/** Every wrapper has to close the sockets of the rest of its batch. */
+/** The most wrappers in a batch. It is small, as each has to close the sockets of all the others. */
 const BATCH = 25;
 
-/** Below it are the wrapper's own: 3 is the container's stderr, and 4 its record. */
+/**
+ * The descriptor of a batch's first socket. Below it, 3 is the container's stderr, and 4 its
+ * record.
+ */
 const FIRST_SOCKET = 5;
 
+/** A wrapper that waits for its script. */
 export interface Wrapper {
   pid: number;
   /** Its stdin. No other process holds it, so it closes the moment that the wrapper dies. */
   socket: Duplex;
 }
 
-interface Order {
+interface Start {
   folder: string;
   resolve(wrapper: Wrapper): void;
   reject(error: Error): void;
 }
 
+/** Gathers the starts of one turn of the event loop into batches. */
 export class Launcher {
-  readonly #orders: Order[] = [];
+  readonly #starts: Start[] = [];
 
   constructor(
     private readonly cwd: string,
@@ -47,21 +52,21 @@ export class Launcher {
       // Made here, since a umask in the shell would reach the container too.
       for (const stream of Stream.options)
         closeSync(openSync(join(folder, stream), 'a', PRIVATE_FILE));
-      const waiting = this.#orders.push({ folder, resolve, reject });
+      const waiting = this.#starts.push({ folder, resolve, reject });
       if (waiting === BATCH) this.#flush();
       else if (waiting === 1) this.clock.after(0, () => this.#flush());
     });
   }
 
   #flush(): void {
-    const orders = this.#orders.splice(0);
-    if (orders.length === 0) return;
-    const fail = (error: Error): void => orders.splice(0).forEach(({ reject }) => reject(error));
+    const starts = this.#starts.splice(0);
+    if (starts.length === 0) return;
+    const fail = (error: Error): void => starts.splice(0).forEach(({ reject }) => reject(error));
     try {
-      const script = scriptFor(orders.length);
+      const script = scriptFor(starts.length);
       const bash = spawn(
         'bash',
-        ['--norc', '-c', script, 'launcher', ...orders.map(({ folder }) => folder)],
+        ['--norc', '-c', script, 'launcher', ...starts.map(({ folder }) => folder)],
         {
           cwd: this.cwd,
           env: { PATH: `/bin:/usr/bin:${process.env.PATH}` },
@@ -72,7 +77,7 @@ export class Launcher {
             'ignore',
             'ignore',
             'ignore',
-            ...orders.map(() => 'pipe' as const),
+            ...starts.map(() => 'pipe' as const),
           ],
         },
       ).on('error', fail);
@@ -84,7 +89,7 @@ export class Launcher {
       createInterface(bash.stdout)
         .on('line', (pid) => {
           const socket = sockets.shift();
-          if (socket) orders.shift()?.resolve({ pid: Number(pid), socket });
+          if (socket) starts.shift()?.resolve({ pid: Number(pid), socket });
         })
         .on('close', () => {
           for (const socket of sockets) socket.destroy();
@@ -96,7 +101,10 @@ export class Launcher {
   }
 }
 
-/** The folders are its arguments, so no path is ever read as code. It prints each wrapper's pid. */
+/**
+ * Returns the script that starts a batch and prints each pid. The folders are its arguments, so no
+ * path is read as code.
+ */
 function scriptFor(count: number): string {
   const sockets = Array.from({ length: count }, (_, index) => FIRST_SOCKET + index);
   const closeAll = sockets.map((socket) => `${socket}<&-`).join(' ');

@@ -19,11 +19,12 @@ import { readLogs } from './log-reads.ts';
 import { Machine } from './machine.ts';
 import { Scheduler } from './scheduler.ts';
 
+/** What `openLocalDriver` needs. */
 export interface LocalDriverOptions {
-  /** The caller must see to it that no other driver has this folder open. */
+  /** The driver's folder. The caller must see to it that no other driver has it open. */
   dir: string;
   hosts: number;
-  /** Of each host. The machine's memory if left out. */
+  /** The memory of each host. The machine's if left out. */
   hostMemoryMb?: number;
   /** Where containers with no files run. */
   cwd: string;
@@ -31,7 +32,7 @@ export interface LocalDriverOptions {
   clock?: Clock;
 }
 
-/** Adopts whatever an earlier driver left in `dir`. */
+/** Opens the driver, which adopts whatever an earlier one left in `dir`. */
 export async function openLocalDriver(options: LocalDriverOptions): Promise<Driver> {
   return new LocalDriver(options);
 }

@@ -134,7 +134,10 @@ export class LocalRun extends BaseRun {
     if (container.started) this.report({ type: 'started', container: container.id });
   }
 
-  /** An earlier driver may have died before the functions had the event. */
+  /**
+   * Reports missing data again, as an earlier driver may have died before the functions had the
+   * event.
+   */
   #repeatDataMissing({ id, record }: Container): void {
     if (record.dataMissing) this.report({ type: 'data-missing', container: id });
   }

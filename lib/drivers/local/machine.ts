@@ -8,7 +8,7 @@ import type { Clock } from '../../base/clock.ts';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import { Alarm, type Proceed } from '../kit/alarm.ts';
 import { INCOMING_FOLDER, WORK_FOLDER } from '../kit/shipping/tools.ts';
-import { Container, type Surroundings } from './container.ts';
+import { Container, type ContainerDeps } from './container.ts';
 import { inheritedEnv } from './environment.ts';
 import type { Hosts } from './hosts.ts';
 import { Launcher } from './launcher.ts';
@@ -23,11 +23,15 @@ import { expired } from './retention.ts';
 /** Each removal takes a turn of a busy event loop, so one at a time would fall behind short jobs. */
 const REMOVALS_AT_ONCE = 16;
 
+/**
+ * Keeps every container that has a folder, live or ended, and launches and removes them in the
+ * background.
+ */
 export class Machine {
   readonly ports = new Ports();
   readonly #containers = new Map<string, Container>();
   readonly #root: string;
-  readonly #around: Surroundings;
+  readonly #deps: ContainerDeps;
   readonly #removals = new Removals();
   readonly #launches = new Map<Container, CommandOf<'launch'>>();
   readonly #launchSoon: () => void;
@@ -40,13 +44,13 @@ export class Machine {
   constructor(
     readonly hosts: Hosts,
     readonly clock: Clock,
-    { dir, cwd, report, secret }: Pick<Surroundings, 'dir' | 'cwd' | 'report' | 'secret'>,
+    { dir, cwd, report, secret }: Pick<ContainerDeps, 'dir' | 'cwd' | 'report' | 'secret'>,
   ) {
     setMaxListeners(0, this.#closing.signal);
     this.#launchSoon = this.loop((proceed) => this.#launchAll(proceed));
     this.#pruneSoon = this.loop((proceed) => this.#prune(proceed));
     this.#root = join(dir, 'containers');
-    this.#around = {
+    this.#deps = {
       dir,
       cwd,
       secret,
@@ -100,7 +104,7 @@ export class Machine {
     const container = `c-${randomBytes(6).toString('hex')}`;
     const address = host === LOOPBACK ? undefined : LOOPBACK;
     const grant = { container, host, address, memoryMb, vcores, request, priority, ports };
-    const record = { format: FORMAT, boot: this.#around.boot, app, run, role, instance, grant };
+    const record = { format: FORMAT, boot: this.#deps.boot, app, run, role, instance, grant };
     createRecord(join(this.#root, container), record);
     return this.#add(record);
   }
@@ -124,14 +128,14 @@ export class Machine {
   }
 
   removeDownloads(run: RunRef): void {
-    this.#removals.add(downloadsFolder(this.#around.dir, run));
+    this.#removals.add(downloadsFolder(this.#deps.dir, run));
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.all(this.#loops);
     for (const container of this.#containers.values()) container.close();
-    this.#around.processes.close();
+    this.#deps.processes.close();
     await this.#removals.close();
   }
 
@@ -159,14 +163,17 @@ export class Machine {
     await Promise.all([...due].map((container) => limit(remove, container)));
   }
 
-  /** They do not stay with its output: they may be large, and a template may hold a secret. */
+  /**
+   * Removes an ended container's files, but not its output. They may be large, and a template may
+   * hold a secret.
+   */
   #removeFiles({ folder, record }: Container): void {
     if (!record.launch?.ships) return;
     for (const name of [WORK_FOLDER, INCOMING_FOLDER]) this.#removals.add(join(folder, name));
   }
 
   #add(record: ContainerRecord): Container {
-    const container = new Container(join(this.#root, record.grant.container), record, this.#around);
+    const container = new Container(join(this.#root, record.grant.container), record, this.#deps);
     this.#containers.set(container.id, container);
     if (!record.ending) {
       this.hosts.count(record, 1);

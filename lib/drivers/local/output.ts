@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Stream } from '../../protocol/logs.ts';
 import { FORMAT, PRIVATE_FILE } from './record.ts';
 
-/** Of each of the two files. Copying this much holds the event loop for a few milliseconds. */
+/** The cap on each of the two files. Copying this much holds the event loop for a few milliseconds. */
 export const OUTPUT_CAP_BYTES = 4 * 1024 * 1024;
 
 /** The old file starts with a line of this length, which gives the offset of its first byte. */
@@ -24,6 +24,7 @@ interface Extent {
   end: number;
 }
 
+/** Reads a stream's two files as one, and keeps them within the cap. */
 export class Output {
   readonly #live: string;
   readonly #old: string;
@@ -79,7 +80,10 @@ export class Output {
   }
 }
 
-/** Changing the mode waits for a write in progress, which the truncation would otherwise erase. */
+/**
+ * Returns the file's size. Changing the mode first waits for a write in progress, which the
+ * truncation would erase.
+ */
 function settledSize(file: number): number {
   fs.fchmodSync(file, PRIVATE_FILE);
   return fs.fstatSync(file).size;

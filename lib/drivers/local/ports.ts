@@ -1,3 +1,4 @@
+// Chooses ports for containers, by trying to listen on them.
 import { createServer } from 'node:net';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import type { Port } from '../../spec/spec.ts';
@@ -5,6 +6,7 @@ import { PortBook } from '../kit/port-book.ts';
 import { FIRST_PORT, PORT_COUNT } from '../kit/port-range.ts';
 import type { ContainerRecord } from './record.ts';
 
+/** The address of every container. */
 export const LOOPBACK = '127.0.0.1';
 
 /** The ports of all our containers. The pretend hosts are one machine, so they share them. */
@@ -28,7 +30,10 @@ export class Ports {
     return wanted.some((port) => typeof port !== 'string' && this.book.isHeld(LOOPBACK, port.port));
   }
 
-  /** Holds nothing, so the caller must `hold` the result before it picks again. */
+  /**
+   * Returns a number for each port. It holds none, so the caller must `hold` them before it picks
+   * again.
+   */
   async pick(run: RunRef, request: CommandOf<'request'>): Promise<Record<string, number>> {
     const last = this.book.returnable(run, request, LOOPBACK);
     const picked = new Map(

@@ -13,15 +13,16 @@ import { Tree } from './tree.ts';
 /** How long after its exit a command's processes have to let go of its output. */
 const HANG_UP_MS = 100;
 
-/** Of the end of the output. */
+/** How much of the end of the output is kept. */
 const KEPT_CHARS = 8192;
 
+/** Where and with what a probe's command runs. */
 export interface CommandSetting {
   env: Record<string, string>;
-  /** By variable. A probe for which it throws has failed. */
+  /** Returns the secrets, by variable. A probe for which it throws has failed. */
   secretEnv(): Record<string, string>;
   cwd: string;
-  /** The container's. */
+  /** The container's mark. */
   mark: string;
   processes: ProcessWatch;
   clock: Clock;

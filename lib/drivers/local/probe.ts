@@ -24,11 +24,13 @@ import { type CommandSetting, runProbeCommand } from './probe-command.ts';
 /** What a command leaves with its output closed takes a scan to find, so only one run in this many looks. */
 const RUNS_PER_SWEEP = 32;
 
+/** A probe, and the container that it is for. */
 export interface ProbeTarget extends CommandSetting {
   ready: NonNullable<CommandOf<'launch'>['ready']>;
   ports: Record<string, number>;
 }
 
+/** Whether a container is ready, and if not, why. */
 export interface Verdict {
   ready: boolean;
   reason?: string;

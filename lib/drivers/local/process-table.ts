@@ -8,8 +8,10 @@ const MAX_LISTINGS = 8;
 
 type Link = 'parent' | 'group' | 'session' | 'mark';
 
+/** Returns a key for a process that a later one with the same pid does not share. */
 export const keyOf = ({ pid, start }: LiveProcess): string => `${pid}:${start}`;
 
+/** The processes that one scan found, indexed by what may link them to a container. */
 export class ProcessTable {
   /** The scan saw every live process up to this pid. */
   readonly lastPid: number;
@@ -20,7 +22,10 @@ export class ProcessTable {
     session: new Map(),
     mark: new Map(),
   };
-  /** By `keyOf`, for the next scan, as a process's limits cost more to read than the rest. */
+  /**
+   * Each process's marks, by `keyOf`. The next scan reuses them, as limits cost more to read than
+   * the rest.
+   */
   readonly #marks = new Map<string, string[]>();
 
   /**

@@ -11,6 +11,7 @@ const LONGEST_PAUSE_MS = 200;
 /** Finds only adopted wrappers that were killed: any other ending is written to a watched file. */
 const ADOPTED_CHECK_MS = 1000;
 
+/** Takes the steps of all stops, and checks on all adopted containers. */
 export class ProcessWatch {
   readonly #stops = new Set<Stop>();
   #cancelStep?: () => void;

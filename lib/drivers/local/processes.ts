@@ -1,12 +1,13 @@
 // Reads single processes from /proc, and signals them.
 import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, readSync } from 'node:fs';
 
-/** Within one boot, no two processes share both. */
+/** Names a process. Within one boot, no two share both the pid and the start time. */
 export interface Identity {
   pid: number;
   start: string;
 }
 
+/** What /proc/PID/stat says of a process. */
 export interface LiveProcess extends Identity {
   name: string;
   parent: number;
@@ -19,25 +20,31 @@ export interface LiveProcess extends Identity {
 /** Every file that is read here fits. */
 const buffer = Buffer.allocUnsafe(4096);
 
+/** Returns the kernel's id of this boot. */
 export function bootId(): string {
   return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
 }
 
-/** Nothing for a process that has ended, reaped or not. Throws if it cannot tell. */
+/**
+ * Returns a process's identity, or nothing if it has ended, reaped or not. Throws if it cannot
+ * tell.
+ */
 export function identify(pid: number): Identity | undefined {
   const found = readProcess(pid);
   return found && { pid, start: found.start };
 }
 
+/** Whether that very process still runs. */
 export function isRunning({ pid, start }: Identity): boolean {
   return readProcess(pid)?.start === start;
 }
 
+/** Returns every pid, zombies included. */
 export function listPids(): number[] {
   return readdirSync('/proc').map(Number).filter(Boolean);
 }
 
-/** Leaves zombies out, because under an init that does not reap they stay for ever. */
+/** Returns every process but zombies, which under an init that does not reap stay for ever. */
 export function liveProcesses(): LiveProcess[] {
   return listPids().flatMap((pid) => readProcess(pid) ?? []);
 }
@@ -47,7 +54,10 @@ export function lastPid(): number {
   return Number(readShort('/proc/loadavg')?.split(' ')[4]);
 }
 
-/** Whether there is such a process, though it may be a zombie or another user's. */
+/**
+ * Sends a signal. Returns whether there is such a process, though it may be a zombie or another
+ * user's.
+ */
 export function signalProcess(pid: number, signal: string | 0): boolean {
   try {
     return process.kill(pid, signal);
@@ -56,7 +66,7 @@ export function signalProcess(pid: number, signal: string | 0): boolean {
   }
 }
 
-/** Whether the group has any member, zombies included. */
+/** Signals a process group. Returns whether it has any member, zombies included. */
 export function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
   return signalProcess(-group, signal);
 }
@@ -77,6 +87,7 @@ export function groupBelongsTo(group: number, container: string): boolean {
   );
 }
 
+/** Reads one process. Returns nothing if it has ended. */
 export function readProcess(pid: number): LiveProcess | undefined {
   const stat = readShort(`/proc/${pid}/stat`);
   if (!stat) return undefined;
@@ -97,7 +108,10 @@ export function readProcess(pid: number): LiveProcess | undefined {
   };
 }
 
-/** One read, with none of the other calls that `readFileSync` makes: a scan makes thousands. */
+/**
+ * Reads a short file of /proc with fewer calls than `readFileSync` makes, as a scan reads
+ * thousands.
+ */
 export function readShort(path: string): string | undefined {
   return ifVisible(() => {
     const file = openSync(path, 'r');
@@ -109,7 +123,10 @@ export function readShort(path: string): string | undefined {
   });
 }
 
-/** Any other error, such as having no descriptor left, must not be taken for a death. */
+/**
+ * Returns what `read` does, or nothing if the process is gone or hidden. Any other error, such as
+ * having no descriptor left, is thrown, as it must not be taken for a death.
+ */
 export function ifVisible<T>(read: () => T): T | undefined {
   try {
     return read();

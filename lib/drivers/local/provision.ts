@@ -13,7 +13,8 @@ import type { ContainerRecord, LaunchRecord } from './record.ts';
 
 const HOOKS = shellSource(new URL('./hooks.sh', import.meta.url));
 
-export interface Means {
+/** What `provision` needs of the machine. */
+export interface ProvisionDeps {
   /** The driver's folder. */
   dir: string;
   /** What every container inherits. */
@@ -21,52 +22,58 @@ export interface Means {
   secret(run: RunRef, name: string): ReturnType<ReadSecret>;
 }
 
+/** A launch that is ready to start. */
 export interface Provision {
   script: string;
   launch: Omit<LaunchRecord, 'wrapper'>;
-  /** By variable. They are in the script, and must go nowhere else. */
+  /** The secrets, by variable. They are in the script, and must never be written down. */
   secretEnv: Record<string, string>;
 }
 
+/** Returns the folder in which a run's containers share downloads. */
 export function downloadsFolder(dir: string, { app, run }: RunRef): string {
   return join(dir, 'downloads', encodeURIComponent(`${app}@${run}`));
 }
 
+/** Returns the warning for a launch that names an image. */
 export function imageNotice(image: string): string {
   return `The local driver runs no images, so the command runs on this machine and not in ${image}.`;
 }
 
-/** Throws, with the message for its ending, if the container cannot be given what it needs. */
+/**
+ * Prepares a launch, and makes its data folder. Throws, with the message for its ending, if the
+ * container cannot be given what it needs.
+ */
 export function provision(
-  order: CommandOf<'launch'>,
+  launch: CommandOf<'launch'>,
   record: ContainerRecord,
   folder: string,
-  means: Means,
+  deps: ProvisionDeps,
 ): Provision {
-  const { command, files = [], image, secrets, graceMs, stopSignal, ready } = order;
-  const data = order.data ? new DataFolder(means.dir, record) : undefined;
-  data?.make(order.hadData === true);
+  const { command, files = [], image, secrets, graceMs, stopSignal, ready } = launch;
+  const data = launch.data ? new DataFolder(deps.dir, record) : undefined;
+  data?.make(launch.hadData === true);
   const {
     env: own,
     plain,
     secretEnv,
   } = launchEnvironment(
-    { ...order, env: { ...order.env, ...extended(order, means.env) } },
+    { ...launch, env: { ...launch.env, ...extended(launch, deps.env) } },
     data?.path,
-    (name) => means.secret(record, name),
+    (name) => deps.secret(record, name),
   );
-  const site = { cache: quoted(downloadsFolder(means.dir, record)), hadoop: false };
+  const abilities = { cache: quoted(downloadsFolder(deps.dir, record)), hadoop: false };
   const ships = files.length > 0 || undefined;
   const settings = {
     notice: image === undefined ? '' : imageNotice(image),
-    shipping: ships ? filesScript(files, own, site) : '',
-    ...(ships && { folder, work: WORK_FOLDER, path: means.env.PATH ?? '' }),
+    shipping: ships ? filesScript(files, own, abilities) : '',
+    ...(ships && { folder, work: WORK_FOLDER, path: deps.env.PATH ?? '' }),
   };
   const mark = newMark();
   return {
     script: attendedScript({
       command,
-      env: { ...means.env, ...own },
+      env: { ...deps.env, ...own },
       mark,
       heldFolder: data && dirname(data.path),
       hooks: `${assignments(settings)}\n${HOOKS}`,
@@ -78,14 +85,17 @@ export function provision(
       ready,
       secrets,
       ships,
-      env: ready?.command ? { ...means.env, ...plain } : undefined,
+      env: ready?.command ? { ...deps.env, ...plain } : undefined,
     },
     secretEnv,
   };
 }
 
 /** The values of the variables that name themselves. */
-function extended({ extend = {} }: CommandOf<'launch'>, inherited: Means['env']): Means['env'] {
+function extended(
+  { extend = {} }: CommandOf<'launch'>,
+  inherited: ProvisionDeps['env'],
+): ProvisionDeps['env'] {
   const values = Object.entries(extend).map(([name, pieces]) => [
     name,
     pieces.join(Object.hasOwn(inherited, name) ? inherited[name] : ''),

@@ -6,16 +6,18 @@ import { join } from 'node:path';
 import type { CommandOf, EventOf, Grant, RunRef } from '../../protocol/rm.ts';
 import type { Identity } from './processes.ts';
 
+/** The format of records. A driver refuses a folder with any other. */
 export const FORMAT = 1;
 export const PRIVATE_FILE = 0o600;
 export const PRIVATE_FOLDER = 0o700;
 
+/** What a later driver needs to probe and stop a launched container. */
 export interface LaunchRecord extends Pick<
   CommandOf<'launch'>,
   'graceMs' | 'ready' | 'secrets' | 'stopSignal'
 > {
   wrapper: Identity;
-  /** Of its processes. A container of the release has none. */
+  /** The mark of its processes. A container that Herdwick's first release launched has none. */
   mark?: string;
   /** Kept only for a readiness command, which runs with it. It has no secret's value. */
   env?: Record<string, string>;
@@ -23,6 +25,7 @@ export interface LaunchRecord extends Pick<
   ships?: true;
 }
 
+/** All the lines of a record, merged. */
 export interface ContainerRecord extends RunRef {
   format: number;
   boot: string;
@@ -32,11 +35,11 @@ export interface ContainerRecord extends RunRef {
   /** The launch expected data and found none. It is written before the folder is made anew. */
   dataMissing?: true;
   launch?: LaunchRecord;
-  /** From the wrapper, before it starts the command. */
+  /** The wrapper writes this before it starts the command. */
   began?: true;
-  /** From the wrapper, once the files are in place. */
+  /** The wrapper writes this once the files are in place. */
   shipped?: true;
-  /** From the wrapper. */
+  /** The wrapper writes this when the command ends. */
   exitCode?: number;
   /** When a release's grace ends. */
   killAt?: number;
@@ -53,20 +56,24 @@ export interface ContainerRecord extends RunRef {
   settled?: true;
 }
 
+/** Returns the path of the record in a container's folder. */
 export function recordPath(folder: string): string {
   return join(folder, 'record.jsonl');
 }
 
+/** Makes a container's folder, with the first line of its record. */
 export function createRecord(folder: string, record: ContainerRecord): void {
   mkdirSync(folder, { recursive: true, mode: PRIVATE_FOLDER });
   appendRecord(folder, record);
 }
 
+/** Adds fields to a record. */
 export function appendRecord(folder: string, fields: Partial<ContainerRecord>): void {
   // The newline comes first, so that a line torn by a full disk cannot spoil the next.
   appendFileSync(recordPath(folder), `\n${JSON.stringify(fields)}`, { mode: PRIVATE_FILE });
 }
 
+/** Reads a record. One that is missing has no fields. */
 export function readRecord(folder: string): Partial<ContainerRecord> {
   let text: string;
   try {
@@ -86,7 +93,7 @@ function parseLine(line: string): unknown {
   }
 }
 
-/** Also removes folders whose creation or removal was cut short. */
+/** Reads every container's record, and removes folders whose creation or removal was cut short. */
 export function loadRecords(root: string): ContainerRecord[] {
   mkdirSync(root, { recursive: true, mode: PRIVATE_FOLDER });
   const records: ContainerRecord[] = [];

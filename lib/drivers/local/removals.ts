@@ -1,3 +1,4 @@
+// Removes folders without holding up the driver.
 import { rm } from 'node:fs/promises';
 
 /** Removes folders in the background. One that resists stays, and holds nothing up. */

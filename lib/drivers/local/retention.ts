@@ -1,6 +1,7 @@
+// Decides how long ended containers' folders, and so their output, are kept.
 import type { Container } from './container.ts';
 
-/** Per instance, so that one that crashes in a loop does not push out the others' logs. */
+/** The limit is per instance, so that one that crashes in a loop does not push out the others' logs. */
 export const KEPT_PER_INSTANCE = 10;
 const KEPT_IN_ALL = 2000;
 const KEPT_MS = 7 * 24 * 3_600_000;

@@ -1,9 +1,10 @@
+// The local driver's stand-in for an RM's scheduler.
 import type { CommandOf } from '../../protocol/rm.ts';
 import type { Proceed } from '../kit/alarm.ts';
 import type { LocalRun } from './local-run.ts';
 import type { Machine } from './machine.ts';
 
-/** After a grant failed, on a full disk for example. */
+/** The wait after a grant has failed, on a full disk for example. */
 const RETRY_MS = 2000;
 
 /** Grants every waiting request that fits, whenever requests or capacity have changed. */

@@ -5,10 +5,14 @@ import { keyOf, type ProcessTable } from './process-table.ts';
 import { lastPid, signalProcess } from './processes.ts';
 import type { Tree } from './tree.ts';
 
+/** How a stop is to signal, and whom it tells of its progress. */
 export interface StopPlan {
-  /** Asked at each step. Nothing while the container could not yet hear one. */
+  /**
+   * Returns the signal to send, or nothing while the container could not yet hear one. It is asked
+   * at each step.
+   */
   signal(): string | undefined;
-  /** From an earlier driver, which has sent the first signals. */
+  /** The processes that still wait for their signal, if an earlier driver has sent the first ones. */
   due?: string[];
   /** Some were signalled, and these, by `keyOf`, were there when the stop began and still wait. */
   signalled?(due: string[]): void;
@@ -18,11 +22,15 @@ export interface StopPlan {
   done(): void;
 }
 
+/** One stop under way. */
 export class Stop {
   killAt = Infinity;
   #halfAt = Infinity;
   #killedAt?: number;
-  /** Nothing before the first signal. Those begun after it, such as a trap's last upload, are spared. */
+  /**
+   * The processes that still wait for the signal, once the first is sent. Those begun after that,
+   * such as a trap's last upload, are spared.
+   */
   #due?: Set<string>;
   /** The pids given out between the first scan and the first signal, which are not spared. */
   #unseen?: { after: number; upTo: number; but: Set<number> };
@@ -44,7 +52,7 @@ export class Stop {
     this.killAt = Math.min(this.killAt, killAt);
   }
 
-  /** Takes a step, and passes if it was the last. `scan` is called only if the step needs one. */
+  /** Takes a step, and returns whether it was the last. `scan` is called only if the step needs one. */
   step(scan: () => ProcessTable, now: number): boolean {
     const { tree } = this;
     const late = now >= this.killAt;

@@ -17,15 +17,16 @@ const SHELL_FOLDERS = ['/bin', '/usr/bin', '/usr/local/bin'];
 
 let shellFiles: Set<string | undefined> | undefined;
 
+/** Follows a container's processes from one scan to the next. */
 export class Tree {
-  /** By pid. The leader is not among them. */
+  /** Its processes, by pid. The leader is not among them. */
   members = new Map<number, LiveProcess>();
   /** The leader, if it lived at the last look. */
   leader?: LiveProcess;
   /** Whether the group is known to be the container's, as it is once its leader has been seen. */
   ownsGroup = false;
 
-  /** `root` leads the container's group, or did. A container of the release has no mark. */
+  /** `root` leads the container's group, or did. One that Herdwick's first release launched has no mark. */
   constructor(
     readonly root: Identity,
     private readonly mark: string | undefined,

@@ -37,10 +37,13 @@ interface Holding {
   heldFolder?: string;
 }
 
+/** A launch whose driver probes and stops it from outside. */
 export interface AttendedLaunch extends Program, Holding {}
 
+/** A launch whose supervisor stops its processes. */
 export interface PodLaunch extends Program, Pick<Launch, 'graceMs' | 'stopSignal'> {}
 
+/** A launch whose supervisor also probes it and checks its ports. */
 export interface NodeLaunch extends PodLaunch, Holding, Pick<Launch, 'ready'> {
   /** A word of bash for the address at which peers reach the container. */
   address: string;
@@ -52,7 +55,10 @@ export interface NodeLaunch extends PodLaunch, Holding, Pick<Launch, 'ready'> {
   hurrySignal?: string;
 }
 
-/** For any POSIX shell that a driver on the same machine starts, with no signal ignored. */
+/**
+ * Returns the supervisor for any POSIX shell that a driver on the same machine starts, with no
+ * signal ignored.
+ */
 export function attendedScript(launch: AttendedLaunch): string {
   const settings = { mark: launch.mark ?? newMark(), held_folder: launch.heldFolder };
   return whole(launch, [START, ATTENDED], { ...settings, may_be_deaf: '' }, 'hw_attend');
@@ -64,13 +70,19 @@ export function attendedProbeScript(probe: Program & { mark: string }): string {
   return whole(probe, [START], { mark: probeMarkOf(probe.mark), may_be_deaf: '' }, main);
 }
 
-/** For any POSIX shell, as a pod's first process. It runs no program but `sleep`. */
+/**
+ * Returns the supervisor for any POSIX shell that is a pod's first process. It runs no program but
+ * `sleep`.
+ */
 export function podScript(launch: PodLaunch): string {
   const parts = ['exec 3>&2 2>/dev/null', START, TREE, STOP, RUN];
   return whole(launch, parts, { ...stopSettings(launch), is_first: 1 }, 'hw_run_pod');
 }
 
-/** For bash, which must start with its own stderr dropped, and the container's on descriptor 3. */
+/**
+ * Returns the supervisor for bash, which must start with its own stderr dropped, and the
+ * container's on descriptor 3.
+ */
 export function nodeScript(launch: NodeLaunch): string {
   const { address, ports, ready, secrets = [], env = {}, extend } = launch;
   const lists = [
@@ -101,7 +113,7 @@ export function assignments(settings: Settings): string {
   return each.join(' ');
 }
 
-/** The braces make a script that was cut short a syntax error. */
+/** Joins the parts. The braces make a script that was cut short a syntax error. */
 function whole(program: Program, parts: string[], settings: Settings, main: string): string {
   const { exported } = invocationOf(program.command, program.env ?? {}, program.extend);
   const lines = [

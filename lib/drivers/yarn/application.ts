@@ -4,7 +4,6 @@ import { pause } from '../../base/clock.ts';
 import type { Resumption, RunListener } from '../../protocol/driver.ts';
 import type { EventOf, RunRef } from '../../protocol/rm.ts';
 import { sentence } from '../kit/sentence.ts';
-import { pollingMs } from './polling.ts';
 import type { Caveats } from './caveats.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
@@ -14,6 +13,7 @@ import { Holder } from './holder/holder.ts';
 import { holderLaunch, type HolderTerms } from './holder/script.ts';
 import { NoUsableHolder } from './holder/search.ts';
 import { passedOn } from './node/launch.ts';
+import { pollingMs } from './polling.ts';
 import { isRemote } from './refusals.ts';
 import { APPLICATION_TYPE, endStray, ownApplications, RUN_TAG } from './strays.ts';
 
@@ -22,7 +22,7 @@ const SLOWEST_POLL_MS = 1000;
 /** The token usually takes a few milliseconds. */
 const TOKEN_MS = 5000;
 
-/** The RM will have no more to do with the run. */
+/** Thrown when the RM will have no more to do with the run. It carries the event that says so. */
 export class Ended extends Error {
   constructor(readonly event: EventOf<'rm-ended'>) {
     super(event.state);
@@ -32,6 +32,7 @@ export class Ended extends Error {
 const ended = (state: string, message: string): Ended =>
   new Ended({ type: 'rm-ended', state, message });
 
+/** Submits a run's application, gets its master's token, and finds out whether it is over. */
 export class Application {
   #holder?: Holder;
   #submitted = false;
@@ -53,7 +54,10 @@ export class Application {
     return this.checkpoint.get('application')?.id;
   }
 
-  /** A run keeps the mode that it began with. */
+  /**
+   * The run's holder, if it has one. That is fixed at the submission, whatever this sidecar's flags
+   * say.
+   */
   get holder(): Holder | undefined {
     if (this.#holder) return this.#holder;
     const { id = '', holder: terms } = this.checkpoint.get('application') ?? {};
@@ -61,7 +65,10 @@ export class Application {
     return (this.#holder = terms && new Holder({ cluster, checkpoint, id, terms, closed }));
   }
 
-  /** Goes on from wherever an earlier sidecar stopped. The token is staged, not yet stored. */
+  /**
+   * Returns the master's token, going on from wherever an earlier sidecar stopped. The token is put
+   * in the checkpoint, and the caller must commit it.
+   */
   async token(): Promise<Token> {
     const stored = this.checkpoint.get('amrm-token');
     if (stored && this.holder?.hasToken !== false) return stored;
@@ -83,14 +90,14 @@ export class Application {
     }
   }
 
-  /** For one that has no master to finish it. */
+  /** Kills the application. This is for one that has no master to finish it. */
   async kill(diagnostics: string): Promise<void> {
-    // A sidecar that has been replaced gets no further.
+    // The commit is the fence: a sidecar that has been replaced must not kill its successor's run.
     await this.checkpoint.commit();
     await this.cluster.hadoop.rm.forceKillApplication(this.id ?? '', diagnostics);
   }
 
-  /** Throws `Ended` if the application is over. */
+  /** Returns the RM's report on the application. Throws `Ended` if it is over. */
   async report(): Promise<AppReport> {
     const { id = '' } = this;
     const report = await this.cluster.hadoop.rm.getApplicationReport(id).catch((error: unknown) => {
@@ -113,7 +120,7 @@ export class Application {
     for (const kind of ['amrm-token', 'attempt', 'application'] as const)
       checkpoint.delete(kind, '');
     [this.#holder, this.#submitted] = [undefined, false];
-    // First, or a successor would take the kill for the end of the run.
+    // The commit comes before the kill, or a successor would take the kill for the end of the run.
     await checkpoint.commit();
     // If this fails, the next submission finds the application and ends it.
     await cluster.hadoop.rm
@@ -132,7 +139,10 @@ export class Application {
     if (reason) this.caveats.noHolder(reason);
   }
 
-  /** For an application that is about to be made. Nothing if it is to have no holder. */
+  /**
+   * Decides whether an application that is about to be made gets a holder, and returns its terms if
+   * so.
+   */
   #holderTerms(): HolderTerms | undefined {
     const { holders, holderObstacle, hadoop } = this.cluster;
     const optional = holders === 'services';
@@ -187,10 +197,13 @@ export class Application {
     }
   }
 
-  /** A store that has gone back to before the run's first submission has forgotten its application. */
+  /**
+   * Ends any application that the run already has. A store that has gone back to before the run's
+   * first submission has forgotten it.
+   */
   async #endForgotten(): Promise<void> {
     const found = await ownApplications(this.cluster, this.run);
-    // A sidecar that has been replaced would take its successor's application for such a one.
+    // The commit is the fence: a replaced sidecar would take its successor's application for forgotten.
     if (found.length > 0) await this.checkpoint.commit();
     for (const { report } of found) await endStray(this.cluster, report, this.closed);
   }

@@ -10,6 +10,7 @@ export interface Target {
   label?: string;
 }
 
+/** What the RM said of its scheduler when the master registered. */
 export interface Limits {
   maximum: Resource;
   countsVcores: boolean;
@@ -20,14 +21,15 @@ type Key = Pick<Ask, 'priority' | 'askId'>;
 const SHARE_STEPS = 1_000_000;
 const TIER = 4 * SHARE_STEPS;
 
+/** Returns a request's size in YARN's whole units. */
 export function resourceOf({ memoryMb, vcores, gpus }: CommandOf<'request'>): Resource {
   return { memoryMb: Math.ceil(memoryMb), vcores: Math.ceil(vcores), gpus: gpus || undefined };
 }
 
 /**
- * An ask that fits nowhere blocks every later key, so whatever is easier to meet goes first: smaller
- * before larger, and GPUs and partitions last. Among equals a strict ask leads, lest an open one
- * take the room on its host.
+ * Returns an ask's priority, of which the lowest is served first. An ask that fits nowhere blocks
+ * every later one, so whatever is easier to meet goes first: smaller before larger, and GPUs and
+ * partitions last. Among equals a strict ask leads, lest an open one take the room on its host.
  */
 export function priorityOf(size: Resource, { strict, label }: Target, limits: Limits): number {
   const { maximum, countsVcores } = limits;
@@ -37,6 +39,7 @@ export function priorityOf(size: Resource, { strict, label }: Target, limits: Li
   return tier * TIER + 2 * Math.ceil(share * SHARE_STEPS) + (strict ? 0 : 1);
 }
 
+/** Returns an ask's rows: one for each node, one for each of their racks, and one for anywhere. */
 export function rowsOf(
   key: Key,
   resource: Resource,
@@ -57,7 +60,7 @@ export function rowsOf(
   ];
 }
 
-/** Its size and partition are ones that no queue can refuse, whatever the ask's were. */
+/** Returns the row that withdraws an ask. It has a size and partition that no queue can refuse. */
 export function withdrawalOf(key: Key): Ask {
   const resource = { memoryMb: 1, vcores: 1 };
   return { ...key, resourceName: '*', resource, count: 0, relax: true, label: '' };

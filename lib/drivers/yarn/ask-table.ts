@@ -18,20 +18,24 @@ const PATIENCE = { one: 3, many: 10 };
 
 type Request = CommandOf<'request'>;
 
+/** A waiting request, and its ask if it has one. */
 interface Want {
   request: Request;
-  ask?: Standing;
+  ask?: OpenAsk;
+  /** A node was once picked for it, so its next ask picks none. */
   picked?: boolean;
 }
 
-interface Standing {
+/** An ask that has been neither met nor withdrawn. */
+interface OpenAsk {
   askId: number;
   priority: number;
   want: Want;
   /** What the RM checks. It refuses all asks of one kind, or none. */
   kind: string;
-  /** Until the RM has them. */
+  /** Its rows, until the RM has them. */
   rows?: Ask[];
+  /** When it is made anew, if its nodes were our own choice. */
   expiresAt?: number;
 }
 
@@ -39,21 +43,28 @@ interface Standing {
 export interface AskBatch {
   rows: Ask[];
   accepted(): void;
-  /** Says whether the batch had an ask to blame. */
+  /** Notes that the RM refused the call. Returns whether the batch had an ask to blame. */
   refused(reason: string): boolean;
 }
 
+/**
+ * Turns requests into asks. `plan` makes them, and `batch` gives those that the RM has yet to hear
+ * of.
+ */
 export class AskTable {
   /** Why a role's requests are not with the RM, as of the last plan. */
-  readonly held = new Map<string, string>();
+  readonly heldBack = new Map<string, string>();
   readonly #wants = new Map<string, Want>();
   readonly #unasked = new Map<string, Set<Want>>();
-  readonly #standing = new Map<number, Standing>();
-  /** To be withdrawn. A grant made meanwhile still serves its request. */
+  readonly #asks = new Map<number, OpenAsk>();
+  /** The asks that are to be withdrawn. A grant made meanwhile still serves its request. */
   readonly #retired = new Map<number, { request: string; priority: number }>();
   readonly #refusals = new Map<string, { reason: string; until: number }>();
-  /** After a refusal each call holds one kind, until the culprit is found. */
-  #sifting = false;
+  /**
+   * The RM refuses a whole call for one bad ask. Each call then holds one kind, until that is
+   * found.
+   */
+  #isolatingBadAsk = false;
   #lastId = 0;
 
   constructor(
@@ -69,7 +80,7 @@ export class AskTable {
   /** The smallest size that the RM is being asked for. */
   get leastMemoryMb(): number | undefined {
     let least: number | undefined;
-    for (const { want } of this.#standing.values()) {
+    for (const { want } of this.#asks.values()) {
       least = Math.min(least ?? Infinity, want.request.memoryMb);
     }
     return least;
@@ -80,8 +91,8 @@ export class AskTable {
     return this.#wants.size > 0;
   }
 
-  get sifting(): boolean {
-    return this.#sifting;
+  get isolatingBadAsk(): boolean {
+    return this.#isolatingBadAsk;
   }
 
   /** The hosts of the requests that insist on theirs. */
@@ -96,7 +107,7 @@ export class AskTable {
     this.#queue(want);
   }
 
-  /** It was met or cancelled. */
+  /** Forgets a request that was met or cancelled, and withdraws its ask. */
   drop(request: string): void {
     const want = this.#wants.get(request);
     if (!want) return;
@@ -115,8 +126,8 @@ export class AskTable {
 
   /** Uses the ask up, and returns its request if that still waits. It is asked for again unless dropped. */
   spend(askId: number): Request | undefined {
-    const standing = this.#standing.get(askId);
-    if (standing) this.#retire(standing);
+    const ask = this.#asks.get(askId);
+    if (ask) this.#retire(ask);
     const retired = this.#retired.get(askId);
     const want = retired && this.#wants.get(retired.request);
     if (retired) this.#retired.set(askId, { ...retired, request: '' });
@@ -125,37 +136,44 @@ export class AskTable {
     return want?.request;
   }
 
-  /** Nobody knows which asks the RM has, so all are made anew. */
+  /** Makes all asks anew, for when nobody knows which the RM has. */
   restart(): void {
-    for (const standing of this.#standing.values()) this.#retire(standing);
+    for (const ask of this.#asks.values()) this.#retire(ask);
   }
 
-  /** The blacklist has changed, so the asks whose nodes were our own choice are made anew. */
+  /**
+   * Makes anew the asks whose nodes were our own choice. It is called when the blacklist has
+   * changed.
+   */
   reconsider(): void {
-    for (const standing of this.#standing.values()) if (standing.expiresAt) this.#retire(standing);
+    for (const ask of this.#asks.values()) if (ask.expiresAt) this.#retire(ask);
   }
 
   /** Makes the asks that are missing, and stages them in the checkpoint. */
-  async plan(limits: Limits, blacklist: ReadonlySet<string>, leaky: boolean): Promise<void> {
+  async plan(
+    limits: Limits,
+    blacklist: ReadonlySet<string>,
+    blacklistHasGaps: boolean,
+  ): Promise<void> {
     const { nodes, ports, steers } = this.cluster;
     const silent = new Set(this.cluster.silent.hosts);
     const room = new Map<string, number>();
-    for (const standing of this.#standing.values()) {
-      const { role } = standing.want.request;
-      if ((standing.expiresAt ?? Infinity) <= this.cluster.clock.elapsed()) this.#retire(standing);
+    for (const ask of this.#asks.values()) {
+      const { role } = ask.want.request;
+      if ((ask.expiresAt ?? Infinity) <= this.cluster.clock.elapsed()) this.#retire(ask);
       else room.set(role, (room.get(role) ?? MAX_ASKS_PER_ROLE) - 1);
     }
     const burst = steers && this.#isBurst(limits, room);
     if (burst) await nodes.refresh(this.cluster.nodeHeartbeatMs);
 
-    const steering = new Steering({ nodes, ports, blacklist, silent, leaky, burst });
-    this.held.clear();
+    const steering = new Steering({ nodes, ports, blacklist, silent, blacklistHasGaps, burst });
+    this.heldBack.clear();
     for (const [role, wants] of this.#unasked) {
       let left = room.get(role) ?? MAX_ASKS_PER_ROLE;
       for (const want of wants) {
         if (left <= 0) break;
         const held = this.#ask(want, steering.courseOf(want.request, !want.picked), limits);
-        if (held) this.held.set(role, held);
+        if (held) this.heldBack.set(role, held);
         if (want.ask) left--;
       }
       if (wants.size === 0) this.#unasked.delete(role);
@@ -163,20 +181,22 @@ export class AskTable {
   }
 
   batch(): AskBatch {
-    const unsent = [...this.#standing.values()].filter(({ rows }) => rows);
-    const asks = this.#sifting ? unsent.filter(({ kind }) => kind === unsent[0]?.kind) : unsent;
+    const unsent = [...this.#asks.values()].filter(({ rows }) => rows);
+    const asks = this.#isolatingBadAsk
+      ? unsent.filter(({ kind }) => kind === unsent[0]?.kind)
+      : unsent;
     const withdrawn = [...this.#retired].map(([askId, { priority }]) => ({ askId, priority }));
     return {
       rows: [...withdrawn.map(withdrawalOf), ...asks.flatMap(({ rows = [] }) => rows)],
       accepted: () => {
         for (const ask of asks) ask.rows = undefined;
         for (const { askId } of withdrawn) this.#forget(askId);
-        if (asks.length === unsent.length) this.#sifting = false;
+        if (asks.length === unsent.length) this.#isolatingBadAsk = false;
       },
       refused: (reason) => {
         const [first] = asks;
         if (!first) return false;
-        this.#sifting = true;
+        this.#isolatingBadAsk = true;
         if (asks.some(({ kind }) => kind !== first.kind)) return true;
         this.#refusals.set(first.kind, {
           reason,
@@ -203,14 +223,17 @@ export class AskTable {
     return open > 1 && open > this.cluster.nodes.running().length;
   }
 
-  /** Returns the reason, if it is held back and there is one to give. */
+  /**
+   * Makes a request's ask. If the request is held back instead, returns the reason, if there is
+   * one.
+   */
   #ask(want: Want, course: Course, limits: Limits): string | undefined {
     if ('held' in course) return course.held;
     const { request } = want;
     const objection = this.#objection(request, course.label, limits);
     if (objection) return objection;
 
-    // From the clock, so that a successor never reuses the id of an ask that has been forgotten.
+    // The id comes from the date, so that a successor never reuses the id of an ask that has been forgotten.
     const askId = (this.#lastId = Math.max(this.#lastId + 1, this.cluster.clock.now() * 1000));
     const resource = resourceOf(request);
     const priority = priorityOf(resource, course, limits);
@@ -226,7 +249,7 @@ export class AskTable {
         narrowed &&
         this.cluster.clock.elapsed() + PATIENCE[narrowed] * this.cluster.nodeHeartbeatMs,
     };
-    this.#standing.set(askId, want.ask);
+    this.#asks.set(askId, want.ask);
     this.#unasked.get(request.role)?.delete(want);
     this.checkpoint.put('ask', String(askId), { request: request.request, priority });
     return undefined;
@@ -241,8 +264,8 @@ export class AskTable {
     return refusal && refusal.until > this.cluster.clock.elapsed() ? refusal.reason : undefined;
   }
 
-  #retire({ askId, priority, want }: Standing): void {
-    if (!this.#standing.delete(askId)) return;
+  #retire({ askId, priority, want }: OpenAsk): void {
+    if (!this.#asks.delete(askId)) return;
     this.#retired.set(askId, { request: want.request.request, priority });
     want.ask = undefined;
     this.#queue(want);

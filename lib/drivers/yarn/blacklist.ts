@@ -1,5 +1,7 @@
+// Keeps the RM's copy of a run's blacklist in line. The RM takes only changes, and cannot list it.
 import type { Checkpoint } from './checkpoint.ts';
 
+/** The changes for one allocate. `accepted` is called once the RM has them. */
 export interface BlacklistBatch {
   add: string[];
   remove: string[];
@@ -8,11 +10,11 @@ export interface BlacklistBatch {
 
 /** The run's blacklist, and the changes that bring the RM's copy in line with it. */
 export class Blacklist {
-  /** Those that the functions have named, and those whose NM the sidecar cannot reach. */
+  /** The hosts that the functions have named, and those whose NM the sidecar cannot reach. */
   hosts: ReadonlySet<string> = new Set();
   #named: string[] = [];
   #silent: string[] = [];
-  /** What the RM may have, and whether it certainly does. */
+  /** The nodes that the RM may have on its list, and whether it certainly does. */
   readonly #atRm = new Map<string, boolean>();
   #barred = new Set<string>();
 
@@ -23,13 +25,13 @@ export class Blacklist {
     for (const [host] of checkpoint.all('barred')) this.#atRm.set(host, false);
   }
 
-  /** Says whether that is a change. */
+  /** Sets the hosts that the functions have named. Returns whether `hosts` changed. */
   replace(hosts: string[]): boolean {
     this.#named = hosts;
     return this.#join();
   }
 
-  /** Likewise, for the hosts that are out of reach. */
+  /** Sets the hosts that are out of reach. Returns whether `hosts` changed. */
   shun(hosts: string[]): boolean {
     if (hosts.length + this.#silent.length === 0) return false;
     this.#silent = hosts;
@@ -43,8 +45,8 @@ export class Blacklist {
   }
 
   /**
-   * YARN's blacklist overrides a strict ask, so hosts that requests insist on are left off it. Says
-   * whether any were.
+   * Works out the RM's list, and puts it in the checkpoint. YARN's blacklist overrides a strict
+   * ask, so hosts that requests insist on are left off. Returns whether any were.
    */
   plan(insisted: Iterable<string>): boolean {
     const hosts = new Set(this.hosts);
@@ -70,7 +72,7 @@ export class Blacklist {
     return { add, remove, accepted };
   }
 
-  /** The RM may have restarted, and forgotten it. */
+  /** Has the whole list sent again, as the RM may have restarted and forgotten it. */
   restart(): void {
     for (const host of this.#atRm.keys()) this.#atRm.set(host, false);
   }

@@ -4,6 +4,7 @@ import type { RunListener } from '../../protocol/driver.ts';
 import type { Container } from './container.ts';
 import { someOf } from './silent-nodes.ts';
 
+/** Reports one run's caveats whenever their text changes. */
 export class Caveats {
   #noHolder?: string;
   #unseen?: string;
@@ -23,7 +24,7 @@ export class Caveats {
     this.#unseen =
       hosts.length === 0
         ? undefined
-        : `The sidecar cannot reach the NodeManager at ${someOf(new Set(hosts))}, so it does not ` +
+        : `The sidecar cannot reach the NodeManager at ${someOf([...new Set(hosts)].sort())}, so it does not ` +
           'know whether the containers there are ready. They keep their last verdict.';
     this.#report();
   }

@@ -1,5 +1,10 @@
-// The stored format of what a successor needs for one run. An entry's key is `kind/id`, and its
-// value is JSON, which the sidecar seals.
+// What a successor needs to take one run over, and the format in which that is stored. An entry's key
+// is `kind/id`, and its value is JSON, which the sidecar seals.
+//
+// A commit is also the fence against a sidecar that has been replaced and does not know it yet. YARN
+// cannot tell the two apart, as both have the same token, but the functions refuse the old one's
+// commit, which then never resolves. So code awaits `commit` before an act that would harm a
+// successor's containers, even with no change to store.
 import { z } from 'zod';
 import type { RunListener } from '../../protocol/driver.ts';
 
@@ -21,11 +26,11 @@ const Resource = z.object({
 });
 
 const KINDS = {
-  /** Stored before the application is submitted, so that no second one ever is. */
+  /** The run's application. It is stored before the submission, so that no second one is ever made. */
   application: z.object({
     format: z.literal(1),
     id: z.string(),
-    /** A successor that cannot log in has no other way to learn it. */
+    /** The user who submitted it. A successor that cannot log in has no other way to learn that. */
     user: z.string(),
     holder: z
       .object({ key: bytes, listens: z.boolean(), optional: z.boolean().optional() })
@@ -33,7 +38,10 @@ const KINDS = {
   }),
   /** Why the run goes without the holder that it would have had. Stored before that one's application is killed. */
   'no-holder': z.string(),
-  /** With a holder: the one whose token is stored, and then what `register` said, as it says it only once. */
+  /**
+   * The attempt of the holder whose token is stored, and then what `register` answered, which the
+   * RM says only once. A run with no holder has none.
+   */
   attempt: z.object({
     number: z.int(),
     container: z.string(),
@@ -41,21 +49,42 @@ const KINDS = {
       .object({ maximum: Resource, queue: z.string(), countsVcores: z.boolean() })
       .optional(),
   }),
-  /** With a holder, by container: its token, until it has started. The RM would not show it again. */
+  /**
+   * A container's token, by its id, until it has started. It is stored only for a run with a
+   * holder, where a successor cannot register again to be shown it.
+   */
   grant: Token,
-  /** Stored before registering, after which the RM shows it no more. */
+  /**
+   * The master's token for the RM. It is stored before registering, after which the RM shows it no
+   * more.
+   */
   'amrm-token': Token,
-  /** Stored before any launch, whose container then takes new tokens only under these. */
+  /**
+   * The keys that seal new tokens for containers. They are stored before any launch, as a container
+   * accepts no others later.
+   */
   'token-keys': z.object({ passphrase: z.string(), signing: z.string(), naming: z.string() }),
-  /** By node. The RM sends each only once. */
+  /** The token for calls to an NM, by node. The RM sends each only once. */
   'nm-token': Token,
-  /** With a holder, by node: the NM token that last started a container, and so stays good there. */
+  /**
+   * The NM token that last started a container, by node, and so stays good there. Only a run with a
+   * holder needs it.
+   */
   'launch-token': Token,
-  /** By the scheduler's name for a node. Stored before the RM hears of it, which keeps it and cannot list it. */
+  /**
+   * A blacklisted node, by the scheduler's name for it. It is stored before the RM hears of it: the
+   * RM keeps it and cannot list it, so a successor could otherwise never take it off.
+   */
   barred: z.literal(true),
-  /** By allocation request id. Likewise. */
+  /**
+   * An ask, by its allocation request id. It too is stored before the RM hears of it, or a
+   * successor could neither withdraw it nor tell which request its grant is for.
+   */
   ask: z.object({ request: z.string(), priority: z.int() }),
-  /** By id. Stored before it is launched, and deleted after its ending. */
+  /**
+   * A container, by its id. It is stored before the launch and deleted after the ending, as a
+   * successor gives back any container that has no entry, which kills it.
+   */
   container: z.object({
     request: z.string(),
     role: z.string(),
@@ -66,16 +95,21 @@ const KINDS = {
     memoryMb: z.number(),
     vcores: z.number(),
     ports: z.record(z.string(), z.int()),
-    /** Stored before it is signalled for YARN's notice, or a successor would take exit 0 for success. */
+    /**
+     * YARN has given notice of taking it back. This is stored before it is signalled, or a
+     * successor would take exit 0 for success.
+     */
     preempted: z.literal(true).optional(),
   }),
-  /** By instance, while it has no container: the ports that are kept for it. */
+  /** The ports that are kept for an instance while it has no container, by instance. */
   'kept-ports': z.object({ host: z.string(), ports: z.array(z.int()) }),
 };
 
 type Kind = keyof typeof KINDS;
+/** The value of one kind of entry. */
 export type Saved<K extends Kind> = z.output<(typeof KINDS)[K]>;
 
+/** One run's entries. A change shows in `get` at once, and is stored by the next `commit`. */
 export class Checkpoint {
   readonly #changes = new Map<string, string | undefined>();
   #due = false;
@@ -102,7 +136,7 @@ export class Checkpoint {
     }
   }
 
-  /** Says whether that is a change. */
+  /** Sets an entry, and returns whether that changed it. A change makes a commit due. */
   put<K extends Kind>(kind: K, id: string, value: Saved<K>): boolean {
     const [key, text] = [`${kind}/${id}`, JSON.stringify((KINDS[kind] as z.ZodType).encode(value))];
     if (this.entries.get(key) === text) return false;
@@ -111,13 +145,16 @@ export class Checkpoint {
     return (this.#due = true);
   }
 
-  /** It costs no commit of its own, and goes with the next. */
+  /** Deletes an entry. That makes no commit due, and is stored with the next. */
   delete(kind: Kind, id: string): void {
     const key = `${kind}/${id}`;
     if (this.entries.delete(key)) this.#changes.set(key, undefined);
   }
 
-  /** Resolves once the changes, and every event reported so far, are stored. */
+  /**
+   * Resolves once the changes, and every event reported so far, are stored. It never resolves for a
+   * sidecar that has been replaced.
+   */
   commit(): Promise<void> {
     const changes = [...this.#changes];
     this.#changes.clear();

@@ -1,3 +1,4 @@
+// The YARN driver's settings, and its view of the cluster, which all runs share.
 import { createHash } from 'node:crypto';
 import type { Clock } from '../../base/clock.ts';
 import type { HadoopConfig } from './hadoop/config.ts';
@@ -12,8 +13,9 @@ import { TokenWatch } from './token-watch.ts';
 /** Any user can write there, and unlike the NM's own folders it outlasts a restart of the NM. */
 const DEFAULT_DATA_DIR = '/var/tmp';
 
+/** The driver's settings that do not come from Hadoop's configuration. */
 export interface ClusterOptions {
-  /** Of the functions, for the link in the RM's page. */
+  /** The functions' URL, for the link in the RM's page. */
   url: string;
   /**
    * New runs get a holder. With Kerberos they do anyway. With `services`, only those with a service
@@ -22,7 +24,7 @@ export interface ClusterOptions {
   holder?: boolean | 'services';
   /** Tells apart the deployments that share a YARN cluster. Only a digest of it is shown. */
   owner?: string;
-  /** What that was before a change of secret. */
+  /** What `owner` was before a change of secret. */
   previousOwners?: string[];
 }
 
@@ -33,7 +35,7 @@ export class Cluster {
   /** Why a holder would be of no use here. */
   readonly holderObstacle?: Error;
   readonly ownerTag: string;
-  /** That, and those that earlier applications may have. */
+  /** `ownerTag`, and the tags that applications from before a change of secret have. */
   readonly ownTags: string[];
   readonly nodes: Nodes;
   readonly silent: SilentNodes;
@@ -45,7 +47,7 @@ export class Cluster {
   readonly nodeHeartbeatMs: number;
   /** The scheduler's name for a node. */
   readonly nodeName: (node: NodeReport) => string;
-  /** Its names for a host's nodes. */
+  /** The scheduler's names for a host's nodes. */
   readonly namesOn: (host: string) => string[];
 
   constructor(
@@ -55,7 +57,7 @@ export class Cluster {
   ) {
     const { config } = hadoop;
     this.url = url.replace(/\/+$/, '');
-    // There the RM shows an unmanaged master's token to no ordinary user.
+    // With Kerberos the RM shows an unmanaged master's token to no ordinary user.
     this.holders = hadoop.secure || holder;
     this.holderObstacle = holder && !hadoop.secure ? checkAttempts(config) : undefined;
     if (holder === true && this.holderObstacle) throw this.holderObstacle;
@@ -90,7 +92,10 @@ function tagOf(owner: string): string {
   return `herdwick-owner-${digest.slice(0, 16)}`;
 }
 
-/** With one attempt, a holder would only be one more way to lose the containers. */
+/**
+ * Returns an error if the RM allows one attempt. A holder would then only be one more way to lose
+ * the containers.
+ */
 function checkAttempts(config: HadoopConfig): Error | undefined {
   const keys = ['global.max-attempts', 'max-attempts'].map(
     (key) => `yarn.resourcemanager.am.${key}`,

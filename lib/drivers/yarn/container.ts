@@ -17,23 +17,29 @@ import { sharedPollingMs } from './polling.ts';
 import { isRemote } from './refusals.ts';
 import { StartWatch } from './start-watch.ts';
 
-/** Long enough for an NM to restart. */
+/** How long a launch is tried on an NM that cannot be reached. It is long enough for one to restart. */
 const UNREACHABLE_MS = 30_000;
 
-/** With the wait for the first call that fails, this is still under a minute. */
+/**
+ * After this much silence from an NM, status says so. With the first call's own wait, it is under a
+ * minute.
+ */
 const UNSEEN_MS = 20_000;
 
 /** After a SIGKILL that has had no effect, the RM is asked to take the container back. */
 const OVERDUE_MS = 10_000;
 const REPEAT_MS = 2000;
 
-/** For one that the RM did not list, and whose ending it may therefore never report. */
+/** How often the NM is asked about a container that the RM did not list, and may never report on. */
 const UNLISTED_POLL_MS = 30_000;
 
-/** Ample for the RM to learn of the containers of an NM that has registered. */
+/** How long the RM is given to learn of the containers of an NM that has registered. */
 const SUSPECT_MS = 5000;
 
-/** For a preempted container whose launch an earlier sidecar made. YARN's own kill usually comes first. */
+/**
+ * The grace of a preempted container that an earlier sidecar launched. YARN's own kill usually
+ * comes first.
+ */
 const UNKNOWN_GRACE_MS = 300_000;
 
 const PREEMPTED = 'The scheduler wanted it back, so it was stopped during the notice.';
@@ -43,7 +49,8 @@ const VOID_GRANT = /InvalidContainerException|InvalidToken|token is expired|prev
 
 type Ending = EventOf<'completed'>;
 
-export interface Surroundings {
+/** What a container needs of its run and cluster. */
+export interface ContainerDeps {
   web: NodeWeb;
   clock: Clock;
   setting: Omit<Setting, 'host'>;
@@ -58,6 +65,7 @@ export interface Surroundings {
   ended(container: Container, ending: Ending): void;
 }
 
+/** One container. Nothing is sent to its NM before `begin`. */
 export class Container {
   /** `unsure` until the NM has said whether it was started. */
   phase: 'granted' | 'unsure' | 'starting' | 'started';
@@ -90,13 +98,13 @@ export class Container {
     readonly record: Saved<'container'>,
     token: Token | undefined,
     private readonly node: NodeLink,
-    private readonly around: Surroundings,
+    private readonly deps: ContainerDeps,
   ) {
     this.#token = token;
     this.phase = token ? 'granted' : 'unsure';
-    this.#alarm = new Alarm(around.clock, around.closed);
-    this.#unvouched = new Stopwatch(around.clock);
-    this.#unheard = new Stopwatch(around.clock);
+    this.#alarm = new Alarm(deps.clock, deps.closed);
+    this.#unvouched = new Stopwatch(deps.clock);
+    this.#unheard = new Stopwatch(deps.clock);
   }
 
   get at(): Whereabouts {
@@ -126,7 +134,10 @@ export class Container {
     return !this.dying && this.#unheard.hasRun(UNSEEN_MS);
   }
 
-  /** Once its record is stored: before that a successor would not know what had been started. */
+  /**
+   * Starts its loop. Call it only once its record is stored, or a successor would not know what was
+   * started.
+   */
   begin(): void {
     // YARN's own kill would leave the program 250 ms, so it is stopped as soon as it is named.
     if (this.record.preempted) this.release(this.#launch?.graceMs ?? UNKNOWN_GRACE_MS);
@@ -134,9 +145,12 @@ export class Container {
     this.#tending = true;
   }
 
-  /** Takes what the RM said of it, if `asked`. Resolves after one look, if the NM has to be asked. */
+  /**
+   * Takes what the RM listed of it, if the RM was `asked`. If the NM has to be asked too, it
+   * resolves after one look there.
+   */
   async audit(listed: { token?: Token } | undefined, asked: boolean): Promise<void> {
-    if (asked && !listed && this.suspect && this.around.hasNode(this.record.host)) {
+    if (asked && !listed && this.suspect && this.deps.hasNode(this.record.host)) {
       this.#fail('host-lost', 'Its NodeManager restarted without it.');
       return this.#ending;
     }
@@ -154,19 +168,19 @@ export class Container {
 
   launch(command: CommandOf<'launch'>): void {
     this.#launch ??= command;
-    this.#startWatch ??= new StartWatch(this.around.web, this.at, command, () =>
-      this.around.report({ type: 'data-missing', container: this.id, at: this.around.clock.now() }),
+    this.#startWatch ??= new StartWatch(this.deps.web, this.at, command, () =>
+      this.deps.report({ type: 'data-missing', container: this.id, at: this.deps.clock.now() }),
     );
     if (this.started) this.#reportStarted();
     this.#alarm.ring();
   }
 
   release(graceMs = this.#launch?.graceMs ?? 0): void {
-    this.#killAt = Math.min(this.#killAt ?? Infinity, this.around.clock.elapsed() + graceMs);
+    this.#killAt = Math.min(this.#killAt ?? Infinity, this.deps.clock.elapsed() + graceMs);
     this.#alarm.ring();
   }
 
-  /** Resolves once its ending has been reported. */
+  /** Takes YARN's word that it has ended. Resolves once its ending has been reported. */
   complete(status: ContainerStatus): Promise<void> {
     return this.#ending ?? this.#end(this.#explain(status));
   }
@@ -179,7 +193,7 @@ export class Container {
   }
 
   async #tend(): Promise<void> {
-    for (let failures = 0; !this.#ending && !this.around.closed.aborted;) {
+    for (let failures = 0; !this.#ending && !this.deps.closed.aborted;) {
       const looked = this.#looked;
       const unsure = this.phase === 'unsure';
       let waitMs: number;
@@ -190,17 +204,17 @@ export class Container {
         this.trouble = undefined;
         this.#unvouched.runIf(false);
       } catch (error) {
-        waitMs = retryDelayMs(this.around.clock, ++failures);
+        waitMs = retryDelayMs(this.deps.clock, ++failures);
         this.trouble = sentence(error);
         if (unsure) this.#unheard.runIf(true);
-        this.#unvouched.runIf(!this.#listed && this.around.hasNode(this.record.host));
+        this.#unvouched.runIf(!this.#listed && this.deps.hasNode(this.record.host));
       }
       looked?.();
       if (!this.#ending) await this.#alarm.sleep(waitMs);
     }
   }
 
-  /** Says how soon the next step is due. */
+  /** Takes the next step towards what is wanted. Returns how many milliseconds until the one after. */
   async #step(): Promise<number> {
     if (this.#untilKillMs < -OVERDUE_MS) this.#giveBack();
     if (this.phase === 'granted') return this.#stepGranted();
@@ -214,10 +228,10 @@ export class Container {
     }
     if (this.#ending) return Infinity;
     if (this.phase === 'starting')
-      return sharedPollingMs(this.around.clock, this.#launchedAt ?? -Infinity, REPEAT_MS);
+      return sharedPollingMs(this.deps.clock, this.#launchedAt ?? -Infinity, REPEAT_MS);
     if (this.phase !== 'started') return 0;
 
-    // Not before it has started, as until then the NM drops a signal.
+    // A signal is sent only once it has started, as until then the NM would drop it.
     const graceLeftMs = this.#untilKillMs;
     await this.#signal();
     const pollMs = this.#listed ? Infinity : this.dying ? REPEAT_MS : UNLISTED_POLL_MS;
@@ -225,10 +239,13 @@ export class Container {
   }
 
   get #untilKillMs(): number {
-    return (this.#killAt ?? Infinity) - this.around.clock.elapsed();
+    return (this.#killAt ?? Infinity) - this.deps.clock.elapsed();
   }
 
-  /** SIGTERM goes only once, as many programs take a second for an order to hurry. */
+  /**
+   * Sends the signal that is due. SIGTERM goes only once, as many programs take another for an
+   * order to hurry.
+   */
   async #signal(): Promise<void> {
     if (this.#untilKillMs <= 0) return this.node.signal(this.id, 'kill');
     if (!this.dying || this.#termSent) return;
@@ -251,19 +268,19 @@ export class Container {
   async #start(command: CommandOf<'launch'>, token: Token): Promise<void> {
     let launch: Launch;
     try {
-      launch = launchOf(command, this.id, { ...this.around.setting, host: this.record.host });
+      launch = launchOf(command, this.id, { ...this.deps.setting, host: this.record.host });
     } catch (error) {
       return this.#fail('start-failed', sentence(error));
     }
-    this.#launchedAt ??= this.around.clock.elapsed();
+    this.#launchedAt ??= this.deps.clock.elapsed();
     try {
       await this.node.start(launch, token);
       this.phase = 'starting';
     } catch (error) {
       if (error instanceof Unreachable && !error.sent) {
-        if (this.around.clock.elapsed() - this.#launchedAt < UNREACHABLE_MS) throw error;
+        if (this.deps.clock.elapsed() - this.#launchedAt < UNREACHABLE_MS) throw error;
         // The NM is dead, or our link to it is. Neither is a failure of the program.
-        this.around.shun(this.record.node);
+        this.deps.shun(this.record.node);
         return this.#fail('host-lost', sentence(error));
       }
       // A lost reply, or a refusal because it runs already, look the same from here.
@@ -298,7 +315,10 @@ export class Container {
     else this.#fail('host-lost', 'Its NodeManager no longer has it.');
   }
 
-  /** A launch stays open until `started`, so a successor too knows of files that are on their way. */
+  /**
+   * Notes that its supervisor runs. A launch stays open until `started` is reported, so a successor
+   * too knows of files that are on their way.
+   */
   #started(): void {
     this.phase = 'started';
     if (!this.#startWatch?.needed) return this.#running();
@@ -307,7 +327,7 @@ export class Container {
   }
 
   #running(): void {
-    const { web, report } = this.around;
+    const { web, report } = this.deps;
     const adopted = this.#launchedAt === undefined;
     this.#preparing = false;
     if (this.#launch) this.#reportStarted();
@@ -322,28 +342,28 @@ export class Container {
   }
 
   #reportStarted(): void {
-    const logUrl = this.around.web.logUrl(this.at);
-    this.around.report({
+    const logUrl = this.deps.web.logUrl(this.at);
+    this.deps.report({
       type: 'started',
       container: this.id,
       logUrl,
-      at: this.around.clock.now(),
+      at: this.deps.clock.now(),
     });
   }
 
   #giveBack(): void {
-    if (!this.givenBack) this.around.giveBack(this.id);
+    if (!this.givenBack) this.deps.giveBack(this.id);
     this.givenBack = true;
   }
 
-  /** For one that certainly does not run. */
+  /** Ends a container that certainly does not run, and gives it back. */
   #fail(cause: Ending['cause'], message: string): void {
     this.#giveBack();
     void this.#end(Promise.resolve({ type: 'completed', container: this.id, cause, message }));
   }
 
   async #explain(status: ContainerStatus): Promise<Ending> {
-    const { web } = this.around;
+    const { web } = this.deps;
     const { at, dying: released, givenBack } = this;
     const unlaunched = this.phase === 'granted';
     // If we sent no SIGTERM, an earlier sidecar may have sent both signals.
@@ -367,7 +387,7 @@ export class Container {
       const cutShort = this.dying && Boolean(this.#launch?.files?.length);
       const ran = unseen && !cutShort && (ending.cause ?? 'exited') === 'exited';
       if (ran && this.#launch) this.#reportStarted();
-      this.around.ended(this, ending);
+      this.deps.ended(this, ending);
       this.close();
     }));
   }

@@ -9,7 +9,7 @@ import type {
 } from '../../protocol/rm.ts';
 import type { Checkpoint, Saved } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
-import { Container, type Surroundings } from './container.ts';
+import { Container, type ContainerDeps } from './container.ts';
 import type { Container as Granted, ContainerStatus, Token } from './hadoop/records.ts';
 import { KeptPorts } from './kept-ports.ts';
 import { NodeLink } from './node-link.ts';
@@ -33,8 +33,12 @@ interface Owner extends Pick<Setting, 'secret' | 'tokens'> {
   changed(host?: string): void;
 }
 
+/**
+ * Keeps a run's containers, their entries in the checkpoint, their ports and the links to their
+ * NMs.
+ */
 export class Containers {
-  /** For the next allocate. */
+  /** The containers that the next allocate gives back. */
   readonly releases = new Set<string>();
   /**
    * The endings that the functions have yet to store. Memory is enough: a container's record leaves
@@ -44,12 +48,12 @@ export class Containers {
   /** When a container that had no record was last given back. It may run until its NM hears of that. */
   unrecordedAt = -Infinity;
   readonly #live = new Map<string, Container>();
-  /** Of the live ones, so that a repeated request gets no second container. */
+  /** The requests of the live containers, so that a repeated one gets no second container. */
   readonly #requests = new Set<string>();
   readonly #fixed = new Map<string, number[]>();
   readonly #links = new Map<string, NodeLink>();
   readonly #keptPorts: KeptPorts;
-  readonly #around: Surroundings;
+  readonly #deps: ContainerDeps;
 
   constructor(
     private readonly cluster: Cluster,
@@ -57,7 +61,7 @@ export class Containers {
     private readonly owner: Owner,
   ) {
     this.#keptPorts = new KeptPorts(cluster.ports.book, checkpoint, owner.run);
-    this.#around = {
+    this.#deps = {
       web: cluster.web,
       clock: cluster.clock,
       setting: {
@@ -94,7 +98,10 @@ export class Containers {
     return this.#requests.has(request);
   }
 
-  /** The caller must `begin` it once the checkpoint is stored. */
+  /**
+   * Makes a container of a grant, and reports it. The caller must `begin` it once the checkpoint is
+   * stored.
+   */
   take(granted: Granted, request: CommandOf<'request'>, ports: Record<string, number>): Container {
     const { id, node, host, httpAddress, resource, token } = granted;
     const { memoryMb, vcores } = resource;
@@ -134,7 +141,10 @@ export class Containers {
     this.owner.changed();
   }
 
-  /** One with no record was given back unlaunched, or its ending has been reported. */
+  /**
+   * Reports the endings that the RM has sent. A container with no record was given back unlaunched,
+   * or is already reported.
+   */
   async complete(statuses: ContainerStatus[]): Promise<void> {
     await Promise.all(statuses.map((status) => this.#live.get(status.id)?.complete(status)));
   }
@@ -142,7 +152,7 @@ export class Containers {
   /** Compares the records with the RM's list. With none to be had, the NMs are asked about all. */
   async audit(live: Listed[] | undefined): Promise<void> {
     const listed = live && new Map(live.map((container) => [container.id, container]));
-    // With no record it was never launched, or the store has lost its launch.
+    // A container with no record was never launched, or the store has lost its launch.
     for (const { id, delivered } of live ?? []) {
       if (!delivered || this.#live.has(id)) continue;
       this.giveBack(id);
@@ -159,7 +169,7 @@ export class Containers {
     return this.all.map((each) => ({ ...grantOf(each), started: each.started }));
   }
 
-  /** Drops the tokens and links of those that are gone, unless they hold a container. */
+  /** Drops the tokens and links of nodes that are gone, unless they hold a container. */
   forgetNodes(isGone: (node: string) => boolean): void {
     const used = new Set(this.all.map(({ record }) => record.node));
     for (const [node] of this.checkpoint.all('nm-token')) {
@@ -181,7 +191,7 @@ export class Containers {
     const { node, host, request, ports } = record;
     const link = this.#links.get(node) ?? new NodeLink(this.cluster.hadoop, this.checkpoint, node);
     this.#links.set(node, link);
-    const container = new Container(id, record, token, link, this.#around);
+    const container = new Container(id, record, token, link, this.#deps);
     this.#live.set(id, container);
     this.#requests.add(request);
     this.cluster.ports.book.hold(host, Object.values(ports));

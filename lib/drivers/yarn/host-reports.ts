@@ -1,11 +1,16 @@
+// Turns the RM's list of nodes into the hosts that a run's functions are told of.
 import type { Clock } from '../../base/clock.ts';
 import type { HostReport } from '../../protocol/rm.ts';
 import { HostNews } from '../kit/host-news.ts';
 import type { Nodes } from './nodes.ts';
 
-/** A restarted RM lists no node until each has found it again. */
+/**
+ * How long a host may go unlisted and not count as unusable. A restarted RM lists no node until it
+ * registers.
+ */
 const MISSING_MS = 30_000;
 
+/** Returns one run's source of `hosts` events. */
 export function hostReports(
   nodes: Nodes,
   clock: Clock,

@@ -6,6 +6,7 @@ import type { Checkpoint, Saved } from './checkpoint.ts';
 /** A job's finished tasks never come back, and would otherwise fill the checkpoint. */
 const MAX_STORED = 1000;
 
+/** Keeps the driver's port book and a run's checkpoint in step. */
 export class KeptPorts {
   /** The instances that have an entry in the checkpoint, oldest first. */
   readonly #stored = new Set<string>();
@@ -23,13 +24,19 @@ export class KeptPorts {
     }
   }
 
-  /** The instance has a container again, whose own record names its ports. */
+  /**
+   * Deletes an instance's entry, as when it has a container again, whose own record names its
+   * ports.
+   */
   drop(instance: string): void {
     this.#stored.delete(instance);
     this.checkpoint.delete('kept-ports', instance);
   }
 
-  /** With no `ending`, the run is being closed, and nothing more can be stored. */
+  /**
+   * Keeps a container's ports for its instance. With no `ending` the run is being closed, so
+   * nothing is stored.
+   */
   keep({ instance, host, ports }: Saved<'container'>, ending?: EventOf<'completed'>): void {
     const kept = this.book.keep({ ...this.run, instance }, host, Object.values(ports), ending);
     if (!ending || instance === undefined || kept.length === 0) return;
@@ -38,7 +45,10 @@ export class KeptPorts {
     if (this.#stored.size > MAX_STORED) this.drop(oldest);
   }
 
-  /** Only the first call counts, as by a later one the run may have been attached anew. */
+  /**
+   * Ends the run's reservations. Only the first call counts, as by a later one the run may be
+   * attached anew.
+   */
   close(): void {
     if (!this.#closed) this.book.runEnded(this.run);
     this.#closed = true;

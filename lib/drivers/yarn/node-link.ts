@@ -1,3 +1,4 @@
+// Calls a NodeManager with the tokens that a run's checkpoint holds for it.
 import type { Checkpoint } from './checkpoint.ts';
 import type { Hadoop, NodeManager } from './hadoop/hadoop.ts';
 import type { ContainerStatus, Launch, Signal, Token } from './hadoop/records.ts';
@@ -25,7 +26,10 @@ export class NodeLink {
     if (this.checkpoint.get('attempt')) this.checkpoint.put('launch-token', this.node, token);
   }
 
-  /** Nothing if the NM does not know it. Those who ask while a call is out share the next one. */
+  /**
+   * Returns a container's status, unless the NM does not know it. Those who ask while a call is out
+   * share the next.
+   */
   async status(id: string): Promise<ContainerStatus | undefined> {
     if (!this.#next) {
       const ids = new Set<string>();
@@ -40,7 +44,10 @@ export class NodeLink {
     return (await this.#next.statuses).get(id);
   }
 
-  /** The RM passes a signal on with the node's next heartbeat, and needs no NM token. */
+  /**
+   * Signals a container through its NM, or failing that through the RM, which is slower but needs
+   * no NM token.
+   */
   async signal(id: string, signal: Signal): Promise<void> {
     await this.#call((manager) => manager.signal(id, signal)).catch(() =>
       this.hadoop.rm.signalToContainer(id, signal),
@@ -53,8 +60,9 @@ export class NodeLink {
   }
 
   /**
-   * A token that has started nothing lapses after two changes of the NM's key. Each new holder
-   * brings such tokens, and a successor, which cannot register again, gets no fresh ones.
+   * Makes a call, and repeats it with the token of the last launch if the newest is refused. A
+   * token that has started nothing lapses after two changes of the NM's key. Each new holder brings
+   * such tokens, and a successor, which cannot register again, gets no fresh ones.
    */
   #call<T>(call: (manager: NodeManager) => Promise<T>): Promise<T> {
     return call(this.#manager).catch((error: unknown) => {

@@ -1,10 +1,11 @@
+// Keeps the RM's list of nodes.
 import type { Clock } from '../../base/clock.ts';
 import { sentence } from '../kit/sentence.ts';
 import type { Hadoop } from './hadoop/hadoop.ts';
 import { parseNodeId } from './hadoop/ids.ts';
 import type { NodeReport, NodeState } from './hadoop/records.ts';
 
-/** The RM tells of nodes that come and go, but not of changed labels. */
+/** How old the list may get. Heartbeats tell of nodes that come and go, but not of changed labels. */
 export const NODES_MAX_AGE_MS = 60_000;
 const RETRY_MS = 5000;
 
@@ -32,7 +33,7 @@ export class Nodes {
     return [...this.#byHost.keys()];
   }
 
-  /** A host has several if its NM came back on another port. */
+  /** Returns a host's nodes. It has several if its NM came back on another port. */
   on(host: string): NodeReport[] {
     return [...(this.#byHost.get(host)?.values() ?? [])];
   }
@@ -46,7 +47,10 @@ export class Nodes {
     return !node || GONE.includes(node.state);
   }
 
-  /** Never rejects. It uses the RM's other port, whose faults must not stop the heartbeats. */
+  /**
+   * Lists the nodes, unless that was tried within `maxAgeMs`. It never rejects: it uses the RM's
+   * client port, whose faults must not stop the heartbeats.
+   */
   async refresh(maxAgeMs: number): Promise<void> {
     if (
       this.clock.elapsed() - this.#triedAt <

@@ -15,8 +15,8 @@ export function pollingMs(clock: Clock, since: number, slowestMs: number): numbe
 }
 
 /**
- * Likewise, but on a beat that all callers share. Containers that start together then share their
- * calls to the NM and their webhooks, at the time when their node has the least to spare.
+ * Like `pollingMs`, but on a beat that all callers share. Containers that start together then share
+ * their calls to the NM and their webhooks, at the time when their node has the least to spare.
  */
 export function sharedPollingMs(clock: Clock, since: number, slowestMs: number): number {
   const beatMs =

@@ -18,6 +18,7 @@ const TAKEN_MS = 10_000;
 /** More than this in a row means that something answers on every port. */
 const MAX_KNOCKS = 20;
 
+/** Returns the numbers of the ports that the spec fixes. */
 export const fixedPorts = (wanted: Port[]): number[] =>
   wanted.flatMap((port) => (typeof port === 'string' ? [] : port.port));
 
@@ -43,8 +44,11 @@ export class Ports {
       this.#takenUntil.set(`${host} ${port}`, this.clock.elapsed() + TAKEN_MS);
   }
 
-  /** Holds a number for each port, or nothing if a fixed one is in use or the host has none left. */
-  async claim(
+  /**
+   * Holds and returns a number for each port. Returns nothing if a fixed one is in use or the host
+   * has none left.
+   */
+  async choose(
     run: RunRef,
     request: CommandOf<'request'>,
     host: string,
@@ -52,7 +56,7 @@ export class Ports {
     const fixed = fixedPorts(request.ports);
     if (this.clash(host, fixed)) return undefined;
     const last = this.book.returnable(run, request, host);
-    // They are held before any wait, as the other grants of a reply are claimed side by side.
+    // They are held before any wait, as the other grants of a reply get their ports side by side.
     const held = [...fixed, ...last.values()];
     this.book.hold(host, held);
     const answers = await Promise.all(fixed.map((port) => isListening(host, port)));
@@ -74,7 +78,10 @@ export class Ports {
     return undefined;
   }
 
-  /** A port in TIME_WAIT refuses a knock, and so counts as free. */
+  /**
+   * Returns an instance's last port if it is free. One in TIME_WAIT refuses a knock, and so counts
+   * as free.
+   */
   async #regain(host: string, port: number | undefined): Promise<number | undefined> {
     if (port === undefined || !(await isListening(host, port))) return port;
     await pause(this.clock, CLOSING_MS);

@@ -12,7 +12,7 @@ import { Checkpoint } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
 import type { Container } from './container.ts';
 import { Containers } from './containers.ts';
-import { type Books, Heartbeat } from './heartbeat.ts';
+import { type RunTables, Heartbeat } from './heartbeat.ts';
 import { NoTokenYet } from './holder/search.ts';
 import { hostReports } from './host-reports.ts';
 import { backOff, pollingMs } from './polling.ts';
@@ -23,11 +23,11 @@ import { killTimeMs } from './strays.ts';
 import { YarnWaitReasons } from './wait-reasons.ts';
 
 /** How long a run waits for a holder before it does without what only the RM can tell or be told. */
-const VACANCY_MS = 10_000;
+const MASTERLESS_AFTER_MS = 10_000;
 
 /** One run's application master. Commands only change its tables, and `serve` takes them to the RM. */
 export class RunMaster extends BaseRun {
-  readonly books: Books;
+  readonly tables: RunTables;
   readonly tokens?: RunTokens;
   readonly #application: Application;
   readonly #caveats: Caveats;
@@ -36,10 +36,11 @@ export class RunMaster extends BaseRun {
   #progress = 0;
   #detached = false;
   #inventories: string[] = [];
-  #stirredAt = -Infinity;
+  /** When something last happened. Heartbeats slow down from then on. */
+  #busyAt = -Infinity;
   #failures = 0;
-  /** The containers are watched through their NMs alone. */
-  #orphaned = false;
+  /** No holder is to be had, so the containers are watched through their NMs alone. */
+  #masterless = false;
 
   constructor(
     private readonly cluster: Cluster,
@@ -54,7 +55,7 @@ export class RunMaster extends BaseRun {
     const caveats = (this.#caveats = new Caveats(listener));
     this.#application = new Application(cluster, checkpoint, ref, wants, listener, caveats, closed);
     const hosts = hostReports(cluster.nodes, cluster.clock, (host) =>
-      this.books.containers.all.some(({ record }) => record.host === host),
+      this.tables.containers.all.some(({ record }) => record.host === host),
     );
     const containers = new Containers(cluster, checkpoint, {
       closed,
@@ -64,12 +65,12 @@ export class RunMaster extends BaseRun {
       tokens: () => this.tokens?.forLaunch(),
       changed: (host) => {
         if (host) hosts.watch(host);
-        this.#stir();
+        this.#hurry();
       },
     });
     const { warn } = listener;
     this.tokens = RunTokens.open(cluster.tokenWatch, checkpoint, { closed, warn, containers });
-    this.books = {
+    this.tables = {
       run: ref,
       checkpoint,
       hosts,
@@ -87,17 +88,17 @@ export class RunMaster extends BaseRun {
 
   override execute(command: DriverCommand): void {
     super.execute(command);
-    this.#stir();
+    this.#hurry();
   }
 
   retainRequests(open: ReadonlySet<string>): void {
-    this.books.asks.retain(open);
-    this.#stir();
+    this.tables.asks.retain(open);
+    this.#hurry();
   }
 
   observe({ progress = 0, allHosts }: Outlook): void {
     this.#progress = progress / 100;
-    if (allHosts && this.books.hosts.watchAll()) this.#stir();
+    if (allHosts && this.tables.hosts.watchAll()) this.#hurry();
   }
 
   reportInventory(asOf: string): void {
@@ -105,13 +106,16 @@ export class RunMaster extends BaseRun {
     this.#alarm.ring();
   }
 
-  /** The functions no longer know the run. What runs is kept alive until it ends by itself. */
+  /**
+   * Withdraws the requests of a run that the functions no longer know. What runs is kept alive
+   * until it ends.
+   */
   detach(): void {
     this.#detached = true;
     this.retainRequests(new Set());
   }
 
-  /** Until the application is over, which it reports, or until closed. */
+  /** Serves the run until it is closed, or until its application is over, which it reports. */
   async serve(): Promise<void> {
     try {
       while (!this.closed.aborted) {
@@ -124,53 +128,56 @@ export class RunMaster extends BaseRun {
       }
     } finally {
       this.#session?.master.close();
-      this.books.containers.close();
+      this.tables.containers.close();
     }
   }
 
   protected request(command: CommandOf<'request'>): void {
-    const { asks, containers, hosts } = this.books;
+    const { asks, containers, hosts } = this.tables;
     if (containers.serves(command.request)) return;
     asks.want(command);
     for (const host of command.hosts) hosts.watch(host);
   }
 
   protected cancel(request: string): void {
-    this.books.asks.drop(request);
+    this.tables.asks.drop(request);
   }
 
   protected blacklist(hosts: string[]): void {
-    if (this.books.blacklist.replace(hosts)) this.books.asks.reconsider();
+    if (this.tables.blacklist.replace(hosts)) this.tables.asks.reconsider();
   }
 
   protected live(id: string): Container | undefined {
-    return this.books.containers.get(id);
+    return this.tables.containers.get(id);
   }
 
   protected allLive(): Container[] {
-    return this.books.containers.all;
+    return this.tables.containers.all;
   }
 
   protected endingOf(id: string): EventOf<'completed'> | undefined {
-    return this.books.containers.endings.get(id);
+    return this.tables.containers.endings.get(id);
   }
 
   protected settle(id: string): void {
-    this.books.containers.endings.delete(id);
+    this.tables.containers.endings.delete(id);
   }
 
-  /** Joins the RM, heartbeats until the run is done, and finishes the application. It may be called again after it throws. */
+  /**
+   * Joins the RM, heartbeats until the run is done, and finishes the application. After a failure
+   * it is called again.
+   */
   async #lead(): Promise<EventOf<'rm-ended'>> {
-    const { cluster, books, listener, closed } = this;
+    const { cluster, tables, listener, closed } = this;
     if (!this.#application.id && (this.finish || this.#detached)) {
       return { type: 'rm-ended', state: this.finish?.state ?? 'stopped' };
     }
-    if (this.#orphaned && this.#isDone()) {
+    if (this.#masterless && this.#isDone()) {
       const { state, diagnostics } = this.#outcome;
       await this.#application.kill(diagnostics || `The run is ${state}.`);
       return { type: 'rm-ended', state };
     }
-    const tokenWasFor = books.checkpoint.get('amrm-token') && this.#application.id;
+    const tokenWasFor = tables.checkpoint.get('amrm-token') && this.#application.id;
     const token = await this.#application.token();
     // A run that has given its holder up has another application.
     const isNew = tokenWasFor !== this.#application.id;
@@ -183,26 +190,26 @@ export class RunMaster extends BaseRun {
     const heartbeat = new Heartbeat(
       cluster,
       session,
-      books,
+      tables,
       listener,
       () => this.#progress,
       holder,
     );
     const trackingUrl = `${cluster.url}/v1/apps/${this.ref.app}`;
     let admission = await heartbeat.synchronize(trackingUrl, isNew);
-    this.#orphaned = false;
+    this.#masterless = false;
 
-    while (!this.#isDone() || books.containers.releases.size > 0) {
-      if (books.containers.all.some(({ suspect }) => suspect)) {
+    while (!this.#isDone() || tables.containers.releases.size > 0) {
+      if (tables.containers.all.some(({ suspect }) => suspect)) {
         admission = await heartbeat.synchronize(trackingUrl, false);
       }
-      if (await heartbeat.beat(admission)) this.#stirredAt = cluster.clock.elapsed();
+      if (await heartbeat.beat(admission)) this.#busyAt = cluster.clock.elapsed();
       this.#failures = 0;
-      this.#caveats.survey(books.containers.all);
+      this.#caveats.survey(tables.containers.all);
       // No inventory may leave out a container that still runs, or its instance would run twice.
-      const whole = cluster.clock.elapsed() - books.containers.unrecordedAt >= killTimeMs(cluster);
+      const whole = cluster.clock.elapsed() - tables.containers.unrecordedAt >= killTimeMs(cluster);
       for (const asOf of whole ? this.#inventories.splice(0) : []) {
-        listener.report({ type: 'inventory', asOf, containers: books.containers.inventory() });
+        listener.report({ type: 'inventory', asOf, containers: tables.containers.inventory() });
       }
       await this.#alarm.sleep(this.#restMs());
       closed.throwIfAborted();
@@ -227,34 +234,42 @@ export class RunMaster extends BaseRun {
     return this.finish ?? { state: 'stopped', diagnostics: 'Herdwick no longer knows this run.' };
   }
 
+  /**
+   * Whether the run is to end and has nothing left to stop. It first releases the grants that no
+   * launch will come for.
+   */
   #isDone(): boolean {
-    const { all } = this.books.containers;
+    const { all } = this.tables.containers;
     if (!this.finish && !this.#detached) return false;
     for (const each of all) if (each.phase === 'granted' && !each.dying) each.release(0);
     // The RM kills whatever is left, and would never report one that it does not know.
     return all.every(({ givenBack }) => givenBack);
   }
 
-  /** An ending is heard of only at a heartbeat, so they are quick while one is expected. */
+  /**
+   * Returns the time to the next heartbeat. Only those tell of grants and endings, so they are
+   * quick while one is expected.
+   */
   #restMs(): number {
-    const { asks, containers } = this.books;
-    if (asks.sifting) return 0;
+    const { asks, containers } = this.tables;
+    if (asks.isolatingBadAsk) return 0;
     const expectant =
       asks.leastMemoryMb !== undefined ||
       containers.all.some(({ dying, givenBack }) => dying && !givenBack);
-    const quickMs = pollingMs(this.cluster.clock, this.#stirredAt, HEARTBEAT_MS);
+    const quickMs = pollingMs(this.cluster.clock, this.#busyAt, HEARTBEAT_MS);
     // Otherwise it slows down soon, having caught a program that fails as it starts.
     return expectant ? quickMs : Math.min(4 * quickMs, HEARTBEAT_MS);
   }
 
-  #stir(): void {
-    this.#stirredAt = this.cluster.clock.elapsed();
+  /** Brings the next heartbeat forward, and makes those after it quick for a while. */
+  #hurry(): void {
+    this.#busyAt = this.cluster.clock.elapsed();
     this.#alarm.ring();
   }
 
   /** Finds out whether the application is over, and otherwise waits before the next try. */
   async #recover(error: unknown): Promise<Ended | undefined> {
-    const { waitReasons, containers } = this.books;
+    const { waitReasons, containers } = this.tables;
     const { holder } = this.#application;
     if (this.closed.aborted) return undefined;
     if (holder?.noteIfTokenLost(error)) {
@@ -264,8 +279,8 @@ export class RunMaster extends BaseRun {
     }
     this.#caveats.survey(containers.all);
     const searchingSince = holder?.searchingSince ?? Infinity;
-    if (this.cluster.clock.elapsed() - searchingSince >= VACANCY_MS && !this.#orphaned) {
-      this.#orphaned = true;
+    if (this.cluster.clock.elapsed() - searchingSince >= MASTERLESS_AFTER_MS && !this.#masterless) {
+      this.#masterless = true;
       void containers.audit(undefined);
     }
     if (error instanceof NoTokenYet) {

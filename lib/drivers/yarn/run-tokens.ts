@@ -10,10 +10,8 @@ import { type Credentials, writeCredentials } from './hadoop/credentials.ts';
 import { passedOn } from './node/launch.ts';
 import { type LaunchTokens, PATIENCE_MS } from './node/token-fetcher.ts';
 import { makeKeys, sealTokens, type TokenKeys, versionOf } from './node/token-seal.ts';
+import { someOf } from './silent-nodes.ts';
 import type { TokenWatch } from './token-watch.ts';
-
-/** How many of those that are behind a warning names. */
-const MAX_NAMED = 3;
 
 const NO_FILE =
   "This run's containers were given tokens, and will get no new ones: " +
@@ -25,23 +23,28 @@ interface Owner {
   containers: Pick<Containers, 'all' | 'get'>;
 }
 
-interface Edition {
+/** One version of the token file, as containers get it. */
+interface TokenSet {
   source: Credentials;
   credentials: Credentials;
   version: string;
   sealed: string;
 }
 
+/** One run's tokens. A container gets them at its launch, and then asks the sidecar for newer ones. */
 export class RunTokens {
   readonly #changes = new EventEmitter().setMaxListeners(0);
-  #edition?: Edition;
-  /** What each one's last call said. */
+  #tokenSet?: TokenSet;
+  /** The version that each container's last call said that it has. */
   readonly #held = new WeakMap<Container, string>();
   #behindSince = new Map<Container, number>();
-  /** The version of which the last warning was. */
+  /** The version that the last warning was about. */
   #warnedOf?: string;
 
-  /** Nothing if there is no token file. The keys are stored by the run's next commit. */
+  /**
+   * Returns a run's tokens, unless there is no token file. The keys are stored by the run's next
+   * commit.
+   */
   static open(
     watch: TokenWatch | undefined,
     checkpoint: Checkpoint,
@@ -59,13 +62,13 @@ export class RunTokens {
     private readonly keys: TokenKeys,
     private readonly owner: Owner,
   ) {
-    const looked = (source: Credentials): void => this.#review(this.#editionOf(source));
+    const looked = (source: Credentials): void => this.#review(this.#tokenSetOf(source));
     watch.follow({ looked, warn: owner.warn }, owner.closed);
     owner.closed.addEventListener('abort', () => this.#changes.emit('change'));
   }
 
   forLaunch(): LaunchTokens {
-    const { credentials, version } = this.#editionOf(this.watch.file.current());
+    const { credentials, version } = this.#tokenSetOf(this.watch.file.current());
     return { credentials, version, keys: this.keys };
   }
 
@@ -74,30 +77,33 @@ export class RunTokens {
     const { held = '' } = query;
     const caller = this.owner.containers.get(container);
     if (caller) this.#held.set(caller, held);
-    const edition = (): Edition => this.#edition ?? this.#editionOf(this.watch.file.current());
-    if (edition().version === held && !this.owner.closed.aborted) {
+    const tokenSet = (): TokenSet => this.#tokenSet ?? this.#tokenSetOf(this.watch.file.current());
+    if (tokenSet().version === held && !this.owner.closed.aborted) {
       let wake = (): void => {};
       const changed = new Promise<void>((resolve) => (wake = resolve));
       this.#changes.on('change', wake);
       await pause(this.watch.clock, waitMs, signal, changed);
       this.#changes.off('change', wake);
     }
-    const { version, sealed } = edition();
+    const { version, sealed } = tokenSet();
     return version === held ? undefined : sealed;
   }
 
-  #editionOf(source: Credentials): Edition {
-    if (this.#edition?.source === source) return this.#edition;
+  #tokenSetOf(source: Credentials): TokenSet {
+    if (this.#tokenSet?.source === source) return this.#tokenSet;
     const credentials = passedOn(source);
     const file = writeCredentials(credentials);
     const version = versionOf(file, this.keys);
-    this.#edition = { source, credentials, version, sealed: sealTokens(file, this.keys) };
+    this.#tokenSet = { source, credentials, version, sealed: sealTokens(file, this.keys) };
     this.#changes.emit('change');
-    return this.#edition;
+    return this.#tokenSet;
   }
 
-  /** One that has never called counts as behind, so a closed route shows before the first change. */
-  #review({ credentials, version }: Edition): void {
+  /**
+   * Warns of containers that lack this version. One that has never called counts, so a closed route
+   * shows before the first change.
+   */
+  #review({ credentials, version }: TokenSet): void {
     const now = this.watch.clock.elapsed();
     const running = this.owner.containers.all.filter(({ started, dying }) => started && !dying);
     const wanted = credentials.tokens.size + credentials.secrets.size > 0;
@@ -113,9 +119,8 @@ export class RunTokens {
 }
 
 function lateWarning(late: string[]): string {
-  const more = late.length > MAX_NAMED ? ` and ${late.length - MAX_NAMED} more` : '';
   return (
-    `For ${PATIENCE_MS / 1000} s, ${late.slice(0, MAX_NAMED).join(', ')}${more} did not confirm ` +
+    `For ${PATIENCE_MS / 1000} s, ${someOf(late)} did not confirm ` +
     "the token file's present tokens. To take them, a container needs openssl, and to " +
     'reach the sidecar (see --listen and --advertise). Its stderr says what failed.'
   );

@@ -7,20 +7,26 @@ import type { AllocateRequest, Registration } from './hadoop/master.ts';
 import type { Allocation } from './hadoop/records.ts';
 import { isRemote } from './refusals.ts';
 
-/** Also the longest that the RM goes without a heartbeat. */
+/** The longest that the RM goes without a heartbeat. */
 export const HEARTBEAT_MS = 1000;
 
-/** Never the next id, nor the one before it, so the RM can only answer with the id it expects. */
+/**
+ * A reply id that is never the next, nor the one before it, so the RM answers with the id that it
+ * expects.
+ */
 const NO_ID = -2;
 
-/** The RM applied nothing of the call, because of one of its asks. */
+/** The exceptions with which the RM applies nothing of a call, because of one of its asks. */
 export const BAD_ASK = ['InvalidResourceRequestException', 'InvalidLabelResourceRequestException'];
 
+/** What one allocate tells the RM. */
 export type Changes = Pick<AllocateRequest, 'asks' | 'release' | 'blacklist'>;
+/** The changes of a call that only fetches news. */
 export const NO_CHANGES: Changes = { asks: [], release: [], blacklist: { add: [], remove: [] } };
 
+/** Numbers a master's calls, so that no reply is acknowledged unseen. */
 export class Session {
-  /** Of the last reply. */
+  /** The id of the last reply, if that is known. */
   #position?: number;
 
   constructor(
@@ -72,24 +78,18 @@ export class Session {
    * counts a call as a heartbeat even if it refuses it, as it does after a restart.
    */
   async during<T>(work: Promise<T>): Promise<T> {
-    const done = new AbortController();
-    const stop = (): void => done.abort();
-    work.then(stop, stop);
-    this.closed.addEventListener('abort', stop);
-    try {
-      // Once another master has moved on, our last id may come round again as the RM's next.
-      let ours = true;
-      while (!this.closed.aborted) {
-        await pause(this.clock, HEARTBEAT_MS, done.signal);
-        if (done.signal.aborted) break;
-        const id: number = ours && this.#position !== undefined ? this.#position - 1 : NO_ID;
-        ours = await this.#replay(id).then(
-          ({ foreign }) => !foreign,
-          () => false,
-        );
-      }
-    } finally {
-      this.closed.removeEventListener('abort', stop);
+    let settled = false;
+    const settle = (): boolean => (settled = true);
+    const done = work.then(settle, settle);
+    // Once another master has moved on, our last id may come round again as the RM's next.
+    for (let ours = true; ;) {
+      await pause(this.clock, HEARTBEAT_MS, this.closed, done);
+      if (settled || this.closed.aborted) break;
+      const id: number = ours && this.#position !== undefined ? this.#position - 1 : NO_ID;
+      ours = await this.#replay(id).then(
+        ({ foreign }) => !foreign,
+        () => false,
+      );
     }
     this.closed.throwIfAborted();
     return work;

@@ -8,14 +8,16 @@ import type { Nodes } from './nodes.ts';
 
 const KNOCK_MS = 2000;
 
-/** Of the hosts, in the words for status. */
+/** How many names a message gives. */
 const MAX_NAMED = 3;
 
-export function someOf(nodes: Set<string>): string {
-  const more = nodes.size > MAX_NAMED ? ` and ${nodes.size - MAX_NAMED} more` : '';
-  return [...nodes].sort().slice(0, MAX_NAMED).join(', ') + more;
+/** Lists the first few names for a message, and counts the rest. */
+export function someOf(names: string[]): string {
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  return names.slice(0, MAX_NAMED).join(', ') + more;
 }
 
+/** The nodes that do not answer. It tries each again until it does. */
 export class SilentNodes {
   readonly #silent = new Set<string>();
   readonly #closing = new AbortController();
@@ -36,12 +38,12 @@ export class SilentNodes {
   get words(): string | undefined {
     if (this.#silent.size === 0) return undefined;
     return (
-      `The sidecar cannot reach the NodeManager at ${someOf(this.#silent)}, ` +
+      `The sidecar cannot reach the NodeManager at ${someOf([...this.#silent].sort())}, ` +
       'and asks for no container there until it can.'
     );
   }
 
-  /** A launch on it has been given up for want of an answer. */
+  /** Shuns a node on which a launch has been given up for want of an answer. */
   add(node: string): void {
     if (this.#silent.has(node)) return;
     this.#silent.add(node);
@@ -52,7 +54,10 @@ export class SilentNodes {
     this.#closing.abort();
   }
 
-  /** Or until the RM has given it up too, and so grants nothing there. */
+  /**
+   * Resolves once the node answers, or once the RM has given it up too, and so grants nothing
+   * there.
+   */
   async #untilBack(node: string): Promise<void> {
     const { signal } = this.#closing;
     while (!signal.aborted && !this.nodes.isGone(node)) {

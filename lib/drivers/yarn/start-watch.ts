@@ -13,6 +13,7 @@ const VERDICT_FIRST_MS = 3000;
 /** After this the verdict is sought only once more, at the container's end. */
 const VERDICT_WITHIN_MS = 120_000;
 
+/** Reads the marks that a supervisor leaves in its log folder, through the NM's web port. */
 export class StartWatch {
   readonly #stopping = new AbortController();
   #judged = false;
@@ -47,7 +48,10 @@ export class StartWatch {
     return !signal.aborted && !web.closed;
   }
 
-  /** For a container that has ended, perhaps before the first look. */
+  /**
+   * Seeks the verdict on the data once more, for a container that may have ended before the first
+   * look.
+   */
   async lastLook(): Promise<void> {
     if (this.#expectsData && !this.#judged) this.#judge(await isDataMissing(this.web, this.at));
   }

@@ -6,22 +6,25 @@ import type { NodeReport } from './hadoop/records.ts';
 import type { Nodes } from './nodes.ts';
 import { fixedPorts, type Ports } from './ports.ts';
 
-/** Rows of one ask that names every host it may use. */
+/** The most hosts that an ask names when it has to list those that it may use. */
 const MAX_NAMED = 50;
 
 type Request = CommandOf<'request'>;
 
-/** A `narrowed` target was our own choice, and is given up if it is not met soon. */
+/**
+ * Where a request is asked for, or that it is held back and why. A `narrowed` target was our own
+ * choice, and is given up if it is not met soon.
+ */
 export type Course = (Target & { narrowed?: 'one' | 'many' }) | { held: string | undefined };
 
 interface Conditions {
   nodes: Nodes;
   ports: Ports;
   blacklist: ReadonlySet<string>;
-  /** Those of the blacklist that the sidecar cannot reach, which not even a strict ask may have. */
+  /** The blacklisted hosts that the sidecar cannot reach, which not even a strict ask may have. */
   silent: ReadonlySet<string>;
   /** Some blacklisted host is open at the RM, for a request that insists on it. */
-  leaky: boolean;
+  blacklistHasGaps: boolean;
   /**
    * More open requests than nodes. Before Hadoop 3.5 those are granted one per node heartbeat, and
    * ones that name a host a hundred times as fast.
@@ -29,14 +32,17 @@ interface Conditions {
   burst: boolean;
 }
 
-/** For one round of asks, over which it shares the nodes out. */
+/** Steers one round of asks, over which it shares the nodes out. */
 export class Steering {
   readonly #booked = new Map<NodeReport, { asks: number; memoryMb: number; ports: Set<number> }>();
   #running?: NodeReport[];
 
   constructor(private readonly conditions: Conditions) {}
 
-  /** `mayPick` is false once a node that was picked for it has let it down. */
+  /**
+   * Decides where to ask. `mayPick` is false once a node that was picked for the request has let it
+   * down.
+   */
   courseOf(request: Request, mayPick: boolean): Course {
     return request.relax ? this.#relaxed(request, mayPick) : this.#strict(request, mayPick);
   }
@@ -62,20 +68,21 @@ export class Steering {
   }
 
   #relaxed(request: Request, mayPick: boolean): Course {
-    const { nodes, ports, blacklist, leaky, burst } = this.conditions;
+    const { nodes, ports, blacklist, blacklistHasGaps, burst } = this.conditions;
     const { label } = request;
     const fixed = fixedPorts(request.ports);
     const allowed = (node: NodeReport): boolean =>
       !blacklist.has(node.host) && partitionOf(node) === (label ?? '');
     const preferred = nodes.running(request.hosts).filter(allowed);
     const open = { nodes: preferred, strict: false, label };
-    if (!leaky && fixed.length === 0 && !(burst && mayPick && preferred.length === 0)) return open;
+    if (!blacklistHasGaps && fixed.length === 0 && !(burst && mayPick && preferred.length === 0))
+      return open;
 
     const all = (this.#running ??= nodes.running()).filter(allowed);
     const eligible = all.filter(({ host }) => !ports.clash(host, fixed));
     const picked = mayPick && this.#pick(request, fixed, eligible);
     if (picked) return { nodes: [picked], strict: true, label, narrowed: 'one' };
-    if (!leaky && eligible.length === all.length) return open;
+    if (!blacklistHasGaps && eligible.length === all.length) return open;
     if (eligible.length === 0)
       return { held: all[0] && inUse(fixed, 'every host that it may use') };
     const roomiest = eligible.sort((a, b) => this.#room(b) - this.#room(a)).slice(0, MAX_NAMED);

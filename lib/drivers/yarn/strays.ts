@@ -8,13 +8,15 @@ import { parseAppId } from './hadoop/ids.ts';
 import type { AppReport, Signal } from './hadoop/records.ts';
 import { isRemote } from './refusals.ts';
 
+/** The type of all our applications, by which the RM lists them. */
 export const APPLICATION_TYPE = 'herdwick';
+/** The start of the tag that names an application's run. */
 export const RUN_TAG = 'herdwick-run-';
 
 /** The diagnostics of such an application. */
 export const LOST = 'The store lost its run, and its app runs again.';
 
-/** Their own grace was lost with their spec. This is the default of `stop.grace`. */
+/** The containers' own grace was lost with their spec, so they get the default of `stop.grace`. */
 const GRACE_MS = 30_000;
 const LOOK_MS = 250;
 
@@ -25,6 +27,7 @@ const RECOVERY_LOOK_MS = 5000;
 /** By client, the RM's latest start, and when that was first seen by the monotonic clock. */
 const lastStarts = new WeakMap<Hadoop, { rmStart: number; at: number }>();
 
+/** An application of ours, and the run that it is for. */
 export interface Owned extends RunRef {
   report: AppReport;
 }

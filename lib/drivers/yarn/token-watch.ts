@@ -1,12 +1,13 @@
+// Notices when the token file changes or goes bad.
 import { type Clock, every } from '../../base/clock.ts';
 import type { Credentials } from './hadoop/credentials.ts';
 import type { TokenFile } from './hadoop/token-file.ts';
 
-/** The file is read again, as a watch misses swapped links and network disks. */
+/** How often the file is read again. A watch would miss swapped links and network disks. */
 const LOOK_MS = 1000;
 
 interface Follower {
-  /** After each look, changed or not. */
+  /** Takes the file's contents after each look, changed or not. */
   looked(credentials: Credentials): void;
   warn(message: string): void;
 }
@@ -36,7 +37,7 @@ export class TokenWatch {
   #look(): void {
     const credentials = this.file.current();
     const { trouble, path } = this.file;
-    // Once, however the fault changes. A driver can speak only through a run.
+    // It warns once, however the fault changes, and through any one run, as a driver has no other voice.
     const [first] = this.#followers;
     if (trouble && !this.#troubled) first?.warn(`${trouble} Its last good tokens stay in use.`);
     if (!trouble && this.#troubled) first?.warn(`The token file ${path} is good again.`);

@@ -22,6 +22,7 @@ import { YarnRun } from './yarn-run.ts';
 /** How long a reader of logs waits for the RM's list of nodes. The NMs need the rest of its patience. */
 const NODES_WITHIN_MS = 1000;
 
+/** What `openYarnDriver` needs. */
 export interface YarnDriverOptions extends ClusterOptions {
   /** Has `HADOOP_CONF_DIR`, and what the files there refer to. */
   env: Record<string, string | undefined>;
@@ -29,7 +30,10 @@ export interface YarnDriverOptions extends ClusterOptions {
   clock?: Clock;
 }
 
-/** Throws if the configuration is of no use. It does not wait for the RM, which may be down. */
+/**
+ * Opens the driver, or throws if the configuration is of no use. It does not wait for the RM, which
+ * may be down.
+ */
 export function openYarnDriver({
   env,
   clock = systemClock,
@@ -52,7 +56,10 @@ class YarnDriver implements Driver {
 
   constructor(private readonly cluster: Cluster) {}
 
-  /** All that it needs is in the runs' checkpoints, and the functions list those runs. */
+  /**
+   * Returns none: all that a successor needs is in the checkpoints, and the functions list those
+   * runs.
+   */
   inherited(): RunRef[] {
     return [];
   }

@@ -1,3 +1,4 @@
+// A run as the sidecar sees it. The work is done by its `RunMaster`.
 import { setMaxListeners } from 'node:events';
 import { pause } from '../../base/clock.ts';
 import type {
@@ -91,7 +92,7 @@ export class YarnRun implements DriverRun {
   }
 
   httpAddressOf(container: string): string | undefined {
-    return this.#master?.books.containers.get(container)?.record.httpAddress;
+    return this.#master?.tables.containers.get(container)?.record.httpAddress;
   }
 
   detach(): void {
@@ -103,7 +104,7 @@ export class YarnRun implements DriverRun {
   close(): void {
     if (this.#closing.signal.aborted) return;
     this.#closing.abort();
-    this.#master?.books.containers.close();
+    this.#master?.tables.containers.close();
     this.closed();
   }
 

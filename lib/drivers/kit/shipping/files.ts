@@ -12,7 +12,8 @@ const MAX_SHOWN_CHARS = 100;
 /** The container's variables that tell curl how to get out, and whom to trust. */
 const FOR_CURL = /^((https?|all|no)_proxy|(HTTPS|ALL|NO)_PROXY|CURL_CA_BUNDLE)$/;
 
-export interface Site {
+/** What the driver's hosts can do to get a file. */
+export interface Abilities {
   /** A word of bash for the folder in which the host's containers share checksummed downloads. */
   cache?: string;
   /** Whether a URL of any other scheme is left to `hadoop fs`. */
@@ -29,7 +30,7 @@ export interface Site {
 export function filesScript(
   files: ShippedFile[],
   env: Record<string, string>,
-  site: Site,
+  abilities: Abilities,
   extend?: Extensions,
 ): string {
   const forCurl = Object.entries(env).filter(([name]) => FOR_CURL.test(name));
@@ -41,14 +42,17 @@ export function filesScript(
     'exec 2>/dev/null',
     FILE_TOOLS,
     files.some(({ template }) => template) ? templateTools(env, extend) : '',
-    `hw_cache=${site.cache ?? ''} hw_file='Could not ship its files'`,
+    `hw_cache=${abilities.cache ?? ''} hw_file='Could not ship its files'`,
     `hw_try mkdir -m 700 ${WORK_FOLDER} ${INCOMING_FOLDER}`,
-    ...[...files].sort((a, b) => rank(a) - rank(b)).map((file) => stepsFor(file, site)),
+    ...[...files].sort((a, b) => rank(a) - rank(b)).map((file) => stepsFor(file, abilities)),
     `hw_try rm -rf ${INCOMING_FOLDER}`,
   ].join('\n');
 }
 
-/** The same for any POSIX shell, if every file travels with the spec and is used as it is. */
+/**
+ * Returns a script for any POSIX shell that does the same, if every file travels with the spec and
+ * is used as it is.
+ */
 export function plainFilesScript(files: ShippedFile[]): string | undefined {
   const isPlain = ({ from, sha256, unpack, template }: ShippedFile): boolean =>
     !(from ?? sha256) && !unpack && !template;
@@ -78,7 +82,7 @@ function encoded({ text, base64 = '' }: ShippedFile): string {
   return quoted(bytes.toString('base64'));
 }
 
-function stepsFor(file: ShippedFile, site: Site): string {
+function stepsFor(file: ShippedFile, abilities: Abilities): string {
   return headed(file, (heading) => {
     const names = namesIn(file);
     const placing = file.unpack
@@ -89,7 +93,7 @@ function stepsFor(file: ShippedFile, site: Site): string {
           `hw_enter ${quoted(...names.slice(0, -1))}`,
           `hw_place ${quoted(...names.slice(-1))}`,
         ];
-    const steps = [`hw_file=${quoted(heading)}`, obtaining(file, site), ...placing];
+    const steps = [`hw_file=${quoted(heading)}`, obtaining(file, abilities), ...placing];
     return steps.filter(Boolean).join('\n');
   });
 }
@@ -103,7 +107,7 @@ function namesIn({ path, unpack }: ShippedFile): string[] {
   return names;
 }
 
-function obtaining(file: ShippedFile, site: Site): string {
+function obtaining(file: ShippedFile, abilities: Abilities): string {
   const { from, text, base64, sha256 } = file;
   if ([from, text, base64].filter((source) => source !== undefined).length !== 1) {
     throw new Error('it must have just one of from, text and base64');
@@ -113,7 +117,8 @@ function obtaining(file: ShippedFile, site: Site): string {
   }
   const checked = (source: string): string =>
     sha256 ? `hw_try ${source}\nhw_verify ${sha256}` : `hw_try ${source}`;
-  if (site.legible && text?.includes('\0') === false) return checked(`hw_write ${quoted(text)}`);
+  if (abilities.legible && text?.includes('\0') === false)
+    return checked(`hw_write ${quoted(text)}`);
   if (from === undefined) return checked(`hw_decode ${encoded(file)}`);
   if (!URL.canParse(from)) throw new Error('its from is not a URL');
   const url = new URL(from);
@@ -121,11 +126,11 @@ function obtaining(file: ShippedFile, site: Site): string {
     if (url.host) throw new Error('a file URL names no host. Start it with three slashes');
     return checked(`hw_copy ${quoted(pathOf(url))}`);
   }
-  const source = remoteSource(url, site);
-  return sha256 && site.cache ? `hw_cached ${sha256} ${source}` : checked(source);
+  const source = remoteSource(url, abilities);
+  return sha256 && abilities.cache ? `hw_cached ${sha256} ${source}` : checked(source);
 }
 
-function remoteSource(url: URL, { hadoop }: Site): string {
+function remoteSource(url: URL, { hadoop }: Abilities): string {
   if (['http:', 'https:'].includes(url.protocol)) {
     return `hw_download ${quoted(`url = "${url.href.replace(/["\\]/g, '\\$&')}"`)}`;
   }

@@ -131,4 +131,5 @@ hw_unpack() {
   hw_check_links ${WORK_FOLDER}
 }`;
 
+/** The definitions of all these functions. */
 export const FILE_TOOLS = [FAILING, SOURCES, CHECKSUMS, PLACING, UNPACKING].join('');

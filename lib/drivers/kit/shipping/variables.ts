@@ -5,6 +5,7 @@ import type { RunListener } from '../../../protocol/driver.ts';
 import type { CommandOf } from '../../../protocol/rm.ts';
 import { type Extensions, isExportable } from '../shell.ts';
 
+/** Returns the value of one of the app's secrets, or throws. */
 export type ReadSecret = RunListener['secret'];
 
 /** The environment that a container's program gets. */
@@ -55,7 +56,10 @@ export function secretVariables(
   return Object.fromEntries(values);
 }
 
-/** The host is in the path because several may share one disk, as pretend hosts do. */
+/**
+ * Returns an instance's data folder. The host is in the path because several may share one disk, as
+ * pretend hosts do.
+ */
 export function dataFolder(root: string, host: string, app: string, instance: string): string {
   const misfit = [host, app, instance].find((name) => /^\.{0,2}$|[/\0]/.test(name));
   if (misfit !== undefined) throw new Error(`"${misfit}" cannot name a data folder.`);

@@ -10,8 +10,9 @@ export interface Span {
   maxBytes?: number;
 }
 
+/** The bytes that were kept of a file. */
 export interface Excerpt {
-  /** Of the whole file. */
+  /** The length of the whole file. */
   length: number;
   /** The offset of `bytes`. */
   start: number;
@@ -25,6 +26,7 @@ const MAX_FRAME_BYTES = 4096;
 /** Hanging up costs the connection, and a complaint in the NM's log, so a short rest is read. */
 const MAX_DRAIN_BYTES = 256 * 1024;
 
+/** Reads a span out of an answer's body. Throws if the answer is cut short or is no log. */
 export async function readExcerpt(body: AsyncIterable<Buffer>, span: Span): Promise<Excerpt> {
   let head = Buffer.alloc(0);
   let window: Window | undefined;
@@ -72,7 +74,10 @@ class Window {
     return this.#position >= this.#end;
   }
 
-  /** Whether to read on. Aggregated copies of the log may follow the trailer. */
+  /**
+   * Takes the next bytes, and returns whether to read on. Aggregated copies of the log may follow
+   * the trailer.
+   */
   add(data: Buffer): boolean {
     const index = (offset: number): number => Math.max(0, offset - this.#position);
     const wanted = data.subarray(index(this.#start), index(this.#end));

@@ -13,11 +13,12 @@ const MAX_WIDTH = STAND_INS.length - 1;
 /** Raw bytes are asked for from the end, which a fast writer moves on. The second try allows more. */
 const SLACKS_BYTES = [64 * 1024, 16 * 1024 * 1024];
 
+/** A log file on an NM, and the means to read it. */
 export interface LogFile {
   web: NodeWeb;
   at: Whereabouts;
   name: string;
-  /** As the NM listed it a moment ago. */
+  /** Its length, as the NM listed it a moment ago. */
   length: number;
   signal: AbortSignal;
 }

@@ -14,16 +14,23 @@ import { applicationOf } from '../hadoop/ids.ts';
 import { readStretch } from './log-stretch.ts';
 import type { NodeWeb, Whereabouts } from './web.ts';
 
-/** Of the 4 s that the reader allows beyond its wait, the rest is for the way there and back. */
+/**
+ * How long an NM has to answer. The reader allows 4 s beyond its wait, and the rest is for the way
+ * there and back.
+ */
 const ANSWER_WITHIN_MS = 2500;
 
 /** Each stream is asked for again after this long, and less often if there are many. */
 const POLL_MS = 200;
 const POLL_MS_PER_STREAM = 10;
 
-/** A follower of a faster writer would otherwise never get to the present, or the next attempt. */
+/**
+ * A follower further behind than this skips ahead, or it might never reach the present or the next
+ * attempt.
+ */
 const MAX_BEHIND_BYTES = 16 * 1024 * 1024;
 
+/** A stream to read, and the NM that has it. */
 export interface LogSource {
   read: LogRead;
   at: Whereabouts;
@@ -31,7 +38,10 @@ export interface LogSource {
   ended?: boolean;
 }
 
-/** A stream whose NM does not answer, or no longer has it, gets an empty chunk that says so. */
+/**
+ * Answers a request for output. A stream whose NM does not answer, or no longer has it, gets an
+ * empty chunk that says so.
+ */
 export async function readLogs(
   web: NodeWeb,
   sources: LogSource[],
@@ -91,7 +101,10 @@ export async function readLogs(
   }
 }
 
-/** An NM deletes the logs once it has aggregated them, or else a few hours after the application's end. */
+/**
+ * Says where logs may have gone. An NM deletes them once it has aggregated them, or hours after the
+ * application's end.
+ */
 function goneFrom({ container }: Whereabouts): string {
   return (
     'Its node has no logs of it. If the cluster aggregates logs, run: ' +
@@ -99,7 +112,7 @@ function goneFrom({ container }: Whereabouts): string {
   );
 }
 
-/** Nothing if the NM has no such file. */
+/** Fetches what the reader has yet to see of a stream. Returns nothing if the NM has no such file. */
 async function fetchUnread(
   web: NodeWeb,
   at: Whereabouts,
