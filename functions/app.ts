@@ -13,6 +13,7 @@ import { ROUTES } from './routes/all.ts';
 
 const MAX_REQUEST_ID_CHARS = 128;
 
+/** What a platform gives the functions: their secrets, a store for each request, and a log. */
 export interface AppOptions extends Secrets {
   store(c: Context): Store;
   /** Takes errors that are bugs. The caller is told only that there was one. */

@@ -12,6 +12,7 @@ import { atLevel, failureEntry, type LogEntry } from './http/log.ts';
 
 export type { Finding, Policy, Snapshot, WorkerMetrics } from '../lib/state/index.ts';
 
+/** What a deployer may give `createFunctions`. */
 export interface FunctionsOptions {
   /** Slow policies to offer beside the built-in `throughput`, `stall` and `angel`. */
   policies?: readonly Policy[];
@@ -25,6 +26,7 @@ type Env = Record<string, string | undefined>;
 /** The context that Workers pass, which lets work go on after the reply. It is optional. */
 type Context = Pick<ExecutionContext, 'waitUntil'>;
 
+/** The handlers, in the form that a Worker exports. */
 export interface Functions {
   fetch(request: Request, env: Env, context?: Context): Promise<Response>;
   /** Runs the ticks that are due. */

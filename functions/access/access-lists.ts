@@ -19,6 +19,7 @@ import { Outage } from '../../lib/store/table.ts';
 /** How often a request looks whether another's read has come back. */
 const SHARE_MS = 10;
 
+/** The type of each list's entries, by the list's name in the store. */
 export interface AccessLists {
   /** A named token, stored as its hash. Tokens made by 0.1.0 have no `salt`. */
   tokens: TokenView & { sha256: string; salt?: string };

@@ -13,6 +13,7 @@ import { Keyring } from './keyring.ts';
 import { checkScope } from './scope.ts';
 import { findToken, hasExpired } from './tokens.ts';
 
+/** The server's own HERDWICK_TOKEN and HERDWICK_WEBHOOK_SECRET. */
 export interface Secrets {
   token: string;
   /** The root secret and, after commas, any previous ones. */

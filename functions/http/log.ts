@@ -7,7 +7,10 @@ import type { Route } from './route.ts';
 const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 type Level = (typeof LEVELS)[number];
 
+/** One line of the log, with any further fields. */
 export type LogEntry = { level: Level; message: string } & Record<string, unknown>;
+
+/** A writer of log entries. */
 export type Log = (entry: LogEntry) => void;
 
 /** What has been learnt of a request by the time that it is answered, or refused. */

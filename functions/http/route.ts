@@ -8,6 +8,7 @@ import { NAME } from '../../lib/spec/spec.ts';
 import type { Store } from '../../lib/store/store.ts';
 import type { Keyring, Signatory } from '../access/keyring.ts';
 
+/** Who made a request, as the gate has found out. */
 export interface Caller {
   /** The caller's name in history and the log. On an open route it has none. */
   name?: string;
@@ -22,6 +23,7 @@ export interface Caller {
   confirm?(): Promise<unknown>;
 }
 
+/** A request that has been admitted and checked, as a handler gets it. */
 export interface Call<Query, Body> {
   c: Context;
   store: Store;
@@ -32,6 +34,7 @@ export interface Call<Query, Body> {
   body: Body;
 }
 
+/** One method and path: who may call it, its schemas, and its handler. */
 export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
   id: string;
   method: 'get' | 'put' | 'post' | 'delete';
@@ -71,8 +74,10 @@ export function route<Query, Body, Reply>(definition: Route<Query, Body, Reply>)
 
 const MAX_PAGE = 10_000;
 
+/** The schema of a query parameter that is a count. */
 export const wholeNumber = z.coerce.number().int().nonnegative();
 
+/** The schema of the query parameter that gives a page's size. */
 export const limit = wholeNumber.min(1).max(MAX_PAGE).default(1000);
 
 /**

@@ -1,8 +1,10 @@
-// The installation's figures in Prometheus's text format. docs/operations/monitoring.md lists these, and alert rules name them.
+// The installation's figures in Prometheus's text format. docs/operations/monitoring.md lists these,
+// and alert rules name them.
 import { isHeard } from '../../lib/protocol/contact.ts';
 import type { AppFigures, RoleFigures } from '../../lib/state/index.ts';
 import type { Installation } from './installation.ts';
 
+/** The Content-Type that tells Prometheus which format this is. */
 export const METRICS_MEDIA_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 type Labels = Record<string, string>;

@@ -22,6 +22,7 @@ const patterns = z
   .min(1)
   .max(MAX_PATTERNS);
 
+/** What a token allows. */
 export const Scope = z.object({
   name: z.string(),
   access: Access,
@@ -36,6 +37,7 @@ export const Scope = z.object({
 });
 export type Scope = z.infer<typeof Scope>;
 
+/** The body that asks for a named token. */
 export const TokenCall = z
   .strictObject({
     ...Scope.shape,
@@ -48,14 +50,18 @@ export const TokenCall = z
   });
 export type TokenCall = z.infer<typeof TokenCall>;
 
+/** A named token as it is listed, without the token itself. */
 export const TokenView = Scope.extend({ createdAt: z.number() });
 export type TokenView = z.infer<typeof TokenView>;
 
+/** The reply that makes a named token. */
 export const NewToken = TokenView.extend({ token: z.string().describe('Shown only here') });
 export type NewToken = z.infer<typeof NewToken>;
 
+/** The body that asks for a cluster's own webhook secret. */
 export const SecretCall = z.strictObject({ cluster: name });
 
+/** A webhook secret as it is listed, with what still needs it. */
 export const SecretView = z.object({
   id: z.string().describe('A digest, from which the secret cannot be learnt'),
   cluster: z.string().optional().describe('Left out of a root secret, which is good for all'),
@@ -67,6 +73,7 @@ export const SecretView = z.object({
 });
 export type SecretView = z.infer<typeof SecretView>;
 
+/** The reply that makes a cluster's webhook secret. */
 export const NewSecret = z.object({
   id: z.string(),
   cluster: z.string(),

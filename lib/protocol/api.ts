@@ -7,6 +7,7 @@ import { LogLevel } from './messages.ts';
 import { GroupCounts, ReadyEndpoint } from './registry.ts';
 import { Cause, FinalState, ProgressReport } from './rm.ts';
 
+/** The state of a run, from its start to its end. */
 export const RunState = z.enum(['pending', 'running', 'stopping', ...FinalState.options]);
 export type RunState = z.infer<typeof RunState>;
 
@@ -41,6 +42,7 @@ const Wait = z.object({
 });
 export type Wait = z.infer<typeof Wait>;
 
+/** The progress that a role's workers report, taken together. */
 export const RoleProgress = z.object({
   reporting: z.int().describe('The instances that the figures cover'),
   units: z.number(),
@@ -54,6 +56,7 @@ export type RoleProgress = z.infer<typeof RoleProgress>;
 const Rail = z.enum(['widespread', 'last-attempt', 'strict', 'skew', 'no-gain', 'cooldown']);
 export type Rail = z.infer<typeof Rail>;
 
+/** An instance that a slow check found slow, and what was done about it. */
 export const SlowVerdict = z.object({
   instance: z.string(),
   attempt: z.int(),
@@ -68,6 +71,7 @@ export const SlowVerdict = z.object({
 });
 export type SlowVerdict = z.infer<typeof SlowVerdict>;
 
+/** One role's part of a status. */
 export const RoleStatus = z.object({
   desired: z.int(),
   waiting: z.int().describe('Instances with neither a request nor a container'),
@@ -111,6 +115,7 @@ export const RoleStatus = z.object({
 });
 export type RoleStatus = z.infer<typeof RoleStatus>;
 
+/** The gang's part of a status. */
 export const GangStatus = z.object({
   roles: z.array(z.string()),
   state: z.enum(['forming', 'running', 'stopping', 'ended']),
@@ -119,6 +124,7 @@ export const GangStatus = z.object({
 });
 export type GangStatus = z.infer<typeof GangStatus>;
 
+/** An app's current run, and what it waits for. */
 export const Status = z.object({
   name: z.string(),
   cluster: z.string(),
@@ -160,6 +166,7 @@ export const Status = z.object({
 });
 export type Status = z.infer<typeof Status>;
 
+/** What applying a spec changes, and what follows from that. */
 export const Plan = z.object({
   action: z.enum(['create', 'update', 'none']),
   changes: z.array(
@@ -191,6 +198,7 @@ export const Receipt = Status.pick({
 });
 export type Receipt = z.infer<typeof Receipt>;
 
+/** An app's entry in the list of apps. */
 export const AppSummary = Status.pick({
   name: true,
   cluster: true,
@@ -215,6 +223,7 @@ export const RunView = Status.pick({
 });
 export type RunView = z.infer<typeof RunView>;
 
+/** Whether a request names a host, has given up on the one it named, or never named one. */
 export const Placement = z.enum(['placed', 'escalated', 'open']);
 export type Placement = z.infer<typeof Placement>;
 
@@ -229,6 +238,7 @@ const unreadyReason = z
   .optional()
   .describe("Why its readiness probe fails, on one line. It may quote the program's output");
 
+/** An instance, with its current container if it has one. */
 export const InstanceView = z.object({
   name: z.string(),
   role: z.string(),
@@ -260,6 +270,7 @@ export const InstanceView = z.object({
 });
 export type InstanceView = z.infer<typeof InstanceView>;
 
+/** A container that is live or has lately ended. */
 export const ContainerView = z.object({
   id: z.string(),
   instance: z.string().nullable(),
@@ -283,6 +294,7 @@ export const ContainerView = z.object({
 });
 export type ContainerView = z.infer<typeof ContainerView>;
 
+/** An open request for a container. */
 export const RequestView = z.object({
   request: z.string(),
   role: z.string(),
@@ -299,9 +311,11 @@ export const RequestView = z.object({
 });
 export type RequestView = z.infer<typeof RequestView>;
 
+/** Where a ready instance can be reached. */
 export const Endpoint = ReadyEndpoint.omit({ container: true });
 export type Endpoint = z.infer<typeof Endpoint>;
 
+/** One thing that happened to an app, and why. */
 export const HistoryEntry = z.object({
   version: z.int(),
   at: z.number(),
@@ -313,6 +327,7 @@ export const HistoryEntry = z.object({
 });
 export type HistoryEntry = z.infer<typeof HistoryEntry>;
 
+/** A piece of one stream of a container's output. */
 export const LogEntry = z.object({
   instance: z.string(),
   attempt: z.int(),
@@ -323,6 +338,7 @@ export const LogEntry = z.object({
 });
 export type LogEntry = z.infer<typeof LogEntry>;
 
+/** A page of output, and the cursor that follows it. */
 export const LogPage = z.object({
   logs: z.array(LogEntry),
   next: z.string().describe('Always given: output may yet come'),
@@ -336,6 +352,7 @@ export type LogPage = z.infer<typeof LogPage>;
 
 const COUNT_HELP = 'must be a count of 0 or more, or a change in quotes such as "+1" or "-2"';
 
+/** The order that changes the size of roles. */
 export const FlexCall = z.strictObject({
   roles: mapOf(
     z.string(),
@@ -354,6 +371,7 @@ export const FlexCall = z.strictObject({
 });
 export type FlexCall = z.infer<typeof FlexCall>;
 
+/** The order that restarts an instance, a role or, with neither, every role. */
 export const RestartCall = z.strictObject({
   role: z.string().optional(),
   instance: z.string().optional(),
@@ -361,11 +379,13 @@ export const RestartCall = z.strictObject({
 });
 export type RestartCall = z.infer<typeof RestartCall>;
 
+/** The order that makes a new revision from an earlier one. */
 export const RollbackCall = z.strictObject({
   revision: z.int().positive().optional().describe('By default, the one before the current'),
 });
 export type RollbackCall = z.infer<typeof RollbackCall>;
 
+/** The reply of the route that runs due ticks. */
 export const TickReply = z.object({
   apps: z.int().describe('Apps that had something due'),
   nextDue: z.number().optional(),

@@ -20,6 +20,7 @@ export const CONDITIONS = [
 ] as const;
 export type Condition = (typeof CONDITIONS)[number];
 
+/** Something that a user should be told about an app. */
 export interface Notice {
   level: 'error' | 'warning' | 'note';
   role?: string;

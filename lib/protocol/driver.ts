@@ -14,6 +14,7 @@ export type DriverCommand = Exclude<Command, { type: 'message' }>;
  */
 export const RM_CHECK_MS = 7000;
 
+/** One sidecar's connection to its RM, which serves all of the cluster's runs. */
 export interface Driver {
   /** Runs for which an earlier driver left live containers, or endings that were never stored. */
   inherited(): RunRef[];
@@ -62,10 +63,12 @@ export interface Driver {
   close(): Promise<void>;
 }
 
+/** A run that the driver is not serving, with the ids of its live containers. */
 export interface Unattached extends RunRef {
   containers: string[];
 }
 
+/** What the sidecar gives a driver for one run. */
 export interface RunListener {
   /** Events reach the functions in this order, at least once, for as long as the sidecar lives. */
   report(event: RmEvent): void;
@@ -90,6 +93,7 @@ export interface RunListener {
   resume(): Promise<Resumption>;
 }
 
+/** What a driver needs in order to take a run up, whether it is new or a predecessor's. */
 export interface Resumption {
   queue?: string;
   /** One of the run's roles is a service, and so it has no end of its own. */
@@ -97,6 +101,7 @@ export interface Resumption {
   checkpoint: Map<string, string>;
 }
 
+/** What a reply of the functions tells a driver besides its commands. */
 export type Outlook = Pick<EventsReply, 'progress' | 'allHosts'>;
 
 /** A live container's call to one of its driver's routes. Its token has been checked. */

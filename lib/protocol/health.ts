@@ -11,6 +11,7 @@ const ClusterHealth = z.object({
 });
 export type ClusterHealth = z.infer<typeof ClusterHealth>;
 
+/** The state of the whole installation, which `doctor` judges. */
 export const Health = z.object({
   version: z.string(),
   now: z.number().describe('When the reply was made'),

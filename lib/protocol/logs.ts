@@ -11,6 +11,7 @@ export const MAX_LOG_CONTAINERS = 50;
 /** The longest explanation of why output cannot be read. */
 const MAX_FAULT_CHARS = 400;
 
+/** One of a container's two streams of output. */
 export const Stream = z.enum(['stdout', 'stderr']);
 export type Stream = z.infer<typeof Stream>;
 
@@ -22,6 +23,7 @@ const LogRead = z.object({
 });
 export type LogRead = z.infer<typeof LogRead>;
 
+/** A request for the output of some of a run's containers. */
 export const LogRequest = z.object({
   id: z.string(),
   app: z.string(),
@@ -50,6 +52,7 @@ export function unreadable({ container, stream, offset = 0 }: LogRead, fault: st
   return { container, stream, text: '', offset, fault: fault.slice(0, MAX_FAULT_CHARS) };
 }
 
+/** A sidecar's answer, with a chunk for each stream that it knows. */
 export const LogAnswer = z.object({
   id: z.string().min(1).max(255),
   chunks: z.array(LogChunk).max(2 * MAX_LOG_CONTAINERS),

@@ -10,6 +10,8 @@ export const MAX_OPTIONS_BYTES = 4096;
 export const MAX_ANSWER_BYTES = 4096;
 
 const DEFAULT_MESSAGE_TIMEOUT_MS = 60_000;
+
+/** The longest that workers may be given to answer. */
 export const MAX_MESSAGE_TIMEOUT_MS = 3_600_000;
 const TIMEOUT = 'workers must be given from 1 ms to 1 hour to answer, in whole milliseconds';
 
@@ -19,9 +21,11 @@ export const LOG_LEVELS = 'log-levels';
 /** The message that names, as `secrets` in its options, those of a role's that have a new value. */
 export const SECRETS_CHANGED = 'secrets-changed';
 
+/** A level to which a message may set a worker's logger. */
 export const LogLevel = z.enum(['fatal', 'error', 'warn', 'info', 'debug', 'trace']);
 export type LogLevel = z.infer<typeof LogLevel>;
 
+/** The order that sends a message to an instance, a role or every role. */
 export const MessageCall = z.strictObject({
   name: z.string().regex(/^[\w.:-]{1,64}$/, 'must be 1 to 64 letters, digits, _ . : and -'),
   options: z.record(z.string(), z.unknown()).default({}),
@@ -44,6 +48,7 @@ export const Message = z.object({
 });
 export type Message = z.infer<typeof Message>;
 
+/** A message as its sender sees it, with the count of its answers. */
 export const MessageView = Message.extend({
   run: z.string(),
   role: z.string().optional(),
@@ -55,6 +60,7 @@ export const MessageView = Message.extend({
 });
 export type MessageView = z.infer<typeof MessageView>;
 
+/** One instance's answer to a message, or the lack of one. */
 export const Answer = z.object({
   instance: z.string(),
   container: z.string().nullable().describe('Null for an instance that had none to be told'),
@@ -64,6 +70,7 @@ export const Answer = z.object({
 });
 export type Answer = z.infer<typeof Answer>;
 
+/** A message with one page of its answers. */
 export const MessagePage = MessageView.extend({
   answers: z.array(Answer),
   next: z.string().optional(),

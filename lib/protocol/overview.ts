@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { AppSummary, ContainerView, HistoryEntry } from './api.ts';
 import { CONDITIONS } from './condition.ts';
 
+/** An app's row in the dashboard's list. */
 export const AppOverview = AppSummary.extend({
   condition: z.enum(CONDITIONS),
   succeeded: z.int(),
@@ -24,6 +25,7 @@ export const Standing = z.enum([
 ]);
 export type Standing = z.infer<typeof Standing>;
 
+/** The instances on one host. */
 export const HostGroup = z.object({
   host: z.string().nullable().describe('Null for the instances that have none'),
   trouble: z.enum(['unusable', 'blacklisted']).optional(),
@@ -32,6 +34,7 @@ export const HostGroup = z.object({
 });
 export type HostGroup = z.infer<typeof HostGroup>;
 
+/** A page of an app's instances, by host. */
 export const HostPage = z.object({
   hosts: z.array(HostGroup),
   total: z.int().describe('Of groups, over all pages'),
@@ -39,6 +42,7 @@ export const HostPage = z.object({
 });
 export type HostPage = z.infer<typeof HostPage>;
 
+/** One instance, with its latest containers. */
 export const InstanceDetail = z.object({
   name: z.string(),
   role: z.string(),
@@ -48,9 +52,11 @@ export const InstanceDetail = z.object({
 });
 export type InstanceDetail = z.infer<typeof InstanceDetail>;
 
+/** An entry of history, with an id to page back from. */
 export const TimelineEntry = HistoryEntry.extend({ id: z.string().describe('For `before`') });
 export type TimelineEntry = z.infer<typeof TimelineEntry>;
 
+/** A page of history, newest first. */
 export const TimelinePage = z.object({
   timeline: z.array(TimelineEntry),
   version: z.int().describe('The latest. As `since`, it gives only what is new'),

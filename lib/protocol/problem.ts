@@ -23,6 +23,7 @@ const PROBLEMS = {
   'no-answer': [504, 'The sidecar did not answer'],
 } as const;
 
+/** The name of an expected failure, which ends its `type` on the wire. */
 export type ProblemKind = keyof typeof PROBLEMS;
 
 const TYPE_PREFIX = 'urn:herdwick:problem:';

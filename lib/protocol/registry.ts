@@ -7,11 +7,17 @@ export const MAX_REGISTRY_ENTRIES = 100;
 
 /** The most ranks in one run. */
 export const MAX_RANKS = 100_000;
+
+/** The most groups of workers in one run. */
 export const MAX_GROUPS = 1000;
 
+/** The form of a group's name. */
 export const GROUP_NAME = /^[\w-]{1,64}$/;
+
+/** The longest address that a worker may register. */
 export const MAX_ADDRESS_CHARS = 300;
 
+/** A number that a worker has taken in ZooKeeper, and who took it. */
 export const Rank = z.object({
   rank: z.int().nonnegative(),
   live: z.boolean().describe('False while no process holds it'),
@@ -21,6 +27,7 @@ export const Rank = z.object({
 });
 export type Rank = z.infer<typeof Rank>;
 
+/** What has become of the members of one group of workers. */
 export const GroupCounts = z.object({
   live: z.int().nonnegative(),
   finished: z.int().nonnegative().describe('Members that left'),

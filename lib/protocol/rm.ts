@@ -8,6 +8,8 @@ import { REQUEST_FIELDS } from './sidecar-calls.ts';
 
 /** The largest body of a webhook, which has room for an inventory of the largest app. */
 export const MAX_WEBHOOK_BYTES = 16 * 1024 * 1024;
+
+/** The most events in one call, and also the most entries of a checkpoint. */
 export const MAX_EVENTS = 10_000;
 
 /**
@@ -36,6 +38,7 @@ const ports = mapOf(short, z.int().min(1).max(65535), MAX_PORTS, 'ports');
 const logUrl = z.string().max(1000).optional().catch(undefined);
 const at = count.max(MAX_DATE_MS).optional().catch(undefined).describe('Epoch milliseconds');
 
+/** Why a container ended, as its RM sees it. */
 export const Cause = z.enum([
   'exited',
   'start-failed',
@@ -95,6 +98,7 @@ export const ProgressReport = z.object({
 });
 export type ProgressReport = z.infer<typeof ProgressReport>;
 
+/** Something that an RM reports. Each may come twice, late or out of order. */
 export const RmEvent = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('hosts'),
@@ -169,8 +173,11 @@ export const RmEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('rm-ended'), state: short, message: z.string().optional(), at }),
 ]);
 export type RmEvent = z.infer<typeof RmEvent>;
+
+/** The event of one type. */
 export type EventOf<T extends RmEvent['type']> = Extract<RmEvent, { type: T }>;
 
+/** How a run has ended. */
 export const FinalState = z.enum(['succeeded', 'failed', 'stopped', 'killed']);
 export type FinalState = z.infer<typeof FinalState>;
 
@@ -215,6 +222,7 @@ const ShippedFile = z.object({
 });
 export type ShippedFile = z.infer<typeof ShippedFile>;
 
+/** Something that an RM is to do. It is read from the state, and so may be sent again. */
 export const Command = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('request'),
@@ -282,6 +290,8 @@ export const Command = z.discriminatedUnion('type', [
   z.object({ type: z.literal('finish'), state: FinalState, diagnostics: z.string() }),
 ]);
 export type Command = z.infer<typeof Command>;
+
+/** The command of one type. */
 export type CommandOf<T extends Command['type']> = Extract<Command, { type: T }>;
 
 const CheckpointEntry = z.object({
@@ -294,6 +304,7 @@ const CheckpointEntry = z.object({
 });
 export type CheckpointEntry = z.infer<typeof CheckpointEntry>;
 
+/** The call that stores a run's events, and asks for its commands after a cursor. */
 export const EventsCall = z.object({
   app: short,
   run: short,
@@ -314,6 +325,7 @@ export const EventsCall = z.object({
 });
 export type EventsCall = z.infer<typeof EventsCall>;
 
+/** A page of a run's open commands, and the events that were rejected. */
 export const EventsReply = z.object({
   cursor: z.string(),
   commands: z.array(Command),
@@ -331,11 +343,13 @@ export const EventsReply = z.object({
 });
 export type EventsReply = z.infer<typeof EventsReply>;
 
+/** The call for a page of a run's checkpoint. */
 export const ResumeCall = EventsCall.pick({ app: true, run: true, epoch: true }).extend({
   after: short.optional().describe("The last page's `next`"),
 });
 export type ResumeCall = z.infer<typeof ResumeCall>;
 
+/** What an RM needs to take a run up, with one page of its checkpoint. */
 export const ResumeReply = z.object({
   queue: z.string().optional(),
   hasService: z.boolean().optional().describe('One of its roles runs until it is stopped'),
@@ -348,17 +362,20 @@ export type ResumeReply = z.infer<typeof ResumeReply>;
 /** The most containers in a call for endpoints, and the most endpoints in its reply. */
 export const MAX_ENDPOINTS = 1000;
 
+/** The call for a run's ready containers. */
 export const EndpointsCall = ResumeCall.extend({
   containers: listOf(id, MAX_ENDPOINTS).optional().describe('Only these, all in one page'),
 });
 export type EndpointsCall = z.infer<typeof EndpointsCall>;
 
+/** A page of a run's ready containers. */
 export const EndpointsReply = z.object({
   endpoints: z.array(ReadyEndpoint),
   next: z.string().optional(),
 });
 export type EndpointsReply = z.infer<typeof EndpointsReply>;
 
+/** The names that identify a run. */
 export const RunRef = z.object({ app: z.string(), run: z.string() });
 export type RunRef = z.infer<typeof RunRef>;
 
@@ -368,6 +385,7 @@ const caller = short
     'Random, and the same for all calls of one RM. A store that goes back can issue an epoch twice',
   );
 
+/** The long poll by which an RM waits for work in its cluster. */
 export const PollCall = z.object({
   cluster,
   caller,
@@ -390,6 +408,7 @@ export const PollCall = z.object({
 });
 export type PollCall = z.infer<typeof PollCall>;
 
+/** The runs that have commands, and the requests of sidecar-calls.ts. */
 export const PollReply = z.object({
   apps: z.array(RunRef),
   next: z.string().optional(),
@@ -408,6 +427,7 @@ export const MAX_NAMED_CONTAINERS = 10;
  */
 export const MAX_BEAT_COMMITS = 200;
 
+/** A run that has live containers, and that the functions do not know. */
 export const LostRun = z.object({
   app: short,
   run: short,
@@ -416,6 +436,7 @@ export const LostRun = z.object({
 });
 export type LostRun = z.infer<typeof LostRun>;
 
+/** The call for an epoch, which fences every earlier RM of the cluster. */
 export const EpochCall = z.object({
   cluster,
   caller,
@@ -426,9 +447,12 @@ export const EpochCall = z.object({
     .describe("In words. A sidecar with other words could not take this one's containers over"),
 });
 export type EpochCall = z.infer<typeof EpochCall>;
+
+/** The epoch that was issued. */
 export const EpochReply = z.object({ epoch: z.int() });
 export type EpochReply = z.infer<typeof EpochReply>;
 
+/** The call that stores a beat. lib/sidecar/beat.ts says what beats are for. */
 export const BeatCall = EpochCall.extend({
   epoch: z.int().positive().describe('One that was issued'),
   beat: z.int().positive().describe('One more than the last that was stored'),
@@ -441,14 +465,17 @@ export const BeatCall = EpochCall.extend({
 });
 export type BeatCall = z.infer<typeof BeatCall>;
 
+/** Whether the store has lost what the beat named. */
 export const BeatReply = PollReply.pick({ wentBack: true });
 export type BeatReply = z.infer<typeof BeatReply>;
 
+/** The call that asks which of some apps have been destroyed. */
 export const DestroyedCall = z.object({
   cluster: EpochCall.shape.cluster,
   commits: BeatCall.shape.commits.describe('The last that was seen of each app'),
 });
 export type DestroyedCall = z.infer<typeof DestroyedCall>;
 
+/** The names of those apps that have been destroyed. */
 export const DestroyedReply = z.object({ apps: z.array(z.string()) });
 export type DestroyedReply = z.infer<typeof DestroyedReply>;

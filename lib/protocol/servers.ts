@@ -4,6 +4,7 @@ import { type Clock, MAX_TIMER_MS, pause } from '../base/clock.ts';
 import { isRecent } from './contact.ts';
 import { Problem } from './problem.ts';
 
+/** The part of `fetch` that callers use, so that one may call the functions in its own process. */
 export type Fetch = (request: Request) => Promise<Response>;
 
 /** A server that has not been heard for this long is asked whether it is there. */
