@@ -81,7 +81,6 @@ const HostReport = z.object({
   host,
   usable: z.boolean(),
   label: short.optional(),
-  rack: short.optional(),
 });
 export type HostReport = z.infer<typeof HostReport>;
 

@@ -20,7 +20,6 @@ export interface NodeView extends Size {
   /** Those that keep out a pod which does not tolerate them. */
   taints: Taint[];
   label?: string;
-  rack?: string;
   /** Its labels of `NODE_KINDS`. */
   kind: Kind;
 }
@@ -87,7 +86,6 @@ function view(node: Node): NodeView {
     cordoned: unschedulable,
     taints: taints.filter(isBarring),
     label: metadata.labels?.[NODE_LABEL],
-    rack: metadata.labels?.['topology.kubernetes.io/zone'],
     kind: Object.fromEntries(NODE_KINDS.map((key) => [key, metadata.labels?.[key]])),
     memoryMb: Math.floor(quantity(status?.allocatable?.memory) / MEBIBYTE),
     // Under one core, the default size would be too large even if `kubernetes.pod` asks for less.

@@ -77,8 +77,8 @@ export class RunHosts {
   #reportOn(host: string): HostReport | undefined {
     const node = this.nodes.mirror.get(host);
     if (!node || node.down) return { host, usable: false };
-    const { label, rack, cordoned } = node;
-    if (this.#isOpen(node) || this.holdsContainer(host)) return { host, usable: true, label, rack };
+    const { label, cordoned } = node;
+    if (this.#isOpen(node) || this.holdsContainer(host)) return { host, usable: true, label };
     const undecided = [...this.#undecided.values()].some((hosts) => hosts.has(host));
     return undecided && !cordoned ? undefined : { host, usable: false };
   }

@@ -31,9 +31,7 @@ export function hostReports(
     const node = onHost.find(
       ({ state }) => state === 'running' || (state === 'decommissioning' && holdsContainer(host)),
     );
-    return node
-      ? { host, usable: true, label: node.labels[0], rack: node.rack }
-      : { host, usable: false };
+    return node ? { host, usable: true, label: node.labels[0] } : { host, usable: false };
   }
 
   const offered = (): string[] => nodes.running().map(({ host }) => host);

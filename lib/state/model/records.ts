@@ -446,7 +446,6 @@ export interface Host {
   /** False for a host that we know only from a grant, and so without its label. */
   reported: boolean;
   label?: string;
-  rack?: string;
   /** When the host was last reported, by the RM's clock, to put reordered reports right. */
   reportedAt?: number;
   reportedBy?: number;

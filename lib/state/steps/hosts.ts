@@ -18,14 +18,13 @@ export function onHost(draft: Draft, report: HostReport, at?: number): string | 
 
   // A report of a host going down often leaves out the rest.
   const label = (report.label ?? (usable ? undefined : known?.label)) || undefined;
-  const rack = report.rack ?? known?.rack;
   const stamped = { reportedAt: stamp.at, reportedBy: stamp.by };
   const same = known?.reported && known.usable === usable && known.label === label;
-  if (same) return void draft.patch('hosts', name, { rack, ...stamped });
+  if (same) return void draft.patch('hosts', name, stamped);
 
   const fading = !usable && draft.count(containers.onHost(name)) > 0;
   const lostAt = fading ? (known?.lostAt ?? draft.now + HOST_LOST_AFTER_MS) : undefined;
-  draft.put('hosts', name, { usable, reported: true, label, rack, ...stamped, lostAt });
+  draft.put('hosts', name, { usable, reported: true, label, ...stamped, lostAt });
   draft.patchApp({ hostsChangedIn: draft.version });
   if (known && known.usable !== usable) {
     draft.note('host', `${name} is ${usable ? 'usable again' : 'unusable'}.`);
