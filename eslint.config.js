@@ -11,6 +11,11 @@ const TYPED_RULES = {
 
 const NODE_GLOBALS = ['process', 'Buffer', 'setImmediate'];
 
+/** A loop over an index of a draft, which nothing would stop once the commit is full. */
+const BARE_LOOP =
+  "ForOfStatement > CallExpression.right[callee.object.name='draft'][callee.property.name=/^(members|keys|entries)$/]";
+const BUDGET = "Keep to the commit's budget with the methods of lib/state/model/draft.ts.";
+
 /** The ways in which code can read the time, wait or draw lots without a `Clock`. */
 const OWN_TIME = [
   "MemberExpression[object.name='Date'][property.name='now']",
@@ -61,8 +66,30 @@ export default ts.config(
         ...NODE_GLOBALS,
         ...['Date', 'performance', 'crypto', 'fetch', 'console', 'setTimeout', 'Promise'],
       ],
-      'no-restricted-properties': ['error', { object: 'Math', property: 'random' }],
-      'no-restricted-syntax': ['error', 'AwaitExpression'],
+      'no-restricted-properties': [
+        'error',
+        { object: 'Math', property: 'random' },
+        { object: 'draft', property: 'full', message: BUDGET },
+      ],
+      'no-restricted-syntax': [
+        'error',
+        'AwaitExpression',
+        { selector: BARE_LOOP, message: BUDGET },
+      ],
+    },
+  },
+  {
+    files: ['lib/state/{queries,views}/**'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            { group: ['node:*'] },
+            { group: ['**/draft.ts'], message: 'Queries and views only read. Take a State.' },
+          ],
+        },
+      ],
     },
   },
   {

@@ -26,6 +26,13 @@ test.each([
   ['lib/spec', "import '../../test/support/bin.ts';", 'lib/spec may not import ../../test'],
   ['functions', "import 'node:fs';", "'node:fs' import is restricted"],
   ['lib/drivers/kubernetes', 'Date.parse(String(Date.now()));', 'Use the clock'],
+  ['lib/state/views', "import '../model/draft.ts';", 'Queries and views only read.'],
+  ['lib/state/actions', 'declare const draft: { full: 1 }; String(draft.full);', "commit's budget"],
+  [
+    'lib/state/review',
+    'const draft = [1]; for (const i of draft.keys()) String(i);',
+    "commit's budget",
+  ],
   ['lib/drivers/local', 'setTimeout(() => {}, 1);', 'Use the clock'],
   [
     'lib/drivers/new',

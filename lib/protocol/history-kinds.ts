@@ -3,45 +3,47 @@
 import type { FinalState } from './rm.ts';
 
 /** A kind of history entry that Herdwick writes. A run's last entry has its final state as its kind. */
-export type HistoryKind =
+export type HistoryKind = keyof HistoryKinds | FinalState;
+
+/** The kinds, as keys, so that a pass of the review can add one of its own from its own file. */
+export interface HistoryKinds {
   // What users ordered.
-  | 'spec'
-  | 'flex'
-  | 'restart'
-  | 'rollback'
-  | 'message'
+  spec: true;
+  flex: true;
+  restart: true;
+  rollback: true;
+  message: true;
   // The life of a run.
-  | 'run'
-  | 'stopping'
-  | 'overdue'
-  | FinalState
+  run: true;
+  stopping: true;
   // The life of a container.
-  | 'request'
-  | 'cancel'
-  | 'allocated'
-  | 'adopted'
-  | 'started'
-  | 'ready'
-  | 'release'
-  | 'ended'
-  | 'unknown'
+  request: true;
+  cancel: true;
+  allocated: true;
+  adopted: true;
+  started: true;
+  ready: true;
+  release: true;
+  ended: true;
+  unknown: true;
   // What happened to instances and roles.
-  | 'address'
-  | 'answered'
-  | 'data'
-  | 'gang'
-  | 'group'
-  | 'role'
-  | 'secret'
-  | 'slow'
-  | 'update'
+  address: true;
+  answered: true;
+  data: true;
+  gang: true;
+  group: true;
+  role: true;
+  secret: true;
+  slow: true;
+  update: true;
   // What happened to the cluster.
-  | 'blacklist'
-  | 'caveat'
-  | 'clock'
-  | 'host'
-  | 'outage'
-  | 'waiting'
+  blacklist: true;
+  caveat: true;
+  clock: true;
+  host: true;
+  outage: true;
+  waiting: true;
   // What happened to the store. `trimmed` stands for entries that are no longer kept.
-  | 'trimmed'
-  | 'went-back';
+  trimmed: true;
+  'went-back': true;
+}

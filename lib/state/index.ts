@@ -30,7 +30,6 @@ export { knownRole, requireApp } from './queries/known.ts';
 
 // Views: what users and the RM are shown.
 export { commandsAfter, needsRm } from './views/commands.ts';
-export { readyEndpoints } from './views/endpoints.ts';
 export { type AppFigures, figuresOf, type RoleFigures } from './views/figures.ts';
 export { hostPage, instanceDetail } from './views/hosts.ts';
 export {
@@ -44,15 +43,11 @@ export {
 } from './views/lists.ts';
 export { type LogPosition, logSources } from './views/log-sources.ts';
 export { knownMessage, listMessages, messagePage } from './views/messages.ts';
-export { outlookOf } from './views/outlook.ts';
-export { overviewOf } from './views/overview.ts';
+export { checkpointAfter, outlookOf, readyEndpoints, resumptionOf } from './views/rm-replies.ts';
 export { listRanks } from './views/registry.ts';
-export { resumptionOf } from './views/resumption.ts';
-export { runsOf } from './views/runs.ts';
-export { statusOf, summaryOf } from './views/status.ts';
+export { overviewOf, runsOf, statusOf, summaryOf } from './views/status.ts';
 
 // Actions: changes that steps and the review share.
-export { checkpointAfter } from './actions/checkpoint.ts';
 export { flex } from './actions/flex.ts';
 export { restart } from './actions/restart.ts';
 export { etagOf, revise } from './actions/revise.ts';

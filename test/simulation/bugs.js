@@ -87,7 +87,7 @@ export const BUGS = {
     '',
   ],
   'address-change-unrecorded': [
-    'lib/state/queries/references/addresses.ts',
+    'lib/state/actions/addresses.ts',
     'before && isHandedOut(draft, id, { from })',
     'false',
   ],

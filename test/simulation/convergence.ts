@@ -1,7 +1,7 @@
 // What must come about once the faults have stopped.
 import assert from 'node:assert/strict';
 import { formatSpec } from '../../lib/spec/schema/parse.ts';
-import { editionOf } from '../../lib/state/queries/template.ts';
+import { launchHashOf } from '../../lib/state/queries/template.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { checkState } from '../state/invariants.ts';
 import { MINUTE } from './timeline.ts';
@@ -99,7 +99,7 @@ export function checkOutcome({ time, oracle, cluster, functions, setbacks }: Wor
     assert.deepEqual([launch.instance, launch.command], [name, state.roleSpec(role).command]);
     assert.equal(
       state.must('containers', container).launch.template,
-      editionOf(state.must('roles', role)),
+      launchHashOf(state.must('roles', role)),
       `${name} is outdated`,
     );
   }

@@ -198,3 +198,17 @@ test('nothing is taken down for a reference to an instance that a shrink has rem
   expect(w.apply(roles({ WEB: '${web-0.p}' }))).toEqual([]);
   expect(w.role('api').why).toContain('${web-0.p}, and there is no such instance');
 });
+
+test.each([
+  ['No such file', 'No such file.'],
+  ['No such file.', 'No such file.'],
+  ['See http://logs/1', 'See http://logs/1'],
+])("a paused update's status ends the program's line %j as %j", (message, ending) => {
+  const w = running(web());
+  w.apply(web({ command: 'bad' }));
+  w.end('web-0', 143);
+  grant(w, 'web-0');
+  w.report('web-0', 'completed', { exitCode: 1, cause: 'exited', message });
+  const { text } = w.status.roles.web.waits.find(({ kind }) => kind === 'update');
+  expect(text.split('web-0/2). ')[1]).toBe(ending);
+});

@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 import { flex } from '../../lib/state/actions/flex.ts';
 import { restart, resumeRolls } from '../../lib/state/actions/restart.ts';
 import { rollBack } from '../../lib/state/actions/rollback.ts';
-import { editionOf } from '../../lib/state/queries/template.ts';
+import { launchHashOf } from '../../lib/state/queries/template.ts';
 import { kill, start, stop } from '../../lib/state/steps/lifecycle.ts';
 import { listMessages } from '../../lib/state/views/messages.ts';
 import { checkGeneration, checkPlacement } from './invariants.ts';
@@ -199,7 +199,7 @@ function play(specs: Roles[], moves: [string, number, number][], ganged: boolean
   expect([...rm.held.keys()].sort()).toEqual(w.instances.map((i) => i.container).sort());
   for (const { role, container } of w.instances) {
     const launched = w.state.must('containers', container).launch.template;
-    expect(launched).toBe(editionOf(w.state.must('roles', role)));
+    expect(launched).toBe(launchHashOf(w.state.must('roles', role)));
   }
   checkLevels(w, rm);
   expect(w.state.get('markers', 'commands')).toBeUndefined();

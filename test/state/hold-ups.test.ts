@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { outlookOf } from '../../lib/state/views/outlook.ts';
+import { outlookOf } from '../../lib/state/views/rm-replies.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 import { app, SECOND } from './world.ts';
 

@@ -63,7 +63,7 @@ export function checkRecords(warm: State, now: number): void {
     assert.deepEqual(role, { ...role, ...recount });
     if (!warm.roleSpec(name)?.placement.spread) continue;
     // Requests from before the role was spread may wait for a later commit to cancel them.
-    const shape = currentDemand(warm, name)?.shape;
+    const shape = currentDemand(warm, name)?.requestHash;
     const asked = own.flatMap((i) => (i.request?.shape === shape && i.request?.hosts) || []);
     assert.equal(new Set(asked).size, asked.length, `two requests of ${name} name one host`);
   }

@@ -10,7 +10,7 @@ import {
   MAX_ANSWERS_BYTES,
   MAX_HOSTS,
 } from '../../lib/state/model/limits.ts';
-import { readyEndpoints } from '../../lib/state/views/endpoints.ts';
+import { readyEndpoints } from '../../lib/state/views/rm-replies.ts';
 import { app, MINUTE, type World } from './world.ts';
 
 const large = { large: true };

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { MAX_GROUPS } from '../../lib/protocol/registry.ts';
-import { readyEndpoints } from '../../lib/state/views/endpoints.ts';
 import { listRanks } from '../../lib/state/views/registry.ts';
+import { readyEndpoints } from '../../lib/state/views/rm-replies.ts';
 import { app, MINUTE, type World } from './world.ts';
 
 const news = (fields: object) => ({ type: 'registry', ...fields });

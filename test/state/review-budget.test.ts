@@ -4,7 +4,7 @@ import { Draft } from '../../lib/state/model/draft.ts';
 import { hosts } from '../../lib/state/model/indexes.ts';
 import { COMMIT_BUDGET_BYTES } from '../../lib/state/model/limits.ts';
 import { State } from '../../lib/state/model/state.ts';
-import { dueRows, workThrough } from '../../lib/state/review/budget.ts';
+import { dueRows } from '../../lib/state/review/timers.ts';
 
 const fill = (draft: Draft) => draft.put('checkpoint', 'large', 'x'.repeat(COMMIT_BUDGET_BYTES));
 
@@ -20,9 +20,15 @@ function fadingHosts() {
 test('work stops when the commit fills up, and is not called done', () => {
   const draft = fadingHosts();
   const seen: number[] = [];
-  expect(workThrough(draft, [1, 2], (item) => seen.push(item))).toBe(true);
-  expect(workThrough(draft, [3, 4], (item) => seen.push(item) && fill(draft))).toBe(false);
+  expect(draft.workThrough([1, 2], (item) => seen.push(item))).toBe(true);
+  expect(draft.workThrough([3, 4], (item) => seen.push(item) && fill(draft))).toBe(false);
   expect(seen).toEqual([1, 2, 3]);
+});
+
+test('every item has had its turn although the last one filled the commit', () => {
+  const draft = fadingHosts();
+  expect(draft.reachAll([1], () => fill(draft))).toBe(true);
+  expect(draft.reachAll([2], () => expect.unreachable())).toBe(false);
 });
 
 test('due rows come earliest first, and none comes in a full commit', () => {

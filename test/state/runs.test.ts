@@ -5,7 +5,7 @@ import { withOwnVersion } from '../../lib/state/model/step.ts';
 import { decide } from '../../lib/state/steps/decide.ts';
 import { kill, start, stop } from '../../lib/state/steps/lifecycle.ts';
 import { order } from '../../lib/state/steps/order.ts';
-import { runsOf } from '../../lib/state/views/runs.ts';
+import { runsOf } from '../../lib/state/views/status.ts';
 import { app, MINUTE } from './world.ts';
 
 test('ended runs keep their outcome and their share of the versions, up to a bound', () => {

@@ -9,7 +9,7 @@ import { objectionTo } from '../queries/eligibility.ts';
 import { revisionFor } from '../queries/fallback.ts';
 import { instanceOf } from '../queries/links.ts';
 import { match, type Match } from '../queries/matching.ts';
-import { trackAddress } from '../queries/references/addresses.ts';
+import { trackAddress } from './addresses.ts';
 import { noteGrantOn } from './hosts.ts';
 import { launchIfPossible } from './launch.ts';
 import { release } from './release.ts';

@@ -25,19 +25,18 @@ export function jsonBytes(value: unknown): number {
  * another, so that every container gets them in the order of their sending.
  */
 export function reachInstances(draft: Draft): void {
-  for (const message of draft.budgeted(draft.members(messages.sending()))) {
+  for (const message of draft.budgetedRows(messages.sending())) {
     const { id } = message;
     let { sendingAfter } = message;
     const { pending, succeeded, failed } = countAnswers(draft, id);
     let number = pending + succeeded + failed;
-    for (const [key, instance] of unreached(draft, message)) {
-      if (draft.full) return void draft.patch('messages', id, { sendingAfter });
+    const done = draft.reachAll(unreached(draft, message), ([key, instance]) => {
       // Or every message to a job that is partly done would fail.
-      if (instance.done === 'succeeded' && message.instance === undefined) continue;
+      if (instance.done === 'succeeded' && message.instance === undefined) return;
       draft.put('answers', answerKey(id, number++), ask(draft, message, instance));
       sendingAfter = key;
-    }
-    draft.patch('messages', id, { sendingAfter: undefined });
+    });
+    draft.patch('messages', id, { sendingAfter: done ? undefined : sendingAfter });
     settleIfAnswered(draft, id);
   }
 }
@@ -63,7 +62,7 @@ function ask(draft: Draft, { id, name }: Message, instance: Instance): Answer {
 
 /** Fails the pending answers of each message that is past its deadline. */
 export function expireMessages(draft: Draft): void {
-  for (const { id, deadline } of draft.budgeted(draft.members(messages.pending()))) {
+  for (const { id, deadline } of draft.budgetedRows(messages.pending())) {
     if (deadline > draft.now) return;
     for (const key of draft.budgeted(draft.keys(answers.inState(id, 'pending')))) {
       conclude(draft, key, lapsed('deadline'));
@@ -73,16 +72,17 @@ export function expireMessages(draft: Draft): void {
 
 /** Fails every answer that is awaited from a container. */
 export function giveUpOnAnswers(draft: Draft, container: string, lapse: Lapse): void {
+  // eslint-disable-next-line no-restricted-syntax -- There are at most MAX_PENDING_MESSAGES.
   for (const key of draft.keys(answers.awaitedFrom(container))) conclude(draft, key, lapsed(lapse));
 }
 
 /** Records a worker's answer, if it is still awaited. */
 export function onAnswered(draft: Draft, event: EventOf<'answered'>): void {
-  for (const key of draft.keys(answers.awaitedFrom(event.container))) {
-    if (draft.must('answers', key).message !== event.message) continue;
-    const late = draft.must('messages', event.message).deadline <= draft.now;
-    return conclude(draft, key, late ? lapsed('deadline') : verdictOf(draft, event));
-  }
+  const awaited = [...draft.keys(answers.awaitedFrom(event.container))];
+  const key = awaited.find((each) => draft.must('answers', each).message === event.message);
+  if (key === undefined) return;
+  const late = draft.must('messages', event.message).deadline <= draft.now;
+  conclude(draft, key, late ? lapsed('deadline') : verdictOf(draft, event));
 }
 
 function verdictOf(state: State, { result, error }: EventOf<'answered'>): Verdict {

@@ -1,7 +1,7 @@
 // Where an instance's data is. One that starts without it says so, in history and in status.
 import { hasDataOnHost } from '../../spec/schema/kubernetes.ts';
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
+import { asBound } from '../model/invariants.ts';
 import { nameOf } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';

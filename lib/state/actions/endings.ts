@@ -2,8 +2,8 @@
 // gang. queries/endings/ says what kind of ending it is, and words it.
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
-import { asBound, type BoundContainer } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
+import { asBound, type BoundContainer } from '../model/invariants.ts';
 import type { Container, Failure, Instance } from '../model/records.ts';
 import {
   type Ending,
@@ -16,18 +16,17 @@ import {
   wasSignalled,
 } from '../queries/endings/kinds.ts';
 import { clip, type Story, storyOf } from '../queries/endings/story.ts';
+import { isBlamed } from '../queries/failures.ts';
 import { gangWith } from '../queries/gang/members.ts';
 import { instanceOf } from '../queries/links.ts';
-import { isBlamed } from '../queries/strikes.ts';
 import { giveUpOnAnswers } from './answers.ts';
-import { backoffAfter, charge, fatalityOf } from './failures.ts';
+import { backoffAfter, charge, count, fatalityOf } from './failures.ts';
 import { onMemberEnded } from './gang.ts';
 import { letGo } from './handouts.ts';
 import { scheduleCheck } from './progress.ts';
 import { remember } from './remember.ts';
 import { failRoll, updateOf } from './roll-endings.ts';
 import { chargeHost } from './strikes.ts';
-import { count } from './tally.ts';
 
 /** All that is worked out about an ending before its consequences are written. */
 interface Judgement extends Story {

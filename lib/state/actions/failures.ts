@@ -1,13 +1,12 @@
-// What a failure costs its instance, its role, its host and the run.
+// A role's counters, and what a failure costs its instance, its role, its host and the run.
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
 import { MAX_BACKOFF_MS } from '../model/limits.ts';
-import type { Failure } from '../model/records.ts';
-import { recentFailures } from '../queries/tally.ts';
+import type { Failure, Tally } from '../model/records.ts';
+import { KEPT_FAILURES, recentFailures, tallyOf } from '../queries/failures.ts';
 import { endRun } from './run.ts';
 import { chargeHost } from './strikes.ts';
-import { chargeRole, count } from './tally.ts';
 
 /**
  * Counts a failure against its host and its role, and ends the run if it is one too many. `spent`
@@ -49,4 +48,20 @@ export function backoffAfter(spec: RoleSpec | undefined, shortLives: number): nu
   if (!spec || shortLives < 2) return 0;
   const { backoff } = spec.failures;
   return Math.min(backoff * 2 ** Math.min(shortLives - 2, 30), Math.max(backoff, MAX_BACKOFF_MS));
+}
+
+/** Adds one to a counter of the role, and returns the new value. */
+export function count(draft: Draft, role: string, counter: keyof Tally): number {
+  const tally = tallyOf(draft, role);
+  draft.put('tallies', role, { ...tally, [counter]: tally[counter] + 1 });
+  return tally[counter] + 1;
+}
+
+/** Records the time of a failure that counts against the role's `failures.limit`. */
+function chargeRole(draft: Draft, role: string): void {
+  const number = count(draft, role, 'charged');
+  // Functions' clocks differ a little, and `recentFailures` needs the times in order.
+  const previous = draft.get('failures', `${role} ${number - 1}`) ?? 0;
+  draft.put('failures', `${role} ${number}`, Math.max(previous, draft.now));
+  draft.delete('failures', `${role} ${number - KEPT_FAILURES}`);
 }

@@ -1,12 +1,12 @@
 // A gang forms, runs and stops as one. Each time round is a generation.
 import { formatDuration } from '../../spec/schema/units.ts';
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers, instances } from '../model/indexes.ts';
+import { asBound } from '../model/invariants.ts';
 import { GANG_RETRY_MS } from '../model/limits.ts';
 import { chance, nameOf } from '../model/names.ts';
 import type { Container, Failure, Gang, Role } from '../model/records.ts';
-import { currentShape } from '../queries/demand.ts';
+import { currentRequestHash } from '../queries/demand.ts';
 import {
   countIn,
   gangOf,
@@ -128,8 +128,8 @@ function form(draft: Draft, gang: Gang): void {
 function canLaunch(draft: Draft, role: Role): boolean {
   const { name, desired } = role;
   if (lacksPorts(draft, role)) return false;
-  const shaped = containers.shaped(name, currentShape(draft, name));
-  if (draft.count(shaped) !== desired) return false;
+  const granted = containers.withRequestHash(name, currentRequestHash(draft, name));
+  if (draft.count(granted) !== desired) return false;
   return desired === 0 || !(missingPeer(draft, name) ?? overflowIn(draft, name));
 }
 
@@ -140,8 +140,8 @@ function beginStop(draft: Draft, gang: Gang, because: string, fields?: Partial<G
 }
 
 function stop(draft: Draft, { failure, restarts }: Gang): void {
-  for (const role of memberRoles(draft)) dismiss(draft, role);
-  if (draft.full || countIn(draft, 'releasing') > 0) return;
+  const done = draft.workThrough(memberRoles(draft), (role) => dismiss(draft, role));
+  if (!done || countIn(draft, 'releasing') > 0) return;
   update(draft, { phase: 'forming', failure: undefined });
   if (!failure) return;
 
@@ -157,16 +157,16 @@ function stop(draft: Draft, { failure, restarts }: Gang): void {
 function dismiss(draft: Draft, role: Role): void {
   const because = 'its gang is stopping';
   for (const which of ['allocated', 'starting', 'running'] as const) {
-    for (const container of draft.budgeted(draft.members(containers.inState(role.name, which)))) {
+    for (const container of draft.budgetedRows(containers.inState(role.name, which))) {
       const instance = instanceOf(draft, container);
       if (isToMove(role, container)) restartInstance(draft, instance, true, because);
       else release(draft, container, because);
     }
   }
-  for (const instance of draft.budgeted(draft.members(instances.requested(role.name)))) {
+  for (const instance of draft.budgetedRows(instances.requested(role.name))) {
     cancel(draft, instance);
   }
-  for (const instance of draft.budgeted(draft.members(instances.succeeded(role.name)))) {
+  for (const instance of draft.budgetedRows(instances.succeeded(role.name))) {
     draft.patch('instances', nameOf(instance), { done: undefined, succeededWith: undefined });
   }
 }

@@ -50,12 +50,12 @@ export function letGo(draft: Draft, { launch }: Container): void {
 export function forgetHandouts(draft: Draft): void {
   for (const key of draft.budgeted(draft.keys(handouts.dropped()))) {
     const handout = draft.must('handouts', key);
-    for (const [reference] of referencesIn(handout)) {
+    const done = draft.workThrough(referencesIn(handout), ([reference]) => {
       for (const past of draft.budgeted(changedSince(draft, peerOf(reference), handout.tick))) {
         if (isHandedOut(draft, past, { ...past, but: key })) continue;
         draft.delete('pastAddresses', `${nameOf(past)} ${past.until}`);
       }
-    }
-    if (!draft.full) draft.delete('handouts', key);
+    });
+    if (done) draft.delete('handouts', key);
   }
 }

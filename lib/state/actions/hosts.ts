@@ -19,6 +19,7 @@ export function noteGrantOn(draft: Draft, name: string): void {
  */
 export function makeRoom(draft: Draft): boolean {
   if (draft.size('hosts') < MAX_HOSTS) return true;
+  // eslint-disable-next-line no-restricted-syntax -- This is a search, and only one host goes.
   for (const name of draft.keys(hosts.unusable())) {
     if (draft.count(containers.onHost(name)) > 0) continue;
     draft.delete('hosts', name);

@@ -1,16 +1,16 @@
 // Launches granted containers, once their gang and their peers' addresses allow it.
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
+import { asBound } from '../model/invariants.ts';
 import { nameOf } from '../model/names.ts';
 import type { Container, Launch, Role } from '../model/records.ts';
-import { currentShape, demandFor } from '../queries/demand.ts';
+import { currentRequestHash, demandFor } from '../queries/demand.ts';
 import { fallbackOf, templateAt } from '../queries/fallback.ts';
 import { gangMayLaunch } from '../queries/gang/members.ts';
 import { instanceOf } from '../queries/links.ts';
 import { missingPeer, peersOf } from '../queries/peers.ts';
 import { overflowIn } from '../queries/references/lengths.ts';
-import { editionOf } from '../queries/template.ts';
+import { launchHashOf } from '../queries/template.ts';
 import { accountForData } from './data.ts';
 import { handOut } from './handouts.ts';
 import { release } from './release.ts';
@@ -20,22 +20,22 @@ export function launchWaiting(draft: Draft, { name }: Role): void {
   callOffOverflowing(draft, name);
   const allocated = containers.inState(name, 'allocated');
   if (draft.count(allocated) === 0) return;
-  const shape = currentShape(draft, name);
-  const addressed = containers.shaped(name, shape);
-  const current = draft.count(addressed) + draft.count(containers.unaddressed(name, shape));
+  const hash = currentRequestHash(draft, name);
+  const addressed = containers.withRequestHash(name, hash);
+  const current = draft.count(addressed) + draft.count(containers.unaddressed(name, hash));
   const allCurrent = current === draft.count(allocated) && fallbackOf(draft, name) === undefined;
   if (allCurrent && (!gangMayLaunch(draft, name) || missingPeer(draft, name))) return;
   if (allCurrent && overflowIn(draft, name)) return;
-  for (const container of draft.budgeted(draft.members(allCurrent ? addressed : allocated))) {
+  for (const container of draft.budgetedRows(allCurrent ? addressed : allocated)) {
     const demand = demandFor(draft, instanceOf(draft, container));
-    if (container.shape === demand?.shape) launchIfPossible(draft, container);
+    if (container.shape === demand?.requestHash) launchIfPossible(draft, container);
     else release(draft, container, 'the spec changed before it was launched');
   }
 }
 
 /** A launch with no record of its addresses is filled in from the present ones, however long. */
 function callOffOverflowing(draft: Draft, role: string): void {
-  for (const container of draft.budgeted(draft.members(containers.inState(role, 'starting')))) {
+  for (const container of draft.budgetedRows(containers.inState(role, 'starting'))) {
     const { launch } = container;
     const spec = launch && !launch.handout && draft.get('specs', String(launch.revision));
     const overflow = spec && overflowIn(draft, role, spec);
@@ -49,7 +49,7 @@ export function launchIfPossible(draft: Draft, container: Container): void {
   const { id, role, host, shape, addressPending } = asBound(container);
   const instance = instanceOf(draft, container);
   const demand = demandFor(draft, instance);
-  if (addressPending || !demand || shape !== demand.shape) return;
+  if (addressPending || !demand || shape !== demand.requestHash) return;
   if (!gangMayLaunch(draft, role) || missingPeer(draft, role, demand.app)) return;
   if (overflowIn(draft, role, demand.app)) return;
   if (draft.count(containers.posingAs(nameOf(instance))) > 0) return;
@@ -83,7 +83,7 @@ export function launchOf(draft: Draft, name: string, revision = draft.app.revisi
   return {
     openedIn: draft.version,
     revision,
-    template: editionOf(old ? { ...role, template: old } : role),
+    template: launchHashOf(old ? { ...role, template: old } : role),
     graceMs: spec?.stop.grace ?? 0,
     drainMs: spec?.ports.length ? spec.stop.drain : undefined,
     probed: spec?.ready && true,

@@ -2,8 +2,8 @@
 import { isAhead } from '../../base/clock.ts';
 import type { EventOf } from '../../protocol/rm.ts';
 import type { SlowSpec } from '../../spec/spec.ts';
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
+import { asBound } from '../model/invariants.ts';
 import { OUTAGE_WINDOWS, PROGRESS_WINDOW_MS } from '../model/limits.ts';
 import type { Container, Pace } from '../model/records.ts';
 import { gangInPhase } from '../queries/gang/members.ts';

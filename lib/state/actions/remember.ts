@@ -1,6 +1,6 @@
 // What outlives a container: its instance's last host, address and data, and its role's hosts.
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
+import { asBound } from '../model/invariants.ts';
 import { roleOnHost } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
 import { expectation } from '../queries/peers.ts';

@@ -22,7 +22,7 @@ export function ask(draft: Draft, instance: Instance, demand: Demand, where: Whe
   const name = nameOf(instance);
   if (instance.request) cancel(draft, instance);
   const { placement, hosts, relax, avoid } = where;
-  const { memoryMb, vcores, shape, priority } = demand;
+  const { memoryMb, vcores, requestHash, priority } = demand;
   // One past the delay: a request has the whole of `escalateAfter` to be met.
   const escalateAt = where.patientMs === undefined ? undefined : draft.now + where.patientMs + 1;
   const request = {
@@ -32,7 +32,7 @@ export function ask(draft: Draft, instance: Instance, demand: Demand, where: Whe
     ...(avoid && { avoid }),
     memoryMb,
     vcores,
-    shape,
+    shape: requestHash,
     priority,
   };
   draft.patch('instances', name, {

@@ -8,9 +8,9 @@ import type { Instance, Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { fallbackOf } from '../queries/fallback.ts';
 import { expectation } from '../queries/peers.ts';
-import { trackAddress } from '../queries/references/addresses.ts';
 import { rollingAhead } from '../queries/role-order.ts';
 import { surplusOf } from '../queries/shrink.ts';
+import { trackAddress } from './addresses.ts';
 import { release } from './release.ts';
 import { cancel } from './requests.ts';
 
@@ -20,8 +20,8 @@ export function resize(draft: Draft, role: Role): void {
   for (const name of draft.budgeted(surplusOf(draft, role))) {
     remove(draft, draft.must('instances', name), because);
   }
-  for (const index of draft.budgeted(missingIndexes(draft, role))) add(draft, role, index);
-  if (role.gaps && !draft.full) draft.patch('roles', role.name, { gaps: undefined });
+  const done = draft.workThrough(missingIndexes(draft, role), (index) => add(draft, role, index));
+  if (role.gaps && done) draft.patch('roles', role.name, { gaps: undefined });
 }
 
 function add(draft: Draft, { name: role, roll }: Role, index: number): void {
@@ -89,13 +89,13 @@ export function forgetIfDrained(draft: Draft, { name }: Role): void {
     // The role may return, as after a rollback, and its instances must then find their data.
     if (!dataHost) draft.delete('instances', key);
   }
-  for (const table of tablesKeyedByRole('prefix')) {
+  const done = draft.workThrough(tablesKeyedByRole('prefix'), (table) => {
     for (const [key] of draft.budgeted(draft.rows(table, `${name} `))) {
       if (!key.startsWith(`${name} `)) break;
       draft.delete(table, key);
     }
-  }
-  if (draft.full) return;
+  });
+  if (!done) return;
   for (const table of tablesKeyedByRole('name')) draft.delete(table, name);
   if (draft.count(handouts.naming(name)) === 0) draft.delete('addressClocks', name);
   draft.note('role', `Role ${name} has drained.`);

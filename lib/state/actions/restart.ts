@@ -95,7 +95,7 @@ export function continueRestart(draft: Draft, { name, restart: order, restartedI
   let { after } = order;
   // While the update waits for another role's, an instance that is down must not run ahead of it.
   const waits = fallbackOf(draft, name) !== undefined && rollingAhead(draft, name) !== undefined;
-  for (const instance of draft.budgeted(draft.members(instances.wanted(name), { after }))) {
+  const done = draft.workThrough(draft.members(instances.wanted(name), { after }), (instance) => {
     const container = containerOf(draft, instance);
     const newer = container && container.recordedIn > order.orderedIn;
     // Work that has succeeded is run again only if its instance is named.
@@ -112,14 +112,14 @@ export function continueRestart(draft: Draft, { name, restart: order, restartedI
       setBehind(draft, instance, false);
     }
     after = instance.index;
-  }
-  draft.patch('roles', name, { restart: draft.full ? { ...order, after } : undefined });
+  });
+  draft.patch('roles', name, { restart: done ? undefined : { ...order, after } });
 }
 
 /** A job that a new revision turns into a service has no instance that is done. */
 export function reviveServices(draft: Draft, { name }: Role): void {
   if (draft.roleSpec(name)?.restart !== 'always') return;
-  for (const instance of draft.budgeted(draft.members(instances.succeeded(name)))) {
+  for (const instance of draft.budgetedRows(instances.succeeded(name))) {
     restartInstance(draft, instance, false);
   }
 }
@@ -128,7 +128,7 @@ export function reviveServices(draft: Draft, { name }: Role): void {
 export function reach(draft: Draft, instance: Instance, move: boolean, because?: string): void {
   const container = containerOf(draft, instance);
   setBehind(draft, instance, false);
-  // A grant that has yet to be launched is judged by its shape.
+  // A grant that has yet to be launched is judged by its request hash.
   if (container && !container.launch && !container.release && !move) return;
   restartInstance(draft, draft.must('instances', nameOf(instance)), move, because);
   if (container) draft.patch('containers', container.id, { replaced: true });
@@ -141,7 +141,7 @@ function setBehind(draft: Draft, instance: Instance, behind: boolean): void {
   if (!!instance.behind === behind) return;
   const name = nameOf(instance);
   const moved = draft.patch('instances', name, { behind: behind || undefined });
-  if (!moved.request || moved.request.shape === demandFor(draft, moved)?.shape) return;
+  if (!moved.request || moved.request.shape === demandFor(draft, moved)?.requestHash) return;
   cancel(draft, moved, 'it is for another revision');
   draft.patch('instances', name, { vacatedIn: draft.version });
 }

@@ -5,7 +5,7 @@ import type { State } from '../model/state.ts';
 import { currentDemand } from '../queries/demand.ts';
 import { fallbackOf, isOnTrial } from '../queries/fallback.ts';
 import { gangWith, memberRoles } from '../queries/gang/members.ts';
-import { editionOf, templateIn } from '../queries/template.ts';
+import { launchHashOf, templateIn } from '../queries/template.ts';
 
 /**
  * The role whose update answers for the container's failure: its own, or a fellow member's of its
@@ -37,7 +37,7 @@ export function failRoll(
   const own = draft.must('roles', instance.role);
   const { launch } = container;
   const updated = launch
-    ? launch.template === editionOf(own)
+    ? launch.template === launchHashOf(own)
     : isNewGrant(draft, instance, container);
   const role = updateOf(draft, instance, container) ?? (updated ? own : undefined);
   if (!role?.roll) return;
@@ -48,7 +48,7 @@ export function failRoll(
 
 /** A container can fail before its launch, on an image that cannot be pulled. */
 function isNewGrant(state: State, { role, behind }: Instance, { shape }: Container): boolean {
-  return !behind && shape === currentDemand(state, role)?.shape;
+  return !behind && shape === currentDemand(state, role)?.requestHash;
 }
 
 /** Whether the update has yet to reach the instance whose container this was. */

@@ -1,13 +1,14 @@
 // Begins a run of an app, and begins its end.
+import { isFinal } from '../../protocol/api.ts';
 import type { FinalState } from '../../protocol/rm.ts';
 import type { Draft } from '../model/draft.ts';
+import { containers } from '../model/indexes.ts';
 import { tablesEndingWith } from '../model/lifetimes.ts';
 import { KEPT_RUNS } from '../model/limits.ts';
 import { sortable } from '../model/names.ts';
 import type { App } from '../model/records.ts';
 import { expectation } from '../queries/peers.ts';
-import { runView } from '../views/runs.ts';
-import { rememberIfUnfinished } from './unfinished.ts';
+import { runView } from '../views/status.ts';
 
 type Lasting = Pick<App, 'name' | 'revision' | 'createdIn' | 'revisedIn'>;
 
@@ -45,20 +46,19 @@ function rememberRun(draft: Draft): void {
   rememberIfUnfinished(draft);
   const past = { ...runView(draft.app), lastVersion: draft.version - 1 };
   draft.put('pastRuns', sortable(past.firstVersion), past);
-  for (const [key] of draft.rows('pastRuns')) {
-    if (draft.size('pastRuns') > KEPT_RUNS) draft.delete('pastRuns', key);
-  }
+  keepLatestRuns(draft, 'pastRuns');
+}
+
+function keepLatestRuns(draft: Draft, table: 'pastRuns' | 'unfinished'): void {
+  for (const [key] of draft.rows(table))
+    if (draft.size(table) > KEPT_RUNS) draft.delete(table, key);
 }
 
 /** Wipes the last run from the instances, and says whether that is done. */
 export function resetInstances(draft: Draft): boolean {
   let { resetAfter } = draft.app;
   if (resetAfter === undefined) return true;
-  for (const [name, instance] of draft.rows('instances', resetAfter)) {
-    if (draft.full) {
-      draft.patchApp({ resetAfter });
-      return false;
-    }
+  const done = draft.reachAll(draft.rows('instances', resetAfter), ([name, instance]) => {
     const { role, index, wanted, lastHost, lastAddress, leaving } = instance;
     const { dataHost, dataVolume, dataLeftOn, dataLostOn } = instance;
     draft.put('instances', name, {
@@ -67,9 +67,9 @@ export function resetInstances(draft: Draft): boolean {
       expectedUntil: wanted && lastAddress ? expectation(draft, role) : undefined,
     });
     resetAfter = name;
-  }
-  draft.patchApp({ resetAfter: undefined });
-  return true;
+  });
+  draft.patchApp({ resetAfter: done ? undefined : resetAfter });
+  return done;
 }
 
 /** Begins to stop the run. The first reason stands. `windDown` does the rest. */
@@ -90,4 +90,16 @@ export function overruleStop(draft: Draft, outcome: FinalState, words: string): 
   if (ending?.outcome !== 'stopped' || endedAt !== undefined) return;
   draft.patchApp({ ending: { ...ending, outcome }, diagnostics: `${diagnostics} ${words}` });
   draft.note('stopping', words);
+}
+
+/**
+ * Records the ended run if it has open releases. A run is final while its lost containers may still
+ * run, and its RM must learn to stop them even if the run is replaced or destroyed. This must be
+ * called before its containers are cleared.
+ */
+export function rememberIfUnfinished(draft: Draft): void {
+  const { run, state, rmEnded, startedIn } = draft.app;
+  if (rmEnded || !isFinal(state) || draft.count(containers.endedUnreleased()) === 0) return;
+  draft.put('unfinished', sortable(startedIn), { run, state });
+  keepLatestRuns(draft, 'unfinished');
 }

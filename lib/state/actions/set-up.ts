@@ -17,7 +17,7 @@ export function redoSetUp(draft: Draft, role: Role, roll: Roll): void {
   }
   if (!isSetUpPending(draft, role)) return;
   // A rollback brings back what an instance last succeeded with, and that need not run again.
-  for (const instance of draft.budgeted(draft.members(instances.redoing(name, template)))) {
+  for (const instance of draft.budgetedRows(instances.redoing(name, template))) {
     if (instance.request) cancel(draft, instance, 'it has succeeded with this spec before');
     draft.patch('instances', nameOf(instance), {
       done: 'succeeded',
@@ -30,7 +30,7 @@ export function redoSetUp(draft: Draft, role: Role, roll: Roll): void {
   const current = draft.count(instances.succeededWith(name, template));
   if (current === draft.count(instances.succeeded(name))) return;
   if (roll.paused || !isOnTrial(draft, role) || rollingAhead(draft, name)) return;
-  for (const instance of draft.budgeted(draft.members(instances.succeeded(name)))) {
+  for (const instance of draft.budgetedRows(instances.succeeded(name))) {
     if (instance.succeededWith === template) continue;
     const key = nameOf(instance);
     draft.patch('instances', key, { done: undefined, shortLives: undefined, failedOn: undefined });

@@ -5,7 +5,7 @@ import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
 import { roleOnHost } from '../model/names.ts';
 import type { Failure } from '../model/records.ts';
-import { exceededUntil, strikesOn } from '../queries/strikes.ts';
+import { exceededUntil, strikesOn } from '../queries/failures.ts';
 
 type Strike = Pick<Failure, 'role' | 'instance' | 'short' | 'lifeMs'> & { host: string };
 

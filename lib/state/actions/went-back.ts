@@ -1,8 +1,8 @@
 // What the core does when an inventory shows that the store has lost commits, as after a failover to
 // a replica that lagged, or a restore. The RM then has containers of which the state knows nothing.
 import type { EventOf, InventoryEntry } from '../../protocol/rm.ts';
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
+import { asBound } from '../model/invariants.ts';
 import { parseRequestId } from '../model/names.ts';
 import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';

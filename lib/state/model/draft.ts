@@ -1,10 +1,17 @@
 // The draft of a commit: the one thing that a step or a review writes to. It logs each change and
-// each history entry, and measures them against the commit's budget.
+// each history entry, and keeps the commit's budget.
+//
+// Work that does not fit the budget is left out, and no note is kept of it: a full commit sets the
+// app's timer to now (`review/markers.ts`), and the next review finds the rest in the state. So a
+// loop over many rows goes through one of the budget's methods below, and a write that would hide
+// the rest from that review is made only if `workThrough` allows it. The linter refuses a bare loop
+// over an index, and any other use of `full`.
+import type { Index, Order } from './indexes.ts';
 import { COMMIT_BUDGET_BYTES } from './limits.ts';
 import type { App, Change, Reason, Table, Tables } from './records.ts';
 import { POLICIES } from './slow/policies.ts';
 import type { Policy } from './slow/policy.ts';
-import { Builder, bytesOf, type State, surplusOf } from './state.ts';
+import { Builder, bytesOf, type State, surplusOf, type Walk } from './state.ts';
 
 interface Logged {
   change: Change;
@@ -109,11 +116,41 @@ export class Draft extends Builder {
     }
   }
 
-  /** The items, for as long as the commit has room. */
+  /** Yields the items for as long as the commit has room. */
   *budgeted<T>(items: Iterable<T>): Generator<T> {
     for (const item of items) {
       if (this.full) return;
       yield item;
+    }
+  }
+
+  /** Yields the records in an index for as long as the commit has room. */
+  budgetedRows<T extends Table>(index: Index<T>, walk?: Walk<Order>): Generator<Tables[T]> {
+    return this.budgeted(this.members(index, walk));
+  }
+
+  /** Acts on each item while the commit has room, and says whether every item had its turn. */
+  reachAll<T>(items: Iterable<T>, act: (item: T) => void): boolean {
+    for (const item of items) {
+      if (this.full) return false;
+      act(item);
+    }
+    return true;
+  }
+
+  /**
+   * Acts on each item while the commit has room, and says whether there is still room afterwards.
+   * Only then is it sure that nothing was left out, by `act` itself or by any work before this.
+   */
+  workThrough<T>(items: Iterable<T>, act: (item: T) => void): boolean {
+    return this.reachAll(items, act) && !this.full;
+  }
+
+  /** Repeats a round until it writes nothing, or the commit is full. */
+  repeatUntilSettled(round: () => void): void {
+    for (let writes = -1; writes < this.writes && !this.full;) {
+      writes = this.writes;
+      round();
     }
   }
 

@@ -1,7 +1,7 @@
 // The state's indexes: sorted sets of rows, such as a role's ready containers. They are derived
 // from the records and never stored, so a count cannot drift from what it counts, and a step finds
 // its work without looking at the rest. To add one, name it below and yield it in `MEMBERSHIPS`.
-import { asBound } from './bound.ts';
+import { asBound } from './invariants.ts';
 import { indexOf, messageOrder, nameOf, roleIn, sortable } from './names.ts';
 import type {
   Answer,
@@ -84,7 +84,10 @@ export const instances = {
   /** Its request is open or escalated. */
   unplaced: named<'instances', ByRole>('instances', 'unplaced'),
   relaxed: named<'instances', ByRole>('instances', 'relaxed'),
-  shaped: named<'instances', [role: string, shape: string, behind: 0 | 1]>('instances', 'shaped'),
+  withRequestHash: named<'instances', [role: string, hash: string, behind: 0 | 1]>(
+    'instances',
+    'withRequestHash',
+  ),
   /** Those of `fresh` and `vacant` that are behind their role's update. */
   waitingBehind: named<'instances', ByRole>('instances', 'waitingBehind'),
   askingFor: named<'instances', ByRoleAnd>('instances', 'askingFor'),
@@ -117,12 +120,12 @@ export const containers = {
   unready: named<'containers', ByRole>('containers', 'unready'),
   inPhase: named<'containers', ByRole>('containers', 'inPhase'),
   withPort: named<'containers', ByRoleAnd>('containers', 'withPort'),
-  /** Allocated under this shape, and not yet launched. */
-  shaped: named<'containers', ByRoleAnd>('containers', 'shaped'),
-  /** Allocated under this shape, and still without an address. */
+  /** Allocated under this request hash, and not yet launched. */
+  withRequestHash: named<'containers', ByRoleAnd>('containers', 'withRequestHash'),
+  /** Allocated under this request hash, and still without an address. */
   unaddressed: named<'containers', ByRoleAnd>('containers', 'unaddressed'),
   ofTemplate: named<'containers', ByRoleAnd>('containers', 'ofTemplate'),
-  /** By edition, and then index. */
+  /** By launch hash, and then index. */
   launched: named<'containers', [role: string, 'ready' | 'unready']>('containers', 'launched'),
   /** By index. */
   given: named<'containers', [handout: string, 'ready' | 'unready']>('containers', 'given'),
@@ -237,7 +240,7 @@ function* ofInstance(instance: Instance, name: string): Generator<Membership> {
   if (!request) return yield [(instance.attempt ? instances.vacant : instances.fresh)(role), index];
 
   yield [instances.requested(role), index];
-  yield [instances.shaped(role, request.shape, instance.behind ? 1 : 0), index];
+  yield [instances.withRequestHash(role, request.shape, instance.behind ? 1 : 0), index];
   if (request.relax) yield [instances.relaxed(role), index];
   yield [(request.placement === 'placed' ? instances.placed : instances.unplaced)(role), index];
   for (const host of request.hosts) {
@@ -298,7 +301,7 @@ function* ofContainer(container: Container): Generator<Membership> {
     yield [containers.withPort(role, port), id];
   }
   if (!launch) {
-    const which = container.addressPending ? containers.unaddressed : containers.shaped;
+    const which = container.addressPending ? containers.unaddressed : containers.withRequestHash;
     return yield [which(role, container.shape ?? ''), id];
   }
   yield [containers.ofTemplate(role, launch.template), id];

@@ -1,5 +1,6 @@
 // The stored format: commits and snapshots hold these records as JSON. A field whose name ends in
-// `In` is a version; one that ends in `At` is a time in epoch milliseconds.
+// `In` is a version; one that ends in `At` is a time in epoch milliseconds. A field that only one
+// pass of the review uses may be added to its record from that pass's file, as `review/pass.ts` says.
 import type {
   Placement,
   Progress,
@@ -39,8 +40,6 @@ export interface App {
   state: RunState;
   startedIn: number;
   startedAt: number;
-  /** Where an outage has made `startTimeout` begin again: from when it counts. */
-  awaitedAt?: number;
   endedAt?: number;
   diagnostics: string;
   /**
@@ -324,7 +323,7 @@ export interface Request extends Size {
   placement: Placement;
   hosts: string[];
   relax: boolean;
-  /** A digest of all that the spec says about the request. It is stale once that changes. */
+  /** The `requestHash` of its demand, under the stored name. The request is stale once that changes. */
   shape: string;
   priority: number;
   openedIn: number;
@@ -353,6 +352,7 @@ export interface Container extends Partial<Size> {
   role?: string;
   attempt?: number;
   placement?: Placement;
+  /** Until its launch, the `shape` of the request that it was granted for. */
   shape?: string;
   /** A surplus container that runs as this instance, which is not launched until it has ended. */
   poses?: string;
@@ -428,7 +428,7 @@ export interface Watch {
 export interface Launch {
   openedIn: number;
   revision: number;
-  /** The role's template at the launch, with the version of its last restart. See `editionOf`. */
+  /** The role's template at the launch, with the version of its last restart. See `launchHashOf`. */
   template: string;
   graceMs: number;
   drainMs?: number;

@@ -178,6 +178,9 @@ export class State {
   }
 }
 
+/** A state with the time at which it is looked at. A draft is one, less the means to write. */
+export type StateAt = State & { readonly now: number };
+
 /**
  * The next version of a state, while it is being made. The state that it began from is untouched.
  */

@@ -14,7 +14,8 @@ export interface Demand extends Size {
   app: Spec;
   spec: RoleSpec;
   priority: number;
-  shape: string;
+  /** A digest of all that the spec says about the request. Records store it as `shape`. */
+  requestHash: string;
 }
 
 /** Why a role can ask for nothing. */
@@ -45,16 +46,16 @@ export function demandOf(
   const placement = { ...current.placement, label: own.placement.label };
   const { policy, spread, label } = placement;
   const launch = outlineDigest(app, own);
-  const shape = digest([memoryMb, vcores, gpus, own.ports, policy, spread, label, launch]);
+  const requestHash = digest([memoryMb, vcores, gpus, own.ports, policy, spread, label, launch]);
   const spec = own === current ? own : { ...own, placement };
   const { priority } = state.must('roles', role);
-  return { role, revision, app, spec, priority, memoryMb, vcores, shape };
+  return { role, revision, app, spec, priority, memoryMb, vcores, requestHash };
 }
 
 /** The role's demand under a revision, if it is in the spec and can ask. */
 export function demandAt(state: State, role: string, revision: number): Demand | undefined {
   const demand = demandOf(state, role, revision);
-  return demand && 'shape' in demand ? demand : undefined;
+  return demand && 'requestHash' in demand ? demand : undefined;
 }
 
 /** Returns the role's demand under the current revision, if it can ask. */
@@ -63,10 +64,10 @@ export function currentDemand(state: State, role: string): Demand | undefined {
 }
 
 /**
- * Returns the shape that the role asks for now. If it cannot ask, this is one that no request has.
+ * Returns the request hash that the role asks for now. If it cannot ask, this is one that no request has.
  */
-export function currentShape(state: State, role: string): string {
-  return currentDemand(state, role)?.shape ?? '';
+export function currentRequestHash(state: State, role: string): string {
+  return currentDemand(state, role)?.requestHash ?? '';
 }
 
 /**

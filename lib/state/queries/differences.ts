@@ -3,7 +3,9 @@ import type { Plan } from '../../protocol/api.ts';
 import { bytesOf, checksumOf } from '../../spec/read/file-content.ts';
 import { isMap } from '../../spec/schema/collections.ts';
 import { formatSpec, type SpecDocument } from '../../spec/schema/parse.ts';
-import type { Spec } from '../../spec/spec.ts';
+import { roleNamed } from '../../spec/schema/references.ts';
+import type { KubernetesSpec, Spec } from '../../spec/spec.ts';
+import type { State } from '../model/state.ts';
 
 /** Enough of a checksum to tell two versions of a file apart. */
 const SHOWN_DIGITS = 12;
@@ -71,4 +73,32 @@ function withinFiles(path: string[]): string[] | undefined {
 
 function asMap(value: unknown): Map<string, unknown> | undefined {
   return isMap(value) ? new Map(Object.entries(value)) : undefined;
+}
+
+/**
+ * Returns the spec, with whatever differs from a kept revision only in the order of its keys taken
+ * from that. The order shows in the digest of a pod's settings, and in the ranks of a gang that does
+ * not list its roles, so a new one would restart containers.
+ */
+export function withKnownOrder(state: State, spec: Spec): Spec {
+  const kept = [...state.rows('specs')].sort(([a], [b]) => +b - +a).map(([, each]) => each);
+  const known = <T extends { kubernetes?: KubernetesSpec }>(
+    owner: T,
+    settingsIn: (old: Spec) => KubernetesSpec | undefined,
+  ): T => {
+    const kubernetes =
+      owner.kubernetes && kept.map(settingsIn).find((old) => isSame(old, owner.kubernetes));
+    return kubernetes ? { ...owner, kubernetes } : owner;
+  };
+  const roles = Object.entries(spec.roles).map(([name, role]) => [
+    name,
+    known(role, (old) => roleNamed(old, name)?.kubernetes ?? old.kubernetes),
+  ]);
+  const ordered = { ...known(spec, (old) => old.kubernetes), roles: Object.fromEntries(roles) };
+  if (!spec.gang) return ordered;
+
+  const { implied, ...gang } = spec.gang;
+  const ranks = kept[0]?.gang?.roles ?? [];
+  const same = implied && isSame([...ranks].sort(), [...gang.roles].sort());
+  return { ...ordered, gang: same ? { ...gang, roles: ranks } : gang };
 }

@@ -4,7 +4,7 @@ import { containers, hosts, type Index, instances } from '../model/indexes.ts';
 import { MAX_HOSTS_PER_REQUEST } from '../model/limits.ts';
 import type { Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
-import { isSuspect } from './strikes.ts';
+import { isSuspect } from './failures.ts';
 
 /**
  * Returns whether a host is usable, has the role's label and is off the blacklist. An RM need not

@@ -1,6 +1,6 @@
 // The links between an instance and its container. An instance may have no container, but a link
 // that leads to no row is a broken invariant, and throws.
-import { asBound } from '../model/bound.ts';
+import { asBound } from '../model/invariants.ts';
 import type { Container, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 

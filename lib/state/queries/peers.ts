@@ -1,11 +1,10 @@
 // A role's references, and whether they can be filled in yet.
 import { type Reference, referencesOf, roleNamed } from '../../spec/schema/references.ts';
 import { isJob, type RoleSpec, type Spec } from '../../spec/spec.ts';
-import type { Draft } from '../model/draft.ts';
 import { containers, instances } from '../model/indexes.ts';
 import { PEER_PATIENCE_MS } from '../model/limits.ts';
 import { nameOf } from '../model/names.ts';
-import type { State } from '../model/state.ts';
+import type { State, StateAt } from '../model/state.ts';
 import { containerOf } from './links.ts';
 import { oncePerRole } from './per-role.ts';
 
@@ -68,6 +67,6 @@ function isKnown(state: State, { role, index, port }: Reference, orResting: bool
 /**
  * Until when launches wait for the next container of an instance that has just been left without.
  */
-export function expectation(draft: Draft, role: string): number | undefined {
-  return referencesTo(draft.spec, role).length > 0 ? draft.now + PEER_PATIENCE_MS : undefined;
+export function expectation(state: StateAt, role: string): number | undefined {
+  return referencesTo(state.spec, role).length > 0 ? state.now + PEER_PATIENCE_MS : undefined;
 }

@@ -27,17 +27,17 @@ export function reasonClause({ unreadyReason }: Pick<Container, 'unreadyReason'>
   return unreadyReason ? `: ${unreadyReason}` : '';
 }
 
-/** One of the role's unready containers whose probe has said why. With an edition, only one of that. */
+/** One of the role's unready containers whose probe has said why. With a launch hash, only one of that. */
 export function firstExplained(
   state: State,
   role: string,
-  edition?: string,
+  launchHash?: string,
 ): Explained | undefined {
-  // This index is ordered by edition, so the search begins at that one's containers.
-  const unready = state.members(containers.launched(role, 'unready'), { after: edition });
+  // This index is ordered by launch hash, so the search begins at that one's containers.
+  const unready = state.members(containers.launched(role, 'unready'), { after: launchHash });
   let searched = 0;
   for (const container of unready) {
-    if (edition && container.launch?.template !== edition) break;
+    if (launchHash && container.launch?.template !== launchHash) break;
     if (container.unreadyReason) return container as Explained;
     if (++searched === SEARCHED_FOR_REASON) break;
   }
@@ -45,7 +45,7 @@ export function firstExplained(
 }
 
 /** A sentence, after a space, that names one failing probe of the role. It is empty if none is known. */
-export function probeSentence(state: State, role: string, edition?: string): string {
-  const container = firstExplained(state, role, edition);
+export function probeSentence(state: State, role: string, launchHash?: string): string {
+  const container = firstExplained(state, role, launchHash);
   return container ? ` ${container.instance} is not ready${reasonClause(container)}.` : '';
 }

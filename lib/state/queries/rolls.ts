@@ -1,38 +1,37 @@
 // How far a role's roll has got. The review moves it on.
 import { formatReference } from '../../spec/schema/references.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
-import type { Draft } from '../model/draft.ts';
 import { containers, hosts, instances } from '../model/indexes.ts';
 import { nameOf } from '../model/names.ts';
 import type { Container, Pacing, Role } from '../model/records.ts';
-import type { State } from '../model/state.ts';
+import type { State, StateAt } from '../model/state.ts';
 import { demandOf } from './demand.ts';
 import { isOnTrial } from './fallback.ts';
 import { peersOf } from './peers.ts';
 import { overflowIn } from './references/lengths.ts';
 import { rollingAhead } from './role-order.ts';
-import { editionOf } from './template.ts';
+import { launchHashOf } from './template.ts';
 import { upCount } from './up.ts';
 
-/** Counts the role's launched containers that do not run its current edition. */
+/** Counts the role's launched containers that do not run its current launch hash. */
 export function outdatedCount(state: State, role: Role): number {
   const launched = (['ready', 'unready'] as const).map((which) =>
     state.count(containers.launched(role.name, which)),
   );
-  const current = state.count(containers.ofTemplate(role.name, editionOf(role)));
+  const current = state.count(containers.ofTemplate(role.name, launchHashOf(role)));
   return launched.reduce((sum, count) => sum + count, -current);
 }
 
 /**
- * Yields the role's outdated containers, by edition and then index. It steps over the current
- * edition, however many have that.
+ * Yields the role's outdated containers, by launch hash and then index. It steps over the current
+ * launch hash, however many have that.
  */
 export function* outdated(
   state: State,
   role: Role,
   which: 'ready' | 'unready',
 ): Generator<Container> {
-  const current = `${editionOf(role)} `;
+  const current = `${launchHashOf(role)} `;
   for (let after: string | undefined; ;) {
     const [entry] = state.entries(containers.launched(role.name, which), { after });
     if (!entry) return;
@@ -65,10 +64,10 @@ export function unreachedDownCount(state: State, role: Role): number {
 /**
  * Takes note of a container that has come up, which must stay ready before the next is taken down.
  */
-export function paced(draft: Draft, role: Role, before: Pacing, minReady: number): Pacing {
-  const up = upCount(draft, role);
-  const until = up > before.up ? draft.now + minReady : (before.calmAt ?? 0);
-  return { up, calmAt: until > draft.now ? until : undefined };
+export function paced(state: StateAt, role: Role, before: Pacing, minReady: number): Pacing {
+  const up = upCount(state, role);
+  const until = up > before.up ? state.now + minReady : (before.calmAt ?? 0);
+  return { up, calmAt: until > state.now ? until : undefined };
 }
 
 /** Its containers on unusable hosts, each with the time at which it is given up. */

@@ -1,8 +1,8 @@
 // Which instances a role gives up when it shrinks.
 import { mergedEnv } from '../../spec/checks/self-references.ts';
 import { isJob, type Spec } from '../../spec/spec.ts';
-import { asBound } from '../model/bound.ts';
 import { containers, instances } from '../model/indexes.ts';
+import { asBound } from '../model/invariants.ts';
 import { indexOf, nameOf } from '../model/names.ts';
 import type { Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';

@@ -1,5 +1,5 @@
 // Tells whether a container runs what its role should. A template is a digest of the role's spec,
-// and an edition is a template with the version of the role's last restart.
+// and a launch hash is a template with the version of the role's last restart.
 import { mergedEnv } from '../../spec/checks/self-references.ts';
 import { ownStopSignal, type RoleSpec, type Spec } from '../../spec/spec.ts';
 import { digest } from '../model/names.ts';
@@ -28,7 +28,7 @@ export function templateOf(spec: Spec, name: string, role: RoleSpec): string {
 }
 
 /** What a container is launched with now. A restart changes it, though the template stays. */
-export function editionOf({
+export function launchHashOf({
   template,
   restartedIn,
 }: {
@@ -38,7 +38,7 @@ export function editionOf({
   return restartedIn ? `${template}.${restartedIn}` : template;
 }
 
-/** The template of an edition. */
-export function templateIn(edition: string): string {
-  return edition.split('.')[0] ?? '';
+/** The template of a launch hash. */
+export function templateIn(launchHash: string): string {
+  return launchHash.split('.')[0] ?? '';
 }

@@ -3,16 +3,15 @@
 // `amnesty.ts` may lift it for a spell.
 import type { Draft } from '../model/draft.ts';
 import { hosts, instances, strikes } from '../model/indexes.ts';
+import { required } from '../model/invariants.ts';
 import { nameOf } from '../model/names.ts';
 import type { State } from '../model/state.ts';
 import { amnestyTimer, grantAmnesty } from './amnesty.ts';
-import { dueRows } from './budget.ts';
 import type { Pass, Timer } from './pass.ts';
 import { giveUpOn } from './placement.ts';
-import { required } from './required.ts';
 import { patienceOf } from './slow-workers.ts';
 import { judgeStrikes, strikesTimer } from './strikes.ts';
-import { putBack, putBackRows, stopMs } from './timers.ts';
+import { dueRows, putBack, putBackRows, stopMs } from './timers.ts';
 
 /** An instance that was slow on a host keeps it barred only until `shuns.until`. */
 const shunningTimer: Timer = {

@@ -6,7 +6,7 @@ import { isAhead } from '../../base/clock.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers, hostUses } from '../model/indexes.ts';
 import type { Step } from '../model/step.ts';
-import { tallyOf } from '../queries/tally.ts';
+import { tallyOf } from '../queries/failures.ts';
 import { nameLastTimer } from './markers.ts';
 import { PASSES } from './passes.ts';
 import { putBack, putBackRows, specified } from './timers.ts';

@@ -3,9 +3,8 @@
 import type { Draft } from '../model/draft.ts';
 import { instances } from '../model/indexes.ts';
 import { PEER_PATIENCE_MS } from '../model/limits.ts';
-import { dueRows } from './budget.ts';
 import type { Pass } from './pass.ts';
-import { limitOnRows } from './timers.ts';
+import { dueRows, limitOnRows } from './timers.ts';
 
 /** Lets the last addresses of instances that have stayed down stand for them. */
 export const expectedPeersPass: Pass = {

@@ -4,12 +4,11 @@ import { stopForHang } from '../actions/gang.ts';
 import { release } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
+import { required } from '../model/invariants.ts';
 import type { Container } from '../model/records.ts';
 import { reasonClause } from '../queries/probe-reasons.ts';
-import { dueRows } from './budget.ts';
 import type { Pass } from './pass.ts';
-import { required } from './required.ts';
-import { limitOnRows } from './timers.ts';
+import { dueRows, limitOnRows } from './timers.ts';
 
 /** Releases each container whose `restartAt` has come. Placement then asks for its successor. */
 export const hangingPass: Pass = {

@@ -5,9 +5,8 @@ import { releaseEnded } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers, hosts } from '../model/indexes.ts';
 import { HOST_LOST_AFTER_MS } from '../model/limits.ts';
-import { dueRows, workThrough } from './budget.ts';
 import type { Pass } from './pass.ts';
-import { limitOnRows } from './timers.ts';
+import { dueRows, limitOnRows } from './timers.ts';
 
 const lossTimer = limitOnRows(hosts.fading(), 'lostAt', () => HOST_LOST_AFTER_MS);
 
@@ -27,7 +26,7 @@ export const lostHostsPass: Pass = {
 function loseContainers(draft: Draft): void {
   for (const [name] of dueRows(draft, hosts.fading(), (host) => host.lostAt)) {
     const message = `${name} has been unusable for ${formatDuration(HOST_LOST_AFTER_MS)}.`;
-    const done = workThrough(draft, draft.members(containers.onHost(name)), (container) => {
+    const done = draft.workThrough(draft.members(containers.onHost(name)), (container) => {
       endContainer(draft, container, { cause: 'host-lost', message, lost: true });
       // It may still run, and must be stopped if its host comes back.
       releaseEnded(draft, container.id);

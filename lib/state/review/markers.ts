@@ -20,7 +20,7 @@ export function nameMarkers(draft: Draft): void {
   name(draft, 'run', watched, app?.cluster);
   name(draft, 'commands', calling, app?.cluster);
 
-  // A full commit may have left work out, so the next review is due at once.
+  // eslint-disable-next-line no-restricted-properties -- What a full commit left out is due at once.
   const dueAt = draft.full ? draft.now : app && nextDue(draft);
   const named = draft.get('markers', 'timer')?.dueAt ?? -Infinity;
   // A timer that comes too early is left set: a busy app would otherwise rewrite it at every step. But

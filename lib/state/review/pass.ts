@@ -1,4 +1,9 @@
 // What a pass of the review is, and what it has to say about its timers. `passes.ts` has the table.
+//
+// A pass declares what only it stores in its own file, with `declare module`: an optional field of a
+// record, as `verdict.ts` does, or a kind of history, as `wind-down.ts` does. A field lasts as long
+// as its row, and a new run clears those of the app, the roles and the instances. Both are stored,
+// so neither may be renamed later.
 import type { Draft, TimeFacts } from '../model/draft.ts';
 import type { Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';

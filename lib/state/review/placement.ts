@@ -6,6 +6,7 @@ import { backoffAfter } from '../actions/failures.ts';
 import { ask, cancel, type Where } from '../actions/requests.ts';
 import type { Draft } from '../model/draft.ts';
 import { hostUses, instances } from '../model/indexes.ts';
+import { required } from '../model/invariants.ts';
 import { nameOf } from '../model/names.ts';
 import type { Instance, Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
@@ -21,11 +22,9 @@ import {
 import { fallbackOf, revisionFor } from '../queries/fallback.ts';
 import { escalationDelay, gangMayAsk } from '../queries/gang/members.ts';
 import { awaitedRoles } from '../queries/up.ts';
-import { dueRows } from './budget.ts';
 import { eachRole, type Limit, type Pass, type Timer } from './pass.ts';
-import { required } from './required.ts';
 import { spread } from './spread.ts';
-import { earliest, putBack, putBackRows, specified } from './timers.ts';
+import { dueRows, earliest, putBack, putBackRows, specified } from './timers.ts';
 
 /** After a short life, an instance asks for no container until `backoffUntil`. */
 const backoffTimer: Timer = {
@@ -112,13 +111,13 @@ function cancelStale(draft: Draft, role: string, fallback = draft.app.revision):
   const right = (revision: number, behind: 0 | 1): number => {
     // A role that can ask for nothing has no demand, and then none of its requests is right.
     const demand = demandAt(draft, role, revision);
-    return demand ? draft.count(instances.shaped(role, demand.shape, behind)) : 0;
+    return demand ? draft.count(instances.withRequestHash(role, demand.requestHash, behind)) : 0;
   };
   if (draft.count(instances.requested(role)) === 0) return;
   const current = right(draft.app.revision, 0) + right(fallback, 1);
   if (current === draft.count(instances.requested(role))) return;
-  for (const instance of draft.budgeted(draft.members(instances.requested(role)))) {
-    if (instance.request?.shape === demandFor(draft, instance)?.shape) continue;
+  for (const instance of draft.budgetedRows(instances.requested(role))) {
+    if (instance.request?.shape === demandFor(draft, instance)?.requestHash) continue;
     cancel(draft, instance, "the spec or the RM's limits have changed");
   }
 }
@@ -218,7 +217,7 @@ export function giveUpOn(draft: Draft, host: string): void {
     const spec = draft.roleSpec(name);
     if (!spec || spec.placement.spread || isEligible(draft, spec, host)) continue;
     // Any that do not fit this commit escalate at their usual time.
-    for (const instance of draft.budgeted(draft.members(instances.askingFor(name, host)))) {
+    for (const instance of draft.budgetedRows(instances.askingFor(name, host))) {
       if (!instance.request?.escalateAt) continue;
       const request = { ...instance.request, escalateAt: draft.now };
       draft.patch('instances', nameOf(instance), { request });

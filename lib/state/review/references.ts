@@ -1,9 +1,9 @@
 // Restarts containers whose references have gone stale, a batch at a time like an update. A
 // reference is a peer's address, such as `db-0.sql`, that a container was given at its launch.
 import { release } from '../actions/release.ts';
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
+import { asBound } from '../model/invariants.ts';
 import type { Role } from '../model/records.ts';
 import type { Stale } from '../queries/references/drift.ts';
 import {
@@ -72,7 +72,7 @@ function restartWhile(
   may: () => boolean,
 ): void {
   for (const { key, drifts } of due) {
-    for (const container of draft.budgeted(draft.members(containers.given(key, which)))) {
+    for (const container of draft.budgetedRows(containers.given(key, which))) {
       if (!may()) return;
       const { host, instance } = asBound(container);
       // Its successor could not start until the host is back or given up. A host has no row if

@@ -27,7 +27,8 @@ import {
   unreachedDownCount,
 } from '../queries/rolls.ts';
 import { isSetUpPending } from '../queries/set-up.ts';
-import { editionOf } from '../queries/template.ts';
+import { withFullStop } from '../queries/endings/story.ts';
+import { launchHashOf } from '../queries/template.ts';
 import { healthDeadline, isSetUp, servicesAwaiting, upCount } from '../queries/up.ts';
 import type { Pass, Timer } from './pass.ts';
 import { carryPacing, earliest, putBack, stopMs } from './timers.ts';
@@ -104,7 +105,7 @@ function haltFailedRolls(draft: Draft): void {
       );
       // A rollback changes every role's roll, so they are all read again.
       if (!refusal) return haltFailedRolls(draft);
-      failure += ` It could not be rolled back: ${refusal}`;
+      failure = `${withFullStop(failure)} It could not be rolled back: ${refusal}`;
     }
     draft.patch('roles', role.name, {
       roll: { ...roll, failure, paused: true, deadline: undefined },
@@ -125,7 +126,7 @@ function rollsBack(state: State, role: string): boolean {
 /** Why the roll has failed, in words for the user, or nothing if it has not. */
 function failureOf(draft: Draft, role: Role, roll: Roll, spec: RoleSpec): string | undefined {
   if (roll.failure && !awaitsVerdict(draft, role.name)) return roll.failure;
-  const probe = (): string => probeSentence(draft, role.name, editionOf(role));
+  const probe = (): string => probeSentence(draft, role.name, launchHashOf(role));
   if ((rollDeadline(draft, role) ?? Infinity) <= draft.now) {
     const limit = formatDuration(spec.update.timeout);
     return `An instance was not ready within the update.timeout of ${limit}.${probe()}`;
@@ -228,7 +229,7 @@ function takeNext(draft: Draft, role: Role, roll: Roll, batch: number): boolean 
   }
   // Those that went down since are next, but only in their turn: the new revision may be worse.
   let room = roll.calmAt ? 0 : batch - downCount(draft, role) + unreachedDownCount(draft, role);
-  for (const instance of draft.budgeted(draft.members(instances.behind(role.name)))) {
+  for (const instance of draft.budgetedRows(instances.behind(role.name))) {
     if (room-- <= 0) break;
     reach(draft, instance, false, 'it is outdated');
   }

@@ -13,7 +13,6 @@ import { countIn, gangWith } from '../queries/gang/members.ts';
 import { type Case, gather } from '../queries/slow/findings.ts';
 import { isHung, railAgainst, type Scene, shareOf, WORTHWHILE } from '../queries/slow/rails.ts';
 import { type Subject, survey } from '../queries/slow/survey.ts';
-import { workThrough } from './budget.ts';
 import type { Timer } from './pass.ts';
 import { earliest, putBack, specified } from './timers.ts';
 
@@ -35,8 +34,7 @@ function putBackProgress(draft: Draft, role: string, { slow }: RoleSpec): void {
   const spans = { checkedAt: 0, hearingAt: 0, actedAt: 0, dueAt: slow.window };
   const fitted = putBack(draft, watch, spans);
   if (!fitted || fitted === watch) return;
-  const done = workThrough(
-    draft,
+  const done = draft.workThrough(
     draft.members(containers.inState(role, 'running')),
     (container) => {
       const progress = putBack(draft, container.progress, { at: 0 });
@@ -54,6 +52,7 @@ function putBackProgress(draft: Draft, role: string, { slow }: RoleSpec): void {
  */
 export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
   const watch = draft.get('watches', role);
+  // eslint-disable-next-line no-restricted-properties -- A check is one piece of work, and no loop.
   if (!watch?.pending || watch.dueAt > draft.now || draft.full) return;
   const spec = draft.roleSpec(role);
   if (!spec) return draft.delete('watches', role);
@@ -140,6 +139,7 @@ function rule(draft: Draft, cases: Case[], scene: Scene, watch: Watch): SlowVerd
     replace(draft, subject, scene);
     // With no time since the last action, a rail withholds the rest. A gang restarts for the first,
     // so its others cost nothing more, and go too while the commit has room.
+    // eslint-disable-next-line no-restricted-properties -- The rest still get their verdicts.
     if (!scene.ganged || draft.full) scene.sinceActionMs = 0;
   }
   return verdicts;

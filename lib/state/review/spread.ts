@@ -23,7 +23,6 @@ import {
 } from '../queries/eligibility.ts';
 import { revisionFor } from '../queries/fallback.ts';
 import { escalationDelay } from '../queries/gang/members.ts';
-import { repeatUntilSettled } from './budget.ts';
 
 /** An instance that is to be dealt hosts, and those that it keeps from its open request. */
 interface Hand {
@@ -39,7 +38,7 @@ interface Hand {
 export function spread(draft: Draft, demand: Demand, waiting: () => Iterable<Instance>): void {
   // A round can leave an instance with no host while another has some to spare. This ends, as no
   // host is taken from a placed request, nor from a set of one but to place a request on it.
-  repeatUntilSettled(draft, () => planRound(draft, demand, waiting()));
+  draft.repeatUntilSettled(() => planRound(draft, demand, waiting()));
 }
 
 /**
@@ -58,7 +57,7 @@ function planRound(draft: Draft, demand: Demand, waiting: Iterable<Instance>): v
   const pool = unclaimedHosts(draft, demand);
   const askAnywhere = anywhereAsker(draft, demand);
   const widening: Hand[] = [];
-  for (const member of draft.budgeted(draft.members(instances.requested(demand.role)))) {
+  for (const member of draft.budgetedRows(instances.requested(demand.role))) {
     if (revisionFor(draft, member) !== demand.revision) continue;
     const instance = markOverdue(draft, member);
     const { request } = instance;

@@ -9,8 +9,8 @@ import { containers, instances, strikes } from '../model/indexes.ts';
 import { MIN_PROOF_MS } from '../model/limits.ts';
 import { roleOnHost } from '../model/names.ts';
 import type { Container, Strikes } from '../model/records.ts';
+import { exceededUntil, strikesOn } from '../queries/failures.ts';
 import { containerOf } from '../queries/links.ts';
-import { exceededUntil, strikesOn } from '../queries/strikes.ts';
 import type { Timer } from './pass.ts';
 import { earlier, earliest, putBackRows } from './timers.ts';
 

@@ -25,7 +25,7 @@ import {
   KEPT_REVISIONS,
   KEPT_UNRELEASED,
 } from '../model/limits.ts';
-import { workThrough } from './budget.ts';
+import type { State } from '../model/state.ts';
 import type { Pass } from './pass.ts';
 
 /** Holds everything that is only remembered to its bound. */
@@ -61,9 +61,9 @@ function tidy(draft: Draft): void {
 }
 
 function forgetMessages(draft: Draft): void {
-  for (const id of draft.keys(messages.forgotten())) deleteMessage(draft, id);
+  for (const id of draft.budgeted(draft.keys(messages.forgotten()))) deleteMessage(draft, id);
   const lastSentIn = draft.first(messages.kept(), { reverse: true })?.sentIn ?? 0;
-  for (const { id, settledIn = 0 } of draft.budgeted(draft.members(messages.settled()))) {
+  for (const { id, settledIn = 0 } of draft.budgetedRows(messages.settled())) {
     // Only a later message pushes one out for its size, or nobody could ever read large answers.
     const heavy = draft.bytesIn('answers') > KEPT_ANSWERS_BYTES && settledIn < lastSentIn;
     if (!heavy && draft.count(messages.settled()) <= KEPT_MESSAGES) return;
@@ -82,13 +82,13 @@ function deleteMessage(draft: Draft, id: string): void {
 
 /** Deletes all but an index's last rows, and says whether the commit had room for that. */
 function keepNewest(draft: Draft, index: Index, kept: number): boolean {
-  return workThrough(draft, oldest(draft, index, kept), (key) => draft.delete(tableOf(index), key));
+  return draft.workThrough(oldest(draft, index, kept), (key) => draft.delete(tableOf(index), key));
 }
 
 /** The first keys of an index, until `kept` are left. The caller has to delete each as it comes. */
-function* oldest(draft: Draft, index: Index, kept: number): Generator<string> {
-  for (const key of draft.keys(index)) {
-    if (draft.count(index) <= kept) return;
+function* oldest(state: State, index: Index, kept: number): Generator<string> {
+  for (const key of state.keys(index)) {
+    if (state.count(index) <= kept) return;
     yield key;
   }
 }

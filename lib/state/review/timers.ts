@@ -3,6 +3,7 @@ import { isAhead } from '../../base/clock.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
 import { type Index, tableOf } from '../model/indexes.ts';
+import { required } from '../model/invariants.ts';
 import type { Pacing, Role, Table, Tables } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import type { Leap, Limit, Timer } from './pass.ts';
@@ -38,6 +39,22 @@ export function limitOnRows<T extends Table>(
         putBack(draft, record as object, { [field]: spanOf(record) }),
       ),
   };
+}
+
+/**
+ * Yields the rows whose time has come, each with its key, while the commit has room. The index must
+ * be in order of `timeOf`, and a row of it that has no such time throws.
+ */
+export function* dueRows<T extends Table>(
+  draft: Draft,
+  index: Index<T>,
+  timeOf: (record: Tables[T]) => number | undefined,
+): Generator<[string, Tables[T]]> {
+  for (const key of draft.budgeted(draft.keys(index))) {
+    const record = draft.must(tableOf(index), key);
+    if (required(timeOf(record), key, 'time for its timer') > draft.now) return;
+    yield [key, record];
+  }
 }
 
 /** The earliest of the items' times, if any has one. */

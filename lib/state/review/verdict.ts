@@ -14,6 +14,13 @@ import { waitsOf } from '../views/waits.ts';
 import type { Pass, Timer } from './pass.ts';
 import { earliest, isSkipped, putBack, specified } from './timers.ts';
 
+declare module '../model/records.ts' {
+  interface App {
+    /** The time from which `startTimeout` counts, if an outage has made it begin again. */
+    awaitedAt?: number;
+  }
+}
+
 /** The run's `lifetime` and `startTimeout`, and each role's `health.for`. */
 const deadlinesTimer: Timer = {
   due: (draft) => earliest(deadlinesOf(draft), ({ at }) => at),

@@ -9,9 +9,14 @@ import { STOP_OVERDUE_MS } from '../model/limits.ts';
 import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { stoppingFirst } from '../queries/role-order.ts';
-import { workThrough } from './budget.ts';
 import type { Pass, Timer } from './pass.ts';
 import { putBack, stopMs } from './timers.ts';
+
+declare module '../../protocol/history-kinds.ts' {
+  interface HistoryKinds {
+    overdue: true;
+  }
+}
 
 /** At `ending.killAt` the stop is overdue, and containers that have had their grace are killed. */
 const overdueTimer: Timer = {
@@ -44,19 +49,19 @@ export const windDownPass: Pass = { during: 'inactive', run: windDown, timers: [
 
 function windDown(draft: Draft): void {
   if (draft.app.rmEnded) {
-    for (const container of draft.budgeted(draft.members(containers.live()))) {
+    for (const container of draft.budgetedRows(containers.live())) {
       endContainer(draft, container, { cause: 'released', message: 'The RM ended the app.' });
     }
   }
   if (draft.app.state !== 'stopping') return;
 
   for (const role of draft.roles) {
-    for (const instance of draft.budgeted(draft.members(instances.requested(role.name)))) {
+    for (const instance of draft.budgetedRows(instances.requested(role.name))) {
       cancel(draft, instance);
     }
   }
   releaseAll(draft);
-  // In a full commit, this pass or an earlier one may have left requests or messages open.
+  // eslint-disable-next-line no-restricted-properties -- An earlier pass may have left messages open.
   if (draft.full || draft.count(containers.live()) > 0) return;
 
   const { ending, rmEnded } = draft.app;
@@ -110,7 +115,7 @@ function releaseAll(draft: Draft): void {
 
 /** Releases the containers with no grace, and says whether the commit had room for that. */
 function killAll(draft: Draft, index: Index<'containers'>): boolean {
-  return workThrough(draft, draft.members(index), (container) =>
+  return draft.workThrough(draft.members(index), (container) =>
     release(draft, container, 'the run is ending', 0),
   );
 }

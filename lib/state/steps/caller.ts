@@ -1,7 +1,6 @@
 // Who may speak for a run: checks the run, epoch and cluster of a webhook call, and records its secret.
 import { Problem } from '../../protocol/problem.ts';
 import type { EventsCall } from '../../protocol/rm.ts';
-import { refuseIfUnfinished } from '../actions/unfinished.ts';
 import type { Draft } from '../model/draft.ts';
 import type { State } from '../model/state.ts';
 import { requireApp, requireRun } from '../queries/known.ts';
@@ -48,4 +47,16 @@ function refuseForeign(state: State, run: string, cluster: string): never {
  */
 export function noteSecret(draft: Draft, { secretId, resealing }: Call): void {
   if (secretId && (draft.app.secretId ? !resealing : draft.changed)) draft.patchApp({ secretId });
+}
+
+/**
+ * Refuses a call for an unfinished run, and tells the RM to stop what is left. A run that is simply
+ * unknown is not refused here, as the store may have been lost.
+ */
+function refuseIfUnfinished(state: State, run: string): void {
+  for (const [, each] of state.rows('unfinished')) {
+    if (each.run !== run) continue;
+    const detail = `The run ${run} is over (${each.state}). Stop what is left of it.`;
+    throw new Problem('wrong-run', detail, undefined, { finish: each.state });
+  }
 }

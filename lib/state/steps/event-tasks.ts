@@ -14,9 +14,9 @@ import { inMatchingOrder, matchByHost } from '../queries/matching.ts';
 import { onCompleted, onStartFailed } from './completion.ts';
 import { onHost, onLimits } from './hosts.ts';
 import { endAbsent, onListed } from './inventory.ts';
+import { onRmEnded } from './lifecycle.ts';
+import { announceSecrets } from './messages.ts';
 import { markStarted, onReady } from './readiness.ts';
-import { onRmEnded } from './rm-ended.ts';
-import { announceSecrets } from './secrets.ts';
 import { onCaveat, onWaiting } from './wait-reasons.ts';
 
 /** An event and its place in the call. */

@@ -42,10 +42,8 @@ export function onListed(draft: Draft, entry: InventoryEntry, inventory: Invento
 
 /** Ends what the RM no longer has, and says whether all of that fitted the commit. */
 export function endAbsent(draft: Draft, inventory: Inventory): boolean {
-  for (const container of draft.budgeted(draft.members(containers.live()))) {
-    endIfAbsent(draft, container, inventory);
-  }
-  return !draft.full;
+  const live = draft.members(containers.live());
+  return draft.workThrough(live, (container) => endIfAbsent(draft, container, inventory));
 }
 
 function endIfAbsent(draft: Draft, container: Container, { listed, asOf }: Inventory): void {

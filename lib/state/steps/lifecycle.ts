@@ -1,13 +1,14 @@
-// What a user can do to a run as a whole.
+// What a user or the RM can do to a run as a whole.
 import { isFinal } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
+import { type EventOf, FinalState } from '../../protocol/rm.ts';
 import type { Spec } from '../../spec/spec.ts';
 import { flex } from '../actions/flex.ts';
 import { revise } from '../actions/revise.ts';
-import { beginRun, endRun, overruleStop } from '../actions/run.ts';
-import { rememberIfUnfinished } from '../actions/unfinished.ts';
+import { beginRun, endRun, overruleStop, rememberIfUnfinished } from '../actions/run.ts';
 import type { Draft } from '../model/draft.ts';
 import { tablesEndingWith } from '../model/lifetimes.ts';
+import { clip } from '../queries/endings/story.ts';
 import { nameLastTimer } from '../review/markers.ts';
 
 /** Begins to stop the run, with each container's grace. */
@@ -62,4 +63,15 @@ function requireEnded(draft: Draft, wish: string): void {
   if (isFinal(state)) return;
   const first = state === 'stopping' ? 'Wait for it to end' : 'Stop it';
   throw new Problem('wrong-state', `${name} is ${state}. ${first} before you ${wish}.`);
+}
+
+/** Ends the run as the RM says that it ended. No command is sent after this. */
+export function onRmEnded(draft: Draft, { state, message }: EventOf<'rm-ended'>): void {
+  const outcome = FinalState.catch('failed').parse(state.toLowerCase());
+  const words = clip(message);
+  const diagnostics = `The RM ended the app (${state})${words ? `: ${words}` : '.'}`;
+  if (outcome === 'killed' || outcome === 'failed') overruleStop(draft, outcome, diagnostics);
+  endRun(draft, outcome, diagnostics);
+  draft.clear('checkpoint', 'holdUps');
+  draft.patchApp({ rmEnded: true, finishIn: undefined, noticeIn: undefined });
 }

@@ -1,10 +1,12 @@
-// Sending a message. answers.ts takes it from there.
+// Sends a message to workers, for a user or about a changed secret. `actions/answers.ts` takes it
+// from there.
 import { isFinal } from '../../protocol/api.ts';
 import {
   LOG_LEVELS,
   MAX_OPTIONS_BYTES,
   type MessageCall,
   type MessageView,
+  SECRETS_CHANGED,
 } from '../../protocol/messages.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { MAX_INSTANCES } from '../../spec/schema/limits.ts';
@@ -49,7 +51,7 @@ export function send(app: string, call: MessageCall, terms: Terms = {}): Step<Me
  * Records a message and returns its id. Throws, having changed nothing, if the message cannot be
  * sent.
  */
-export function recordMessage(draft: Draft, { timeoutMs, ...call }: MessageCall): string {
+function recordMessage(draft: Draft, { timeoutMs, ...call }: MessageCall): string {
   const { name: app, state, run, messagesSent = 0 } = draft.app;
   if (isFinal(state)) {
     throw new Problem('wrong-state', `${app} has ended (${state}), so it has no workers to tell.`);
@@ -88,4 +90,33 @@ function requireRoom(state: State, audience: number): void {
     `At most ${MAX_PENDING_MESSAGES} messages, for ${MAX_INSTANCES} instances in all, may be ` +
       `pending at once. Wait for one of the ${pending.length} to settle.`,
   );
+}
+
+/** Long enough for a container that was launched with the old value to get its files and listen. */
+const SECRETS_TIMEOUT_MS = 600_000;
+
+/**
+ * Tells the role's workers the names, and never the values, of those changed secrets that it uses.
+ * Returns the reason if there is no room for the message.
+ */
+export function announceSecrets(draft: Draft, role: string, changed: string[]): string | void {
+  const used = new Set(Object.values(draft.roleSpec(role)?.secrets ?? {}));
+  const secrets = [...used].filter((name) => changed.includes(name)).sort();
+  if (secrets.length === 0 || !draft.active || !draft.get('roles', role)?.desired) return;
+  const news = `Role ${role} has a changed secret: ${secrets.join(', ')}.`;
+  draft.note('secret', news);
+  try {
+    recordMessage(draft, {
+      name: SECRETS_CHANGED,
+      options: { secrets },
+      role,
+      timeoutMs: SECRETS_TIMEOUT_MS,
+    });
+  } catch (error) {
+    // The rest of the RM's batch must not be refused with it.
+    if (!(error instanceof Problem)) throw error;
+    const reason = `Its workers were not told. ${error.message}`;
+    draft.note('secret', reason);
+    return `${news} ${reason}`;
+  }
 }

@@ -23,7 +23,11 @@ export interface Terms {
   creates?: boolean;
 }
 
-/** Returns the step that carries out a user's order to an app, and gives its receipt. */
+/**
+ * Returns the step that carries out a user's order to an app, and gives its receipt. It makes a
+ * review of its own, as the receipt shows what follows from the order and is stored with the key.
+ * The review after the step then finds only the keys to trim.
+ */
 export function order(app: string, act: (draft: Draft) => void, terms: Terms = {}): Step<Receipt> {
   return onTerms(app, terms, (draft) => {
     act(draft);

@@ -1,12 +1,12 @@
 // A container between its launch and its end: started, and ready or not.
 import type { EventOf } from '../../protocol/rm.ts';
+import { trackAddress } from '../actions/addresses.ts';
+import { count } from '../actions/failures.ts';
 import { arrive, launchOf } from '../actions/launch.ts';
-import { count } from '../actions/tally.ts';
-import { asBound } from '../model/bound.ts';
 import type { Draft } from '../model/draft.ts';
+import { asBound } from '../model/invariants.ts';
 import type { Container, Launch } from '../model/records.ts';
 import { reasonClause, tidyReason } from '../queries/probe-reasons.ts';
-import { trackAddress } from '../queries/references/addresses.ts';
 import { stampUnlessOvertaken } from '../queries/reports.ts';
 
 type Start = Pick<EventOf<'started'>, 'ports' | 'logUrl'> & { startedAt?: number };

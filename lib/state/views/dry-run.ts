@@ -12,7 +12,7 @@ import { containerOf } from '../queries/links.ts';
 import { outdatedCount, rollObstacle } from '../queries/rolls.ts';
 import { isSetUpPending } from '../queries/set-up.ts';
 import { surplusOf } from '../queries/shrink.ts';
-import { editionOf } from '../queries/template.ts';
+import { launchHashOf } from '../queries/template.ts';
 import { isSetUp } from '../queries/up.ts';
 
 /** The most instances of one role that a plan lists as restarting. Its sentence names fewer. */
@@ -91,7 +91,7 @@ function* waitsIn(before: State, after: State): Generator<string> {
 }
 
 function restartsOf(state: State, role: Role, all: boolean): { names: string[]; count: number } {
-  const edition = editionOf(role);
+  const launchHash = launchHashOf(role);
   // The review has yet to remove these.
   const surplus = new Set(surplusOf(state, role));
   const redone = isSetUp(state, role.name);
@@ -100,7 +100,7 @@ function restartsOf(state: State, role: Role, all: boolean): { names: string[]; 
   for (const instance of state.members(instances.wanted(role.name))) {
     const { launch, release } = containerOf(state, instance) ?? {};
     const restarts = launch
-      ? !release && (all || launch.template !== edition)
+      ? !release && (all || launch.template !== launchHash)
       : redone && instance.done === 'succeeded' && instance.succeededWith !== role.template;
     if (!restarts || surplus.has(nameOf(instance))) continue;
     if (count++ < MAX_NAMED_RESTARTS) names.push(nameOf(instance));

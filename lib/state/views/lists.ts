@@ -1,8 +1,8 @@
 // The API's lists of instances, requests, endpoints and containers. Each is lazy and starts after a
 // key, so a page costs what it holds.
 import type { ContainerView, Endpoint, InstanceView, RequestView } from '../../protocol/api.ts';
-import { asBound } from '../model/bound.ts';
 import { containers, type Index, instances } from '../model/indexes.ts';
+import { asBound } from '../model/invariants.ts';
 import { nameOf } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';

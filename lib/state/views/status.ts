@@ -1,14 +1,16 @@
-// An app's status, and its summary for lists.
-import type { AppSummary, RoleProgress, RoleStatus, Status } from '../../protocol/api.ts';
+// An app as a whole: its status, its line in lists, and its runs.
+import type { AppSummary, RoleProgress, RoleStatus, RunView, Status } from '../../protocol/api.ts';
+import { conditionOf, noticesOf } from '../../protocol/condition.ts';
 import { type Contact, doubtAbout } from '../../protocol/contact.ts';
+import type { AppOverview } from '../../protocol/overview.ts';
 import { containers, instances } from '../model/indexes.ts';
 import { OUTAGE_WINDOWS } from '../model/limits.ts';
-import type { Container, Role } from '../model/records.ts';
+import type { App, Container, Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { dataStatus } from '../queries/data.ts';
+import { recentFailures, tallyOf } from '../queries/failures.ts';
 import { gangStatus } from '../queries/gang/holds.ts';
 import { outdatedCount } from '../queries/rolls.ts';
-import { recentFailures, tallyOf } from '../queries/tally.ts';
 import { isUp, upCount } from '../queries/up.ts';
 import { referencesStatus } from './references.ts';
 import { registryOf } from './registry.ts';
@@ -127,4 +129,31 @@ function roleStatus(state: State, role: Role, now: number, takenIn: number): Rol
     verdicts: watch?.verdicts ?? [],
     slowTrouble: watch?.trouble,
   };
+}
+
+/** Returns an app's summary with its condition, and the first reason for that. */
+export function overviewOf(state: State, now: number, contact: Contact): AppOverview {
+  const status = statusOf(state, now, contact);
+  const condition = conditionOf(status);
+  // A failure that an app has got over is no news in a list.
+  const first = noticesOf(status, now).find(
+    ({ level }) => level !== 'note' || condition !== 'running',
+  );
+  return {
+    ...summaryOf(state, now, contact),
+    condition,
+    succeeded: Object.values(status.roles).reduce((sum, role) => sum + role.succeeded, 0),
+    reason: first?.text.split('\n', 1)[0],
+  };
+}
+
+/** Returns the current run as the API shows it. */
+export function runView({ run, state, diagnostics, startedAt, endedAt, startedIn }: App): RunView {
+  return { run, state, diagnostics, startedAt, endedAt, firstVersion: startedIn };
+}
+
+/** Returns the current run and the past ones that are kept, newest first. */
+export function runsOf(state: State): RunView[] {
+  const past = [...state.rows('pastRuns')].map(([, run]) => run);
+  return [runView(state.app), ...past.reverse()];
 }

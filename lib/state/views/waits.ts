@@ -7,8 +7,9 @@ import { containers, hosts, type Index, instances } from '../model/indexes.ts';
 import { nameOf } from '../model/names.ts';
 import type { Role, Size } from '../model/records.ts';
 import type { State } from '../model/state.ts';
-import { currentShape, demandOf } from '../queries/demand.ts';
+import { currentRequestHash, demandOf } from '../queries/demand.ts';
 import { pinOf } from '../queries/eligibility.ts';
+import { withFullStop } from '../queries/endings/story.ts';
 import { fallbackOf, revisionFor } from '../queries/fallback.ts';
 import { gangHoldsLaunches, gangHoldsRequests } from '../queries/gang/holds.ts';
 import { escalationDelay } from '../queries/gang/members.ts';
@@ -48,11 +49,11 @@ export function waitsOf(state: State, role: Role, takenIn = Infinity): Wait[] {
       'waiting for the released container to end',
     ),
   ];
-  return [...heldUp(state, role.name, waits), ...waits];
+  return [...reasonsOfRm(state, role.name, waits), ...waits];
 }
 
 /** The RM's own words come first, as they explain the waits that follow. */
-function heldUp(state: State, role: string, waits: Wait[]): Wait[] {
+function reasonsOfRm(state: State, role: string, waits: Wait[]): Wait[] {
   const count = waits.reduce((sum, wait) => sum + wait.count, 0);
   return (count > 0 ? ['', role] : []).flatMap((key) => {
     const text = state.get('holdUps', key);
@@ -89,11 +90,11 @@ function* toAsk(state: State, role: string, spec: RoleSpec): Generator<Wait> {
   for (const need of ['vacant', 'fresh'] as const) {
     const waiting = instances[need](role);
     if (gang) yield* of(state, waiting, 'gang', gang.words, gang);
-    else yield* of(state, waiting, ...holdUp(state, role, spec, need));
+    else yield* of(state, waiting, ...reasonToWait(state, role, spec, need));
   }
 }
 
-function holdUp(
+function reasonToWait(
   state: State,
   role: string,
   spec: RoleSpec,
@@ -193,7 +194,7 @@ function* forGrants(state: State, role: string, spec: RoleSpec, takenIn: number)
 }
 
 function* toRun(state: State, role: string): Generator<Wait> {
-  const unaddressed = containers.unaddressed(role, currentShape(state, role));
+  const unaddressed = containers.unaddressed(role, currentRequestHash(state, role));
   yield* of(
     state,
     unaddressed,
@@ -290,7 +291,7 @@ function* rolling(state: State, role: Role, spec: RoleSpec): Generator<Wait> {
     const ways = 'Roll back, apply a mended spec, or apply this one again to go on.';
     // The failure comes last, as it may end in a line of the program's output.
     const left = count > 0 ? `, with ${count} outdated` : '';
-    return yield wait(`The update is paused${left}. ${ways} ${failure}`);
+    return yield wait(`The update is paused${left}. ${ways} ${withFullStop(failure)}`);
   }
   const ahead = heldBy(state, role);
   if (ahead && count > 0)

@@ -1,8 +1,8 @@
 // Sorts a container's ending into a kind, which says what it counts against.
 import type { RoleSpec } from '../../../spec/spec.ts';
-import { asBound } from '../../model/bound.ts';
-import type { Draft } from '../../model/draft.ts';
+import { asBound } from '../../model/invariants.ts';
 import type { Container, Tally } from '../../model/records.ts';
+import type { StateAt } from '../../model/state.ts';
 import { gangWith } from '../gang/members.ts';
 import { instanceOf } from '../links.ts';
 
@@ -62,7 +62,7 @@ export const MEANINGS: Record<EndingKind, Meaning> = {
  * exit code and the time. With no grace, a kill is the order.
  */
 export function outlastedGrace(
-  { now }: Draft,
+  { now }: StateAt,
   { release }: Container,
   { killed, exitCode }: Ending,
 ): boolean {
@@ -79,16 +79,16 @@ export function wasSignalled({ ready }: Container, { exitCode }: Ending): boolea
 
 /** Returns the kind of a live container's ending. */
 export function kindOf(
-  draft: Draft,
+  state: StateAt,
   container: Container,
   { cause, exitCode, lost }: Ending,
 ): EndingKind {
   if (lost) return 'host-lost';
   const surplus = container.instance === undefined;
-  if (container.release || surplus || !instanceOf(draft, container).wanted) return 'released';
+  if (container.release || surplus || !instanceOf(state, container).wanted) return 'released';
   if (cause === 'exited' && !container.launch) return 'unlaunched';
   if (cause === 'exited' && exitCode === 0) return 'success';
-  const stopping = gangWith(draft, asBound(container).role)?.phase === 'stopping';
+  const stopping = gangWith(state, asBound(container).role)?.phase === 'stopping';
   return stopping && MEANINGS[cause].againstRole ? 'with-gang' : cause;
 }
 

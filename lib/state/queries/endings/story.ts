@@ -53,6 +53,14 @@ export function clip(message: string | undefined): string | undefined {
   return text && text.length > MAX_MESSAGE_CHARS ? `…${text.slice(-MAX_MESSAGE_CHARS)}` : text;
 }
 
+/**
+ * Ends a story with a full stop, so that a sentence can follow the program's last line. A story that
+ * ends in a URL gets none, as it would be copied with it.
+ */
+export function withFullStop(story = ''): string {
+  return /([.!?]|:\/\/\S*)$/.test(story) ? story : `${story}.`;
+}
+
 function endedAtOnce({ started, startedAt = -Infinity, endedAt = 0 }: Container): boolean {
   return !started || endedAt - startedAt < DAEMON_START_MS;
 }

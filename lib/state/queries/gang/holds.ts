@@ -3,7 +3,7 @@ import type { GangStatus } from '../../../protocol/api.ts';
 import { GANG_PORT } from '../../../spec/spec.ts';
 import { containers } from '../../model/indexes.ts';
 import type { State } from '../../model/state.ts';
-import { currentShape } from '../demand.ts';
+import { currentRequestHash } from '../demand.ts';
 import { missingPeer } from '../peers.ts';
 import { overflowIn } from '../references/lengths.ts';
 import {
@@ -62,8 +62,8 @@ export function gangHoldsLaunches(state: State, role: string): GangWait | undefi
 
 function lackOfWhole(state: State): string | undefined {
   for (const role of memberRoles(state)) {
-    const shape = currentShape(state, role.name);
-    if (state.count(containers.unaddressed(role.name, shape)) > 0) {
+    const hash = currentRequestHash(state, role.name);
+    if (state.count(containers.unaddressed(role.name, hash)) > 0) {
       return `whose role ${role.name} has yet to get its addresses`;
     }
     if (missingPeer(state, role.name)) return `whose role ${role.name} lacks a peer's address`;

@@ -1,7 +1,6 @@
 // Each instance's address, and what it was when a container was launched. Every change of one must go
-// through `trackAddress`, or the containers that hold the old one would never be found.
+// through `actions/addresses.ts`, or the containers that hold the old one would never be found.
 import type { Extent } from '../../../spec/checks/expansion.ts';
-import type { Draft } from '../../model/draft.ts';
 import { handouts, pastAddresses } from '../../model/indexes.ts';
 import { nameOf, sortable } from '../../model/names.ts';
 import type { Address, Container, Instance } from '../../model/records.ts';
@@ -70,51 +69,4 @@ export function notesOnAddresses(state: State, role: string): Map<string, Extent
   const ofRole = byRole.get(role) ?? new Map<string, Extent>();
   notes.set(state.lineOfWrites, byRole.set(role, ofRole));
   return ofRole;
-}
-
-/** Runs `change`, and records what it did to the instance's address. */
-export function trackAddress<T>(
-  draft: Draft,
-  id: Pick<Instance, 'role' | 'index'>,
-  change: () => T,
-): T {
-  const { role, index } = id;
-  const name = nameOf(id);
-  const old = draft.get('instances', name);
-  const before = presentAddress(draft, old);
-  const result = change();
-  const instance = draft.get('instances', name);
-  const after = presentAddress(draft, instance);
-  const same = listed(before) === listed(after);
-  if (!same || before?.address !== after?.address) notes.get(draft.lineOfWrites)?.delete(role);
-  if (same) return result;
-
-  // An address that no container holds needs no record, so most apps write nothing here.
-  if (!isHandedOut(draft, id, { from: 0 })) {
-    if (instance) draft.patch('instances', name, { addressTick: undefined });
-    return result;
-  }
-  const tick = (draft.get('addressClocks', '')?.tick ?? 0) + 1;
-  for (const key of ['', role]) draft.put('addressClocks', key, { tick, changedAt: draft.now });
-  if (instance) draft.patch('instances', name, { addressTick: tick });
-  const from = old?.addressTick ?? 0;
-  if (before && isHandedOut(draft, id, { from })) {
-    draft.put('pastAddresses', `${name} ${tick}`, { ...before, role, index, from, until: tick });
-  }
-  if (before && after) {
-    draft.note(
-      'address',
-      `${name} is now at ${listed(after)}, and was at ${listed(before)}.`,
-      name,
-    );
-    if (old?.following) {
-      draft.patch('roles', role, { chases: (draft.must('roles', role).chases ?? 0) + 1 });
-    }
-  }
-  return result;
-}
-
-function listed(found: Address | undefined): string {
-  const ports = Object.keys(found?.ports ?? {}).sort();
-  return ports.map((port) => `${referredAs(found, port)} (${port})`).join(', ');
 }

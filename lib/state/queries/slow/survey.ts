@@ -1,13 +1,13 @@
 // One pass over a role, for its check: whom to judge, and how far the role has got.
 import type { RoleProgress } from '../../../protocol/api.ts';
 import type { SlowSpec } from '../../../spec/spec.ts';
-import { asBound } from '../../model/bound.ts';
-import type { Draft } from '../../model/draft.ts';
 import { instances } from '../../model/indexes.ts';
+import { asBound } from '../../model/invariants.ts';
 import { OUTAGE_WINDOWS } from '../../model/limits.ts';
 import type { Container, Instance, Pace, Watch } from '../../model/records.ts';
 import { figure } from '../../model/slow/numbers.ts';
 import type { WorkerMetrics } from '../../model/slow/policy.ts';
+import type { StateAt } from '../../model/state.ts';
 import { gangInPhase, gangWith } from '../gang/members.ts';
 import { containerOf } from '../links.ts';
 
@@ -33,13 +33,13 @@ export interface Survey {
 }
 
 /** Collects the metrics of a role's workers, and sums up its progress. */
-export function survey(draft: Draft, role: string, watch: Watch, settings: SlowSpec): Survey {
-  const { now } = draft;
+export function survey(state: StateAt, role: string, watch: Watch, settings: SlowSpec): Survey {
+  const { now } = state;
   const { checkedIn = 0, checkedAt = 0 } = watch;
   const reporting: [Instance, Container][] = [];
   let [finished, finishedUnits] = [0, 0];
-  for (const instance of draft.members(instances.wanted(role))) {
-    const container = containerOf(draft, instance);
+  for (const instance of state.members(instances.wanted(role))) {
+    const container = containerOf(state, instance);
     if (container?.progress && container.state === 'running') reporting.push([instance, container]);
     if (instance.done !== 'succeeded' || instance.units === undefined) continue;
     finished += 1;
@@ -51,10 +51,10 @@ export function survey(draft: Draft, role: string, watch: Watch, settings: SlowS
   const working = reporting.filter(([, container]) => hasWork(container));
   const heard = working.filter(([, container]) => isHeard(container));
   const unbroken = now - checkedAt <= 2 * settings.window;
-  const excused = gangInPhase(draft, role);
+  const excused = gangInPhase(state, role);
   const audible = !excused && 2 * heard.length >= working.length;
   const hearingAt = audible ? (unbroken && watch.hearingAt) || now : undefined;
-  const gangStillMs = gangWith(draft, role) ? leastStill(heard) : 0;
+  const gangStillMs = gangWith(state, role) ? leastStill(heard) : 0;
 
   const subjects = new Map<string, Subject>();
   for (const [instance, container] of excused ? [] : working) {
