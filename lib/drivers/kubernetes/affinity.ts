@@ -9,14 +9,20 @@ const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const PREFERRED = 'preferredDuringSchedulingIgnoredDuringExecution';
 const TOP_WEIGHT = 100;
 
-/** By name, as the label `kubernetes.io/hostname` may differ. Such a rule takes only one value. */
+/**
+ * Returns a rule on a node's name, which its label `kubernetes.io/hostname` may differ from. Such a
+ * rule takes only one value.
+ */
 const named = (operator: string, host: string): Settings => ({
   key: 'metadata.name',
   operator,
   values: [host],
 });
 
-/** A request that insists on its hosts gets them, even if they are blacklisted. */
+/**
+ * Returns the hosts that a request must stay off. One that insists on its hosts gets them, even if
+ * they are blacklisted.
+ */
 export function avoidedBy({ relax, avoid = [] }: CommandOf<'request'>, barred: string[]): string[] {
   return relax ? [...new Set([...barred, ...avoid])].sort() : [];
 }
@@ -37,13 +43,19 @@ function unlike(kinds: Kind[]): Settings[] {
   });
 }
 
-/** Any one of the terms keeps a pod off the hosts. With their kinds, the terms name none of them. */
+/**
+ * Returns terms of which any one keeps a pod off the hosts. Given their kinds, the terms name no
+ * host.
+ */
 function keepingOff(hosts: string[], kinds?: Kind[]): Settings[] {
   if ((kinds ?? hosts).length === 0) return [{}];
   return kinds ? unlike(kinds) : [{ matchFields: hosts.map((host) => named('NotIn', host)) }];
 }
 
-/** A node must satisfy both the request and the affinity that `spec` has already. */
+/**
+ * Adds a request's node affinity to a pod's `spec`. A node must satisfy the user's own affinity
+ * too.
+ */
 export function withPlacement(
   spec: Settings,
   { hosts, relax, label }: CommandOf<'request'>,

@@ -7,8 +7,9 @@ import type { PodView } from './pod-view.ts';
 type Request = CommandOf<'request'>;
 
 /**
- * A pod whose request names hosts gets the rule too. Without a rule of its own, one that another pod's
- * rule has kept off a node is not looked at again by the scheduler when that pod goes.
+ * Adds a spread role's anti-affinity to a pod's `spec`. A pod whose request names hosts gets it too:
+ * without a rule of its own, one that another pod's rule has kept off a node is not looked at again
+ * by the scheduler when that pod goes.
  */
 export function withAntiAffinity(spec: Settings, ref: RunRef, request: Request): Settings {
   if (!request.spread) return spec;
@@ -40,6 +41,7 @@ export class Apartness {
     this.#sharing.delete(name);
   }
 
+  /** Whether the request's role is no longer spread, and still has pods from when it was. */
   needsExemption({ spread, role }: Request): boolean {
     return !spread && [...this.#repelling.values()].some(({ terms }) => terms.role === role);
   }

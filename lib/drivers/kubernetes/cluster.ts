@@ -15,6 +15,7 @@ import { Services } from './services.ts';
 import type { Site } from './site.ts';
 import type { Timing } from './timing.ts';
 
+/** What the driver does when a pod appears or changes, and when it goes. */
 interface Reactions {
   saw(pod: PodView): void;
   lost(pod: PodView): void;
@@ -22,6 +23,7 @@ interface Reactions {
   stir(): void;
 }
 
+/** The parts that a driver makes once, for all its runs. */
 export class Cluster {
   readonly mirror: Mirror<Pod, PodView>;
   readonly nodes: Nodes;
@@ -59,10 +61,12 @@ export class Cluster {
     });
   }
 
+  /** Why the copy of the pods or of the nodes may be out of date. */
   get trouble(): unknown {
     return this.mirror.trouble ?? this.nodes.mirror.trouble;
   }
 
+  /** Returns the run's pods, as the mirror has them. */
   viewsOf({ app, run }: RunRef): PodView[] {
     return [...this.mirror.all()].filter(({ terms }) => terms.run === run && terms.app === app);
   }

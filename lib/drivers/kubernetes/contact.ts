@@ -5,6 +5,7 @@ import { sentence } from '../kit/sentence.ts';
 import { ApiError, hasStatus, withQuery } from './api/client.ts';
 import type { Cluster } from './cluster.ts';
 
+/** Carries out `Driver.checkRm`, and reopens the watches around a silence. */
 export class Contact {
   /** Why the last check got no answer. */
   #silence?: unknown;

@@ -4,16 +4,20 @@ import type { Ending } from './endings.ts';
 import type { PodView, Wait } from './pod-view.ts';
 import type { Means } from './steps.ts';
 
+/** Times one pod's waits. Time in which a watch is down does not count, as its view may be old. */
 export class Deadlines {
   #faultySince?: number;
   #setUpSince?: number;
   #strandedSince?: number;
-  /** Its failed pulls. `shownAt` is when the one that its status now shows appeared. */
+  /** The pod's failed pulls. `shownAt` is when the one that its status now shows appeared. */
   #pulls?: { since: number; failed: number; shownAt?: number };
 
   constructor(private readonly means: Means) {}
 
-  /** Only its kubelet can finish a pod's deletion, so on a dead node the pod lingers. */
+  /**
+   * Returns the ending of a pod that is being deleted on a dead node, once it is time to give it
+   * up. Only its kubelet could finish the deletion.
+   */
   lossOf({ host = '', removal }: PodView): Ending | undefined {
     const { nodes, timing, clock, isBlind } = this.means;
     const stranded = removal && nodes.isDown(host) && !isBlind();
@@ -24,6 +28,8 @@ export class Deadlines {
   }
 
   /**
+   * Returns the ending of a pod that has waited too long to start.
+   *
    * A pod may wait for its launch, or download its files, for any length of time. A kubelet writes a
    * pod's status before it pulls, so a failed pull or a missing Secret still shows during a good
    * pull. Those two therefore have the time of the whole set-up.
@@ -46,7 +52,10 @@ export class Deadlines {
     return clock.elapsed() - since < limit ? undefined : after(limit);
   }
 
-  /** This is judged only as a failure appears, as then no pull is under way. */
+  /**
+   * Whether pulls have failed often and for long. That is judged only as a failure appears, as then
+   * no pull is under way.
+   */
   #keepsFailingToPull({ on }: Wait): boolean {
     const { timing, clock } = this.means;
     const { pulls, faultMs } = timing;

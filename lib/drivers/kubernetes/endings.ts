@@ -5,6 +5,7 @@ import { conditionOf, type ContainerStatus, type Pod, type Termination } from '.
 import { FILES_CONTAINER } from './names.ts';
 import { foundPortTaken, leftProcesses, programsWords, wasStopped } from './supervision.ts';
 
+/** What a pod's status can say of a `completed` event. */
 export type Ending = Pick<
   EventOf<'completed'>,
   'cause' | 'exitCode' | 'message' | 'at' | 'leftProcesses'
@@ -28,11 +29,13 @@ const KILLED_CODE = 137;
 /** Kubernetes's times are whole seconds, and a node's clock may be a little behind. */
 const CLOCK_SLACK_MS = 2000;
 
+/** The ending of a pod that somebody deleted, with no reason given. */
 export const DELETED: Ending = { cause: 'preempted', message: 'Its pod was deleted.' };
 
 const STOPPED =
   'It exited 0 on a signal to stop, which a kubelet sends to a pod that uses more disk than its limit.';
 
+/** Returns when a container's command began to run, if it ever did. */
 export function startOf(container: ContainerStatus | undefined): number | undefined {
   const { running, terminated } = container?.state ?? {};
   if (NEVER_RAN.includes(terminated?.reason ?? '')) return undefined;
@@ -42,6 +45,7 @@ export function startOf(container: ContainerStatus | undefined): number | undefi
 /** Why a pod is being taken away. */
 export type Removal = { graceEndsAt: number; byTaint: boolean; ending: Ending };
 
+/** Returns why and by when a pod is being deleted, if it is. */
 export function removalOf(pod: Pod): Removal | undefined {
   const { deletionTimestamp } = pod.metadata;
   if (!deletionTimestamp) return undefined;
@@ -63,11 +67,12 @@ export function wasKilled(
   return at >= removal.graceEndsAt - CLOCK_SLACK_MS;
 }
 
-/** None of its containers runs, or will. */
+/** Whether none of the pod's containers runs, or will. */
 export function isFinal({ status }: Pod): boolean {
   return ['Failed', 'Succeeded'].includes(status?.phase ?? '');
 }
 
+/** Returns how a pod ended, or nothing while it has not. */
 export function endingOf(pod: Pod, main: ContainerStatus | undefined): Ending | undefined {
   const { reason, message, initContainerStatuses = [] } = pod.status ?? {};
   const end = main?.state?.terminated;
@@ -98,8 +103,8 @@ export function endingOf(pod: Pod, main: ContainerStatus | undefined): Ending | 
 }
 
 /**
- * A kubelet tells of its own eviction only with the final phase, a moment after the container's end.
- * That phase never comes while a user's other container runs on.
+ * Whether the pod's ending can be judged. That waits for the final phase if one is coming, as only then
+ * does a kubelet tell of its own eviction. None comes while a user's other container runs on.
  */
 function isOver(pod: Pod, end: Termination | undefined): boolean {
   if (isFinal(pod)) return true;
@@ -108,7 +113,10 @@ function isOver(pod: Pod, end: Termination | undefined): boolean {
   return end !== undefined && (othersRun || metadata.deletionTimestamp !== undefined);
 }
 
-/** The condition alone says nothing: it is withdrawn if the deletion never comes. */
+/**
+ * Returns the ending of a pod that Kubernetes or a person took away. The condition
+ * `DisruptionTarget` alone is no proof, as it is withdrawn if the deletion never comes.
+ */
 function takenFrom(pod: Pod, end: Termination | undefined): Ending | undefined {
   const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
   const { reason = '' } = conditionOf(pod, 'DisruptionTarget') ?? {};
@@ -153,7 +161,7 @@ function wordsOf(end: Termination): string | undefined {
   return lastWords(Buffer.from(programsWords(end)));
 }
 
-/** What never happened has the time 0, or none. */
+/** Parses a time. What never happened has the time 0, or none, and gives nothing. */
 function timeOf(text: string | null | undefined): number | undefined {
   const time = Date.parse(text ?? '');
   return time > 0 ? time : undefined;

@@ -17,13 +17,18 @@ const CONTINUATION = 0b10;
 
 const part = (n: number): string => `HERDWICK_PART_${n}`;
 
-/** The script has secrets in it, so it is never an argument. */
+/**
+ * Returns the init container's command. The script has secrets in it, so it is never an argument.
+ */
 export function filesCommand(): string[] {
   const parts = Array.from({ length: PARTS }, (_, n) => `$${part(n)}`);
   return ['$(HERDWICK_SHELL)', '-c', `eval "${parts.join('')}"`];
 }
 
-/** Throws, with the message for the container's ending, if the files cannot be shipped. */
+/**
+ * Returns the variables that carry the script. Throws, with the message for the container's ending,
+ * if the files cannot be shipped.
+ */
 export function filesVariables(
   files: ShippedFile[],
   env: Record<string, string>,
@@ -42,7 +47,7 @@ export function filesVariables(
   );
 }
 
-/** Gives nothing if the script is too long. */
+/** Cuts a script into variables, or gives nothing if it is too long. */
 function toRun(shell: string, script: string): Record<string, string> | undefined {
   // The main container may run as another user than this one.
   const bytes = Buffer.from(`${script}\nchmod a+rwx ${WORK_FOLDER}`);

@@ -9,8 +9,8 @@ const GATHER_MS = 250;
 const IDLE_WAITS = 6;
 
 /**
- * Anything else, such as an ending or an eviction, goes at once and takes these along. A probe's
- * failure is among them, as nearly every pod has one when it starts.
+ * Whether an event may be held back. Any other, such as an ending, goes at once and takes the held ones
+ * along. A probe's failure may wait, as nearly every pod has one when it starts.
  */
 function canWait(event: RmEvent): boolean {
   if (event.type === 'ready') return event.ready || event.reason !== undefined;
@@ -20,6 +20,9 @@ function canWait(event: RmEvent): boolean {
 const leadsToNothing = (event: RmEvent): boolean =>
   event.type === 'allocated' && event.addressPending === true;
 
+/**
+ * Passes a run's events on, in order, and holds back those that can wait while pods are being made.
+ */
 export class Gathering {
   readonly #held: RmEvent[] = [];
   #cancel?: () => void;
@@ -31,7 +34,10 @@ export class Gathering {
     private readonly pass: (event: RmEvent) => void,
   ) {}
 
-  /** Prolongs a wait that has begun only for grants that have no address yet. */
+  /**
+   * Begins a wait, as more pods are coming. One that has begun is prolonged only for grants that
+   * have no address yet.
+   */
   expectMore(): void {
     if (this.#cancel) this.#stillBusy = true;
     else this.#wait(1);

@@ -1,48 +1,42 @@
 // Whether the cluster has Karpenter, which adds no node for a pod whose affinity names any.
-import { type Client, hasStatus } from './api/client.ts';
+import { type Client, ignoring } from './api/client.ts';
 import type { Nodes } from './nodes.ts';
+import { recent } from './recent.ts';
 
 /** Every account may read this, with no right of its own. */
 const API_GROUP = '/apis/karpenter.sh';
 const FRESH_MS = 60_000;
 
-/** Its nodes alone would not tell, as its pools may all be at zero. */
+/** Looks for Karpenter's nodes, and for its API, as its pools may all be at zero. */
 export class Karpenter {
   #installed = false;
-  #reading?: { at: number; done: Promise<void> };
+  readonly #read: () => Promise<void>;
 
   constructor(
-    private readonly client: Client,
+    client: Client,
     private readonly nodes: Nodes,
-  ) {}
+  ) {
+    this.#read = recent(client.clock, FRESH_MS, async () => {
+      const group = await client.call('GET', API_GROUP).catch(ignoring(403, 404));
+      this.#installed = group !== undefined;
+    });
+  }
 
-  /** Gives what is known now, and has that renewed if it is old. */
+  /**
+   * Whether Karpenter was there at the last look. A look that is old is renewed in the background.
+   */
   get seen(): boolean {
     // A failure is no news, and the caller asks again.
     this.find().catch(() => {});
     return this.nodes.hasKarpenter || this.#installed;
   }
 
+  /**
+   * Says whether Karpenter is there, by a recent look. It rejects if the server cannot be asked.
+   */
   async find(): Promise<boolean> {
     if (this.nodes.hasKarpenter) return true;
-    const at = this.client.clock.elapsed();
-    if (!this.#reading || at - this.#reading.at > FRESH_MS) {
-      this.#reading = { at, done: this.#read() };
-    }
-    await this.#reading.done;
+    await this.#read();
     return this.#installed;
-  }
-
-  async #read(): Promise<void> {
-    try {
-      await this.client.call('GET', API_GROUP);
-      this.#installed = true;
-    } catch (error) {
-      if (!hasStatus(error, 403, 404)) {
-        this.#reading = undefined;
-        throw error;
-      }
-      this.#installed = false;
-    }
   }
 }

@@ -26,7 +26,10 @@ import { TIMING, type Timing } from './timing.ts';
 
 const DEFAULT_IMAGE = 'debian:stable-slim';
 
-/** Of runs that are over, to remove a pod whose making was under way at the end. */
+/**
+ * How many runs that are over are remembered, to remove a pod whose making was under way at the
+ * end.
+ */
 const KEPT_RUNS = 1000;
 
 export interface KubernetesDriverOptions {
@@ -35,7 +38,7 @@ export interface KubernetesDriverOptions {
   cluster: string;
   /** The same for all sidecars of one store. Pods get only a digest of it. */
   owner: string;
-  /** What that was before a change of secret. */
+  /** What `owner` was before a change of secret. */
   previousOwners?: string[];
   /** Where the functions' store is. Pods get only a digest of it. */
   store?: string;
@@ -43,7 +46,7 @@ export interface KubernetesDriverOptions {
   storeAliases?: string[];
   namespace?: string;
   defaultImage?: string;
-  /** Of the largest node, if it may be absent. */
+  /** The size of the largest node, for a cluster whose autoscaler may have removed it. */
   largest?: Partial<Size>;
   timing?: Partial<Timing>;
   /** The source of all its times and timers. The machine's if left out. */
@@ -133,7 +136,10 @@ class KubernetesDriver implements Driver {
     await this.#cluster.nodes.mirror.start();
   }
 
-  /** Another deployment's runs are unknown to our functions, and would be swept as leftovers. */
+  /**
+   * Gives only our own runs. Another deployment's are unknown to our functions, and would be swept
+   * as leftovers.
+   */
   inherited(): RunRef[] {
     const runs = new Map<string, RunRef>();
     for (const { owner, terms } of this.#cluster.mirror.all()) {
@@ -201,6 +207,7 @@ class KubernetesDriver implements Driver {
   }
 }
 
+/** The listener of a run that is attached only to have a late pod removed. */
 const DEAF: RunListener = {
   report() {},
   warn() {},

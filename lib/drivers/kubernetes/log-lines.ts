@@ -1,4 +1,5 @@
-// A kubelet has no byte offsets, so an offset here is a line's time, in microseconds.
+// Cuts a pod's log into chunks. A kubelet has no byte offsets,
+// so an offset here is a line's time, in microseconds.
 import { fromWholeCharacter } from '../kit/utf8.ts';
 
 export interface Line {
@@ -8,7 +9,10 @@ export interface Line {
 
 const STAMP = /^([\d-]{10}T[\d:]{8})(?:\.(\d+))?(Z|[+-][\d:]{5}) /;
 
-/** Of a log with `timestamps`. Times never go back, though stdout and stderr are stamped apart. */
+/**
+ * Parses a log that has `timestamps`. Times never go back, though stdout and stderr are stamped
+ * apart.
+ */
 export async function* stamped(lines: AsyncIterable<string>): AsyncGenerator<Line> {
   let micros = 0;
   for await (const line of lines) {
@@ -58,6 +62,7 @@ interface Piece {
   skipped?: number;
 }
 
+/** Returns the end of a log, and the offset from which to read on. */
 export async function lastOf(lines: Lines, bytes: number): Promise<Piece> {
   const tail = new Tail(bytes);
   for await (const line of lines) tail.add(line);
@@ -65,7 +70,10 @@ export async function lastOf(lines: Lines, bytes: number): Promise<Piece> {
   return { text: tail.lines.map(({ text }) => text).join(''), offset };
 }
 
-/** An offset cannot part lines of one time. If they alone are too long, their start is skipped. */
+/**
+ * Returns what fits of a log from an offset on. An offset cannot part lines of one time, so if they
+ * alone are too long, their start is skipped.
+ */
 export async function firstFrom(lines: Lines, from: number, bytes: number): Promise<Piece> {
   const taken: Line[] = [];
   let size = 0;

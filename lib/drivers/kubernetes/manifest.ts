@@ -29,28 +29,33 @@ type Request = CommandOf<'request'>;
 const DATA_ROOT = '/var/lib/herdwick/data';
 
 /** What a pod is made for. */
-export interface Order {
+export interface PodPlan {
   request: Request;
-  /** The hosts that it must stay off. */
+  /** The hosts that the pod must stay off. */
   avoided: string[];
-  /** Their kinds, if it is to rule those out in place of their names. */
+  /** Those hosts' kinds, if the pod is to rule them out by kind and not by name. */
   kinds?: Kind[];
-  /** It is to be exempt from its role's anti-affinity. */
+  /** The pod is to be exempt from its role's anti-affinity. */
   shares?: boolean;
+  /** The pod's owner reference, if it can have one. */
   owner?: Settings;
-  /** It is to have its instance's stable name. */
+  /** The pod is to have its instance's stable name. */
   named: boolean;
 }
 
-/** A grace of 0 would remove the pod from the API before its processes are gone. */
+/**
+ * Returns a grace in Kubernetes's unit. It is never 0, which would remove the pod from the API
+ * before its processes are gone.
+ */
 export function graceSeconds(ms: number): number {
   return Math.max(1, Math.ceil(ms / 1000));
 }
 
-export function manifestOf(name: string, ref: RunRef, order: Order, site: Site): object {
-  const { request, avoided, kinds, shares, owner, named } = order;
+/** Returns the pod to create: our own, with the spec's `kubernetes.pod` laid over it. */
+export function manifestOf(name: string, ref: RunRef, plan: PodPlan, site: Site): object {
+  const { request, avoided, kinds, shares, owner, named } = plan;
   const naming = named ? namingOf(site, ref.app, request.instance) : undefined;
-  const terms = { ...termsFor(name, ref, order, site), stableName: naming?.stableName };
+  const terms = { ...termsFor(name, ref, plan, site), stableName: naming?.stableName };
   const { metadata = {}, spec = {} } = request.kubernetes?.pod ?? {};
   const labels = {
     [LABEL.app]: labelValue(ref.app),
@@ -100,8 +105,8 @@ function withFilesFitted(spec: Settings, { files }: Terms): Settings {
   return { ...spec, initContainers: fitted };
 }
 
-function termsFor(name: string, { app, run }: RunRef, order: Order, site: Site): Terms {
-  const { request: asked, avoided, kinds, shares } = order;
+function termsFor(name: string, { app, run }: RunRef, plan: PodPlan, site: Site): Terms {
+  const { request: asked, avoided, kinds, shares } = plan;
   const { request, role, instance, memoryMb, vcores } = asked;
   const { words, files, data, ready, stopSignal } = asked.outline ?? {};
   const ports = portsFor(name, app, asked);

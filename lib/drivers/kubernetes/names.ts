@@ -5,6 +5,7 @@ import { z } from 'zod';
 import type { RunRef } from '../../protocol/rm.ts';
 import type { Pod } from './api/objects.ts';
 
+/** The keys of the labels that the driver puts on its objects. */
 export const LABEL = {
   cluster: 'herdwick/cluster',
   /** Tells apart the deployments of Herdwick that share a namespace and a cluster's name. */
@@ -21,7 +22,7 @@ export const LABEL = {
   shares: 'herdwick/shares',
 };
 
-/** Of a node, for `placement.label`. */
+/** The label of a node that `placement.label` selects by. */
 export const NODE_LABEL = 'herdwick/label';
 
 /** Karpenter gives each of its nodes this label. */
@@ -34,13 +35,18 @@ export const NODE_KINDS = [
   NODE_POOL,
 ];
 
+/** The annotation that holds a pod's `Terms`, as JSON. */
 export const TERMS = 'herdwick/terms';
-/** Present once the launch's Secrets exist. Any change to a pod makes its kubelet look again. */
+/**
+ * The annotation that is set once the launch's Secrets exist. Any change to a pod makes its kubelet
+ * look again.
+ */
 export const NUDGE = 'herdwick/launched';
 
+/** The name of the init container that ships a launch's files. */
 export const FILES_CONTAINER = 'herdwick-files';
 
-/** Of a label's value, and of each part of a DNS name. A pod's name may be its host name. */
+/** The longest value of a label, and part of a DNS name. A pod's name may be its host name. */
 const MAX_NAME = 63;
 const DIGEST_CHARS = 12;
 
@@ -67,7 +73,7 @@ const Terms = z.object({
   shares: z.boolean().optional(),
   /** The name of its launch's Secret, which nobody can have taken beforehand. */
   secret: z.string(),
-  /** How many the command has, if it runs as it is and not under the supervisor. */
+  /** How many words the command has, if it runs as it is and not under the supervisor. */
   words: z.int().optional(),
   files: z.boolean().optional(),
   data: z.boolean().optional(),
@@ -80,31 +86,44 @@ const Terms = z.object({
 });
 export type Terms = z.infer<typeof Terms>;
 
+/** Returns a short hash. Running pods bear such hashes, so a change to it would lose them. */
 export function digest(...parts: string[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, DIGEST_CHARS);
 }
 
-/** The same for each try, so that a request never gets two pods. */
+/**
+ * Returns the name of a request's pod. It is the same for each try, so that a request never gets
+ * two pods.
+ */
 export function podName({ app, run }: RunRef, instance: string, request: string): string {
   return dnsLabel(`${app}-${instance}`, digest(app, run, request));
 }
 
-/** The same for each run. `labels` are those of every pod of the driver. */
+/**
+ * Returns the name of an app's Service, in every run. `labels` are those of every pod of the
+ * driver.
+ */
 export function serviceName(labels: Record<string, string>, app: string): string {
   return dnsLabel(app, digest(labels[LABEL.cluster] ?? '', app));
 }
 
-/** An instance's name ends in its index, so the `x` keeps a changed name apart from any other. */
+/**
+ * Returns an instance's name in the DNS. An instance's name ends in its index, so the `x` keeps a
+ * changed name apart from any other.
+ */
 export function hostName(instance: string): string {
   return DNS_LABEL.test(instance) ? instance : dnsLabel(instance, `x${digest(instance)}`);
 }
 
-/** The name itself, if a label can hold it. No name has a dot, so a changed one is no other's. */
+/** Returns a name as a label can hold it. No name has a dot, so a changed one is no other's. */
 export function labelValue(name: string): string {
   return LABEL_VALUE.test(name) ? name : suffixed(name, '.', digest(name));
 }
 
-/** Pods are watched by this label, so a name must always give the same value, or they are lost. */
+/**
+ * Returns the label's value that pods are watched by. A name must always give the same value, or
+ * its pods are lost.
+ */
 export function clusterLabel(cluster: string): string {
   const trimmed = cluster.slice(0, MAX_NAME).replace(/[_-]+$/, '');
   return LABEL_VALUE.test(trimmed) ? trimmed : labelValue(cluster);
@@ -123,11 +142,12 @@ function suffixed(name: string, separator: string, suffix: string): string {
   return stem ? stem + separator + suffix : `x${separator}${suffix}`;
 }
 
+/** Returns the label's value that marks a run's pods. */
 export function runLabel({ app, run }: RunRef): string {
   return digest(app, run);
 }
 
-/** Its launch's Secrets, in the order in which they are made. */
+/** Returns the names of a pod's Secrets, in the order in which they are made. */
 export function secretNames({ secret, files }: Terms): string[] {
   return files ? [secret, `${secret}-files`] : [secret];
 }
@@ -147,7 +167,10 @@ function read(annotation: string): Reading {
   return { terms, name: podName(terms, terms.instance, terms.request), run: runLabel(terms) };
 }
 
-/** Nothing for a pod that is not ours, such as a copy that `kubectl debug` has made. */
+/**
+ * Returns a pod's terms, or nothing for a pod that is not ours, such as a copy that `kubectl debug`
+ * has made.
+ */
 export function termsOf({ metadata }: Pod): Terms | undefined {
   try {
     const { terms, name, run } = readings.memo(metadata.annotations?.[TERMS] ?? '');

@@ -2,6 +2,7 @@
 import type { Grant, RmEvent } from '../../protocol/rm.ts';
 import type { PodView } from './pod-view.ts';
 
+/** Returns a bound pod as the functions know it. */
 export function grantOf({ name, host = '', address, terms, startedAt }: PodView): Grant {
   const { request, memoryMb, vcores, ports, stableName } = terms;
   const pending = !address && startedAt === undefined;
@@ -10,6 +11,7 @@ export function grantOf({ name, host = '', address, terms, startedAt }: PodView)
   return Object.assign(grant, where, stableName && { stableName });
 }
 
+/** Remembers what was last reported of a pod, so that only changes are. */
 export class News {
   #granted?: 'pending' | 'addressed';
   #started = false;
@@ -21,12 +23,15 @@ export class News {
     private readonly whyUnready: (pod: PodView) => string | undefined,
   ) {}
 
-  /** For a pod that an earlier driver launched: the inventory tells of what still runs. */
+  /**
+   * Skips the grant and start of a pod that an earlier driver launched. The inventory tells of
+   * those.
+   */
   assumeKnown({ startedAt, ending }: PodView): void {
     if (startedAt !== undefined && !ending) [this.#granted, this.#started] = ['addressed', true];
   }
 
-  /** For a launch that comes again. */
+  /** Has `started` reported once more, as the answer to a launch that comes again. */
   repeatStart(): void {
     this.#started = false;
   }

@@ -6,30 +6,34 @@ import { conditionOf, type Node, type Taint } from './api/objects.ts';
 import { NODE_KINDS, NODE_LABEL, NODE_POOL } from './names.ts';
 import { isBarring } from './taints.ts';
 
+/** The memory and cores of a node. */
 export type Size = NonNullable<EventOf<'hosts'>['max']>;
 
+/** A node's values of the labels in `NODE_KINDS`. */
 export type Kind = Record<string, string | undefined>;
 
 const MEBIBYTE = 2 ** 20;
 
+/** What the driver keeps of a node. */
 export interface NodeView extends Size {
   host: string;
   down: boolean;
   /** It keeps its pods, but takes no new ones. */
   cordoned: boolean;
-  /** Those that keep out a pod which does not tolerate them. */
+  /** The taints that keep out a pod which does not tolerate them. */
   taints: Taint[];
   label?: string;
-  /** Its labels of `NODE_KINDS`. */
   kind: Kind;
 }
 
+/** A copy of the nodes, and what follows from all of them together. */
 export class Nodes {
   readonly mirror: Mirror<Node, NodeView>;
-  /** Changes whenever a report may have. */
+  /** Changes whenever any node's view has. */
   version = 0;
-  #karpenter?: { version: number; seen: boolean };
-  #max?: { version: number; size?: Size };
+  /** These two take a pass over all nodes, so they are kept until a node changes. */
+  #hasKarpenter?: boolean;
+  #max?: Size;
 
   constructor(
     client: Client,
@@ -41,37 +45,37 @@ export class Nodes {
     const changed = (view: NodeView, before?: NodeView): void => {
       if (JSON.stringify(view) === JSON.stringify(before)) return;
       this.version++;
+      this.#hasKarpenter = this.#max = undefined;
       stir();
     };
     const reactions = { changed, removed: changed, troubleChanged: stir };
     this.mirror = new Mirror(client, { path: '/api/v1/nodes', watchMs, view, ...reactions });
   }
 
-  /** Of all nodes, so that a role does not become too large while the largest is away. */
+  /**
+   * The most that any node offers. Nodes that are down count, so that a role does not become too
+   * large while the largest is away.
+   */
   get max(): Size | undefined {
-    if (this.#max?.version === this.version) return this.#max.size;
     const most = (key: keyof Size): number =>
       this.largest[key] ??
       [...this.mirror.all()].reduce((max, node) => Math.max(max, node[key]), 0);
-    const size = { memoryMb: most('memoryMb'), vcores: most('vcores') };
-    this.#max = { version: this.version, size: size.memoryMb && size.vcores ? size : undefined };
-    return this.#max.size;
+    this.#max ??= { memoryMb: most('memoryMb'), vcores: most('vcores') };
+    return this.#max.memoryMb && this.#max.vcores ? this.#max : undefined;
   }
 
-  /** Whether Karpenter has made any of them. */
+  /** Whether Karpenter has made any of the nodes. */
   get hasKarpenter(): boolean {
-    if (this.#karpenter?.version !== this.version) {
-      const seen = [...this.mirror.all()].some(({ kind }) => kind[NODE_POOL] !== undefined);
-      this.#karpenter = { version: this.version, seen };
-    }
-    return this.#karpenter.seen;
+    this.#hasKarpenter ??= [...this.mirror.all()].some(({ kind }) => kind[NODE_POOL] !== undefined);
+    return this.#hasKarpenter;
   }
 
-  /** Of those hosts that still exist. */
+  /** Returns the kinds of those hosts that still exist. */
   kindsOf(hosts: string[]): Kind[] {
     return hosts.map((host) => this.mirror.get(host)?.kind).filter((kind) => kind !== undefined);
   }
 
+  /** Whether the node is not ready, or is gone. */
   isDown(host: string): boolean {
     return this.mirror.get(host)?.down ?? true;
   }
@@ -93,7 +97,7 @@ function view(node: Node): NodeView {
   };
 }
 
-/** Such as `3920m`, `16393204Ki`, `16G` or `1e9`. */
+/** Parses a quantity such as `3920m`, `16393204Ki`, `16G` or `1e9`. */
 export function quantity(text = '0'): number {
   const [, number, prefix, binary] = /^(.*?)(?:([mkKMGTPE])(i)?)?$/.exec(text) ?? [];
   if (prefix === 'm') return Number(number) / 1000;

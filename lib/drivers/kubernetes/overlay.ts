@@ -2,9 +2,12 @@
 import { isMap } from '../../spec/schema/collections.ts';
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
 
+/** Any part of a pod's manifest. */
 export type Settings = Record<string, unknown>;
 
-/** Maps are merged, `null` takes a setting away, and lists are joined. */
+/**
+ * Lays `theirs` over `ours`. Maps are merged, `null` takes a setting away, and lists are joined.
+ */
 export function overlay(ours: Settings, theirs: Settings): Settings {
   if (Object.keys(theirs).length === 0) return ours;
   const merged = new Map(Object.entries(ours));

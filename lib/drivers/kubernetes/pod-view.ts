@@ -15,11 +15,13 @@ const PULLING: Record<string, Wait['on']> = {
   ImagePullBackOff: 'next-pull',
 };
 
+/** What a pod that has not started waits for, and the words for status. */
 export interface Wait {
   on: 'room' | 'node' | 'launch' | 'secret' | 'failed-pull' | 'next-pull' | 'fault';
   words: string;
 }
 
+/** What the driver keeps of a pod. */
 export interface PodView {
   name: string;
   uid: string;
@@ -27,22 +29,23 @@ export interface PodView {
   owner?: string;
   store?: string;
   terms: Terms;
-  /** Once it is bound. */
+  /** The pod's node, once it is bound. */
   host?: string;
   address?: string;
   /** The scheduler has found no node for it. */
   unschedulable: boolean;
+  /** Its launch's Secrets have been made. */
   nudged: boolean;
   /** Its instance's stable name leads to it, once it has an address. */
   listed: boolean;
-  /** With those that admission has added. */
+  /** Its tolerations, with those that admission has added. */
   tolerations?: Toleration[];
   /** Before its start: what it waits for. Nothing while an init container runs. */
   wait?: Wait;
   startedAt?: number;
-  /** By its probe. */
+  /** Its probe passes. */
   ready: boolean;
-  /** By the node's clock. */
+  /** When `ready` last changed, by the node's clock. */
   readyChangedAt?: number;
   /** The command has ended, though the pod may not have. */
   stopped: boolean;
@@ -53,6 +56,7 @@ export interface PodView {
   mayBeEvicted: boolean;
 }
 
+/** Reads a pod, or gives nothing if it is not ours. */
 export function viewOf(pod: Pod): PodView | undefined {
   const terms = termsOf(pod);
   if (!terms) return undefined;
@@ -85,7 +89,7 @@ export function viewOf(pod: Pod): PodView | undefined {
   };
 }
 
-/** The limit may be a LimitRange's, which admission has added. */
+/** Whether the pod's use of disk is limited, if only by a LimitRange that admission has applied. */
 function hasDiskLimit({
   spec: { containers = [], initContainers = [], volumes = [] },
 }: Pod): boolean {

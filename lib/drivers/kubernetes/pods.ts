@@ -1,14 +1,14 @@
 // The namespace's pods that are ours, and every call that changes one. Each may be repeated.
 import type { RunRef } from '../../protocol/rm.ts';
-import { type Client, hasStatus, isNameTaken, withQuery } from './api/client.ts';
+import { type Client, ignoring, isNameTaken, withQuery } from './api/client.ts';
 import type { Mirror } from './api/mirror.ts';
 import type { KubeEvent, Pod } from './api/objects.ts';
-import { manifestOf, type Order } from './manifest.ts';
+import { manifestOf, type PodPlan } from './manifest.ts';
 import { LABEL, NUDGE, runLabel, secretNames, termsOf } from './names.ts';
 import type { PodView } from './pod-view.ts';
 import type { Site } from './site.ts';
 
-/** One run's, and they end with it. */
+/** Makes the calls for one run's pods. They are given up when the run is closed. */
 export class Pods {
   constructor(
     private readonly client: Client,
@@ -18,13 +18,14 @@ export class Pods {
     private readonly closed: AbortSignal,
   ) {}
 
-  /** The mirror then has every pod of the run that existed at the call. */
+  /** Resolves once the mirror has every pod of the run that existed at the call. */
   catchUp(): Promise<void> {
     return this.mirror.catchUp(`${LABEL.run}=${runLabel(this.ref)}`, this.closed);
   }
 
-  async create(name: string, order: Order): Promise<void> {
-    const manifest = manifestOf(name, this.ref, order, this.site);
+  /** Makes the pod, or finds that an earlier try has. It resolves once the mirror shows the pod. */
+  async create(name: string, plan: PodPlan): Promise<void> {
+    const manifest = manifestOf(name, this.ref, plan, this.site);
     // By default a misspelt setting would be dropped with only a warning.
     const made = await this.#make('pods?fieldValidation=Strict', manifest);
     const pod = made ?? (await this.#try('GET', `pods/${name}`, undefined));
@@ -37,7 +38,7 @@ export class Pods {
     throw new Error(`the pod ${name} was made, but the watch does not show it`);
   }
 
-  /** Does nothing if the pod has changed since this view: it may have been bound, or started. */
+  /** Deletes the pod, unless it has changed since this view: it may have been bound, or started. */
   async deleteIfUnchanged(
     { name, uid, version }: PodView,
     gracePeriodSeconds?: number,
@@ -46,13 +47,16 @@ export class Pods {
     await this.#try('DELETE', `pods/${name}`, options, 404, 409);
   }
 
-  /** With no grace given, the pod's own holds. Says whether the pod was there. */
+  /** Deletes the pod, by default with its own grace. Says whether the pod was there. */
   async delete({ name, uid }: PodView, gracePeriodSeconds?: number): Promise<boolean> {
     const options = { preconditions: { uid }, gracePeriodSeconds };
     return (await this.#try('DELETE', `pods/${name}`, options, 404, 409)) !== undefined;
   }
 
-  /** The first launch stands. The pod owns them, so they go with it even if no sidecar runs. */
+  /**
+   * Makes a launch's Secrets, unless an earlier launch has. The pod owns them, so they go with it
+   * even if no sidecar runs.
+   */
   async createSecrets({ name, uid, terms }: PodView, contents: object[]): Promise<void> {
     const ownerReferences = [{ apiVersion: 'v1', kind: 'Pod', name, uid }];
     for (const [n, name] of secretNames(terms).entries()) {
@@ -65,7 +69,10 @@ export class Pods {
     for (const name of secretNames(terms)) await this.#try('DELETE', `secrets/${name}`, {}, 404);
   }
 
-  /** A kubelet would otherwise look for the Secrets again only after ten seconds or more. */
+  /**
+   * Marks the pod as launched. Without a change to the pod, its kubelet would look for the Secrets
+   * again only after ten seconds or more.
+   */
   async nudge({ name, uid }: PodView): Promise<void> {
     const now = new Date(this.client.clock.now());
     const metadata = { uid, annotations: { [NUDGE]: now.toISOString() } };
@@ -94,7 +101,7 @@ export class Pods {
     return metadata.labels?.[LABEL.cluster] === this.site.labels[LABEL.cluster];
   }
 
-  /** Gives nothing if the object exists already. */
+  /** Creates an object, and gives nothing if it exists already. */
   #make(path: string, object: object): Promise<Pod | undefined> {
     return this.#try('POST', path, object).catch((error) => {
       if (isNameTaken(error)) return undefined;
@@ -102,19 +109,14 @@ export class Pods {
     });
   }
 
-  /** Gives nothing for the statuses that are expected. */
-  async #try<Reply = Pod>(
+  /** Makes a call within the namespace, and gives nothing for the statuses that are expected. */
+  #try<Reply = Pod>(
     method: string,
     path: string,
     body: object | undefined,
     ...expected: number[]
   ): Promise<Reply | undefined> {
     const url = `/api/v1/namespaces/${this.site.namespace}/${path}`;
-    try {
-      return await this.client.call<Reply>(method, url, body, this.closed);
-    } catch (error) {
-      if (hasStatus(error, ...expected)) return undefined;
-      throw error;
-    }
+    return this.client.call<Reply>(method, url, body, this.closed).catch(ignoring(...expected));
   }
 }

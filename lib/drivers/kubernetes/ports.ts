@@ -15,6 +15,7 @@ const FIRST_UNPRIVILEGED = 1024;
 const NO_FREE_PORTS = /didn't have free ports/;
 const IN_USE = /address (already )?in use|EADDRINUSE/i;
 
+/** Whether the spec puts the pod on its node's network. */
 export function usesHostNetwork({ kubernetes }: Request): boolean {
   return kubernetes?.pod.spec?.hostNetwork === true;
 }
@@ -32,6 +33,8 @@ export function isAloneOnHostPorts(request: Request): boolean {
 }
 
 /**
+ * Chooses a pod's ports.
+ *
  * A pod has every port to itself, so new numbers come from its instance's name. On the host's
  * network they come from the pod's name instead, so that numbers which were taken do not return.
  */

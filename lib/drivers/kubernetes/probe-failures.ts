@@ -25,6 +25,7 @@ interface Failure {
   reason: string;
 }
 
+/** Watches the events of failed probes, and keeps the latest of each pod. */
 export class ProbeFailures {
   readonly #mirror: Mirror<KubeEvent, Failure>;
   /** By the pod's uid. An entry goes when its event expires. */

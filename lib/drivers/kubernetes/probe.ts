@@ -18,6 +18,7 @@ const CODE_LINE = new RegExp(`${CODE_MARK}(\\d+)`, 'g');
 
 const HTTP_FAILURE = /^HTTP probe failed with statuscode: (\d+)$/;
 
+/** Returns the `readinessProbe` of a role's check. */
 export function probeOf(
   { http, port: name = '', command }: NonNullable<CommandOf<'launch'>['ready']>,
   terms: Terms,

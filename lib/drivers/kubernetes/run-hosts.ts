@@ -5,6 +5,7 @@ import type { Nodes, NodeView } from './nodes.ts';
 import type { PodView } from './pod-view.ts';
 import { keepsAppsOut, Tolerations } from './taints.ts';
 
+/** Makes one run's `hosts` events. */
 export class RunHosts {
   readonly #news: HostNews;
   readonly #tolerations = new Tolerations();
@@ -14,7 +15,7 @@ export class RunHosts {
    */
   readonly #undecided = new Map<string, Set<string>>();
   #choosesHosts = false;
-  #lessons = 0;
+  #tolerationChanges = 0;
 
   constructor(
     private readonly nodes: Nodes,
@@ -30,9 +31,10 @@ export class RunHosts {
 
   /** Changes whenever a report may have. */
   get version(): number {
-    return this.nodes.version + this.#lessons;
+    return this.nodes.version + this.#tolerationChanges;
   }
 
+  /** Returns what has changed since the last call, if anything. */
   news(): EventOf<'hosts'> | undefined {
     const news = this.#news.news(this.nodes.max);
     return news && { ...news, keepsApart: true };
@@ -43,14 +45,14 @@ export class RunHosts {
     this.#news.watch(host);
   }
 
-  /** A role chooses among all hosts. Says whether that is new. */
+  /** Reports every host from now on, as a role chooses among them all. Says whether that is new. */
   watchAll(): boolean {
     this.#choosesHosts = true;
     return this.#news.watchAll();
   }
 
   asked({ role, hosts, kubernetes }: CommandOf<'request'>): void {
-    if (this.#tolerations.learn(kubernetes?.pod.spec?.tolerations)) this.#lessons++;
+    if (this.#tolerations.learn(kubernetes?.pod.spec?.tolerations)) this.#tolerationChanges++;
     const undecided = this.#undecided.get(role) ?? new Set();
     this.#undecided.set(role, undecided);
     for (const host of hosts) {
@@ -60,7 +62,7 @@ export class RunHosts {
   }
 
   saw({ terms, tolerations }: PodView): void {
-    if (this.#tolerations.learn(tolerations)) this.#lessons++;
+    if (this.#tolerations.learn(tolerations)) this.#tolerationChanges++;
     this.#undecided.delete(terms.role);
   }
 
@@ -73,7 +75,10 @@ export class RunHosts {
     return !down && !cordoned && barring.every((taint) => this.#tolerations.allow(taint));
   }
 
-  /** A closed node lets its pods run on, and calling it unusable would have them replaced. */
+  /**
+   * Reports on a host. A node that takes no new pods is still usable while it has one of the run's,
+   * which would otherwise be replaced.
+   */
   #reportOn(host: string): HostReport | undefined {
     const node = this.nodes.mirror.get(host);
     if (!node || node.down) return { host, usable: false };

@@ -10,6 +10,7 @@ const REMOVAL_TRIES = 4;
 /** The statuses of a missing right, a quota or an admission policy. */
 const REFUSALS = [400, 403, 422];
 
+/** One run's claim on its app's Service. */
 export class RunService {
   /** The run is over, and nothing more will be done about its Service. */
   removed = false;
@@ -51,7 +52,10 @@ export class RunService {
     })();
   }
 
-  /** Asks even if this driver made no Service, as an earlier one may have. */
+  /**
+   * Deletes the Service, and calls `then`. It does so even if this driver made none, as an earlier
+   * one may have.
+   */
   remove(then: () => void): void {
     if (this.#removing) return;
     this.#removing = true;

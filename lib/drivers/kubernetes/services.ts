@@ -2,7 +2,7 @@
 // An app's Service has the same name in each run, and selects the pods of one run at a time.
 import type { RunRef } from '../../protocol/rm.ts';
 import { sentence } from '../kit/sentence.ts';
-import { type Client, hasStatus, withQuery } from './api/client.ts';
+import { type Client, ignoring, withQuery } from './api/client.ts';
 import type { Metadata } from './api/objects.ts';
 import { LABEL, labelValue, runLabel, serviceName } from './names.ts';
 import type { PodView } from './pod-view.ts';
@@ -18,6 +18,7 @@ interface Service {
 /** The run cannot have its Service, and asking again at once would not help. */
 export class Denied extends Error {}
 
+/** The Services of all of one driver's runs. */
 export class Services {
   readonly #path: string;
   #warnedOfRefusal = false;
@@ -35,18 +36,18 @@ export class Services {
     const found = await this.#find(ref, signal);
     if (found) {
       const { name } = found.metadata;
-      const holder = runOf(found);
-      if (holder?.app !== ref.app) throw new Denied(`the Service ${name} is not Herdwick's.`);
-      if (holder.run === ref.run) return;
-      if (this.podsOf(holder).some(({ listed, removal }) => listed && !removal)) {
-        throw new Denied(`pods of another run, ${holder.run}, still use the Service ${name}.`);
+      const served = runOf(found);
+      if (served?.app !== ref.app) throw new Denied(`the Service ${name} is not Herdwick's.`);
+      if (served.run === ref.run) return;
+      if (this.podsOf(served).some(({ listed, removal }) => listed && !removal)) {
+        throw new Denied(`pods of another run, ${served.run}, still use the Service ${name}.`);
       }
       await this.#delete(found, signal);
     }
     await this.client.call('POST', this.#path, this.#manifestOf(ref), signal);
   }
 
-  /** Leaves a Service that another run has claimed since. */
+  /** Deletes the app's Service, unless another run has claimed it since. */
   async release(ref: RunRef, signal: AbortSignal): Promise<void> {
     const found = await this.#find(ref, signal);
     if (found && runOf(found)?.run === ref.run) await this.#delete(found, signal);
@@ -63,7 +64,10 @@ export class Services {
     }
   }
 
-  /** The warning for a refusal by the API server. It holds for every run, so it is given once. */
+  /**
+   * Returns the warning for the API server's first refusal. It holds for every run, so later ones
+   * get none.
+   */
   warningOf(refusal: unknown): string | undefined {
     if (this.#warnedOfRefusal) return undefined;
     this.#warnedOfRefusal = true;
@@ -89,17 +93,14 @@ export class Services {
 
   async #find({ app }: RunRef, signal: AbortSignal): Promise<Service | undefined> {
     const url = `${this.#path}/${serviceName(this.site.labels, app)}`;
-    return this.client.call<Service>('GET', url, undefined, signal).catch((error) => {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    });
+    return this.client.call<Service>('GET', url, undefined, signal).catch(ignoring(404));
   }
 
   async #delete({ metadata: { name, uid } }: Service, signal: AbortSignal): Promise<void> {
     const options = { preconditions: { uid } };
-    await this.client.call('DELETE', `${this.#path}/${name}`, options, signal).catch((error) => {
-      if (!hasStatus(error, 404, 409)) throw error;
-    });
+    await this.client
+      .call('DELETE', `${this.#path}/${name}`, options, signal)
+      .catch(ignoring(404, 409));
   }
 }
 

@@ -10,7 +10,10 @@ const OWN_NAMING = ['hostname', 'subdomain', 'hostnameOverride', 'setHostnameAsF
 /** These policies leave the cluster's DNS out, so the role's pods could not find each other. */
 const OTHER_DNS: unknown[] = ['Default', 'None'];
 
-/** A reference always names a port, so a pod with none needs no name. */
+/**
+ * Whether a request's pod should have a stable name. A reference always names a port, so a pod with
+ * none needs no name.
+ */
 export function wantsStableName({ ports, kubernetes }: CommandOf<'request'>): boolean {
   const { spec = {} } = kubernetes?.pod ?? {};
   // `null` takes our setting away.
@@ -18,7 +21,10 @@ export function wantsStableName({ ports, kubernetes }: CommandOf<'request'>): bo
   return ports.length > 0 && !OWN_NAMING.some(isSet) && !OTHER_DNS.includes(spec.dnsPolicy);
 }
 
-/** With no domain the name ends in `.svc`, and a pod's search list completes it. */
+/**
+ * Returns an instance's stable name, and the pod's fields that make it. With no domain the name
+ * ends in `.svc`, and a pod's search list completes it.
+ */
 export function namingOf(
   { labels, namespace, domain }: Site,
   app: string,

@@ -22,6 +22,7 @@ const TAKEN_WORDS = 'Another program on its node listens on port';
 /** The number of EADDRINUSE. */
 const TAKEN_CODE = 98;
 
+/** Returns the words that run a launch's command under the supervisor. */
 export function supervised(launch: CommandOf<'launch'>, { ports, checksPorts }: Terms): string[] {
   const { command, graceMs, stopSignal, env } = launch;
   const settings = {
@@ -40,6 +41,7 @@ export function supervised(launch: CommandOf<'launch'>, { ports, checksPorts }: 
   return toArgv(podScript({ command, graceMs, stopSignal, hooks }));
 }
 
+/** Whether the supervisor said that the command left processes behind. */
 export function leftProcesses({ message = '' }: Termination): boolean {
   return message.includes(LEFT_WORDS);
 }
@@ -54,6 +56,7 @@ export function programsWords({ message = '' }: Termination): string {
   return message.replace(LEFT_WORDS, '');
 }
 
+/** Whether the supervisor found a stranger on one of the pod's ports, and started nothing. */
 export function foundPortTaken({ exitCode, message = '' }: Termination): boolean {
   return exitCode === TAKEN_CODE && message.startsWith(TAKEN_WORDS);
 }

@@ -6,11 +6,15 @@ import type { Taint, Toleration } from './api/objects.ts';
 const KEEPS_APPS_OUT =
   /^(CriticalAddonsOnly|ToBeDeletedByClusterAutoscaler|(karpenter\.sh|node(-role|\.cloudprovider)?\.kubernetes\.io)\/.*)$/;
 
+/** Whether a taint keeps out a pod that does not tolerate it. */
 export function isBarring({ effect }: Taint): boolean {
   return effect === 'NoSchedule' || effect === 'NoExecute';
 }
 
-/** Any other taint marks a pool, such as of GPUs, which some role may well tolerate. */
+/**
+ * Whether a taint closes its node to apps. Any other marks a pool, such as of GPUs, which some role
+ * may well tolerate.
+ */
 export function keepsAppsOut({ key }: Taint): boolean {
   return KEEPS_APPS_OUT.test(key);
 }

@@ -6,7 +6,10 @@ import { MAX_CALLS } from './api/transport.ts';
 /** Leaves room for the calls that launch and release. */
 const AT_ONCE = MAX_CALLS / 2;
 
-/** By role: one whose pods are refused, by a quota say, slows down as a whole and holds up no other. */
+/**
+ * Limits the creates at once by role. One whose pods are refused, by a quota say, slows down as a
+ * whole and holds up no other.
+ */
 export class Turns {
   readonly #roles = new Map<string, { limit: LimitFunction; failures: number }>();
 
@@ -17,6 +20,10 @@ export class Turns {
     private readonly busy: () => void,
   ) {}
 
+  /**
+   * Calls `create` in the role's turn. It never rejects: a failure keeps the turn for a growing
+   * wait.
+   */
   take(name: string, create: () => Promise<unknown>): Promise<void> {
     const role = this.#roles.get(name) ?? { limit: pLimit(AT_ONCE), failures: 0 };
     this.#roles.set(name, role);

@@ -8,6 +8,7 @@ const SILENCE_MS = 40_000;
 const MAX_RETRY_AFTER_MS = 30_000;
 const MAX_MESSAGE_CHARS = 1000;
 
+/** The API server's refusal of a call. */
 export class ApiError extends Error {
   constructor(
     readonly status: number,
@@ -19,15 +20,27 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether the error is a refusal with one of these HTTP statuses. */
 export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** A quota that others are changing refuses with 409 too, but as a `Conflict`, and nothing is made. */
+/** Returns a handler for `catch` that gives nothing for these statuses, and throws any other error. */
+export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+}
+
+/**
+ * Whether a create was refused because the object exists. The status would not tell: a quota that
+ * others are changing refuses with 409 too, and then nothing was made.
+ */
 export function isNameTaken(error: unknown): boolean {
   return error instanceof ApiError && error.reason === 'AlreadyExists';
 }
 
+/** Returns the path with a query of those values that are defined. */
 export function withQuery(path: string, query: Record<string, unknown>): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const pairs = given.map(([name, value]): [string, string] => [name, String(value)]);

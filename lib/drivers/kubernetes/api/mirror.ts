@@ -9,6 +9,7 @@ const HUNG_FACTOR = 7 / 6;
 /** A watch that ends sooner with nothing said is not opened again at once. */
 const SHORT_WATCH_MS = 1000;
 
+/** What a mirror copies, and whom it tells of changes. */
 interface Source<Raw, View> {
   path: string;
   selector?: string;
@@ -34,6 +35,7 @@ interface Page<Raw> {
   items: Raw[];
 }
 
+/** Keeps a `View` of each `Raw` object, by the object's name. */
 export class Mirror<Raw extends { metadata: Metadata }, View> {
   /** Why the copy may be out of date. */
   trouble?: unknown;
@@ -68,7 +70,7 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
     if (Number(raw.metadata.resourceVersion) > this.#version) this.#put(this.#entryOf(raw));
   }
 
-  /** Has all listed again. */
+  /** Ends the watch and lists all again, for a caller that has seen the copy to be wrong. */
   doubt(): void {
     this.#expired = true;
     this.reopen(new ApiError(410, 'the watch is in doubt'));
@@ -79,7 +81,10 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
     this.#attempt.abort(why);
   }
 
-  /** Makes sure of every object that matches by now. Deletions are left to the watch, which says how they ended. */
+  /**
+   * Adds every object that matches the selector by now. Deletions are left to the watch, as only it
+   * says how an object ended.
+   */
   async catchUp(selector: string, signal: AbortSignal): Promise<void> {
     await this.#list(selector, (raw) => this.offer(raw), signal);
   }
@@ -129,7 +134,7 @@ export class Mirror<Raw extends { metadata: Metadata }, View> {
     }
   }
 
-  /** This is how deletions are found that no watch saw. */
+  /** Replaces the copy with a list, which is how deletions are found that no watch saw. */
   async #relist(): Promise<void> {
     const listed = new Map<string, Entry<View> | undefined>();
     const version = await this.#list(this.source.selector, (raw) =>

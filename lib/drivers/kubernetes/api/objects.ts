@@ -84,6 +84,7 @@ export interface Node {
   status?: { conditions?: Condition[]; allocatable?: Record<string, string> };
 }
 
+/** Returns a pod's or node's condition of that type, such as `Ready`. */
 export function conditionOf({ status }: Pod | Node, type: string): Condition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);
 }

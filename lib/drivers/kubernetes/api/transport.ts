@@ -9,6 +9,7 @@ import { type Access, type Env, pemOf } from './kubeconfig.ts';
 /** The most calls at once. It is well within a service account's share of the server's default. */
 export const MAX_CALLS = 32;
 
+/** One HTTP request to the API server. */
 export interface Call {
   method: string;
   path: string;
