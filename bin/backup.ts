@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { systemClock } from '../lib/base/clock.ts';
 import { CliError, EXIT } from '../lib/cli/exit.ts';
 import { printJson, tell } from '../lib/cli/output.ts';
+import { plural } from '../lib/cli/render/text.ts';
 import { backUp } from '../lib/store/backup/backup.ts';
 import { restoreInto } from '../lib/store/backup/restore.ts';
 import { type WholeBackend, WholeTable } from '../lib/store/backup/whole-table.ts';
@@ -23,18 +24,18 @@ interface Flags {
 
 export function backup(file: string, flags: Flags): Promise<void> {
   return Closers.around(async (closers) => {
-    const { table, place } = await open(closers, flags, forReading);
+    const { table, label } = await open(closers, flags, forReading);
     const interrupt = new AbortController();
     onInterrupt(closers, () => interrupt.abort(new CliError('Interrupted. Nothing was written.')));
     const tally = new Tally();
     async function* items(): AsyncGenerator<Item> {
       for await (const item of backUp(table, systemClock)) yield tally.add(item);
       // Most likely a wrong name or region, and its backup must not replace a good one.
-      if (tally.items === 0) throw new CliError(`There is nothing in ${place}.`, EXIT.notFound);
+      if (tally.items === 0) throw new CliError(`There is nothing in ${label}.`, EXIT.notFound);
     }
     await writeBackup(file, items(), interrupt.signal);
     if (flags.json) printJson({ file, ...tally });
-    tell(`Backed up ${tally} from ${place} to ${file}.`);
+    tell(`Backed up ${tally} from ${label} to ${file}.`);
   });
 }
 
@@ -42,10 +43,10 @@ export function restore(file: string, flags: Flags & { older?: boolean }): Promi
   return Closers.around(async (closers) => {
     const tally = new Tally();
     const checked = await checkBackup(file, (item) => tally.add(item));
-    const { table, place } = await open(closers, flags, forWriting);
+    const { table, label } = await open(closers, flags, forWriting);
     await restoreInto(table, systemClock, checked, flags);
     if (flags.json) printJson({ file, ...tally });
-    tell(`Restored ${tally} from ${file} to ${place}.`);
+    tell(`Restored ${tally} from ${file} to ${label}.`);
     tell('Its functions and sidecars need the HERDWICK_WEBHOOK_SECRET that they had before.');
   });
 }
@@ -61,9 +62,7 @@ class Tally {
   }
 
   toString(): string {
-    const some = (count: number, what: string): string =>
-      `${count} ${what}${count === 1 ? '' : 's'}`;
-    return `${some(this.apps, 'app')} in ${some(this.items, 'item')}`;
+    return `${plural(this.apps, 'app')} in ${plural(this.items, 'item')}`;
   }
 }
 
@@ -71,12 +70,12 @@ async function open(
   closers: Closers,
   { data }: Flags,
   embedded: (closers: Closers, dir: string) => Promise<WholeBackend>,
-): Promise<{ table: WholeTable; place: string }> {
+): Promise<{ table: WholeTable; label: string }> {
   const shared = await sharedStore();
   const dir = dataFolder(data, 'serve');
   const backend = shared ? await shared.openWhole(closers) : await embedded(closers, dir);
   const table = new WholeTable(backend);
-  return { table, place: shared?.place ?? `the store in ${dir}` };
+  return { table, label: shared?.label ?? `the store in ${dir}` };
 }
 
 async function forWriting(closers: Closers, dir: string): Promise<WholeBackend> {

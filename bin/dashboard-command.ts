@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { systemClock } from '../lib/base/clock.ts';
-import { clientCommand, type CommonOptions } from '../lib/cli/commands/shared.ts';
+import { clientCommand, type CommonFlags } from '../lib/cli/commands/shared.ts';
 import { giveUp } from '../lib/cli/outage.ts';
 import { print, printJson, tell } from '../lib/cli/output.ts';
 import { Herdwick } from '../lib/client/index.ts';
@@ -9,7 +9,7 @@ import { findServer } from './settings.ts';
 
 export function addDashboard(program: Command): void {
   clientCommand(program, 'dashboard [app]', 'print a URL that signs in to the dashboard').action(
-    async (app: string | undefined, { data, json }: CommonOptions) => {
+    async (app: string | undefined, { data, json }: CommonFlags) => {
       const { url: list, secret: token, fetch: send = fetch } = findServer('token', { data, app });
       // A link that cannot work is better refused here, with the usual message and exit code.
       const herdwick = new Herdwick({ url: list, token, fetch: send, onOutage: giveUp });

@@ -34,7 +34,7 @@ export interface DriverFlags {
   advertise?: string;
 }
 
-type Placement = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'secretsDir' | 'log'> & {
+type SidecarSetting = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'secretsDir' | 'log'> & {
   /** Where containers run. */
   cwd: string;
   /** Given if its store is its own, though its secret may not be. */
@@ -45,7 +45,7 @@ type Placement = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'secretsDir' 
 export async function startDriver(
   closers: Closers,
   flags: DriverFlags,
-  { cwd, storeId = '', ...options }: Placement,
+  { cwd, storeId = '', ...options }: SidecarSetting,
 ): Promise<Sidecar> {
   const entry = DRIVERS[flags.driver]!;
   const dir = join(options.dir, 'driver');
@@ -59,7 +59,7 @@ export async function startDriver(
     stores: storeId ? [storeId] : storesAt(url),
   };
   const open = (signal?: AbortSignal): Promise<Driver> => entry.open(flags, setting, signal);
-  const driver = entry.livesInFolder ? withPlace(flags.driver, options.dir) : flags.driver;
+  const driver = entry.livesInFolder ? withFolder(flags.driver, options.dir) : flags.driver;
   const zookeeper = zooKeeperOf(flags, driver);
   let openDriver: SidecarOptions['openDriver'] = open;
   if (!zookeeper) {
@@ -131,7 +131,7 @@ function zooKeeperOf(
 }
 
 /** A driver that knows only the containers in its own folder has its place as part of its name. */
-function withPlace(driver: string, dir: string): string {
+function withFolder(driver: string, dir: string): string {
   asUsage(() => mkdirSync(dir, { recursive: true, mode: 0o700 }));
   return `${driver} on ${hostname()}, with --data ${realpathSync(dir)}`;
 }

@@ -2,6 +2,7 @@
 // folder, and a pointer to that folder in the user's state folder.
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { tell } from '../lib/cli/output.ts';
 import { readRecord, stateHome, writeRecord } from './data-folder.ts';
 
 export const DEFAULT_PORT = 7420;
@@ -19,7 +20,7 @@ const pointers = (): string => join(stateHome(), 'servers');
 const addressFile = (dir: string): string => join(dir, 'server.json');
 
 /** Returns the way to withdraw it. */
-export function announce(server: LocalServer, log: (message: string) => void): () => void {
+export function announce(server: LocalServer): () => void {
   const files = [addressFile(server.dir)];
   writeRecord(addressFile(server.dir), server);
   try {
@@ -29,7 +30,7 @@ export function announce(server: LocalServer, log: (message: string) => void): (
     files.push(pointer);
   } catch (error) {
     // A service's account may have no home to write to, and can do without.
-    log(`Local clients will need --data or HERDWICK_URL: ${(error as Error).message}`);
+    tell(`Local clients will need --data or HERDWICK_URL: ${(error as Error).message}`);
   }
   return () => files.forEach((file) => rmSync(file, { force: true }));
 }
@@ -58,7 +59,7 @@ function listed(): [file: string, LocalServer][] {
 }
 
 /** A server that was killed leaves its address, and whoever has that port now must get no token. */
-function isAlive({ pid }: LocalServer): boolean {
+export function isAlive({ pid }: { pid: number }): boolean {
   try {
     return process.kill(pid, 0);
   } catch {

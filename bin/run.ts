@@ -27,8 +27,8 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
   const status = await Closers.around(async (closers) => {
     const dir = dataFolder(flags.data, 'run', app);
     const server = await startServer(closers, { ...flags, dir, app, port: 0, listen: '127.0.0.1' });
-    const { url, fetch, store, token, webhookSecret: secret } = server;
-    const herdwick = new Herdwick({ url, token, fetch, onOutage: giveUp });
+    const { url, token, store, forSidecar } = server;
+    const herdwick = new Herdwick({ url, token, fetch: forSidecar.fetch, onOutage: giveUp });
     const cwd = dirname(resolve(file));
     const openedAt = Date.now();
     // Local clients find this server, so other apps may be started on it. Nothing would look after
@@ -43,15 +43,11 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
     // From here on containers may run, so an interrupt stops them instead of ending the process.
     const storeId = createHash('sha256').update(`${hostname()}:${dir}`).digest('hex').slice(0, 12);
     const own = { ...flags, zookeeper: flags.zookeeper && ownChroot(flags.zookeeper, storeId) };
-    const begun = startDriver(closers, own, {
-      dir,
-      cwd,
-      url,
-      fetch,
-      secret,
-      cluster,
-      storeId,
-    }).then(async (sidecar) => ({ sidecar, controller: await begin(herdwick, store, spec) }));
+    const setting = { ...forSidecar, dir, cwd, cluster, storeId };
+    const begun = startDriver(closers, own, setting).then(async (sidecar) => ({
+      sidecar,
+      controller: await begin(herdwick, store, spec),
+    }));
     const end = (how: 'stop' | 'kill'): void => {
       const order = async (name: string): Promise<unknown> => {
         const controller = await herdwick.attach(name);

@@ -4,14 +4,15 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import { isIPv6, type AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
-import type { Secrets } from '../functions/access/auth.ts';
 import { createApp } from '../functions/app.ts';
 import { failureEntry, type Log } from '../functions/http/log.ts';
+import type { Located } from '../lib/cli/doctor/ask.ts';
 import { CliError, EXIT } from '../lib/cli/exit.ts';
 import { tell, tellEntry, tellsJson } from '../lib/cli/output.ts';
 import { isRecent } from '../lib/protocol/contact.ts';
 import { Problem } from '../lib/protocol/problem.ts';
 import { MAX_WAIT_MS } from '../lib/protocol/rm.ts';
+import type { Fetch } from '../lib/protocol/servers.ts';
 import { withParcelsInMemory } from '../lib/store/backends/parcels-in-memory.ts';
 import { Store } from '../lib/store/store.ts';
 import { type Backend, Table } from '../lib/store/table.ts';
@@ -48,11 +49,12 @@ export interface ServerOptions {
   log?: Log;
 }
 
-export interface Server extends Secrets {
+export interface Server {
   url: string;
+  token: string;
   store: Store;
-  /** Calls the routes with no socket in between. */
-  fetch(request: Request): Promise<Response>;
+  /** How a sidecar in this process calls the routes. Its `fetch` uses no socket. */
+  forSidecar: Required<Located>;
 }
 
 export async function startServer(closers: Closers, options: ServerOptions): Promise<Server> {
@@ -66,8 +68,9 @@ export async function startServer(closers: Closers, options: ServerOptions): Pro
 
   const url = await listen(closers, fetch, options);
   keepTicking(closers, store);
-  closers.add(announce({ url, dir, app, pid: process.pid, startedAt: Date.now() }, tell));
-  return { ...secrets, url, store, fetch };
+  closers.add(announce({ url, dir, app, pid: process.pid, startedAt: Date.now() }));
+  const { token, webhookSecret: secret } = secrets;
+  return { url, token, store, forSidecar: { url, secret, fetch } };
 }
 
 async function openStore(closers: Closers, options: ServerOptions): Promise<Store> {
@@ -113,7 +116,7 @@ function report(error: unknown, requestId?: string): void {
 
 async function listen(
   closers: Closers,
-  fetch: Server['fetch'],
+  fetch: Fetch,
   { port, listen: host }: ServerOptions,
 ): Promise<string> {
   const server = createServer(

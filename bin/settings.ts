@@ -8,6 +8,7 @@ import { giveUp } from '../lib/cli/outage.ts';
 import { Herdwick } from '../lib/client/index.ts';
 import { newWebhookSecret, splitSecrets } from '../lib/protocol/signing.ts';
 import { readRecord, writeRecord } from './data-folder.ts';
+import { asUsage } from './flag-values.ts';
 import { DEFAULT_PORT, localServers, serverOf } from './local-servers.ts';
 import { fetchByProxy } from './proxy.ts';
 
@@ -15,11 +16,7 @@ const VARIABLES = { token: 'HERDWICK_TOKEN', webhookSecret: 'HERDWICK_WEBHOOK_SE
 
 function fromEnvironment(name: string): string | undefined {
   const value = process.env[name]?.trim() || undefined;
-  try {
-    if (value && name === VARIABLES.webhookSecret) splitSecrets(value);
-  } catch (error) {
-    throw new CliError((error as Error).message, EXIT.usage);
-  }
+  if (value && name === VARIABLES.webhookSecret) asUsage(() => splitSecrets(value));
   return value;
 }
 

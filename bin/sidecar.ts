@@ -15,14 +15,8 @@ export function sidecar(flags: Flags): Promise<void> {
     const ending = interrupted(closers);
     const { cluster, listen } = flags;
     const dir = dataFolder(flags.data, 'sidecar', cluster);
-    const options = {
-      ...findServer('webhookSecret'),
-      dir,
-      cwd: process.cwd(),
-      cluster,
-      listen,
-    };
-    const { done } = await startDriver(closers, flags, options);
+    const setting = { ...findServer('webhookSecret'), dir, cwd: process.cwd(), cluster, listen };
+    const { done } = await startDriver(closers, flags, setting);
     tell(`The sidecar of cluster ${cluster} is running, with its data in ${dir}.`);
     await Promise.race([ending, done]).catch((error: Error) => {
       throw new CliError(error.message, EXIT.refused);

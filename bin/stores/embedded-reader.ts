@@ -15,6 +15,7 @@ import type { Item, Key } from '../../lib/store/item.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../../lib/store/limits.ts';
 import { Outage } from '../../lib/store/table.ts';
 import { readRecord, writeRecord } from '../data-folder.ts';
+import { isAlive } from '../local-servers.ts';
 
 interface Access {
   port: number;
@@ -22,12 +23,12 @@ interface Access {
   pid: number;
 }
 
-type Question =
+type Query =
   | { read: 'get'; key: Key }
   | { read: 'page'; pk: string; after: string; limit?: number }
   | { read: 'keys'; after?: Key };
 
-interface Answer {
+interface Reply {
   /** Each as it is stored, in base64. */
   items?: string[];
   next?: string;
@@ -68,20 +69,20 @@ export async function serveReads(
   return stop;
 }
 
-async function answer(backend: EmbeddedBackend, request: IncomingMessage): Promise<Answer> {
-  const question = (await json(request)) as Question;
+async function answer(backend: EmbeddedBackend, request: IncomingMessage): Promise<Reply> {
+  const query = (await json(request)) as Query;
   const encoded = (item: Item): string => encode(item).toString('base64');
-  switch (question.read) {
+  switch (query.read) {
     case 'get': {
-      const item = await backend.get(question.key);
+      const item = await backend.get(query.key);
       return { items: item ? [encoded(item)] : [] };
     }
     case 'page': {
-      const { items, next } = await backend.page(question.pk, question.after, question.limit);
+      const { items, next } = await backend.page(query.pk, query.after, query.limit);
       return { items: items.map(encoded), next };
     }
     case 'keys':
-      return { keys: await backend.keysAfter(question.after) };
+      return { keys: await backend.keysAfter(query.after) };
     default:
       throw new Error('There is no such read.');
   }
@@ -90,13 +91,8 @@ async function answer(backend: EmbeddedBackend, request: IncomingMessage): Promi
 /** Nothing if no server has the store open. */
 export function readerOf(folder: string): WholeBackend | undefined {
   const access = readRecord<Access>(accessFile(folder));
-  try {
-    // One that was killed leaves the file, and its port may be anyone's by now.
-    if (!access || !process.kill(access.pid, 0)) return undefined;
-  } catch {
-    return undefined;
-  }
-  const itemsOf = ({ items = [] }: Answer): Item[] =>
+  if (!access || !isAlive(access)) return undefined;
+  const itemsOf = ({ items = [] }: Reply): Item[] =>
     items.map((item) => decode(Buffer.from(item, 'base64')));
   const refuse = (): never => {
     throw new Error('A store that a server has open is written by that server alone.');
@@ -115,16 +111,16 @@ export function readerOf(folder: string): WholeBackend | undefined {
   };
 }
 
-async function ask({ port, key }: Access, question: Question): Promise<Answer> {
-  let reply: Answer;
+async function ask({ port, key }: Access, query: Query): Promise<Reply> {
+  let reply: Reply;
   try {
     const response = await fetch(`http://127.0.0.1:${port}`, {
       method: 'POST',
       headers: { authorization: `Bearer ${key}` },
-      body: JSON.stringify(question),
+      body: JSON.stringify(query),
       signal: AbortSignal.timeout(WHOLE_TABLE_TIMEOUT_MS),
     });
-    reply = (await response.json()) as Answer;
+    reply = (await response.json()) as Reply;
   } catch (error) {
     throw new Outage('the server that has it open did not answer', error);
   }

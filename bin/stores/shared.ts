@@ -5,10 +5,14 @@ import type { WholeBackend } from '../../lib/store/backup/whole-table.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../../lib/store/limits.ts';
 import type { Backend } from '../../lib/store/table.ts';
 import type { Closers } from '../closers.ts';
+import { asUsage } from '../flag-values.ts';
+
+/** A restore writes as fast as it is allowed to, so DynamoDB may throttle it for a while. */
+const MAX_ATTEMPTS = 10;
 
 export interface SharedStore {
   /** For messages. It holds no secret. */
-  place: string;
+  label: string;
   open(closers: Closers): Promise<Backend>;
   /** For a backup or a restore. */
   openWhole(closers: Closers): Promise<WholeBackend>;
@@ -24,30 +28,39 @@ export async function sharedStore(): Promise<SharedStore | undefined> {
 }
 
 async function inDynamoDb(table: string): Promise<SharedStore> {
-  const { backendOf, wholeBackendOf } = await import('./dynamodb.ts');
+  const { DynamoDBClient } = await import('@aws-sdk/client-dynamodb');
+  const { DynamoDbBackend } = await import('../../lib/store/backends/dynamodb.ts');
+  const { WholeDynamoDbBackend } = await import('../../lib/store/backends/dynamodb-whole.ts');
   return {
-    place: `the table ${table}`,
-    open: async (closers) => backendOf(closers, table),
-    openWhole: (closers) => wholeBackendOf(closers, table),
+    label: `the table ${table}`,
+    async open(closers) {
+      const client = new DynamoDBClient();
+      closers.add(() => client.destroy());
+      return new DynamoDbBackend(client, table);
+    },
+    async openWhole(closers) {
+      const client = new DynamoDBClient({ maxAttempts: MAX_ATTEMPTS });
+      closers.add(() => client.destroy());
+      // The store would name only the kind of this error, which is "Error".
+      await client.config.region().catch(() => {
+        throw new CliError(`Set AWS_REGION to the region of the table ${table}.`, EXIT.usage);
+      });
+      return new WholeDynamoDbBackend(client, table);
+    },
   };
 }
 
 async function inPostgres(url: string): Promise<SharedStore> {
   const { hostsOf } = await import('../../lib/store/backends/postgres/url.ts');
   const { PostgresBackend } = await import('../../lib/store/backends/postgres/backend.ts');
-  let hosts;
-  try {
-    hosts = hostsOf(url);
-  } catch (error) {
-    throw new CliError((error as Error).message, EXIT.usage);
-  }
+  const hosts = asUsage(() => hostsOf(url));
   const open = async (closers: Closers, timeoutMs?: number): Promise<WholeBackend> => {
     const backend = new PostgresBackend(hosts, { timeoutMs });
     closers.add(() => backend.close());
     return backend;
   };
   return {
-    place: `PostgreSQL at ${hosts.map(({ name }) => name).join(', ')}`,
+    label: `PostgreSQL at ${hosts.map(({ name }) => name).join(', ')}`,
     open,
     openWhole: (closers) => open(closers, WHOLE_TABLE_TIMEOUT_MS),
   };

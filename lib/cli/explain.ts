@@ -1,4 +1,5 @@
 import { Problem, type ProblemKind } from '../protocol/problem.ts';
+import { SpecError } from '../spec/spec-error.ts';
 import { CliError, EXIT } from './exit.ts';
 
 const EXIT_OF: Record<ProblemKind, number> = {
@@ -21,9 +22,7 @@ const EXIT_OF: Record<ProblemKind, number> = {
   internal: EXIT.error,
 };
 
-const HINTS: Partial<Record<ProblemKind, string>> = {
-  'spec-changed': 'Run `herdwick plan` again to see what would change now.',
-};
+const PLAN_AGAIN = 'Run `herdwick plan` again to see what would change now.';
 
 /** The runtime throws these at mistakes in our own code, where a stack is what a report needs. */
 const BUGS = [TypeError, RangeError, ReferenceError, SyntaxError];
@@ -36,6 +35,7 @@ export const RENEW_TOKEN = 'Have a new one made with `herdwick token create`.';
 /** What to print for an error, and the code to exit with. */
 export function explain(error: unknown): CliError {
   if (error instanceof CliError) return error;
+  if (error instanceof SpecError) return new CliError(error.message, EXIT.usage);
   if (error instanceof Problem) {
     // The server's own advice is about a header, which the user of a command never writes.
     if (error.kind === 'unauthorized') {
@@ -47,7 +47,7 @@ export function explain(error: unknown): CliError {
     const fields = (error.errors ?? [])
       .filter(({ detail }) => !error.message.includes(detail))
       .map(({ pointer, detail }) => `  ${pointer}: ${detail}`);
-    const lines = [error.message, ...fields, HINTS[error.kind]];
+    const lines = [error.message, ...fields, error.kind === 'spec-changed' && PLAN_AGAIN];
     return new CliError(lines.filter(Boolean).join('\n'), EXIT_OF[error.kind]);
   }
   if (!(error instanceof Error)) return new CliError(String(error));

@@ -1,10 +1,5 @@
-import {
-  type CallOptions,
-  type Controller,
-  type InstanceView,
-  Problem,
-  type Status,
-} from '../client/index.ts';
+import type { CallOptions, Controller, InstanceView, Status } from '../client/index.ts';
+import { isProblem } from '../protocol/problem.ts';
 import { total } from './render/status.ts';
 
 /** All of a run's instances if there are at most `limit`, and otherwise none. */
@@ -19,7 +14,7 @@ export async function fewInstances(
     const instances = await controller.instances({ ...options, limit: limit + 1 });
     return instances.length > limit ? [] : instances;
   } catch (error) {
-    if (error instanceof Problem && error.kind === 'wrong-run') return [];
+    if (isProblem(error, 'wrong-run')) return [];
     throw error;
   }
 }

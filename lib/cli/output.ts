@@ -34,6 +34,12 @@ export function printJson(value: unknown, { oneLine = false } = {}): void {
   print([jsonOf(value, oneLine ? undefined : 2)]);
 }
 
+/** Prints a command's result: `value` under `--json`, and otherwise `lines`. */
+export function printResult(flags: { json?: boolean }, value: unknown, lines: string[]): void {
+  if (flags.json) printJson(value);
+  else print(lines);
+}
+
 function jsonOf(value: unknown, indent?: number): string {
   const json = JSON.stringify(value, null, indent);
   // JSON leaves these controls unescaped, and some terminals obey them.

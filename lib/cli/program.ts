@@ -1,15 +1,15 @@
 import { Command, CommanderError } from 'commander';
-import { addApply, addPlan } from './commands/apply.ts';
-import { addFlex, addRestart, addRollback } from './commands/change.ts';
+import { addApplyAndPlan } from './commands/apply.ts';
+import { addFlex, addRestartAndRollback } from './commands/change.ts';
 import { addConvert } from './commands/convert.ts';
 import { addDoctor, type Locate } from './commands/doctor.ts';
 import { addHistory } from './commands/history.ts';
 import { addInit } from './commands/init.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLogs } from './commands/logs.ts';
-import { addLogLevel, addSend } from './commands/messages.ts';
+import { addMessages } from './commands/messages.ts';
 import type { Connect } from './commands/shared.ts';
-import { addList, addStatus, addWait } from './commands/status.ts';
+import { addListAndStatus, addWait } from './commands/status.ts';
 import { addToken } from './commands/tokens.ts';
 import { addWebhookSecret } from './commands/webhook-secrets.ts';
 import { CliError, EXIT } from './exit.ts';
@@ -18,19 +18,15 @@ import { guardPipes, stdoutClosed, tell } from './output.ts';
 
 const COMMANDS = [
   addInit,
-  addApply,
-  addPlan,
+  addApplyAndPlan,
   addConvert,
-  addList,
-  addStatus,
+  addListAndStatus,
   addFlex,
   addLogs,
   addHistory,
   addWait,
-  addRestart,
-  addRollback,
-  addSend,
-  addLogLevel,
+  addRestartAndRollback,
+  addMessages,
   addLifecycle,
   addToken,
   addWebhookSecret,

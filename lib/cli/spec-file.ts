@@ -19,18 +19,11 @@ const READ_ERRORS: Record<string, string> = {
  */
 export async function loadSpecFile(path: string): Promise<Spec> {
   const { text, fileName } = await readFile(path);
-  const [{ readSpecFile }, { SpecError }, { localReader }] = await Promise.all([
-    import('../spec/read/file.ts'),
-    import('../spec/spec-error.ts'),
-    import('./local-files.ts'),
-  ]);
-  try {
-    const { spec, notes } = readSpecFile(text, fileName, localReader(dirname(path)));
-    for (const note of notes) tell(note);
-    return spec;
-  } catch (error) {
-    throw error instanceof SpecError ? new CliError(error.message, EXIT.usage) : error;
-  }
+  const { readSpecFile } = await import('../spec/read/file.ts');
+  const { localReader } = await import('./local-files.ts');
+  const { spec, notes } = readSpecFile(text, fileName, localReader(dirname(path)));
+  for (const note of notes) tell(note);
+  return spec;
 }
 
 /** Counts as it reads, since a pipe or a device has no size to ask for. */

@@ -5,7 +5,7 @@ import { endedStatus } from './follow.ts';
 import { liveLines } from './live.ts';
 import { outageTeller, patiently } from './outage.ts';
 import { print, printJson, tell } from './output.ts';
-import { isTerminal, lookOf } from './render/look.ts';
+import { isTerminal, displayOf } from './render/display.ts';
 import { renderProblems } from './render/problems.ts';
 import { newsIn, renderCounts, renderReasons } from './render/progress.ts';
 import { clip, linesOf, printable } from './render/text.ts';
@@ -16,7 +16,7 @@ export type Goal = 'ready' | 'ended' | 'gone';
 /** Finding the run counts against the wait's timeout. */
 export type Attach = (limit: { timeoutMs?: number }) => Controller | Promise<Controller>;
 
-export interface WaitOptions {
+export interface WaitFlags {
   json?: boolean;
   /** Milliseconds. */
   timeout?: number;
@@ -28,7 +28,7 @@ export interface WaitOptions {
 export async function waitFor(
   attach: Attach,
   goal: Goal,
-  { json, timeout, revision = Infinity }: WaitOptions,
+  { json, timeout, revision = Infinity }: WaitFlags,
 ): Promise<void> {
   const { status, reached, paused } = await outcomeOf(attach, goal, timeout).catch(
     (error: unknown) => {
@@ -43,17 +43,17 @@ export async function waitFor(
     throw new CliError(`${headline} ${printable(rolledBack.reason)}`, EXIT.failed);
   }
   if (reached && (state !== 'failed' || goal === 'gone')) {
-    const roles = goal === 'ready' ? Object.entries(status.roles ?? {}) : [];
+    const roles = goal === 'ready' ? Object.entries(status.roles) : [];
     for (const [role, { references, withoutData }] of roles) {
       if (references?.gone) tell(`${role}: ${printable(references.text)}`);
       if (withoutData) tell(`${role}: ${printable(withoutData.text)}`);
     }
-    if (goal === 'gone' && Object.values(status.roles ?? {}).some(({ killed }) => killed)) {
+    if (goal === 'gone' && Object.values(status.roles).some(({ killed }) => killed)) {
       tell(printable(status.diagnostics));
     }
     return json ? undefined : print([renderCounts(status)]);
   }
-  const problems = renderProblems(status, lookOf(process.stderr));
+  const problems = renderProblems(status, displayOf(process.stderr));
   const fail = (headline: string, code: number): CliError =>
     new CliError([headline, ...problems].join('\n'), code);
   if (paused) throw fail(`The update of ${name} is paused.`, EXIT.failed);
@@ -98,16 +98,16 @@ async function outcomeOf(
   return { status: endedStatus(known, await controller.ended()), reached };
 }
 
-interface Progress {
+interface ProgressView {
   show(lines: string[]): void;
   onOutage(problem: Error, awayMs: number): void;
   clear?(): void;
 }
 
-function progressInPlace(): Progress {
+function progressInPlace(): ProgressView {
   const live = liveLines(process.stderr);
   const show = (lines: string[]): void => {
-    const { width, height } = lookOf(process.stderr);
+    const { width, height } = displayOf(process.stderr);
     const fitted = lines.slice(0, height - 1).map((line) => clip(line, width));
     live(fitted.join('\n'));
   };
@@ -118,7 +118,7 @@ function progressInPlace(): Progress {
   };
 }
 
-function progressInLines(): Progress {
+function progressInLines(): ProgressView {
   const { onOutage, recovered } = outageTeller();
   let shown: string[] = [];
   const show = (lines: string[]): void => {

@@ -6,7 +6,7 @@ import { liveLines } from './live.ts';
 import { outageTeller, patiently } from './outage.ts';
 import { print, printJson, tell } from './output.ts';
 import { renderEntry } from './render/history.ts';
-import { isTerminal, lookOf } from './render/look.ts';
+import { isTerminal, displayOf } from './render/display.ts';
 import { newsIn, renderCounts, renderReasons } from './render/progress.ts';
 import { RECENT_ENTRIES, renderScreen, type Scene } from './render/screen.ts';
 import { renderStatus } from './render/status.ts';
@@ -57,10 +57,10 @@ async function watchInLines(
   for await (const update of updatesOf(controller, status, options)) {
     recovered();
     status = update.status;
-    const look = lookOf(process.stdout);
-    print(update.history.flatMap((entry) => renderEntry(entry, look)));
-    const lines = [renderCounts(status), ...renderReasons(status, look.now)];
-    if (isFinal(status.state)) print(renderStatus(status, [], look));
+    const display = displayOf(process.stdout);
+    print(update.history.flatMap((entry) => renderEntry(entry, display)));
+    const lines = [renderCounts(status), ...renderReasons(status, display.now)];
+    if (isFinal(status.state)) print(renderStatus(status, [], display));
     else print(newsIn(lines, shown));
     shown = lines;
   }
@@ -74,14 +74,14 @@ async function watchOnScreen(
 ): Promise<Status> {
   const scene: Scene = { status: first, instances: [], recent: [], footer };
   const live = liveLines(process.stdout);
-  const draw = (): void => live(renderScreen(scene, lookOf(process.stdout)).join('\n'));
+  const draw = (): void => live(renderScreen(scene, displayOf(process.stdout)).join('\n'));
   const onOutage = patiently(({ message }) => void (scene.outage = message));
   const options = { signal, onOutage, historyAfter: first.version - RECENT_VERSIONS };
   const timer = setInterval(draw, REDRAW_MS);
   process.stdout.on('resize', draw);
   try {
     for await (const { status, history } of updatesOf(controller, first, options)) {
-      const { height } = lookOf(process.stdout);
+      const { height } = displayOf(process.stdout);
       scene.status = status;
       scene.recent = [...scene.recent, ...history].slice(-RECENT_ENTRIES);
       scene.instances = await fewInstances(controller, status, height, { signal, onOutage });

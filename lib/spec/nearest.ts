@@ -1,7 +1,8 @@
 // Guesses which word a user meant, for the hint in an error message.
 import { distance } from 'fastest-levenshtein';
 
-const fold = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
+/** Drops what people vary when they spell a word: case, hyphens, underscores and spaces. */
+export const fold = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
 const letters = (word: string): string => [...word].sort().join('');
 
 /** The known word that `word` is most likely a slip for, or nothing if none is close. */

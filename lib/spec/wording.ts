@@ -23,3 +23,9 @@ export function suggest(word: string, choices: readonly string[]): string {
   const more = known.length > MAX_LISTED ? ', ...' : '';
   return `Use one of: ${known.slice(0, MAX_LISTED).join(', ')}${more}.`;
 }
+
+/** Says that another system's setting has no counterpart here, and names the likely one if any. */
+export function noSuchSetting(key: string, known: string[]): string {
+  const likely = nearest(key, known);
+  return `Herdwick has no such setting. ${likely ? `Did you mean "${likely}"?` : 'Remove it.'}`;
+}

@@ -4,7 +4,7 @@ import stringWidth from 'string-width';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { renderEntry } from '../../lib/cli/render/history.ts';
 import { LogLines } from '../../lib/cli/render/log-lines.ts';
-import { type Look, lookOf } from '../../lib/cli/render/look.ts';
+import { type Display, displayOf } from '../../lib/cli/render/display.ts';
 import { renderProblems } from '../../lib/cli/render/problems.ts';
 import { newsIn, renderReasons } from '../../lib/cli/render/progress.ts';
 import { renderScreen } from '../../lib/cli/render/screen.ts';
@@ -15,7 +15,7 @@ import type { LogEntry } from '../../lib/protocol/api.ts';
 import { entry, instance, NOW, role, status } from './views.ts';
 
 const colours = picocolors.createColors(false);
-const plain: Look = { colours, width: Infinity, height: Infinity, now: NOW };
+const plain: Display = { colours, width: Infinity, height: Infinity, now: NOW };
 
 const troubled = status({
   degraded: true,
@@ -92,7 +92,7 @@ describe('status', () => {
   ])('with a terminal %s and NO_COLOR "%s", colour is %s', (isTTY, noColour, expected) => {
     onTestFinished(() => void vi.unstubAllEnvs());
     vi.stubEnv('TERM', 'xterm').stubEnv('CI', 'true').stubEnv('NO_COLOR', noColour);
-    expect(lookOf({ isTTY } as NodeJS.WriteStream).colours.isColorSupported).toBe(expected);
+    expect(displayOf({ isTTY } as NodeJS.WriteStream).colours.isColorSupported).toBe(expected);
   });
 });
 

@@ -7,6 +7,7 @@ export function role(fields: Partial<RoleStatus> = {}): RoleStatus {
     ...{ desired: 2, waiting: 0, requested: 0, starting: 0, running: 2, ready: 2, releasing: 0 },
     ...{ succeeded: 0, outdated: 0, started: 2, completed: 0, failed: 0, startFailed: 0 },
     ...{ recentFailures: 0, preempted: 0, lost: 0, lastFailure: null, why: null, waits: [] },
+    verdicts: [],
     ...fields,
   };
 }

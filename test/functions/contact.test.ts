@@ -1,7 +1,7 @@
 // What status, `doctor` and the metrics say when the sidecar or its RM is away, or a clock steps.
 import { expect, test, vi } from 'vitest';
 import { judgeHealth } from '../../lib/cli/doctor/health.ts';
-import { stateWord } from '../../lib/cli/render/look.ts';
+import { stateWord } from '../../lib/cli/render/display.ts';
 import { conditionOf, isSteady } from '../../lib/protocol/condition.ts';
 import { tick } from '../../lib/state/model/step.ts';
 import { atOnce, HOUR } from '../store/clock.ts';

@@ -3,26 +3,25 @@ import type { SpecDocument } from '../../client/index.ts';
 import { isFinal } from '../../protocol/api.ts';
 import { parseEtag, timeoutOption } from '../arguments.ts';
 import { CliError, EXIT } from '../exit.ts';
-import { print, printJson, tell } from '../output.ts';
-import { lookOf } from '../render/look.ts';
+import { printResult, tell } from '../output.ts';
+import { displayOf } from '../render/display.ts';
 import { renderPlan } from '../render/plan.ts';
 import { loadSpecFile } from '../spec-file.ts';
 import type { Attach } from '../wait.ts';
 import {
-  type ChangeOptions,
+  type ChangeFlags,
   clientCommand,
-  type CommonOptions,
-  conclude,
-  concludeEnded,
+  type CommonFlags,
+  concludeEdit,
   type Connect,
 } from './shared.ts';
 
-export function addApply(program: Command, connect: Connect): void {
+export function addApplyAndPlan(program: Command, connect: Connect): void {
   clientCommand(program, 'apply <file>', 'create or update an app from a spec (- for stdin)')
     .option('--if-match <etag>', 'only if the spec is still the one that `plan` saw', parseEtag)
     .option('--wait', 'wait until the app is ready')
     .addOption(timeoutOption().implies({ wait: true }))
-    .action(async (file: string, options: ChangeOptions & { ifMatch?: string }) => {
+    .action(async (file: string, options: ChangeFlags & { ifMatch?: string }) => {
       const document = await loadDocument(file);
       const herdwick = await connect(options, document.name);
       const reply = await herdwick.apply(document, { ifMatch: options.ifMatch });
@@ -31,23 +30,20 @@ export function addApply(program: Command, connect: Connect): void {
       const shown = plan.action === 'create' ? { ...plan, changes: [] } : plan;
       const lines = [
         `${name}: ${done}, revision ${revision}`,
-        ...renderPlan(shown, lookOf(process.stdout)),
+        ...renderPlan(shown, displayOf(process.stdout)),
       ];
       const attach: Attach = (limit) => herdwick.attach({ app: name, run }, limit);
-      if (!isFinal(state))
-        return conclude(attach, { reply, lines, goal: 'ready' }, { ...options, revision });
       // A script that applies a finished job again has nothing left to wait for.
       const finished = state === 'succeeded' && plan.action === 'none';
-      concludeEnded({ reply, lines }, { ...options, wait: options.wait && !finished });
+      const wait = options.wait && !finished;
+      await concludeEdit(attach, { reply, lines }, { ...options, revision, wait });
     });
-}
 
-export function addPlan(program: Command, connect: Connect): void {
   clientCommand(
     program,
     'plan <file>',
     'show what `apply` would change; exits 1 if anything',
-  ).action(async (file: string, options: CommonOptions) => {
+  ).action(async (file: string, options: CommonFlags) => {
     const document = await loadDocument(file);
     const herdwick = await connect(options, document.name);
     const reply = await herdwick.apply(document, { dryRun: true });
@@ -57,11 +53,8 @@ export function addPlan(program: Command, connect: Connect): void {
       update: 'would be updated',
       none: 'no changes',
     }[plan.action];
-    if (options.json) printJson(reply);
-    else {
-      print([`${name}: ${verdict}`, ...renderPlan(plan, lookOf(process.stdout))]);
-      if (etag) print([`ETag: ${etag}`]);
-    }
+    const lines = [`${name}: ${verdict}`, ...renderPlan(plan, displayOf(process.stdout))];
+    printResult(options, reply, etag ? [...lines, `ETag: ${etag}`] : lines);
     if (plan.action === 'none') return;
     if (etag && !options.json) {
       tell(`To apply exactly this: herdwick apply ${file} --if-match ${etag}`);

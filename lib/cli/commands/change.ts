@@ -1,15 +1,8 @@
 import type { Command } from 'commander';
 import { roleOf } from '../../client/target.ts';
-import { isFinal } from '../../protocol/api.ts';
 import { checkTarget, parseFlex, parseRevision, timeoutOption } from '../arguments.ts';
 import type { Attach } from '../wait.ts';
-import {
-  type ChangeOptions,
-  clientCommand,
-  conclude,
-  concludeEnded,
-  type Connect,
-} from './shared.ts';
+import { type ChangeFlags, clientCommand, conclude, concludeEdit, type Connect } from './shared.ts';
 
 export function addFlex(program: Command, connect: Connect): void {
   clientCommand(program, 'flex <app> [role=count...]', 'resize roles: web=5, web=+2 or web=-1')
@@ -21,7 +14,7 @@ export function addFlex(program: Command, connect: Connect): void {
     .option('--wait', 'wait until the app is ready at its new size')
     .addOption(timeoutOption().implies({ wait: true }))
     .action(
-      async (app: string, changes: string[], options: ChangeOptions & { remove?: string[] }) => {
+      async (app: string, changes: string[], options: ChangeFlags & { remove?: string[] }) => {
         const { roles, remove } = parseFlex(changes, options.remove);
         const controller = await (await connect(options, app)).attach(app);
         const reply = await controller.flex(roles, { remove, wait: false });
@@ -30,19 +23,18 @@ export function addFlex(program: Command, connect: Connect): void {
           (role) => `${role}=${reply.roles[role]?.desired ?? 0}`,
         );
         const lines = [`${app}: flexed to ${sizes.join(' ')}`];
-        if (isFinal(reply.state)) concludeEnded({ reply, lines }, options);
-        else await conclude(() => controller, { reply, lines, goal: 'ready' }, options);
+        await concludeEdit(() => controller, { reply, lines }, options);
       },
     );
 }
 
-export function addRestart(program: Command, connect: Connect): void {
+export function addRestartAndRollback(program: Command, connect: Connect): void {
   clientCommand(program, 'restart <app> [role|instance]', 'replace containers; by default, all')
     .option('--move', 'forget the last host, even under strict placement')
     .option('--wait', 'wait until the app is ready again')
     .addOption(timeoutOption().implies({ wait: true }))
     .action(
-      async (app: string, name: string | undefined, options: ChangeOptions & { move?: true }) => {
+      async (app: string, name: string | undefined, options: ChangeFlags & { move?: true }) => {
         checkTarget(name);
         const controller = await (await connect(options, app)).attach(app);
         const reply = await controller.restart(name, { move: options.move, wait: false });
@@ -50,22 +42,18 @@ export function addRestart(program: Command, connect: Connect): void {
         await conclude(() => controller, { reply, lines, goal: 'ready' }, options);
       },
     );
-}
 
-export function addRollback(program: Command, connect: Connect): void {
   clientCommand(program, 'rollback <app>', 'go back to an earlier spec; by default, the last')
     .option('--to <revision>', 'the revision whose spec to take', parseRevision)
     .option('--wait', 'wait until the app is ready again')
     .addOption(timeoutOption().implies({ wait: true }))
-    .action(async (app: string, options: ChangeOptions & { to?: number }) => {
+    .action(async (app: string, options: ChangeFlags & { to?: number }) => {
       const herdwick = await connect(options, app);
       const reply = await herdwick.rollback(app, { revision: options.to });
       const lines = [
         `${app}: going back to ${options.to ? `revision ${options.to}` : 'its last spec'}`,
       ];
-      if (isFinal(reply.state)) return concludeEnded({ reply, lines }, options);
       const attach: Attach = (limit) => herdwick.attach({ app, run: reply.run }, limit);
-      const { revision } = reply;
-      await conclude(attach, { reply, lines, goal: 'ready' }, { ...options, revision });
+      await concludeEdit(attach, { reply, lines }, { ...options, revision: reply.revision });
     });
 }

@@ -3,7 +3,7 @@ import type { Conversion } from '../../spec/convert/convert.ts';
 import type { Finding } from '../../spec/convert/source.ts';
 import { MAX_ISSUES } from '../../spec/schema/limits.ts';
 import { isUnwritten, PLACEHOLDER } from '../../spec/schema/placeholder.ts';
-import { formatIssue, SpecError } from '../../spec/spec-error.ts';
+import { formatIssue } from '../../spec/spec-error.ts';
 import { parseName } from '../arguments.ts';
 import { CliError, EXIT } from '../exit.ts';
 import { print, printJson, tell } from '../output.ts';
@@ -29,7 +29,10 @@ export function addConvert(program: Command): void {
       if (!document) {
         throw new CliError(`Not converted: ${plural(errors.length, 'error')}.`, EXIT.usage);
       }
-      const lost = plural(new Set(losses.map(placeOf)).size, 'setting');
+      const settings = new Set(
+        losses.map(({ fileName, path }) => JSON.stringify([fileName, path])),
+      );
+      const lost = plural(settings.size, 'setting');
       if (losses.length > 0 && !options.lossy) {
         const message = `Not converted: ${lost} cannot be carried over. Add --lossy to convert the rest.`;
         throw new CliError(message, EXIT.usage);
@@ -56,11 +59,7 @@ async function convert(paths: string[], name: string | undefined): Promise<Conve
   const files = [];
   for (const path of paths) files.push(await readFile(path));
   const { convertFiles } = await import('../../spec/convert/convert.ts');
-  try {
-    return convertFiles(files, name);
-  } catch (error) {
-    throw error instanceof SpecError ? new CliError(error.message, EXIT.usage) : error;
-  }
+  return convertFiles(files, name);
 }
 
 function tellAll(findings: Finding[], label: string): void {
@@ -69,8 +68,4 @@ function tellAll(findings: Finding[], label: string): void {
       `${fileName}:${line}: ${label}: ${formatIssue({ path, message })}`,
   );
   if (lines.length > 0) tell(lines.join('\n'));
-}
-
-function placeOf({ fileName, path }: Finding): string {
-  return JSON.stringify([fileName, path]);
 }

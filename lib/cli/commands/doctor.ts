@@ -4,7 +4,7 @@ import type { Located } from '../doctor/ask.ts';
 import type { Finding } from '../doctor/finding.ts';
 import { CliError, EXIT } from '../exit.ts';
 import { print, printJson } from '../output.ts';
-import { lookOf, type Look } from '../render/look.ts';
+import { displayOf, type Display } from '../render/display.ts';
 import { linesOf, wrap } from '../render/text.ts';
 
 const DEFAULT_TIMEOUT_MS = 20_000;
@@ -33,12 +33,12 @@ export function addDoctor(program: Command, find: Locate): void {
       });
       const ok = checks.every(({ result }) => result !== 'failed');
       if (options.json) printJson({ ok, checks });
-      else print(checks.flatMap((finding) => render(finding, lookOf(process.stdout))));
+      else print(checks.flatMap((finding) => render(finding, displayOf(process.stdout))));
       if (!ok) throw new CliError('', EXIT.failed);
     });
 }
 
-function render({ check, result, detail, fix }: Finding, { colours, width }: Look): string[] {
+function render({ check, result, detail, fix }: Finding, { colours, width }: Display): string[] {
   const { green, yellow, red, dim } = colours;
   const paint = { ok: green, warning: yellow, failed: red, skipped: dim }[result];
   const column = 'warning  '.length;

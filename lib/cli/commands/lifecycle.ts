@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { timeoutOption } from '../arguments.ts';
-import { print, printJson } from '../output.ts';
+import { printResult } from '../output.ts';
 import {
-  type ChangeOptions,
+  type ChangeFlags,
   clientCommand,
-  type CommonOptions,
+  type CommonFlags,
   conclude,
   type Connect,
 } from './shared.ts';
@@ -19,7 +19,7 @@ export function addLifecycle(program: Command, connect: Connect): void {
     clientCommand(program, `${verb} <app>`, description)
       .option('--no-wait', 'return without waiting for the containers to end')
       .addOption(timeoutOption().conflicts('wait'))
-      .action(async (app: string, options: ChangeOptions) => {
+      .action(async (app: string, options: ChangeFlags) => {
         const controller = await (await connect(options, app)).attach(app);
         const reply = await (verb === 'stop'
           ? controller.stop({ wait: false })
@@ -32,7 +32,7 @@ export function addLifecycle(program: Command, connect: Connect): void {
   clientCommand(program, 'start <app>', 'begin a new run of an app that has ended')
     .option('--wait', 'wait until the app is ready')
     .addOption(timeoutOption().implies({ wait: true }))
-    .action(async (app: string, options: ChangeOptions) => {
+    .action(async (app: string, options: ChangeFlags) => {
       const herdwick = await connect(options, app);
       let reply = {};
       const onBegun = (receipt: object): void => void (reply = receipt);
@@ -42,11 +42,10 @@ export function addLifecycle(program: Command, connect: Connect): void {
     });
 
   clientCommand(program, 'destroy <app>', 'forget an app that has ended, and its history').action(
-    async (app: string, options: CommonOptions) => {
+    async (app: string, options: CommonFlags) => {
       await (await connect(options, app)).destroy(app);
       // The API's reply has no body, and a script that asked for JSON will parse what it gets.
-      if (options.json) printJson({ name: app, destroyed: true });
-      else print([`${app}: destroyed`]);
+      printResult(options, { name: app, destroyed: true }, [`${app}: destroyed`]);
     },
   );
 }

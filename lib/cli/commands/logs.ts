@@ -1,16 +1,17 @@
 import type { Command } from 'commander';
-import { type LogPage, Problem } from '../../client/index.ts';
+import type { LogPage } from '../../client/index.ts';
 import { targetOf } from '../../client/target.ts';
+import { isProblem } from '../../protocol/problem.ts';
 import { checkTarget, nonEmpty, parseBytes } from '../arguments.ts';
 import { untilAborted } from '../follow.ts';
 import { giveUp, outageTeller } from '../outage.ts';
 import { drained, print, printJson, stdoutClosed, tell } from '../output.ts';
 import { LogLines } from '../render/log-lines.ts';
-import { isTerminal, lookOf } from '../render/look.ts';
+import { isTerminal, displayOf } from '../render/display.ts';
 import { plural, printable } from '../render/text.ts';
-import { clientCommand, type CommonOptions, type Connect } from './shared.ts';
+import { clientCommand, type CommonFlags, type Connect } from './shared.ts';
 
-interface LogsOptions extends CommonOptions {
+interface LogsFlags extends CommonFlags {
   follow?: boolean;
   container?: string;
   tailBytes?: number;
@@ -21,7 +22,7 @@ export function addLogs(program: Command, connect: Connect): void {
     .option('-f, --follow', 'keep printing, through replacements, until the run ends')
     .option('--container <id>', 'this container, such as an earlier attempt', nonEmpty)
     .option('--tail-bytes <n>', 'start this far from the end of each stream', parseBytes)
-    .action(async (app: string, name: string | undefined, options: LogsOptions) => {
+    .action(async (app: string, name: string | undefined, options: LogsFlags) => {
       const { container, tailBytes, follow = false, json } = options;
       const from = checkTarget(name);
       const controller = await (await connect(options, app)).attach(app);
@@ -29,7 +30,11 @@ export function addLogs(program: Command, connect: Connect): void {
       const teller = outageTeller();
       let underWay = false;
       const pages = controller.logs({
-        ...{ from, container, tailBytes, follow, signal },
+        from,
+        container,
+        tailBytes,
+        follow,
+        signal,
         onOutage: (problem, awayMs) =>
           underWay ? teller.onOutage(problem, awayMs) : giveUp(problem),
       });
@@ -46,8 +51,8 @@ export function addLogs(program: Command, connect: Connect): void {
           await drained();
         }
       } catch (error) {
-        if (!underWay || !(error instanceof Problem) || error.kind !== 'wrong-run') throw error;
-        tell(`${error.message} The last of its output may be missing.`);
+        if (!underWay || !isProblem(error, 'wrong-run')) throw error;
+        tell(`${(error as Error).message} The last of its output may be missing.`);
       } finally {
         printer.flush();
       }
@@ -58,7 +63,7 @@ function logPrinter({ labelled }: { labelled: boolean }): {
   page(page: LogPage): void;
   flush(): void;
 } {
-  const { cyan } = lookOf(process.stdout).colours;
+  const { cyan } = displayOf(process.stdout).colours;
   const lines = new LogLines();
   const attempts = new Map<string, number>();
   let labelWidth = 0;

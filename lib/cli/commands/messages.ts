@@ -5,11 +5,11 @@ import { CliError, EXIT } from '../exit.ts';
 import { outageTeller } from '../outage.ts';
 import { print, printJson, tell } from '../output.ts';
 import { renderAnswers } from '../render/answers.ts';
-import { lookOf } from '../render/look.ts';
+import { displayOf } from '../render/display.ts';
 import { plural } from '../render/text.ts';
-import { clientCommand, type CommonOptions, type Connect } from './shared.ts';
+import { clientCommand, type CommonFlags, type Connect } from './shared.ts';
 
-interface MessageOptions extends CommonOptions {
+interface MessageFlags extends CommonFlags {
   to?: string;
   /** Milliseconds. */
   timeout?: number;
@@ -21,26 +21,24 @@ function messageCommand(program: Command, usage: string, description: string): C
     .addOption(timeoutOption('how long the workers have to answer, such as 10s (default: 1m)'));
 }
 
-export function addSend(program: Command, connect: Connect): void {
+export function addMessages(program: Command, connect: Connect): void {
   messageCommand(
     program,
     'send <app> <name> [key=value...]',
     "send a message to the workers, and print each one's answer",
-  ).action(async (app: string, name: string, pairs: string[], options: MessageOptions) => {
+  ).action(async (app: string, name: string, pairs: string[], options: MessageFlags) => {
     const payload = parsePayload(pairs);
     const controller = await (await connect(options, app)).attach(app);
     show(await controller.send(name, payload, sending(options)), options);
   });
-}
 
-export function addLogLevel(program: Command, connect: Connect): void {
   messageCommand(
     program,
     'log-level <app> [[logger=]level...]',
     "set the workers' log levels, which later containers inherit",
   )
     .option('--reset', 'remove the levels of the loggers named; by default, of all')
-    .action(async (app: string, words: string[], options: MessageOptions & { reset?: true }) => {
+    .action(async (app: string, words: string[], options: MessageFlags & { reset?: true }) => {
       if (options.reset && words.some((word) => !word || word.includes('='))) {
         throw new CliError('With --reset, give only the names of loggers.', EXIT.usage);
       }
@@ -53,14 +51,14 @@ export function addLogLevel(program: Command, connect: Connect): void {
     });
 }
 
-function sending({ to, timeout }: MessageOptions): Parameters<Controller['send']>[2] {
+function sending({ to, timeout }: MessageFlags): Parameters<Controller['send']>[2] {
   return { to, timeoutMs: timeout, onOutage: outageTeller().onOutage };
 }
 
-function show(delivery: Delivery, { json }: MessageOptions): void {
+function show(delivery: Delivery, { json }: MessageFlags): void {
   const { answers, failed } = delivery;
   if (json) printJson(delivery);
-  else print(renderAnswers(answers, lookOf(process.stdout)));
+  else print(renderAnswers(answers, displayOf(process.stdout)));
   if (answers.length === 0) tell('There was no worker to tell.');
   if (failed > 0) {
     throw new CliError(`${failed} of ${plural(answers.length, 'worker')} failed.`, EXIT.failed);

@@ -1,19 +1,22 @@
 import type { Command } from 'commander';
 import type { Herdwick, Receipt } from '../../client/index.ts';
+import { isFinal } from '../../protocol/api.ts';
 import { nonEmpty } from '../arguments.ts';
 import { CliError, EXIT } from '../exit.ts';
-import { print, printJson, tell } from '../output.ts';
-import type { Attach, Goal, WaitOptions } from '../wait.ts';
+import { print, printJson, printResult, tell } from '../output.ts';
+import { displayOf } from '../render/display.ts';
+import { type Columns, table } from '../render/table.ts';
+import type { Attach, Goal, WaitFlags } from '../wait.ts';
 
 /** Of several local servers, the one that runs `app` is preferred. */
 export type Connect = (options: { data?: string }, app?: string) => Promise<Herdwick>;
 
-export interface CommonOptions {
+export interface CommonFlags {
   json?: boolean;
   data?: string;
 }
 
-export type ChangeOptions = CommonOptions & WaitOptions & { wait?: boolean };
+export type ChangeFlags = CommonFlags & WaitFlags & { wait?: boolean };
 
 export function clientCommand(program: Command, usage: string, description: string): Command {
   return program
@@ -23,11 +26,16 @@ export function clientCommand(program: Command, usage: string, description: stri
     .option('--data <dir>', 'talk to the local server that uses this data folder', nonEmpty);
 }
 
+/** Prints a table as a command's result. */
+export function printTable<Row>(rows: Row[], columns: Columns<Row>): void {
+  print(table(rows, columns, displayOf(process.stdout).colours));
+}
+
 /** Prints what a change did and then, if asked, waits for its effect. */
 export async function conclude(
   attach: Attach,
   change: { reply: object; lines: string[]; goal: Goal },
-  options: ChangeOptions,
+  options: ChangeFlags,
 ): Promise<void> {
   if (!options.json) print(change.lines);
   else if (!options.wait) printJson(change.reply);
@@ -36,14 +44,15 @@ export async function conclude(
   await waitFor(attach, change.goal, options);
 }
 
-/** A change to an app that has ended is saved, and starts nothing. */
-export function concludeEnded(
-  change: { reply: Pick<Receipt, 'name' | 'state'>; lines: string[] },
-  options: ChangeOptions,
-): void {
-  const { name, state } = change.reply;
-  if (options.json) printJson(change.reply);
-  else print(change.lines);
+/** Concludes a change of the spec. For an app that has ended it is saved, and starts nothing. */
+export async function concludeEdit(
+  attach: Attach,
+  { reply, lines }: { reply: Pick<Receipt, 'name' | 'state'>; lines: string[] },
+  options: ChangeFlags,
+): Promise<void> {
+  const { name, state } = reply;
+  if (!isFinal(state)) return conclude(attach, { reply, lines, goal: 'ready' }, options);
+  printResult(options, reply, lines);
   const message = `${name} has ended (${state}), so nothing starts. Run \`herdwick start ${name}\`.`;
   if (options.wait) throw new CliError(message, EXIT.refused);
   tell(message);

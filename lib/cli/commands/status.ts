@@ -3,46 +3,37 @@ import { timeoutOption } from '../arguments.ts';
 import { CliError, EXIT } from '../exit.ts';
 import { fewInstances } from '../instances.ts';
 import { print, printJson, stdoutClosed, tell } from '../output.ts';
-import { lookOf, stateWord } from '../render/look.ts';
+import { displayOf, stateWord } from '../render/display.ts';
 import { renderStatus } from '../render/status.ts';
-import { table } from '../render/table.ts';
 import { printable } from '../render/text.ts';
 import { elapsed } from '../render/time.ts';
-import type { Goal, WaitOptions } from '../wait.ts';
-import { clientCommand, type CommonOptions, type Connect } from './shared.ts';
+import type { Goal, WaitFlags } from '../wait.ts';
+import { clientCommand, type CommonFlags, type Connect, printTable } from './shared.ts';
 
 /** About a screenful, for output that goes to no screen. */
 const MAX_INSTANCE_ROWS = 50;
 
-export function addList(program: Command, connect: Connect): void {
-  clientCommand(program, 'list', 'list the apps').action(async (options: CommonOptions) => {
+export function addListAndStatus(program: Command, connect: Connect): void {
+  clientCommand(program, 'list', 'list the apps').action(async (options: CommonFlags) => {
     const apps = await (await connect(options)).list();
     if (options.json) return printJson({ apps });
     if (apps.length === 0) return tell('There are no apps. Create one with `herdwick apply FILE`.');
-    const { colours, now } = lookOf(process.stdout);
-    print(
-      table(
-        apps,
-        {
-          APP: (app) => app.name,
-          STATE: (app) => stateWord(app, colours),
-          READY: (app) => `${app.ready}/${app.desired}`,
-          CLUSTER: (app) => printable(app.cluster),
-          STARTED: (app) => `${elapsed(now - app.startedAt)} ago`,
-        },
-        colours,
-      ),
-    );
+    const { colours, now } = displayOf(process.stdout);
+    printTable(apps, {
+      APP: (app) => app.name,
+      STATE: (app) => stateWord(app, colours),
+      READY: (app) => `${app.ready}/${app.desired}`,
+      CLUSTER: (app) => printable(app.cluster),
+      STARTED: (app) => `${elapsed(now - app.startedAt)} ago`,
+    });
     // Two apps of a cluster may have been given different ages for the same silence.
     const doubts = new Map(apps.flatMap(({ cluster, stale }) => (stale ? [[cluster, stale]] : [])));
     for (const doubt of doubts.values()) tell(printable(doubt));
   });
-}
 
-export function addStatus(program: Command, connect: Connect): void {
   clientCommand(program, 'status <app>', "show an app's problems, roles and instances")
     .option('-w, --watch', 'keep it up to date until the run ends')
-    .action(async (app: string, options: CommonOptions & { watch?: boolean }) => {
+    .action(async (app: string, options: CommonFlags & { watch?: boolean }) => {
       const herdwick = await connect(options, app);
       if (options.watch) {
         const { watchRun } = await import('../watch.ts');
@@ -55,7 +46,7 @@ export function addStatus(program: Command, connect: Connect): void {
       if (options.json) return printJson(status);
       const controller = await herdwick.attach({ app, run: status.run });
       const instances = await fewInstances(controller, status, MAX_INSTANCE_ROWS);
-      print(renderStatus(status, instances, lookOf(process.stdout)));
+      print(renderStatus(status, instances, displayOf(process.stdout)));
     });
 }
 
@@ -65,7 +56,7 @@ export function addWait(program: Command, connect: Connect): void {
       new Option('--for <goal>', 'what to wait for').choices(['ready', 'ended']).default('ready'),
     )
     .addOption(timeoutOption())
-    .action(async (app: string, options: CommonOptions & WaitOptions & { for: Goal }) => {
+    .action(async (app: string, options: CommonFlags & WaitFlags & { for: Goal }) => {
       const { waitFor } = await import('../wait.ts');
       const herdwick = await connect(options, app);
       await waitFor((limit) => herdwick.attach(app, limit), options.for, options);

@@ -1,14 +1,12 @@
 import { type Command, Option } from 'commander';
 import type { TokenCall } from '../../protocol/access.ts';
 import { parseExpiry, parseName } from '../arguments.ts';
-import { print, printJson, tell } from '../output.ts';
-import { lookOf } from '../render/look.ts';
-import { table } from '../render/table.ts';
+import { print, printJson, printResult, tell } from '../output.ts';
 import { printable } from '../render/text.ts';
 import { clock, day } from '../render/time.ts';
-import { clientCommand, type CommonOptions, type Connect } from './shared.ts';
+import { clientCommand, type CommonFlags, type Connect, printTable } from './shared.ts';
 
-type CreateOptions = CommonOptions & Omit<TokenCall, 'name'> & { expires?: number };
+type CreateFlags = CommonFlags & Omit<TokenCall, 'name'> & { expires?: number };
 
 /** A repeated option adds to the list, as to drop a pattern in silence would surprise. */
 function patterns(text: string, earlier: string[] = []): string[] {
@@ -32,7 +30,7 @@ export function addToken(program: Command, connect: Connect): void {
       'a duration or a date, such as 90d or 2030-01-31 (default: never)',
       parseExpiry,
     )
-    .action(async (name: string, options: CreateOptions) => {
+    .action(async (name: string, options: CreateFlags) => {
       const { access, apps, clusters, expires: expiresAt } = options;
       const { admin } = await connect(options);
       const made = await admin.createToken({ name, access, apps, clusters, expiresAt });
@@ -43,32 +41,25 @@ export function addToken(program: Command, connect: Connect): void {
       if (expiresAt) tell(`It expires on ${day(expiresAt)} at ${clock(expiresAt)}.`);
     });
 
-  clientCommand(token, 'list', 'list the named tokens').action(async (options: CommonOptions) => {
+  clientCommand(token, 'list', 'list the named tokens').action(async (options: CommonFlags) => {
     const tokens = await (await connect(options)).admin.tokens();
     if (options.json) return printJson({ tokens });
     if (tokens.length === 0) return tell('There are none. Make one with `herdwick token create`.');
-    print(
-      table(
-        tokens,
-        {
-          TOKEN: ({ name }) => printable(name),
-          ACCESS: ({ access }) => printable(access),
-          APPS: ({ apps }) => printable(apps.join(',')),
-          CLUSTERS: ({ clusters }) => clusters && printable(clusters.join(',')),
-          CREATED: ({ createdAt }) => day(createdAt),
-          EXPIRES: ({ expiresAt: at }) =>
-            at && `${day(at)} ${clock(at)}${at <= Date.now() ? ' (expired)' : ''}`,
-        },
-        lookOf(process.stdout).colours,
-      ),
-    );
+    printTable(tokens, {
+      TOKEN: ({ name }) => printable(name),
+      ACCESS: ({ access }) => printable(access),
+      APPS: ({ apps }) => printable(apps.join(',')),
+      CLUSTERS: ({ clusters }) => clusters && printable(clusters.join(',')),
+      CREATED: ({ createdAt }) => day(createdAt),
+      EXPIRES: ({ expiresAt: at }) =>
+        at && `${day(at)} ${clock(at)}${at <= Date.now() ? ' (expired)' : ''}`,
+    });
   });
 
   clientCommand(token, 'revoke', 'revoke a token. Its apps run on')
     .argument('<name>', 'as `token list` shows it', parseName)
-    .action(async (name: string, options: CommonOptions) => {
+    .action(async (name: string, options: CommonFlags) => {
       await (await connect(options)).admin.revokeToken(name);
-      if (options.json) printJson({ name, revoked: true });
-      else print([`${name}: revoked`]);
+      printResult(options, { name, revoked: true }, [`${name}: revoked`]);
     });
 }

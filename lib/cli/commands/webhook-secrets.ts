@@ -1,12 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { SecretView } from '../../protocol/access.ts';
 import { parseName } from '../arguments.ts';
-import { print, printJson, tell } from '../output.ts';
-import { lookOf } from '../render/look.ts';
-import { table } from '../render/table.ts';
-import { printable } from '../render/text.ts';
+import { print, printJson, printResult, tell } from '../output.ts';
+import { firstFew, printable } from '../render/text.ts';
 import { day } from '../render/time.ts';
-import { clientCommand, type CommonOptions, type Connect } from './shared.ts';
+import { clientCommand, type CommonFlags, type Connect, printTable } from './shared.ts';
 
 /** `--json` has them all. */
 const MAX_SHOWN = 3;
@@ -24,7 +22,7 @@ export function addWebhookSecret(program: Command, connect: Connect): void {
 
   clientCommand(group, 'create', 'make a secret for one cluster and print it, this once')
     .argument('<cluster>', 'the cluster that it is good for', parseName)
-    .action(async (cluster: string, options: CommonOptions) => {
+    .action(async (cluster: string, options: CommonFlags) => {
       const made = await (await connect(options)).admin.createWebhookSecret(cluster);
       if (options.json) return printJson(made);
       print([made.secret]);
@@ -35,38 +33,30 @@ export function addWebhookSecret(program: Command, connect: Connect): void {
     });
 
   clientCommand(group, 'list', 'list the secrets, and what still needs each').action(
-    async (options: CommonOptions) => {
+    async (options: CommonFlags) => {
       const secrets = await (await connect(options)).admin.webhookSecrets();
       if (options.json) printJson({ secrets });
-      else print(render(secrets));
+      else printSecrets(secrets);
     },
   );
 
   clientCommand(group, 'retire', "refuse a cluster's secret from now on")
     .argument('<id>', 'as `webhook-secret list` shows it', parseId)
     .option('--force', 'even if a sidecar or a run still needs it')
-    .action(async (id: string, options: CommonOptions & { force?: boolean }) => {
+    .action(async (id: string, options: CommonFlags & { force?: boolean }) => {
       await (await connect(options)).admin.retireWebhookSecret(id, { force: options.force });
-      if (options.json) printJson({ id, retired: true });
-      else print([`${id}: retired`]);
+      printResult(options, { id, retired: true }, [`${id}: retired`]);
     });
 }
 
-function render(secrets: SecretView[]): string[] {
-  const some = (names: string[]): string => {
-    const more = names.length > MAX_SHOWN ? ` and ${names.length - MAX_SHOWN} more` : '';
-    return printable(names.slice(0, MAX_SHOWN).join(',') + more) || 'none';
-  };
-  return table(
-    secrets,
-    {
-      ID: ({ id }) => printable(id),
-      CLUSTER: ({ cluster = '(root)' }) => printable(cluster),
-      ROOT: ({ root, accepted }) => root && printable(accepted ? root : `${root} (gone)`),
-      CREATED: ({ createdAt }) => createdAt && day(createdAt),
-      SIDECARS: ({ sidecars }) => some(sidecars),
-      APPS: ({ apps }) => some(apps),
-    },
-    lookOf(process.stdout).colours,
-  );
+function printSecrets(secrets: SecretView[]): void {
+  const some = (names: string[]): string => printable(firstFew(names, MAX_SHOWN, ',')) || 'none';
+  printTable(secrets, {
+    ID: ({ id }) => printable(id),
+    CLUSTER: ({ cluster = '(root)' }) => printable(cluster),
+    ROOT: ({ root, accepted }) => root && printable(accepted ? root : `${root} (gone)`),
+    CREATED: ({ createdAt }) => createdAt && day(createdAt),
+    SIDECARS: ({ sidecars }) => some(sidecars),
+    APPS: ({ apps }) => some(apps),
+  });
 }

@@ -17,7 +17,7 @@ export interface Asking extends Omit<Located, 'secret'> {
   timeoutMs: number;
 }
 
-export interface Answer {
+export interface Evidence {
   body?: unknown;
   problem?: Problem;
   /** These two are of the reply, if one began to arrive. */
@@ -27,9 +27,9 @@ export interface Answer {
   code?: string;
 }
 
-export async function ask(asking: Asking, path: string): Promise<Answer> {
+export async function ask(asking: Asking, path: string): Promise<Evidence> {
   const { url, token, timeoutMs, fetch: send = fetch } = asking;
-  const seen: Answer = {};
+  const seen: Evidence = {};
   const watched = async (request: Request): Promise<Response> => {
     if (token === undefined) request.headers.delete('authorization');
     const response = await send(request).catch((error: Error) => {

@@ -1,7 +1,7 @@
 // Why a call failed, and what to do about it.
 import { Unreachable } from '../../client/unreachable.ts';
 import { isExpiry, RENEW_TOKEN } from '../explain.ts';
-import type { Answer } from './ask.ts';
+import type { Evidence } from './ask.ts';
 import { failed, type Finding } from './finding.ts';
 
 type Fixes = [cause: RegExp, fix: string][];
@@ -74,7 +74,7 @@ function fixFor(fixes: Fixes, cause = ''): string | undefined {
 export const storeFix = (fault: string): string | undefined => fixFor(STORE_FIXES, fault);
 
 /** For an answer that is not the one that Herdwick's routes would give. */
-export function urlFault(url: string, { problem, status, location, code }: Answer): Finding {
+export function urlFault(url: string, { problem, status, location, code }: Evidence): Finding {
   // A reply that began and never ended counts as none.
   if (problem && (status === undefined || problem.message.includes('did not reply'))) {
     const fix =
@@ -110,7 +110,7 @@ export function urlFault(url: string, { problem, status, location, code }: Answe
 }
 
 /** For a server that is known to be Herdwick, and has not given what was asked. */
-export function healthFault(url: string, answer: Answer): Finding {
+export function healthFault(url: string, answer: Evidence): Finding {
   const { problem, status } = answer;
   if (problem instanceof Unreachable && problem.lost && status === undefined) {
     const fix = "Read the server's log. With very many apps, give a longer --timeout.";

@@ -2,7 +2,7 @@
 import { isHeard, isRecent, isSkewed } from '../../protocol/contact.ts';
 import type { ClusterHealth, Health } from '../../protocol/health.ts';
 import { MAX_SKEW_MS } from '../../protocol/signing.ts';
-import { plural } from '../render/text.ts';
+import { firstFew, plural } from '../render/text.ts';
 import { elapsed } from '../render/time.ts';
 import { storeFix } from './faults.ts';
 import { failed, ok, warning, type Finding } from './finding.ts';
@@ -34,13 +34,8 @@ export function judgeHealth(health: Health, now: number): Finding[] {
   ];
 }
 
-function* judgeStore({
-  apps,
-  unreadableApps,
-  omittedApps,
-  writeFault,
-  storeRisk,
-}: Health): Generator<Finding> {
+function* judgeStore(health: Health): Generator<Finding> {
+  const { apps, unreadableApps, omittedApps, writeFault, storeRisk } = health;
   const { length } = unreadableApps;
   if (writeFault) {
     const fix = storeFix(writeFault) ?? "Check the disk, and the server's log.";
@@ -80,13 +75,8 @@ function judgeCaveats({ caveats }: Health): Finding[] {
   return [warning('apps', `${first.app}: ${first.text}${others}`, fix)];
 }
 
-function judgeLostRun({
-  app,
-  run,
-  cluster,
-  count,
-  containers,
-}: Health['lostRuns'][number]): Finding {
+function judgeLostRun(lost: Health['lostRuns'][number]): Finding {
+  const { app, run, cluster, count, containers } = lost;
   const more = count > containers.length ? ` and ${count - containers.length} more` : '';
   return failed(
     'store',
@@ -95,10 +85,7 @@ function judgeLostRun({
   );
 }
 
-function named(apps: string[]): string {
-  const more = apps.length > NAMED_APPS ? ` and ${apps.length - NAMED_APPS} more` : '';
-  return apps.slice(0, NAMED_APPS).join(', ') + more;
-}
+const named = (apps: string[]): string => firstFew(apps, NAMED_APPS);
 
 function judgeCluster(cluster: ClusterHealth, now: number): Finding {
   const { name, liveApps, rmHeardAt, rmFault } = cluster;

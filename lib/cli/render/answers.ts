@@ -1,9 +1,9 @@
 import type { Answer } from '../../protocol/messages.ts';
-import type { Look } from './look.ts';
+import type { Display } from './display.ts';
 import { linesOf, printable } from './text.ts';
 
 /** A line for each worker, however many its error had. */
-export function renderAnswers(answers: Answer[], { colours }: Look): string[] {
+export function renderAnswers(answers: Answer[], { colours }: Display): string[] {
   const width = answers.reduce((widest, { instance }) => Math.max(widest, instance.length), 0);
   return answers.map(({ instance, state, result, error }) => {
     const outcome =

@@ -1,11 +1,15 @@
 import type { HistoryEntry } from '../../protocol/api.ts';
-import type { Look } from './look.ts';
+import type { Display } from './display.ts';
 import { linesOf, printable } from './text.ts';
 import { clock, day } from './time.ts';
 
 /** The entry's first line, then any others indented below it. */
-export function renderEntry(entry: HistoryEntry, look: Look, { dated = false } = {}): string[] {
-  const { dim } = look.colours;
+export function renderEntry(
+  entry: HistoryEntry,
+  display: Display,
+  { dated = false } = {},
+): string[] {
+  const { dim } = display.colours;
   const time = dated ? `${day(entry.at)} ${clock(entry.at)}` : clock(entry.at);
   const { instance, text, by } = entry;
   const [first = '', ...rest] = linesOf(

@@ -1,4 +1,4 @@
-import type { Look } from './look.ts';
+import type { Display } from './display.ts';
 import { clip, plural, printable } from './text.ts';
 
 /** Of one file, so that a plan stays a summary. */
@@ -16,7 +16,7 @@ interface Change {
 }
 
 /** The lines that one text has and the other lacks, each with its number. */
-export function renderLineChanges(from: string, to: string, { colours }: Look): string[] {
+export function renderLineChanges(from: string, to: string, { colours }: Display): string[] {
   const changes = [...changesBetween(from.split('\n'), to.split('\n'))];
   const lines = changes.slice(0, MAX_SHOWN_LINES).map(({ sign, number, line }) => {
     // Otherwise a change of line endings would look like no change.

@@ -1,7 +1,7 @@
 import type { LogEntry } from '../../protocol/api.ts';
 
 /** Output with no line breaks at all must not be held for ever. */
-const MAX_HELD_CHARS = 64 * 1024;
+const MAX_UNFINISHED_CHARS = 64 * 1024;
 
 interface LogLine {
   instance: string;
@@ -10,7 +10,7 @@ interface LogLine {
 
 /** Joins chunks into whole lines, so that instances never interleave in the middle of one. */
 export class LogLines {
-  private readonly held = new Map<string, LogEntry>();
+  private readonly unfinished = new Map<string, LogEntry>();
 
   add(entry: LogEntry): LogLine[] {
     const { instance, container } = entry;
@@ -21,18 +21,18 @@ export class LogLines {
         ? Boolean(entry.skipped)
         : other.instance === instance && other.container !== container,
     );
-    const lines = ((this.held.get(key)?.text ?? '') + entry.text).split('\n');
+    const lines = ((this.unfinished.get(key)?.text ?? '') + entry.text).split('\n');
     const rest = lines.pop() ?? '';
-    this.held.delete(key);
-    if (rest.length > MAX_HELD_CHARS) lines.push(rest);
-    else if (rest) this.held.set(key, { ...entry, text: rest });
+    this.unfinished.delete(key);
+    if (rest.length > MAX_UNFINISHED_CHARS) lines.push(rest);
+    else if (rest) this.unfinished.set(key, { ...entry, text: rest });
     return [...stale, ...lines.map((text) => ({ instance, text }))];
   }
 
   /** Gives up waiting for the ends of lines. */
   flush(which: (entry: LogEntry, key: string) => boolean = () => true): LogLine[] {
-    const due = [...this.held].filter(([key, entry]) => which(entry, key));
-    for (const [key] of due) this.held.delete(key);
+    const due = [...this.unfinished].filter(([key, entry]) => which(entry, key));
+    for (const [key] of due) this.unfinished.delete(key);
     return due.map(([, { instance, text }]) => ({ instance, text }));
   }
 }

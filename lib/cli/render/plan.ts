@@ -1,19 +1,19 @@
 import type { Plan } from '../../protocol/api.ts';
 import { renderLineChanges } from './line-changes.ts';
-import type { Look } from './look.ts';
+import type { Display } from './display.ts';
 import { printable } from './text.ts';
 
 const FILE_TEXT = /^(roles\.[\w-]+\.)?files\..+\.text$/;
 
-export function renderPlan({ changes, effects }: Plan, look: Look): string[] {
-  const { colours } = look;
+export function renderPlan({ changes, effects }: Plan, display: Display): string[] {
+  const { colours } = display;
   const show = (value: unknown): string => printable(JSON.stringify(value));
   const lines = changes.flatMap(({ key, from, to }) => {
     const name = printable(key);
     if (from === undefined) return colours.green(`+ ${name}: ${show(to ?? null)}`);
     if (to === undefined) return colours.red(`- ${name}: ${show(from)}`);
     if (FILE_TEXT.test(key) && typeof from === 'string' && typeof to === 'string') {
-      const edits = renderLineChanges(from, to, look).map((line) => `  ${line}`);
+      const edits = renderLineChanges(from, to, display).map((line) => `  ${line}`);
       return [colours.yellow(`~ ${name}:`), ...edits];
     }
     return colours.yellow(`~ ${name}: ${show(from)} -> ${show(to)}`);

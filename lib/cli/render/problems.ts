@@ -6,7 +6,7 @@ import {
   remarksOn,
   silenceOf,
 } from '../../protocol/condition.ts';
-import type { Look } from './look.ts';
+import type { Display } from './display.ts';
 import { linesOf, wrap } from './text.ts';
 import { elapsed } from './time.ts';
 
@@ -35,13 +35,13 @@ function problemsOf(status: Status, now: number): Notice[] {
     add(hasRecovered(role) ? 'note' : 'error', `${name}: last failure: ${role.lastFailure}`);
   }
   for (const [name, role] of roles) {
-    const { verdicts = [], slowTrouble } = role;
+    const { verdicts, slowTrouble } = role;
     add('warning', !!slowTrouble && `${name}: ${slowTrouble}`);
     for (const verdict of verdicts.slice(0, SHOWN_VERDICTS)) {
       add(isStillSlow(verdict, role) ? 'warning' : 'note', describeVerdict(verdict, now));
     }
   }
-  add('warning', status.caveat ?? null);
+  add('warning', status.caveat);
   add('warning', status.blacklist.length > 0 && `Blacklisted: ${status.blacklist.join(', ')}`);
   const { revision, reason } = status.rolledBack ?? {};
   add('warning', !!reason && `Revision ${revision} was rolled back. ${reason}`);
@@ -54,13 +54,15 @@ function describeVerdict(verdict: SlowVerdict, now: number): string {
   return `${instance} was slow on ${host} ${elapsed(now - at)} ago (${policy}). ${reason} ${outcome[action]}`;
 }
 
-export function renderProblems(status: Status, look: Look, tailLines = TAIL_LINES): string[] {
-  const { red, yellow, dim } = look.colours;
+export function renderProblems(status: Status, display: Display, tailLines = TAIL_LINES): string[] {
+  const { red, yellow, dim } = display.colours;
   const marks = { error: red('!'), warning: yellow('*'), note: dim('-') };
-  return problemsOf(status, look.now).flatMap(({ level, text }) => {
+  return problemsOf(status, display.now).flatMap(({ level, text }) => {
     const [first = '', ...rest] = linesOf(text);
     return [
-      ...wrap(first, look.width - 2).map((line, at) => `${at === 0 ? marks[level] : ' '} ${line}`),
+      ...wrap(first, display.width - 2).map(
+        (line, at) => `${at === 0 ? marks[level] : ' '} ${line}`,
+      ),
       ...rest.slice(Math.max(0, rest.length - tailLines)).map((line) => `  ${dim('|')} ${line}`),
     ];
   });

@@ -1,6 +1,6 @@
 import type { HistoryEntry, InstanceView, Status } from '../../protocol/api.ts';
 import { renderEntry } from './history.ts';
-import type { Look } from './look.ts';
+import type { Display } from './display.ts';
 import { renderProblems } from './problems.ts';
 import { renderHeadline, renderInstances, renderRegistry, renderRoles, stack } from './status.ts';
 import { clip, linesOf, plural } from './text.ts';
@@ -17,13 +17,13 @@ export interface Scene {
 }
 
 /** One frame of the live table. Room goes to problems and roles, the footer, instances, history. */
-export function renderScreen(scene: Scene, look: Look): string[] {
+export function renderScreen(scene: Scene, display: Display): string[] {
   const { status, outage } = scene;
-  const { red, dim } = look.colours;
+  const { red, dim } = display.colours;
   // The cursor takes the last line. A frame that scrolled could not be redrawn in place.
-  const height = Math.max(1, look.height - 1);
+  const height = Math.max(1, display.height - 1);
   const head = [
-    renderHeadline(status, look),
+    renderHeadline(status, display),
     ...linesOf(outage ?? '').map((line) => `${red('!')} ${line} Trying again.`),
   ];
   const roomAfter = (...sections: (readonly string[])[]): number =>
@@ -36,24 +36,24 @@ export function renderScreen(scene: Scene, look: Look): string[] {
   };
 
   const footer = scene.footer.length < height / 2 ? scene.footer : [];
-  const allRoles = stack([renderRoles(status, look), renderRegistry(status, look)]);
+  const allRoles = stack([renderRoles(status, display), renderRegistry(status, display)]);
   const half = Math.floor(roomAfter(head, footer) / 2);
   const problemRoom = Math.max(half, roomAfter(head, allRoles, footer));
-  const withTails = renderProblems(status, look);
+  const withTails = renderProblems(status, display);
   const problems = shorten(
-    withTails.length <= problemRoom ? withTails : renderProblems(status, look, 1),
+    withTails.length <= problemRoom ? withTails : renderProblems(status, display, 1),
     problemRoom,
   );
   const roles = shorten(allRoles, roomAfter(head, problems, footer));
   const top = stack([head, problems, roles]);
 
-  const allInstances = renderInstances(scene.instances, look);
+  const allInstances = renderInstances(scene.instances, display);
   const instances = allInstances.length <= roomAfter(top, footer) ? allInstances : [];
   const entryRoom = Math.min(RECENT_ENTRIES, roomAfter(top, instances, footer));
   const recent = (entryRoom > 0 ? scene.recent.slice(-entryRoom) : []).flatMap((entry) =>
-    renderEntry(entry, look).slice(0, 1),
+    renderEntry(entry, display).slice(0, 1),
   );
   return stack([top, instances, recent, footer])
     .slice(0, height)
-    .map((line) => clip(line, look.width));
+    .map((line) => clip(line, display.width));
 }

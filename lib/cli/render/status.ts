@@ -5,7 +5,7 @@ import {
   type RoleStatus,
   type Status,
 } from '../../protocol/api.ts';
-import { type Look, stateWord } from './look.ts';
+import { type Display, stateWord } from './display.ts';
 import { renderProblems } from './problems.ts';
 import { table } from './table.ts';
 import { clip, printable } from './text.ts';
@@ -19,7 +19,7 @@ export function total(status: Status, count: (role: RoleStatus) => number): numb
   return Object.values(status.roles).reduce((sum, role) => sum + count(role), 0);
 }
 
-export function renderHeadline(status: Status, { colours, now }: Look): string {
+export function renderHeadline(status: Status, { colours, now }: Display): string {
   const { startedAt, endedAt = now } = status;
   const age = isFinal(status.state)
     ? `ran ${elapsed(endedAt - startedAt)}, ended ${elapsed(now - endedAt)} ago`
@@ -36,7 +36,7 @@ export function renderHeadline(status: Status, { colours, now }: Look): string {
   return `${colours.bold(status.name)}  ${state}  ${colours.dim(facts.join(', '))}`;
 }
 
-export function renderRoles(status: Status, { colours }: Look): string[] {
+export function renderRoles(status: Status, { colours }: Display): string[] {
   const roles = Object.entries(status.roles).map(([name, role]) => ({ name, ...role }));
   const readiness = ({ ready, succeeded, desired }: RoleStatus): string => {
     const text = `${ready}/${desired}`;
@@ -66,11 +66,8 @@ export function renderRoles(status: Status, { colours }: Look): string[] {
   );
 }
 
-/** What the workers have registered in ZooKeeper, if anything. An older server gives neither field. */
-export function renderRegistry(
-  { ranks, groups = {} }: Partial<Status>,
-  { colours }: Look,
-): string[] {
+/** What the workers have registered in ZooKeeper, if anything. */
+export function renderRegistry({ ranks, groups }: Status, { colours }: Display): string[] {
   const groupRows = table(
     Object.entries(groups).map(([name, counts]) => ({ name, ...counts })),
     {
@@ -81,13 +78,13 @@ export function renderRegistry(
     },
     colours,
   );
-  const rankLine = ranks?.registered
+  const rankLine = ranks.registered
     ? [`Ranks: ${ranks.registered} registered, ${ranks.live} live`]
     : [];
   return stack([rankLine, groupRows]);
 }
 
-export function renderInstances(instances: InstanceView[], { colours, now }: Look): string[] {
+export function renderInstances(instances: InstanceView[], { colours, now }: Display): string[] {
   const state = ({ state, ready }: InstanceView): string => {
     if (state === 'running') return ready ? colours.green('ready') : colours.yellow('not ready');
     if (state === 'succeeded') return colours.green(state);
@@ -128,13 +125,17 @@ export function stack(sections: readonly (readonly string[])[]): string[] {
 }
 
 /** Problems and roles are always whole. The instances come only if the screen has room. */
-export function renderStatus(status: Status, instances: InstanceView[], look: Look): string[] {
+export function renderStatus(
+  status: Status,
+  instances: InstanceView[],
+  display: Display,
+): string[] {
   const summary = stack([
-    [renderHeadline(status, look)],
-    renderProblems(status, look),
-    renderRoles(status, look),
-    renderRegistry(status, look),
+    [renderHeadline(status, display)],
+    renderProblems(status, display),
+    renderRoles(status, display),
+    renderRegistry(status, display),
   ]);
-  const whole = stack([summary, renderInstances(instances, look)]);
-  return whole.length < look.height ? whole : summary;
+  const whole = stack([summary, renderInstances(instances, display)]);
+  return whole.length < display.height ? whole : summary;
 }

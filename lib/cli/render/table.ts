@@ -1,8 +1,8 @@
-import type { Colours } from './look.ts';
+import type { Colours } from './display.ts';
 import { widthOf } from './text.ts';
 
 /** A cell that is `undefined` shows as a dash, and a column of nothing else is left out. */
-type Columns<Row> = Record<string, (row: Row) => string | number | undefined>;
+export type Columns<Row> = Record<string, (row: Row) => string | number | undefined>;
 
 export function table<Row>(rows: Row[], columns: Columns<Row>, colours: Colours): string[] {
   if (rows.length === 0) return [];

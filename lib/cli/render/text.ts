@@ -66,3 +66,9 @@ export function wrap(text: string, width: number): string[] {
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** Lists the first `most` names and counts the rest: `a, b and 3 more`. */
+export function firstFew(names: string[], most: number, separator = ', '): string {
+  const more = names.length > most ? ` and ${names.length - most} more` : '';
+  return names.slice(0, most).join(separator) + more;
+}

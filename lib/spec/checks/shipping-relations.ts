@@ -1,6 +1,7 @@
 // The checks of `files` and `secrets` that involve other keys.
 import { foldersOf } from '../read/file-names.ts';
 import { byteLength } from '../schema/bounds.ts';
+import { mapValues } from '../schema/collections.ts';
 import { formatSpec } from '../schema/document.ts';
 import { MAX_PRIORITY, MAX_SPEC_BYTES } from '../schema/limits.ts';
 import { type FileSpec, portName, portVariable, type Spec } from '../spec.ts';
@@ -77,10 +78,8 @@ function* checkRoom(spec: Roles): Generator<SpecIssue> {
  * gives must fit a PUT.
  */
 function storedSize(spec: Roles): number {
-  const roles = Object.entries(spec.roles).map(
-    ([name, role]) => [name, { ...role, priority: MAX_PRIORITY }] as const,
-  );
-  const stored = { name: '', cluster: '', ...spec, roles: Object.fromEntries(roles) };
+  const roles = mapValues(spec.roles, (role) => ({ ...role, priority: MAX_PRIORITY }));
+  const stored = { name: '', cluster: '', ...spec, roles };
   return Math.max(...[stored, formatSpec(stored)].map((form) => byteLength(JSON.stringify(form))));
 }
 

@@ -2,7 +2,7 @@
 import { piecesOf } from '../checks/self-references.ts';
 import { variableNameFault } from '../schema/fields.ts';
 import { MAX_TEXT_LENGTH } from '../schema/limits.ts';
-import { Derived, type Draft } from './draft.ts';
+import { Derived, type Sketch } from './sketch.ts';
 import type { Field } from './field.ts';
 
 /** `${NAME}`, `$NAME`, and the forms that YARN itself expands. */
@@ -23,7 +23,7 @@ export function convertEnv(
   given: Iterable<[string, Field]>,
   known: Map<string, string>,
   isInheritable = (name: string): boolean => name.endsWith('PATH'),
-): Draft {
+): Sketch {
   const entries = [...given].flatMap(([name, field]) => {
     field.source.spend(name.length + ENTRY_OVERHEAD);
     const fault = variableNameFault(name);

@@ -1,7 +1,7 @@
 // Puts the content of local files in a document, in place of their `from`.
 import { BY_URL } from '../checks/shipping-relations.ts';
 import { byteLength } from '../schema/bounds.ts';
-import { isMap } from '../schema/collections.ts';
+import { isMap, mapValues } from '../schema/collections.ts';
 import { MAX_FILES, MAX_SPEC_BYTES } from '../schema/limits.ts';
 import { scriptFault } from '../schema/scripts.ts';
 import { asFileMap, tooManyFiles, writtenFile } from '../schema/shipping.ts';
@@ -85,11 +85,8 @@ export function embedLocalFiles(
 
   const document = embedAll(written, []);
   if (!isMap(document) || !isMap(document.roles)) return { document, issues };
-  const roles = Object.entries(document.roles).map(([name, role]) => [
-    name,
-    embedAll(role, ['roles', name]),
-  ]);
-  return { document: { ...document, roles: Object.fromEntries(roles) }, issues };
+  const roles = mapValues(document.roles, (role, name) => embedAll(role, ['roles', name]));
+  return { document: { ...document, roles }, issues };
 }
 
 /** The entries that stand for what was read, or why there are none. */

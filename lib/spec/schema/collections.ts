@@ -9,6 +9,14 @@ export function isMap(input: unknown): input is Record<string, unknown> {
   return typeof input === 'object' && input !== null && !Array.isArray(input);
 }
 
+/** Returns a map with the same keys, and each value changed. */
+export function mapValues<From, To>(
+  map: Record<string, From>,
+  change: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
+}
+
 /**
  * Returns the schema of a map with fixed keys. A key without a value counts as left out, unless
  * that would pick a default number or word: an empty `instances:` is a slip, not 1.

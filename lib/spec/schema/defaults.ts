@@ -9,6 +9,7 @@ import {
   type RoleSpec,
   type Spec,
 } from '../spec.ts';
+import { mapValues } from './collections.ts';
 import { type GangFields, ROLE_FIELDS, type RoleFields } from './fields.ts';
 import { withGang } from './gang.ts';
 import { hasDataOnHost } from './kubernetes.ts';
@@ -29,8 +30,8 @@ interface Written {
 
 /** Completes the roles and the gang of a document whose fields are each valid. */
 export function withDefaults(app: Written): Pick<Spec, 'roles' | 'gang'> {
-  const roles = Object.entries(app.roles).map(([name, role]) => [name, complete(app, name, role)]);
-  return withGang(Object.fromEntries(roles), app.gang);
+  const roles = mapValues(app.roles, (role, name) => complete(app, name, role));
+  return withGang(roles, app.gang);
 }
 
 /**

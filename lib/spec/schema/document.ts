@@ -1,45 +1,27 @@
 // The written form of a spec, and the way back to it from a parsed one.
-import {
-  type FileSpec,
-  type GangSpec,
-  type KubernetesSpec,
-  listedNeed,
-  type Port,
-  type RoleSpec,
-  type SlowSpec,
-  type Spec,
-} from '../spec.ts';
+import { type GangSpec, listedNeed, type RoleSpec, type SlowSpec, type Spec } from '../spec.ts';
+import { mapValues } from './collections.ts';
 import { roleNamed } from './references.ts';
 import { formatDuration, formatMemory } from './units.ts';
 
 /** A spec as a user writes it: durations like `30s`, memory like `256Mi`, defaults optional. */
-export interface SpecDocument {
+export interface SpecDocument extends Written<
+  Omit<Spec, 'gang' | 'roles'>,
+  'startTimeout' | 'lifetime'
+> {
   name: string;
-  cluster?: string;
-  queue?: string;
-  startTimeout?: string;
-  lifetime?: string;
-  env?: Record<string, string>;
-  files?: Record<string, FileSpec>;
-  image?: string;
-  kubernetes?: KubernetesSpec;
   gang?: Written<Omit<GangSpec, 'implied'>, 'timeout'>;
   roles: Record<string, RoleDocument>;
 }
 
-interface RoleDocument {
-  command: string | string[];
-  instances?: number;
-  priority?: number;
+/** A role's other keys are written as they are parsed, and all but `command` are optional. */
+interface RoleDocument extends Partial<Omit<RoleSpec, keyof Respelt>>, Respelt {
+  command: RoleSpec['command'];
+}
+
+/** The keys of a role whose written form differs from the parsed one. */
+interface Respelt {
   resources?: { memory?: string | number; vcores?: number | 'max'; gpus?: number };
-  env?: Record<string, string>;
-  ports?: Port[];
-  files?: Record<string, FileSpec>;
-  image?: string;
-  kubernetes?: KubernetesSpec;
-  secrets?: Record<string, string>;
-  data?: boolean;
-  restart?: RoleSpec['restart'];
   placement?: Written<RoleSpec['placement'], 'escalateAfter'>;
   failures?: Written<RoleSpec['failures'], 'window' | 'shortLife' | 'backoff'>;
   health?: Written<NonNullable<RoleSpec['health']>, 'for' | 'after'>;
@@ -47,7 +29,6 @@ interface RoleDocument {
   update?: Written<RoleSpec['update'], 'timeout' | 'minReady'>;
   ready?: Written<NonNullable<RoleSpec['ready']>, 'restartAfter'>;
   after?: string[] | RoleSpec['after'];
-  onChange?: RoleSpec['onChange'];
   slow?: Written<SlowSpec, 'window' | 'stallAfter' | 'warmup'>;
 }
 
@@ -58,15 +39,12 @@ type Written<T, Duration extends keyof T> = Partial<Omit<T, Duration> & Record<D
  * the document shows all that applies.
  */
 export function formatSpec(spec: Spec): SpecDocument {
-  const roles = Object.entries(spec.roles).map(
-    ([name, role]) => [name, formatRole(spec, role)] as const,
-  );
   const { gang, ...app } = spec;
   return {
     ...withDurations(app, 'startTimeout', 'lifetime'),
     name: spec.name,
     ...(gang && { gang: formatGang(gang) }),
-    roles: Object.fromEntries(roles),
+    roles: mapValues(spec.roles, (role) => formatRole(spec, role)),
   };
 }
 

@@ -4,7 +4,7 @@ import { checkRelations } from '../checks/relations.ts';
 import type { Spec } from '../spec.ts';
 import { SpecError, type SpecIssue } from '../spec-error.ts';
 import { byteLength, checkBounds, TOO_LARGE } from './bounds.ts';
-import { isMap, issuesOf } from './collections.ts';
+import { isMap, issuesOf, mapValues } from './collections.ts';
 import { withDefaults } from './defaults.ts';
 import { AppFields, GangFields, ROLE_FIELDS, RoleFields } from './fields.ts';
 import { MAX_SPEC_BYTES } from './limits.ts';
@@ -54,19 +54,17 @@ function asWritten(roles: Record<string, RoleFields>, issues: SpecIssue[]): Spec
 /** Checks the relations between the keys that are valid, so that one round shows every error. */
 function checkWhatIsReadable(input: unknown, faults: SpecIssue[]): SpecIssue[] {
   if (!isMap(input) || !isMap(input.roles)) return [];
-  const readable = Object.entries(input.roles).map(([name, role]) => {
+  const roles = mapValues(input.roles, (role) => {
     const given = isMap(role) ? role : {};
     const valid = Object.entries(ROLE_FIELDS)
       .filter(([key, schema]) => key in given && schema.safeParse(given[key]).success)
       .map(([key]) => [key, given[key]] as const);
-    const fields = RoleFields.parse({ command: 'true', ...Object.fromEntries(valid) });
-    return [name, fields] as const;
+    return RoleFields.parse({ command: 'true', ...Object.fromEntries(valid) });
   });
   const env = ROLE_FIELDS.env.safeParse(input.env).data ?? {};
   // With a port unread, a correct use of it would be reported too.
   const portsKnown = !faults.some(({ path }) => path[0] === 'roles' && path[2] === 'ports');
   const gang = GangFields.safeParse(input.gang).data;
-  const roles = Object.fromEntries(readable);
   const restartsKnown = !faults.some(({ path }) => path[0] === 'gang' || path[2] === 'restart');
   const known = { ports: portsKnown, restarts: restartsKnown };
   return asWritten(roles, checkRelations({ env, ...withDefaults({ roles, gang }) }, known));

@@ -1,7 +1,7 @@
 // The schemas of single values, which read them as people type them. Each also says how JSON Schema
 // shows it.
 import { z } from 'zod';
-import { nearest } from '../nearest.ts';
+import { fold, nearest } from '../nearest.ts';
 import { quote, suggest } from '../wording.ts';
 import { MAX_DURATION_MS, MAX_MEMORY_MB, MAX_TEXT_LENGTH, MAX_VCORES } from './limits.ts';
 import { formatDuration, formatMemory, parseDuration, parseMemory } from './units.ts';
@@ -93,7 +93,6 @@ export const flag = value(
 
 /** Returns the schema of one of `options`. It ignores case, hyphens, underscores and spaces. */
 export function choice<const Option extends string>(...options: Option[]): z.ZodType<Option> {
-  const fold = (word: string): string => word.toLowerCase().replace(/[-_ ]/g, '');
   return value({ type: 'string', enum: options }, (input, refuse) => {
     const word = typed(input);
     const option = options.find((each) => fold(each) === fold(word));

@@ -1,6 +1,6 @@
 /** What appConfig.json adds to the roles. Most of it is for the scripts of a Slider package. */
 import { suggest } from '../../wording.ts';
-import type { Draft } from '../draft.ts';
+import type { Sketch } from '../sketch.ts';
 import { convertEnv } from '../env.ts';
 import type { Field } from '../field.ts';
 import { NO_MASTER, RESOURCE_KEYS } from './keys.ts';
@@ -33,7 +33,7 @@ const REASONS: [RegExp, string][] = [
   [/zookeeper/, 'no ZooKeeper node is made or named for an app. Have the command do it.'],
 ];
 
-export function convertAppConfig(tree: Tree, roles: string[], app: string): Map<string, Draft> {
+export function convertAppConfig(tree: Tree, roles: string[], app: string): Map<string, Sketch> {
   const { global, credentials, components } = tree;
   const ports: Ports = new Map(roles.map((role) => [role, new Map()]));
   const shared = readSection(global, global, ports);
@@ -46,14 +46,14 @@ export function convertAppConfig(tree: Tree, roles: string[], app: string): Map<
   const files = convertPackage(global.get(PACKAGE));
   const secrets = convertCredentials(credentials);
 
-  const draftOf = (role: string): Draft => ({
+  const sketchOf = (role: string): Sketch => ({
     env: convertEnv(new Map([...shared, ...(own.get(role) ?? [])]), constants(app, role)),
     ports: [...(ports.get(role)?.values() ?? [])],
     files,
     secrets,
     stop: { grace },
   });
-  return new Map(roles.map((role) => [role, draftOf(role)]));
+  return new Map(roles.map((role) => [role, sketchOf(role)]));
 }
 
 /** Gives the section's env entries, takes its ports, and names the rest. */

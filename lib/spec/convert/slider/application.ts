@@ -3,7 +3,7 @@ import { MAX_ROLES } from '../../schema/limits.ts';
 import type { SpecDocument } from '../../schema/parse.ts';
 import { PLACEHOLDER } from '../../schema/placeholder.ts';
 import { NAME } from '../../spec.ts';
-import { Derived, settle } from '../draft.ts';
+import { Derived, settle } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { convertAppConfig } from './app-config.ts';
 import { KEY } from './keys.ts';
@@ -36,8 +36,8 @@ export function convertSlider(
   }
   const added = appConfig && convertAppConfig(readTree(appConfig), [...components.keys()], name);
   const roles = [...components].map(([role, component]) => {
-    const draft = { command: PLACEHOLDER, ...convertResources(component, global) };
-    return [role, new Derived({ ...draft, ...added?.get(role) }, component)];
+    const sketch = { command: PLACEHOLDER, ...convertResources(component, global) };
+    return [role, new Derived({ ...sketch, ...added?.get(role) }, component)];
   });
   return settle({ name, roles: new Derived(Object.fromEntries(roles), list) }, resources);
 }

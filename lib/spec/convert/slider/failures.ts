@@ -1,6 +1,6 @@
 import { MAX_DURATION_MS } from '../../schema/limits.ts';
 import { formatDuration } from '../../schema/units.ts';
-import { Derived, type Draft } from '../draft.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { fitLimit, fitPerHost, type Threshold } from '../thresholds.ts';
 import { GLOBAL_KEY, KEY } from './keys.ts';
@@ -17,7 +17,7 @@ const WINDOW_PARTS = [
 ];
 
 /** A role's `failures` and `health`. */
-export function convertFailures(setting: Settings, global: Field): Draft {
+export function convertFailures(setting: Settings, global: Field): Sketch {
   const health = convertHealth(setting);
   const limit = convertLimit(setting(KEY.limit), health !== undefined);
   const shortLife = global.get(GLOBAL_KEY.shortLife);
@@ -63,7 +63,7 @@ function convertWindow(global: Field): string {
   return window;
 }
 
-function convertHealth(setting: Settings): Draft | undefined {
+function convertHealth(setting: Settings): Sketch | undefined {
   const percent = setting(KEY.healthPercent);
   const window = setting(KEY.healthFor);
   const delay = setting(KEY.healthAfter);

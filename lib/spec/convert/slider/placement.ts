@@ -1,4 +1,4 @@
-import { Derived, type Draft } from '../draft.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { KEY } from './keys.ts';
 import { integer, seconds, type Settings } from './tree.ts';
@@ -7,7 +7,7 @@ const BIT = { strict: 1, anywhere: 2, antiAffinity: 4, noFlex: 16 };
 const KNOWN_BITS = BIT.strict | BIT.anywhere | BIT.antiAffinity | BIT.noFlex;
 const DEFAULT_ESCALATE_SECONDS = 30;
 
-export function convertPlacement(setting: Settings): Draft {
+export function convertPlacement(setting: Settings): Sketch {
   const mask = readMask(setting(KEY.policy));
   const spread = (mask & BIT.antiAffinity) !== 0;
   // Anti-affinity uses no history, and either of these two overrides strict.

@@ -1,7 +1,7 @@
 /** The ports that appConfig.json has Slider choose. */
 import { MAX_NAME_LENGTH, MAX_PORTS } from '../../schema/limits.ts';
 import { portVariable } from '../../spec.ts';
-import { Derived } from '../draft.ts';
+import { Derived } from '../sketch.ts';
 import type { Field } from '../field.ts';
 
 const ALLOCATED = /^\$\{([\w-]+)\.ALLOCATED_PORT\}(?:\{DEFAULT_(\d+)\})?(?:\{PER_CONTAINER\})?$/;

@@ -1,7 +1,7 @@
 /** What resources.json says of a role. */
-import { nearest } from '../../nearest.ts';
 import { toNumber } from '../../schema/values.ts';
-import { Derived, type Draft } from '../draft.ts';
+import { noSuchSetting } from '../../wording.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { convertFailures } from './failures.ts';
 import { GLOBAL_KEY, KEY, LOST, NOTED, RESOURCE_KEYS } from './keys.ts';
@@ -12,7 +12,7 @@ const DEFAULT = { memoryMb: 256, vcores: 1 };
 const CARRIED = Object.values(KEY);
 const GLOBAL_ONLY = Object.values(GLOBAL_KEY);
 
-export function convertResources(component: Field, global: Field): Draft {
+export function convertResources(component: Field, global: Field): Sketch {
   const setting = settingsOf(component, global);
   const instances = setting(KEY.instances);
   if (!instances.given) instances.note('is missing, so the role has 0 instances, as in Slider.');
@@ -52,8 +52,7 @@ export function checkResourceKeys({ global, components }: Tree): void {
 function unknown(key: string): string {
   if (/^(env|site)\./.test(key))
     return 'Slider reads this only from appConfig.json. Move it there.';
-  const likely = nearest(key, RESOURCE_KEYS);
-  return `Herdwick has no such setting. ${likely ? `Did you mean "${likely}"?` : 'Remove it.'}`;
+  return noSuchSetting(key, RESOURCE_KEYS);
 }
 
 /** What is no plain number, such as `max`, is for the schema to judge. */

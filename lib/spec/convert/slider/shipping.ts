@@ -1,7 +1,7 @@
 /** The package and the credentials that appConfig.json gives to every container. */
 import { variableNameFault } from '../../schema/fields.ts';
 import { isSecretName } from '../../schema/shipping.ts';
-import { Derived, type Draft } from '../draft.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { urlOfHadoopPath } from '../hadoop-path.ts';
 
@@ -10,7 +10,7 @@ export const PACKAGE = 'application.def';
 /** Where Slider unpacks it. */
 const PACKAGE_FOLDER = 'app/definition';
 
-export function convertPackage(path: Field): Draft | undefined {
+export function convertPackage(path: Field): Sketch | undefined {
   if (!path.used) return undefined;
   if (path.text.includes('${')) {
     path.lose(

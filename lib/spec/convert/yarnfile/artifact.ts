@@ -1,5 +1,5 @@
 import { quote } from '../../wording.ts';
-import { Derived, type Draft } from '../draft.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { urlOfHadoopPath } from '../hadoop-path.ts';
 
@@ -8,7 +8,7 @@ export const INCLUSION = "another service cannot be included. Copy that service'
 /** Where YARN Services unpacks a tarball. */
 const TARBALL_FOLDER = 'lib';
 
-export function convertArtifact(artifact: Field): { image?: Field; files: Draft } {
+export function convertArtifact(artifact: Field): { image?: Field; files: Sketch } {
   if (!artifact.used) return { files: {} };
   artifact.expectKeys(['id', 'type', 'uri']);
   const [id, type, uri] = [artifact.get('id'), artifact.get('type'), artifact.get('uri')];

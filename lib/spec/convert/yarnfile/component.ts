@@ -1,4 +1,4 @@
-import { Derived, type Draft } from '../draft.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { convertArtifact, INCLUSION } from './artifact.ts';
 import { convertDockerOptions, imageInEnv, NETWORK_PROPERTY } from './docker.ts';
@@ -6,8 +6,8 @@ import { convertConfigFiles } from './files.ts';
 import { convertPlacement } from './placement.ts';
 import { checkProperties, convertProperties } from './properties.ts';
 import { convertReadiness } from './readiness.ts';
-import { scopeOf } from './scope.ts';
-import { convertLaunch } from './variables.ts';
+import { variablesOf } from './variables.ts';
+import { convertLaunch } from './launch.ts';
 
 /** A service may give these for all of its components. */
 export const SHARED_KEYS = ['number_of_containers', 'resource', 'configuration', 'artifact'];
@@ -34,7 +34,7 @@ const LOST = {
 
 const GPU = 'yarn.io/gpu';
 
-export function convertComponent(component: Field, service: Field, app: string): Draft {
+export function convertComponent(component: Field, service: Field, app: string): Sketch {
   component.expectKeys([...OWN_KEYS, ...SHARED_KEYS, ...METADATA], LOST);
   checkShared(component);
 
@@ -43,10 +43,10 @@ export function convertComponent(component: Field, service: Field, app: string):
   const env = new Map([service, component].flatMap((owner) => configured(owner, 'env').entries()));
   const property = (key: string): Field =>
     configured(component, 'properties').get(key).or(configured(service, 'properties').get(key));
-  const scope = scopeOf(app, component.get('name').text, env);
+  const variables = variablesOf(app, component.get('name').text, env);
   const { image = imageInEnv(env), files } = convertArtifact(inherited('artifact'));
-  const launch = convertLaunch(component, scope, image !== undefined);
-  const docker = convertDockerOptions(scope, {
+  const launch = convertLaunch(component, variables, image !== undefined);
+  const docker = convertDockerOptions(variables, {
     image,
     network: property(NETWORK_PROPERTY),
     privileged: component.get('run_privileged_container'),
@@ -63,7 +63,10 @@ export function convertComponent(component: Field, service: Field, app: string):
     command: launch.command,
     env: { ...launch.env, ...docker },
     image,
-    files: new Derived(convertConfigFiles(fileLists, scope, files), configured(component, 'files')),
+    files: new Derived(
+      convertConfigFiles(fileLists, variables, files),
+      configured(component, 'files'),
+    ),
     instances,
     resources: convertResource(inherited('resource')),
     restart,
@@ -75,7 +78,7 @@ export function convertComponent(component: Field, service: Field, app: string):
 }
 
 /** YARN waits for a component to be ready, even one that finishes. Our list form would not. */
-function convertDependencies(dependencies: Field): Draft {
+function convertDependencies(dependencies: Field): Sketch {
   return Object.fromEntries(
     dependencies.items().map((each) => [each.text, new Derived('ready', each)]),
   );
@@ -93,7 +96,7 @@ export function isInclusion(owner: Field): boolean {
 }
 
 /** A component's `resource` replaces the service's whole, not key by key. */
-function convertResource(resource: Field): Draft {
+function convertResource(resource: Field): Sketch {
   resource.expectKeys(['memory', 'cpus', 'additional'], {
     profile: 'resource profiles are not supported. Give "memory" and "cpus".',
   });

@@ -2,7 +2,7 @@
 import { toBoolean } from '../../schema/values.ts';
 import { substitute } from '../env.ts';
 import type { Field } from '../field.ts';
-import type { Scope } from './scope.ts';
+import type { Variables } from './variables.ts';
 
 export const RUNTIME = 'YARN_CONTAINER_RUNTIME_';
 export const NETWORK_PROPERTY = 'docker.network';
@@ -25,7 +25,7 @@ export function imageInEnv(env: Map<string, Field>): Field | undefined {
 
 /** The env entries for the component's options. Those with keys of their own win, as in YARN. */
 export function convertDockerOptions(
-  { env, known }: Scope,
+  { env, known }: Variables,
   { image, network, privileged }: { image?: Field; network: Field; privileged: Field },
 ): Record<string, string> {
   const given = [...env].filter(([name]) => name.startsWith(RUNTIME));

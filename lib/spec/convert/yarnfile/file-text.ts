@@ -7,22 +7,22 @@ import {
   NOT_SUBSTITUTED,
   type Part,
   PER_CONTAINER,
-  type Scope,
+  type Variables,
   split,
   uses,
   WORK_DIR,
-} from './scope.ts';
+} from './variables.ts';
 
 export type Properties = Map<string, Field>;
 
 export function renderProperties(
   type: keyof typeof FORMATS,
   properties: Properties,
-  scope: Scope,
+  variables: Variables,
   file: Field,
 ): FileSpec {
   const entries = [...properties].flatMap(([key, field]): [string, Part[]][] => {
-    const value = fill(textOf(field), field, scope);
+    const value = fill(textOf(field), field, variables);
     const texts = [key, ...value.filter((part) => typeof part === 'string')];
     if (!type.endsWith('XML') || !texts.some((text) => NOT_IN_XML.test(text)))
       return [[key, value]];
@@ -33,19 +33,23 @@ export function renderProperties(
 }
 
 /** The other properties are variables of the one named `content`, as `${key}` or `{{key}}`. */
-export function renderTemplate(content: Field, properties: Properties, scope: Scope): FileSpec {
+export function renderTemplate(
+  content: Field,
+  properties: Properties,
+  variables: Variables,
+): FileSpec {
   const text = textOf(content).replace(
     /\$\{([^{}]+)\}|\{\{([^{}]+)\}\}/g,
     (written, braced?: string, doubled?: string) => {
       const name = braced ?? doubled ?? '';
       const property = properties.get(name);
       if (!property || property === content) return written;
-      if (braced && (scope.known.has(name) || scope.env.has(name))) return written;
+      if (braced && (variables.known.has(name) || variables.env.has(name))) return written;
       content.source.spend(textOf(property).length);
       return textOf(property);
     },
   );
-  return fileOf(fill(text, content, scope), content);
+  return fileOf(fill(text, content, variables), content);
 }
 
 function textOf(field: Field): string {
@@ -55,7 +59,7 @@ function textOf(field: Field): string {
 }
 
 /** Any other `${…}` is the application's own, as in Hadoop's and log4j's files, and stays. */
-function fill(text: string, field: Field, { env, known, late }: Scope): Part[] {
+function fill(text: string, field: Field, { env, known, late }: Variables): Part[] {
   const partsOf = (written: string, name = ''): Part[] => {
     const value = known.get(name);
     if (value !== undefined) return [value];

@@ -1,12 +1,12 @@
 /** A component's `configuration.files`, each at the place that YARN Services gives it. */
 import type { FileSpec } from '../../spec.ts';
 import { quote } from '../../wording.ts';
-import { Derived, type Draft } from '../draft.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { urlOfHadoopPath } from '../hadoop-path.ts';
 import { type Properties, renderProperties, renderTemplate } from './file-text.ts';
 import { FORMATS } from './formats.ts';
-import type { Scope } from './scope.ts';
+import type { Variables } from './variables.ts';
 
 /** These are fetched as they are, into the container's folder. The others go in `conf`. */
 const STATIC_TYPES = ['STATIC', 'ARCHIVE'];
@@ -18,7 +18,7 @@ interface ConfigFile {
 }
 
 /** `lists` are the service's and then the component's. `taken` has the files of the artifact. */
-export function convertConfigFiles(lists: Field[], scope: Scope, taken: Draft): Draft {
+export function convertConfigFiles(lists: Field[], variables: Variables, taken: Sketch): Sketch {
   const files = new Map(Object.entries(taken));
   for (const configFile of merge(lists)) {
     const { file } = configFile;
@@ -28,8 +28,8 @@ export function convertConfigFiles(lists: Field[], scope: Scope, taken: Draft): 
       type.refuse(`must be one of ${TYPES.join(', ')}${given}.`);
       continue;
     }
-    const name = placeOf(file);
-    const content = name && contentOf(configFile, scope);
+    const name = pathOf(file);
+    const content = name && contentOf(configFile, variables);
     if (!name || !content) continue;
     if (files.has(name)) file.lose(`another file goes to ${quote(name)} too. Rename one.`);
     else files.set(name, new Derived(content, file));
@@ -66,7 +66,7 @@ function destinationOf(file: Field): Field {
   return given.used || !isStatic(file) ? given : file.get('src_file');
 }
 
-function placeOf(file: Field): string | undefined {
+function pathOf(file: Field): string | undefined {
   const given = file.get('dest_file');
   const last = destinationOf(file).text.split('/').at(-1);
   if (!last || last === '.' || last === '..') {
@@ -84,17 +84,17 @@ function placeOf(file: Field): string | undefined {
   return name;
 }
 
-function contentOf({ file, properties }: ConfigFile, scope: Scope): FileSpec | undefined {
+function contentOf({ file, properties }: ConfigFile, variables: Variables): FileSpec | undefined {
   const type = file.get('type').constant;
   const source = file.get('src_file');
   if (isStatic(file) || source.used) return fetched(file, properties);
   const spent = [...properties].map(([key, { text }]) => key.length + text.length);
   file.source.spend(spent.reduce((sum, length) => sum + length, destinationOf(file).text.length));
   if (type !== 'TEMPLATE') {
-    return renderProperties(type as keyof typeof FORMATS, properties, scope, file);
+    return renderProperties(type as keyof typeof FORMATS, properties, variables, file);
   }
   const content = properties.get('content');
-  if (content) return renderTemplate(content, properties, scope);
+  if (content) return renderTemplate(content, properties, variables);
   file.refuse('has no content. Add "src_file", or a property named "content".');
   return undefined;
 }

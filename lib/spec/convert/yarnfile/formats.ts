@@ -1,5 +1,5 @@
 /** The kinds of config file that YARN Services writes from properties. */
-import type { Part } from './scope.ts';
+import type { Part } from './variables.ts';
 
 /** A variable needs no escaping: an instance's name has only letters, digits, _ and -. */
 type Format = (properties: [key: string, value: Part[]][]) => Part[];

@@ -1,5 +1,5 @@
 import { quote } from '../../wording.ts';
-import type { Draft } from '../draft.ts';
+import type { Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 
 const CARDINALITY = 'cardinality is not supported. Remove it.';
@@ -10,7 +10,7 @@ const LOST = {
   max_cardinality: CARDINALITY,
 };
 
-export function convertPlacement(policy: Field, component: string): Draft {
+export function convertPlacement(policy: Field, component: string): Sketch {
   policy.expectKeys(['constraints']);
   let spread = false;
   let label: Field | undefined;

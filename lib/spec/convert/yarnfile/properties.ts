@@ -1,5 +1,5 @@
-import { nearest } from '../../nearest.ts';
-import { Derived, type Draft } from '../draft.ts';
+import { noSuchSetting } from '../../wording.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { fitLimit, fitPerHost, type Threshold } from '../thresholds.ts';
 import { NETWORK_PROPERTY } from './docker.ts';
@@ -31,23 +31,19 @@ export function checkProperties(properties: Field): void {
     if (FOR_THE_MASTER.test(key)) field.note('ignored: there is no application master to tune.');
     else if (key.startsWith('yarn.service.container-failure.')) {
       field.lose('a failed container is replaced, and never retried in place. Remove it.');
-    } else if (/^(yarn|docker)\./.test(key)) {
-      const likely = nearest(key, carried);
-      field.lose(
-        `Herdwick has no such setting. ${likely ? `Did you mean "${likely}"?` : 'Remove it.'}`,
-      );
-    } else field.note('ignored: it is not a setting of YARN Services.');
+    } else if (/^(yarn|docker)\./.test(key)) field.lose(noSuchSetting(key, carried));
+    else field.note('ignored: it is not a setting of YARN Services.');
   }
 }
 
 /** A role's `failures` and `health`. */
-export function convertProperties(property: (key: string) => Field): Draft {
+export function convertProperties(property: (key: string) => Field): Sketch {
   const seconds = (key: string): Derived => new Derived(property(key).seconds(), property(key));
   const ignore = (key: string, where: string): void => {
     if (property(key).given) property(key).note(`ignored, as in YARN Services, where ${where}.`);
   };
   const minPercent = property(CARRIED.minPercent);
-  let health: Draft | undefined;
+  let health: Sketch | undefined;
   if ((minPercent.integer() ?? 0) > 0) {
     health = { minPercent, for: seconds(CARRIED.for), after: seconds(CARRIED.after) };
     ignore(CARRIED.limit, 'a health threshold takes its place');

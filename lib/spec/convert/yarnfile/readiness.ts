@@ -1,13 +1,13 @@
 import { toBoolean, toNumber } from '../../schema/values.ts';
 import { quote } from '../../wording.ts';
-import { Derived, type Draft } from '../draft.ts';
+import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 
 const OWN_URL = /^http:\/\/\$\{THIS_HOST\}(?::(\d+))?(\/[!-#%-~]*)?$/i;
 const DEFAULT_STATUSES = { 'min.success': 200, 'max.success': 299 };
 
 /** A check names a port by its number, so the role gets that as a fixed port. */
-export function convertReadiness(check: Field, service: Field): Draft {
+export function convertReadiness(check: Field, service: Field): Sketch {
   check.expectKeys(['type', 'properties'], {
     artifact: 'a check cannot have an artifact. Remove it.',
   });
@@ -38,7 +38,7 @@ export function convertReadiness(check: Field, service: Field): Draft {
   }
 }
 
-function convertHttp(properties: Field, name: string): Draft {
+function convertHttp(properties: Field, name: string): Sketch {
   properties.expectKeys(['url', 'timeout', ...Object.keys(DEFAULT_STATUSES)]);
   for (const [key, usual] of Object.entries(DEFAULT_STATUSES)) {
     const status = properties.get(key);

@@ -3,7 +3,7 @@ import { MAX_ROLES } from '../../schema/limits.ts';
 import type { SpecDocument } from '../../schema/parse.ts';
 import { toNumber } from '../../schema/values.ts';
 import { quote } from '../../wording.ts';
-import { Derived, settle } from '../draft.ts';
+import { Derived, settle } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import {
   checkShared,
@@ -50,13 +50,13 @@ export function convertYarnfile(service: Field, givenName?: string): SpecDocumen
   const roles = convertComponents(service, givenName ?? name.text);
   // With no roles there is an error already, and the schema's would speak of our keys.
   if (roles.size === 0) return undefined;
-  const draft = {
+  const sketch = {
     name: givenName ?? name,
     queue: queue.used ? queue : undefined,
     lifetime: new Derived(unlimited ? undefined : lifetime.seconds(), lifetime),
     roles: new Derived(Object.fromEntries(roles), service.get('components')),
   };
-  return settle(draft, service);
+  return settle(sketch, service);
 }
 
 function convertComponents(service: Field, app: string): Map<string, Derived> {

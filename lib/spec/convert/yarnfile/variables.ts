@@ -1,123 +1,88 @@
-/** The command and env of a component, with YARN Services' variables replaced by ours. */
+/** The values of YARN Services' variables for one component. */
 import { variableNameFault } from '../../schema/fields.ts';
-import { PLACEHOLDER } from '../../schema/placeholder.ts';
-import { toBoolean } from '../../schema/values.ts';
-import { quote } from '../../wording.ts';
-import { Derived, type Draft } from '../draft.ts';
-import { convertEnv, substitute } from '../env.ts';
+import { substitute, VARIABLE } from '../env.ts';
 import type { Field } from '../field.ts';
-import { ENTRY_POINT, RUNTIME } from './docker.ts';
-import {
-  isInheritable,
-  NOT_IN_ENVIRONMENT,
-  NOT_SUBSTITUTED,
-  type Part,
-  PER_CONTAINER,
-  type Scope,
-  uses,
-  WORK_DIR,
-} from './scope.ts';
-import { inBash, shellWord } from './shell.ts';
 
-const USES_WORK_DIR = /\$\{?WORK_DIR\b/;
+/** Text, or a variable of the container, whose value is known only at its launch. */
+export type Part = string | { variable: string };
 
-/** A shell acts on these in a command, and not in the value of a variable. */
-const SHELL_SYNTAX = /[\p{Cc}"'`$\\;&|<>(){}#~]/u;
-
-export function convertLaunch(
-  component: Field,
-  scope: Scope,
-  image: boolean,
-): { command: unknown; env: Draft } {
-  const { env: given, known } = scope;
-  const field = component.get('launch_command');
-  const entryPoint = image && toBoolean(given.get(ENTRY_POINT)?.value);
-  // An image may hold its own command. Ours is then yet to be written, and can set no variables.
-  const unwritten = entryPoint || (image && !field.used);
-  const late = unwritten ? new Map<string, Part[]>() : scope.late;
-
-  const own = [...given].filter(([key]) => !key.startsWith(RUNTIME) && !late.has(key));
-  const env = convertEnv(own, known, isInheritable);
-
-  if (image && !field.used) return { command: PLACEHOLDER, env };
-  if (typeof field.value !== 'string') {
-    // Our schema would take a list, with its variables left as they are.
-    field.refuse(
-      field.given ? 'must be text, for a shell.' : 'is missing. Give the command to run.',
-    );
-    return { command: field, env };
-  }
-  const line = fillCommand(entryPoint ? afterEntryPoint(field.value) : field.value, field, scope);
-  field.source.spend(line.length);
-  if (!unwritten) return { command: new Derived(withExports(line, scope), field), env };
-  if (USES_WORK_DIR.test(line)) field.lose('Herdwick does not set WORK_DIR. Write $PWD for it.');
-  return { command: new Derived(line, field), env };
+export interface Variables {
+  env: Map<string, Field>;
+  /** The variables whose values are known now. */
+  known: Map<string, string>;
+  /** The env entries whose values differ by container. */
+  late: Map<string, Part[]>;
 }
 
-/** Our env values are the same in every container of a role, so the shell sets those that differ. */
-function withExports(line: string, { env, late }: Scope): string {
-  const exports = [...late].flatMap(([name, parts]) => {
-    const entry = env.get(name);
-    if (!entry || name.startsWith(RUNTIME)) return [];
-    entry.note('differs by container, so the command exports it.');
-    const words = parts.map((part) => {
-      const word = typeof part === 'string' ? shellWord(part) : `"\${${part.variable}}"`;
-      entry.source.spend(word.length);
-      return word;
+export const PER_CONTAINER = new Map([
+  ['COMPONENT_INSTANCE_NAME', 'HERDWICK_INSTANCE'],
+  ['COMPONENT_ID', 'HERDWICK_INDEX'],
+]);
+
+/** The container's folder. Herdwick has no such variable, but a command starts there. */
+export const WORK_DIR = 'WORK_DIR';
+
+/** YARN Services fills these in, and we have nothing to put in their place. */
+export const NOT_SUBSTITUTED =
+  /^(USER|DOMAIN|CONTAINER_ID|CLUSTER_(ZK_QUORUM|FS_URI|FS_HOST)|SERVICE_(ZK_PATH|HDFS_DIR)|.+-\d+_(HOST|IP))$/;
+
+/** YARN sets these in its containers, and our other drivers do not. */
+export const NOT_IN_ENVIRONMENT = /^(LOG_DIR|LOG_DIRS|LOCAL_DIRS|CONTAINER_ID|NM_HOST)$/;
+
+/** Whether an env entry that names itself means what the container inherits, and not a value of YARN's. */
+export function isInheritable(name: string): boolean {
+  const yarns = NOT_SUBSTITUTED.test(name) || NOT_IN_ENVIRONMENT.test(name);
+  return !yarns && name !== WORK_DIR && !PER_CONTAINER.has(name);
+}
+
+export function variablesOf(app: string, component: string, env: Map<string, Field>): Variables {
+  const constants = new Map([
+    ['SERVICE_NAME', app],
+    ['SERVICE_NAME.lc', app.toLowerCase()],
+    ['COMPONENT_NAME', component],
+    ['COMPONENT_NAME.lc', component.toLowerCase()],
+  ]);
+  const texts = [...env].flatMap(([name, { value }]) =>
+    typeof value === 'string' ? [[name, value] as const] : [],
+  );
+  // Each env entry is a variable too.
+  const known = new Map(constants);
+  for (const [name, text] of texts) {
+    const filled = substitute(text, (written, braced) => constants.get(braced ?? '') ?? written);
+    if (filled.search(VARIABLE) < 0) known.set(name, filled);
+  }
+  const late = new Map<string, Part[]>();
+  for (const [name, text] of texts) {
+    let complete = !variableNameFault(name);
+    let differs = false;
+    const parts = split(text, (written, braced = '', bare) => {
+      if ((braced || bare) === name && isInheritable(name) && !known.has(name))
+        return [{ variable: name }];
+      const value = known.get(braced);
+      const variable = (braced || bare) === WORK_DIR ? WORK_DIR : PER_CONTAINER.get(braced);
+      complete &&= (value ?? variable) !== undefined;
+      differs ||= value === undefined;
+      return [value ?? (variable ? { variable } : written)];
     });
-    return `export ${name}=${words.join('')}; `;
-  });
-  const needsFolder =
-    USES_WORK_DIR.test(line) || [...late.values()].some((parts) => uses(parts, WORK_DIR));
-  return [needsFolder ? `export ${WORK_DIR}="$PWD"; ` : '', ...exports, inBash(line)].join('');
-}
-
-/** Only the image knows its entry point, so that part is left for the user to write. */
-function afterEntryPoint(list: string): string {
-  return [PLACEHOLDER, ...list.split(',').map((word) => shellWord(word.trim()))].join(' ');
-}
-
-function fillCommand(line: string, field: Field, { known, env }: Scope): string {
-  const quoted = singleQuoted(line);
-  return substitute(line, (written, braced, bare, offset) => {
-    const filled = known.get(braced ?? '');
-    if (filled !== undefined && !SHELL_SYNTAX.test(filled)) return filled;
-    const entry = env.get(braced ?? '');
-    if (braced && entry && (variableNameFault(braced) || braced.startsWith(RUNTIME))) {
-      field.lose(`${quote(written)} cannot be a variable of the shell. Rename it.`);
-      return written;
-    }
-    if (filled !== undefined) {
-      entry?.note('reaches the command as text, where YARN Services lets the shell run it.');
-    }
-    const name = braced ?? bare;
-    const ours = braced && (entry || braced === WORK_DIR ? braced : PER_CONTAINER.get(braced));
-    // YARN Services replaces text before any shell sees it, so inside single quotes too.
-    if (ours) return quoted[offset] ? `'"\${${ours}}"'` : `\${${ours}}`;
-    const lost = !name || (!env.has(name) && NOT_IN_ENVIRONMENT.test(name));
-    if (lost || NOT_SUBSTITUTED.test(braced ?? '')) {
-      const what = written.startsWith('{{') ? 'a {{VARIABLE}}' : quote(written);
-      field.lose(`Herdwick has no value for ${what}. Write the value in its place.`);
-    }
-    return written;
-  });
-}
-
-/** For each character of a command, whether a shell would see it inside single quotes. */
-function singleQuoted(command: string): boolean[] {
-  const inside: boolean[] = [];
-  // Quoting starts afresh inside `$(…)`, even between double quotes.
-  const closers: string[] = [];
-  for (let at = 0; at < command.length; at++) {
-    const character = command[at];
-    const closer = closers.at(-1);
-    inside[at] = closer === "'";
-    if (character === closer) closers.pop();
-    else if (closer === "'") continue;
-    else if (character === '\\') at++;
-    else if (character === '`') closers.push('`');
-    else if (character === '(' && (closer !== '"' || command[at - 1] === '$')) closers.push(')');
-    else if (closer !== '"' && (character === "'" || character === '"')) closers.push(character);
+    if (complete && differs) late.set(name, parts);
   }
-  return inside;
+  return { env, known, late };
+}
+
+/** The text, with what `fill` gives in place of each variable. */
+export function split(
+  text: string,
+  fill: (written: string, braced?: string, bare?: string) => Part[],
+): Part[] {
+  const parts: Part[] = [];
+  let end = 0;
+  for (const { 0: written, 1: braced, 2: bare, index } of text.matchAll(VARIABLE)) {
+    parts.push(text.slice(end, index), ...fill(written, braced, bare));
+    end = index + written.length;
+  }
+  return [...parts, text.slice(end)].filter((part) => part !== '');
+}
+
+export function uses(parts: Part[], variable: string): boolean {
+  return parts.some((part) => typeof part !== 'string' && part.variable === variable);
 }

@@ -4,7 +4,7 @@ import type { RunState } from '../../protocol/api.ts';
 export type Colours = ReturnType<typeof picocolors.createColors>;
 
 /** All that rendering needs to know of the world. Sizes are infinite off a terminal. */
-export interface Look {
+export interface Display {
   colours: Colours;
   width: number;
   height: number;
@@ -15,7 +15,7 @@ export function isTerminal(stream: NodeJS.WriteStream): boolean {
   return Boolean(stream.isTTY) && process.env.TERM !== 'dumb';
 }
 
-export function lookOf(stream: NodeJS.WriteStream): Look {
+export function displayOf(stream: NodeJS.WriteStream): Display {
   const terminal = isTerminal(stream);
   return {
     colours: picocolors.createColors(terminal && !process.env.NO_COLOR),

@@ -1,12 +1,12 @@
 /** From what a reader made of another system's files to a valid document. */
-import { isMap } from '../schema/collections.ts';
+import { isMap, mapValues } from '../schema/collections.ts';
 import { formatSpec, parseSpec, type SpecDocument } from '../schema/parse.ts';
 import { isUnwritten } from '../schema/placeholder.ts';
 import { type Path, SpecError } from '../spec-error.ts';
 import { Field } from './field.ts';
 
 /** Part of a document in the making. A `Field` in it stands for its value, and tells its origin. */
-export type Draft = Record<string, unknown>;
+export type Sketch = Record<string, unknown>;
 
 /** A value of our own making that errors should blame on `origin`. */
 export class Derived {
@@ -17,10 +17,10 @@ export class Derived {
 }
 
 /**
- * The document, in our usual spellings and with only the keys that the draft has. If the schema
+ * The document, in our usual spellings and with only the keys that the sketch has. If the schema
  * refuses it there is none, and each error is put on the field it came from, or else on `root`.
  */
-export function settle(draft: Draft, root: Field): SpecDocument | undefined {
+export function settle(sketch: Sketch, root: Field): SpecDocument | undefined {
   const origins = new Map<string, Field>();
   const plain = (value: unknown, path: Path): unknown => {
     if (value instanceof Field) {
@@ -37,7 +37,7 @@ export function settle(draft: Draft, root: Field): SpecDocument | undefined {
   const originOf = (path: Path): Field =>
     path.length === 0 ? root : (origins.get(JSON.stringify(path)) ?? originOf(path.slice(0, -1)));
 
-  const given = plain(draft, []) as SpecDocument;
+  const given = plain(sketch, []) as SpecDocument;
   // The schema refuses the placeholder, but is to check the rest of its role.
   const checked = mapValues(given.roles, (role) =>
     isUnwritten(role.command) ? { ...role, command: role.command.toLowerCase() } : role,
@@ -65,11 +65,4 @@ function keysOf(given: unknown, full: unknown): unknown {
     .map(([key, value]) => [key, keysOf(given[key], value)])
     .filter(([, value]) => value !== undefined);
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
-}
-
-function mapValues<From, To>(
-  map: Record<string, From>,
-  change: (value: From, key: string) => To,
-): Record<string, To> {
-  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
 }
