@@ -20,7 +20,7 @@ import type { CallOptions } from './options.ts';
 import { type Call, type ClientOptions, type Reply, Transport } from './transport.ts';
 
 type Paging = { after?: string | number; limit?: number };
-type Holding = Paging & { waitMs?: number };
+type Polling = Paging & { waitMs?: number };
 type Page<Key extends string, Item> = Record<Key, Item[]> & { next?: string };
 
 interface Lists {
@@ -52,9 +52,16 @@ export type LogQuery = {
 /** The HTTP API. Every call has a deadline, is safe against lost replies, and throws `Problem`. */
 export class Client {
   readonly #transport: Transport;
+  readonly #onOutage: CallOptions['onOutage'];
 
   constructor(options: ClientOptions) {
     this.#transport = new Transport(options);
+    this.#onOutage = options.onOutage;
+  }
+
+  /** Fills in the client's own `onOutage`. A wait wraps that, and must still call it. */
+  withDefaults<Options extends CallOptions>(options: Options): Options {
+    return { ...options, onOutage: options.onOutage ?? this.#onOutage };
   }
 
   /** Creates or updates an app. After a dry run, `etag` is that of the spec now stored, if any. */
@@ -117,7 +124,7 @@ export class Client {
   /** `after` is a version. With `waitMs`, the server holds the call until there is an entry. */
   async history(
     app: string,
-    query: Holding = {},
+    query: Polling = {},
     options: CallOptions = {},
   ): Promise<Page<'history', HistoryEntry>> {
     return this.#get(`${appPath(app)}/history`, query, options);
@@ -131,7 +138,7 @@ export class Client {
   async message(
     app: string,
     id: string,
-    query: Holding,
+    query: Polling,
     options: CallOptions,
   ): Promise<MessagePage> {
     return this.#get(`${appPath(app)}/messages/${encodeURIComponent(id)}`, query, options);
@@ -171,9 +178,10 @@ export class Client {
     return this.remove(appPath(app), {}, options);
   }
 
-  async create<Body>(path: string, body: object, options: CallOptions): Promise<Body> {
+  async create<Body>(path: string, body: object, options: OrderOptions): Promise<Body> {
     const headers = { 'idempotency-key': crypto.randomUUID() };
-    return (await this.#send<Body>(options, { method: 'POST', path, headers, body })).body;
+    const call: Call = { method: 'POST', path, query: { run: options.run }, headers, body };
+    return (await this.#send<Body>(options, call)).body;
   }
 
   async remove(path: string, query: Call['query'], options: CallOptions): Promise<void> {
@@ -210,20 +218,8 @@ export class Client {
     return pages.flat();
   }
 
-  async #post<Body>(
-    app: string,
-    action: string,
-    body: object,
-    options: OrderOptions = {},
-  ): Promise<Body> {
-    const reply = await this.#send<Body>(options, {
-      method: 'POST',
-      path: `${appPath(app)}/${action}`,
-      query: { run: options.run },
-      headers: { 'idempotency-key': crypto.randomUUID() },
-      body,
-    });
-    return reply.body;
+  async #post<Body>(app: string, verb: string, body: object, options = {}): Promise<Body> {
+    return this.create(`${appPath(app)}/${verb}`, body, options);
   }
 }
 

@@ -10,7 +10,7 @@ import { LOG_LEVELS, type LogLevel } from '../protocol/messages.ts';
 import { Problem } from '../protocol/problem.ts';
 import type { Rank } from '../protocol/registry.ts';
 import { flex, restart } from './changes.ts';
-import { checkDuration, within } from './deadline.ts';
+import { checkDuration, withTimeout } from './deadline.ts';
 import { checkVersion, endpointSets, type Update, updates } from './follow.ts';
 import { followLogs, readLogs } from './log-pages.ts';
 import { deliver, type Delivery } from './messages.ts';
@@ -56,14 +56,12 @@ export class Controller {
   /** The run's id. */
   readonly run: string;
   readonly #run: Run;
-  readonly #defaults: CallOptions;
 
   /** @internal */
-  constructor(run: Run, defaults: CallOptions) {
+  constructor(run: Run) {
     this.app = run.app;
     this.run = run.id;
     this.#run = run;
-    this.#defaults = defaults;
   }
 
   /** Like the other reads of the present, it is refused with `wrong-run` once another run has begun. */
@@ -220,8 +218,7 @@ export class Controller {
     options: WaitOptions,
     work: (limited: WaitOptions) => Promise<Result>,
   ): Promise<Result> {
-    const { onOutage = this.#defaults.onOutage } = options;
-    return within(`${this.app} ${goal}`, { ...options, onOutage }, work);
+    return withTimeout(`${this.app} ${goal}`, this.#run.client.withDefaults(options), work);
   }
 
   /** Keeps a place in history from reaching back into earlier runs. */

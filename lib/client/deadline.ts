@@ -13,7 +13,7 @@ export function checkDuration(name: string, ms: number | undefined): void {
 }
 
 /** Gives `work` options whose signal also aborts at the timeout, with a `WaitError` that says why. */
-export async function within<Result>(
+export async function withTimeout<Result>(
   awaited: string,
   { timeoutMs, ...options }: WaitOptions,
   work: (options: WaitOptions) => Promise<Result>,

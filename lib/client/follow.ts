@@ -5,10 +5,10 @@ import type { CallOptions } from './options.ts';
 import type { Ending, Look, Run } from './run.ts';
 
 /** Some changes, such as progress, leave no history entry, and show only when a hold runs out. */
-const HOLD_MS = 2_000;
+const LONG_POLL_MS = 2_000;
 
 /** A busy app commits far more often than anyone can read. */
-const FLOOR_MS = 150;
+const MIN_GAP_MS = 150;
 
 export interface Update {
   /** Left out of the last update if another run has begun, as only the current run has one. */
@@ -32,8 +32,12 @@ export async function* looks(run: Run, options: CallOptions): AsyncGenerator<Loo
     const lookedAt = performance.now();
     yield look;
     if (look.ending) return;
-    await run.client.history(run.app, { after: look.version, waitMs: HOLD_MS, limit: 1 }, options);
-    await pause(systemClock, lookedAt + FLOOR_MS - performance.now(), options.signal);
+    await run.client.history(
+      run.app,
+      { after: look.version, waitMs: LONG_POLL_MS, limit: 1 },
+      options,
+    );
+    await pause(systemClock, lookedAt + MIN_GAP_MS - performance.now(), options.signal);
   }
 }
 

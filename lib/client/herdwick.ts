@@ -4,7 +4,7 @@ import type { SpecDocument } from '../spec/schema/document.ts';
 import { Admin } from './admin.ts';
 import { type ApplyOptions, Client } from './client.ts';
 import { Controller } from './controller.ts';
-import { within } from './deadline.ts';
+import { withTimeout } from './deadline.ts';
 import type { CallOptions, HerdwickOptions, WaitOptions } from './options.ts';
 import { Run } from './run.ts';
 import { start, type StartOptions } from './start.ts';
@@ -20,19 +20,16 @@ import { start, type StartOptions } from './start.ts';
 export class Herdwick {
   readonly admin: Admin;
   readonly #client: Client;
-  readonly #defaults: CallOptions;
 
   constructor({ onOutage = () => undefined, ...options }: HerdwickOptions) {
     this.#client = new Client({ ...options, onOutage });
     this.admin = new Admin(this.#client);
-    this.#defaults = { onOutage };
   }
 
   /** Begins a run, from a spec or of an app that has ended, and waits until it is running. */
   async start(specOrApp: SpecDocument | string, options: StartOptions = {}): Promise<Controller> {
-    const { onOutage = this.#defaults.onOutage } = options;
-    const run = await start(this.#client, specOrApp, { ...options, onOutage });
-    return new Controller(run, this.#defaults);
+    const run = await start(this.#client, specOrApp, this.#client.withDefaults(options));
+    return new Controller(run);
   }
 
   /** Takes an app's current run, or the run with an id. Either may have ended. */
@@ -40,11 +37,10 @@ export class Herdwick {
     which: string | { run: string; app?: string },
     options: CallOptions & Pick<WaitOptions, 'timeoutMs'> = {},
   ): Promise<Controller> {
-    const { onOutage = this.#defaults.onOutage } = options;
-    const run = await within('the server', { ...options, onOutage }, (limited) =>
+    const run = await withTimeout('the server', this.#client.withDefaults(options), (limited) =>
       typeof which === 'string' ? this.#current(which, limited) : this.#find(which, limited),
     );
-    return new Controller(run, this.#defaults);
+    return new Controller(run);
   }
 
   /** Every app, with its current run. */

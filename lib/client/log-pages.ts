@@ -6,11 +6,11 @@ import type { CallOptions } from './options.ts';
 import type { Run } from './run.ts';
 
 /** Also how late the end of the run may be noticed. */
-const HOLD_MS = 4_000;
+const LONG_POLL_MS = 4_000;
 
 /** Each read costs the store two writes, and one that finds no container is answered at once. */
-const FLOOR_MS = 100;
-const QUIET_FLOOR_MS = 500;
+const MIN_GAP_MS = 100;
+const QUIET_GAP_MS = 500;
 
 /** Ends the chase of a container that writes faster than we read. */
 const MAX_PAGES = 256;
@@ -49,8 +49,8 @@ export async function* followLogs(
     const quiet = page.logs.length === 0;
     if (quiet && ended) return;
     ended = isFinal(state);
-    next = { ...query, after: page.next, waitMs: ended ? 0 : HOLD_MS };
-    const floorMs = quiet && !ended ? QUIET_FLOOR_MS : FLOOR_MS;
-    await pause(systemClock, askedAt + floorMs - performance.now(), options.signal);
+    next = { ...query, after: page.next, waitMs: ended ? 0 : LONG_POLL_MS };
+    const gapMs = quiet && !ended ? QUIET_GAP_MS : MIN_GAP_MS;
+    await pause(systemClock, askedAt + gapMs - performance.now(), options.signal);
   }
 }

@@ -4,10 +4,10 @@ import type { CallOptions } from './options.ts';
 import type { Run } from './run.ts';
 
 /** Under the time after which gateways cut a call off. */
-const HOLD_MS = 20_000;
+const LONG_POLL_MS = 20_000;
 
 /** Keeps a server that does not hold the call from being asked without pause. */
-const FLOOR_MS = 100;
+const MIN_GAP_MS = 100;
 
 /** A message that is settled, with the answer of each worker that it was for. */
 export interface Delivery extends MessageView {
@@ -24,10 +24,10 @@ export async function deliver(
   const read = (query: { after?: string; waitMs?: number }): Promise<MessagePage> =>
     run.explained(client.message(app, id, query, options), options);
 
-  let page = await read({ waitMs: HOLD_MS });
+  let page = await read({ waitMs: LONG_POLL_MS });
   while (page.pending > 0) {
-    await pause(systemClock, FLOOR_MS, options.signal);
-    page = await read({ waitMs: HOLD_MS });
+    await pause(systemClock, MIN_GAP_MS, options.signal);
+    page = await read({ waitMs: LONG_POLL_MS });
   }
   const pages = [page.answers];
   while (page.next) {

@@ -41,7 +41,10 @@ export async function report(run: Run, options: CallOptions): Promise<ResourceRe
     return [name, { desired, ...usageOf(own, asked), instances: own }] as const;
   });
   return {
-    ...{ app, run: run.id, cluster: status.cluster, state: status.state },
+    app,
+    run: run.id,
+    cluster: status.cluster,
+    state: status.state,
     ...usageOf(instances, requests),
     roles: Object.fromEntries(roles),
     services: servicesOf(endpoints),
@@ -49,13 +52,13 @@ export async function report(run: Run, options: CallOptions): Promise<ResourceRe
 }
 
 function usageOf(instances: InstanceView[], requests: RequestView[]): Usage {
-  const holders = instances.filter(({ container }) => container !== null);
+  const granted = instances.filter(({ container }) => container !== null);
   // The lists are read apart, so one may show the grant for a request that the other still has.
-  const granted = new Set(holders.map(({ name }) => name));
+  const names = new Set(granted.map(({ name }) => name));
   return {
-    hosts: [...new Set(holders.flatMap(({ host }) => host ?? []))].sort(),
-    held: sum(holders),
-    pending: sum(requests.filter(({ instance }) => !granted.has(instance))),
+    hosts: [...new Set(granted.flatMap(({ host }) => host ?? []))].sort(),
+    held: sum(granted),
+    pending: sum(requests.filter(({ instance }) => !names.has(instance))),
   };
 }
 

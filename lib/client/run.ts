@@ -1,7 +1,7 @@
 import { isFinal, type RunView, type Status } from '../protocol/api.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import type { FinalState } from '../protocol/rm.ts';
-import { type Client } from './client.ts';
+import type { Client } from './client.ts';
 import type { CallOptions } from './options.ts';
 
 /** How a run went. */

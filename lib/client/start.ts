@@ -2,7 +2,7 @@ import type { Receipt } from '../protocol/api.ts';
 import { Problem } from '../protocol/problem.ts';
 import type { SpecDocument } from '../spec/schema/document.ts';
 import type { Client } from './client.ts';
-import { within } from './deadline.ts';
+import { withTimeout } from './deadline.ts';
 import type { WaitOptions } from './options.ts';
 import { Run } from './run.ts';
 import { kill } from './stop.ts';
@@ -41,7 +41,7 @@ export async function start(
   const [app, spec] = typeof what === 'string' ? [what] : [what?.name, what];
   let run: Run | undefined;
   try {
-    return await within(`${app} to be ${wait || 'started'}`, { ...options, timeoutMs }, begin);
+    return await withTimeout(`${app} to be ${wait || 'started'}`, { ...options, timeoutMs }, begin);
   } catch (error) {
     const timedOut = error instanceof WaitError && error.kind === 'timed-out';
     if (!timedOut || options.signal?.aborted) throw error;
@@ -65,7 +65,7 @@ async function abandon(run: Run | undefined, options: StartOptions): Promise<str
   const { signal, onOutage } = options;
   try {
     const limit = { signal, onOutage, timeoutMs: KILL_TIMEOUT_MS };
-    const { state } = await within('the kill', limit, (limited) => kill(run, limited));
+    const { state } = await withTimeout('the kill', limit, (limited) => kill(run, limited));
     return `Run ${run.id} has ended (${state}).`;
   } catch (error) {
     signal?.throwIfAborted();

@@ -1,5 +1,5 @@
 import { isProblem } from '../protocol/problem.ts';
-import { within } from './deadline.ts';
+import { withTimeout } from './deadline.ts';
 import type { WaitOptions } from './options.ts';
 import type { Ending, Run } from './run.ts';
 import { WaitError } from './wait-error.ts';
@@ -18,7 +18,7 @@ export async function stop(
   await run.client.stop(run.app, run.only(options)).catch(unlessOver);
   try {
     const graceful = { ...options, timeoutMs: killAfterMs };
-    return await within('the run to stop', graceful, (limited) => untilEnded(run, limited));
+    return await withTimeout('the run to stop', graceful, (limited) => untilEnded(run, limited));
   } catch (error) {
     if (!(error instanceof WaitError)) throw error;
     // If that was the caller's own timeout, it has aborted this signal, and no kill is sent.

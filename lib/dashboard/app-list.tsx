@@ -6,7 +6,7 @@ import type { AppOverview } from '../protocol/overview.ts';
 import type { Api } from './api.ts';
 import { useLive } from './live.ts';
 import { Badge, Bar, counted, number, Outage, plain, wordFor } from './parts.tsx';
-import { linkTo } from './place.ts';
+import { linkTo } from './route.ts';
 
 const SHOWN = 100;
 

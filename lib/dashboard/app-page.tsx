@@ -20,10 +20,10 @@ import { Timeline } from './timeline.tsx';
 import type { View } from './view.ts';
 
 const BUSY_REST_MS = 1_000;
-const HOLD_MS = 25_000;
+const LONG_POLL_MS = 25_000;
 
 /** Neither progress nor an RM's first call makes an entry in history, so neither ends a long poll. */
-const SHORT_HOLD_MS = 5_000;
+const SHORT_POLL_MS = 5_000;
 
 interface Reading extends Pick<View, 'status' | 'readAt'> {
   /** It has changed since the reading before. */
@@ -35,7 +35,7 @@ async function untilChanged(api: Api, reading: Reading, signal: AbortSignal): Pr
   const { name, version, roles, rmHeardAt, stale, endedAt } = reading.status;
   if (reading.busy) return pause(systemClock, BUSY_REST_MS, signal);
   const silent = rmHeardAt === null || stale || Object.values(roles).some((role) => role.progress);
-  const waitMs = silent && endedAt === undefined ? SHORT_HOLD_MS : HOLD_MS;
+  const waitMs = silent && endedAt === undefined ? SHORT_POLL_MS : LONG_POLL_MS;
   await api.get(`apps/${name}/history`, { after: version, limit: 1, waitMs }, signal);
 }
 

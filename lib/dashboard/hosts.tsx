@@ -4,7 +4,7 @@ import { useEffect, useState } from 'preact/hooks';
 import type { HostGroup, HostPage, Standing } from '../protocol/overview.ts';
 import { useVersioned } from './live.ts';
 import { number, Refused, Section, wordFor } from './parts.tsx';
-import { linkTo } from './place.ts';
+import { linkTo } from './route.ts';
 import type { View } from './view.ts';
 
 const PAGE_HOSTS = 12;

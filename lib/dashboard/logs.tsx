@@ -8,7 +8,7 @@ import { type Line, withOutput } from './log-lines.ts';
 import { counted, plain, Refused, Section } from './parts.tsx';
 import type { View } from './view.ts';
 
-const HOLD_MS = 2_000;
+const LONG_POLL_MS = 2_000;
 const REST_MS = 1_000;
 
 interface Source {
@@ -55,7 +55,7 @@ function Output({ api, status, source }: View & { source: Source }): VNode {
     [],
     async (last, signal) => {
       const wasOver = ended.current;
-      const query = { ...source, after: last?.next, waitMs: last && !wasOver ? HOLD_MS : 0 };
+      const query = { ...source, after: last?.next, waitMs: last && !wasOver ? LONG_POLL_MS : 0 };
       const { logs, ...page } = await api.get<LogPage>(`apps/${status.name}/logs`, query, signal);
       const lines = logs.length > 0 || !last ? withOutput(last?.lines ?? [], logs) : last.lines;
       return { ...page, lines, over: wasOver && logs.length === 0 };

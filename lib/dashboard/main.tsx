@@ -6,7 +6,7 @@ import { AppList } from './app-list.tsx';
 import { AppPage } from './app-page.tsx';
 import { forEver, useLive } from './live.ts';
 import { Outage } from './parts.tsx';
-import { currentPlace, linkTo, takeToken, type Place } from './place.ts';
+import { currentRoute, linkTo, takeToken, type Route } from './route.ts';
 import { SignIn } from './sign-in.tsx';
 
 /** In session storage, which is the tab's own. Servers may share an origin under prefixes. */
@@ -38,25 +38,25 @@ function arrive(): Visit {
 
 function Dashboard(): VNode {
   const [{ token, reason }, setVisit] = useState(arrive);
-  const [place, setPlace] = useState(currentPlace);
+  const [route, setRoute] = useState(currentRoute);
   useEffect(() => {
     addEventListener('hashchange', () => {
       setVisit(arrive());
-      setPlace(currentPlace());
+      setRoute(currentRoute());
       scrollTo(0, 0);
     });
   }, []);
   useEffect(() => {
-    document.title = [place.instance, place.app, 'Herdwick'].filter(Boolean).join(' · ');
-  }, [place]);
+    document.title = [route.instance, route.app, 'Herdwick'].filter(Boolean).join(' · ');
+  }, [route]);
 
   if (!token) return <SignIn reason={reason} onToken={(given) => setVisit(signIn(given))} />;
-  return <SignedIn key={token} {...{ token, place }} onLeave={(why) => setVisit(signOut(why))} />;
+  return <SignedIn key={token} {...{ token, route }} onLeave={(why) => setVisit(signOut(why))} />;
 }
 
-function SignedIn(props: { token: string; place: Place; onLeave(reason?: string): void }): VNode {
-  const { token, place, onLeave } = props;
-  const { app, instance } = place;
+function SignedIn(props: { token: string; route: Route; onLeave(reason?: string): void }): VNode {
+  const { token, route, onLeave } = props;
+  const { app, instance } = route;
   const api = useMemo(() => new Api(token, onLeave), []);
   const live = useLive<Scope>([], (_, signal) => api.get('token', {}, signal), forEver);
   const scope = live.data;
@@ -68,7 +68,7 @@ function SignedIn(props: { token: string; place: Place; onLeave(reason?: string)
             Herdwick
           </a>
           {app && <a href={linkTo({ app })}>{app}</a>}
-          {app && instance && <a href={linkTo(place)}>{instance}</a>}
+          {app && instance && <a href={linkTo(route)}>{instance}</a>}
         </nav>
         {scope && (
           <span class="muted">

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { RoleStatus, SlowVerdict } from '../protocol/api.ts';
 import { Age, Bar, number, Section, Table } from './parts.tsx';
-import { linkTo } from './place.ts';
+import { linkTo } from './route.ts';
 import { span } from './time.ts';
 import type { View } from './view.ts';
 

@@ -5,7 +5,7 @@ import type { HistoryKind } from '../protocol/history-kinds.ts';
 import type { TimelineEntry, TimelinePage } from '../protocol/overview.ts';
 import { useVersioned } from './live.ts';
 import { Refused, Section, Story } from './parts.tsx';
-import { linkTo } from './place.ts';
+import { linkTo } from './route.ts';
 import { dayOf, now, timeOf } from './time.ts';
 import type { View } from './view.ts';
 

@@ -1,7 +1,7 @@
 // Takes a container's messages from the sidecar, and answers each.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { format } from 'node:util';
 import { z } from 'zod';
+import { pause, systemClock } from '../base/clock.ts';
 import { MAX_ANSWER_BYTES, MAX_MESSAGE_TIMEOUT_MS, Message } from '../protocol/messages.ts';
 import { MAX_WAIT_MS } from '../protocol/rm.ts';
 import { decode } from '../zookeeper/layout.ts';
@@ -52,7 +52,7 @@ export async function receive(options: InboxOptions): Promise<void> {
       if (!stop.aborted) log((error as Error).message);
     }
     for (const [id, { deadline }] of answers) if (deadline <= Date.now()) answers.delete(id);
-    if (!fresh) await sleep(IDLE_MS, undefined, { signal: stop }).catch(() => {});
+    if (!fresh) await pause(systemClock, IDLE_MS, stop);
   }
 }
 

@@ -1,5 +1,6 @@
 // A worker's calls to the sidecar, which outlast a failover.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { systemClock, within } from '../base/clock.ts';
 import { ProblemBody } from '../protocol/problem.ts';
 import { decode } from '../zookeeper/layout.ts';
 import { exchange } from './http.ts';
@@ -82,24 +83,20 @@ export class SidecarLink {
 
   async #tryOnce(url: string, call: SidecarCall): Promise<{ status: number; text: string }> {
     const attempt = new AbortController();
-    const abort = (): void => attempt.abort();
-    const timer = setTimeout(abort, TIMEOUT_MS + (call.waitMs ?? 0));
-    call.signal.addEventListener('abort', abort);
+    const headers = {
+      authorization: `Bearer ${this.#token}`,
+      ...(call.body && { 'content-type': 'application/json' }),
+    };
+    const send = (limit: AbortSignal): ReturnType<typeof exchange> => {
+      limit.addEventListener('abort', () => attempt.abort());
+      return exchange(url + call.path, { headers, body: call.body?.(), signal: attempt.signal });
+    };
     this.#tries.add(attempt);
     try {
-      return await exchange(url + call.path, {
-        headers: {
-          authorization: `Bearer ${this.#token}`,
-          ...(call.body && { 'content-type': 'application/json' }),
-        },
-        body: call.body?.(),
-        signal: attempt.signal,
-      });
+      return await within(systemClock, TIMEOUT_MS + (call.waitMs ?? 0), send, call.signal);
     } catch {
       return { status: 0, text: '' };
     } finally {
-      clearTimeout(timer);
-      call.signal.removeEventListener('abort', abort);
       this.#tries.delete(attempt);
     }
   }

@@ -157,11 +157,8 @@ export class Worker {
 
   /** The process that holds a rank now, if any does. */
   async lookup(rank: number, options: { signal?: AbortSignal } = {}): Promise<Peer | undefined> {
-    const registrant = await registrantOf(
-      this.#accessFor('lookup'),
-      checkRank(rank),
-      options.signal,
-    );
+    const access = this.#accessFor('lookup');
+    const registrant = await registrantOf(access, checkRank(rank), options.signal);
     return registrant && peerOf(rank, registrant);
   }
 

@@ -1,8 +1,8 @@
 // A ZooKeeper session. It is carried from one connection to the next, and replaced when the server
 // has ended it. docs/internals/zookeeper-session.md says what it guards against.
 import { randomInt } from 'node:crypto';
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { MAX_TIMER_MS } from '../base/clock.ts';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { MAX_TIMER_MS, pause, systemClock } from '../base/clock.ts';
 import { userOf } from './session/acl.ts';
 import { type Address, parseConnect, type Server } from './session/address.ts';
 import { Calls } from './session/calls.ts';
@@ -195,10 +195,8 @@ export class Session extends Calls {
       if (failures % servers.length > 0) continue;
 
       if (failures > 0) this.#beginOutage();
-      const pause = this.refusal ? PAUSE_MS.refused : grown(PAUSE_MS, failures);
-      await sleep(pause * (1 - Math.random() / 2), null, { signal: this.#stop.signal }).catch(
-        () => {},
-      );
+      const pauseMs = this.refusal ? PAUSE_MS.refused : grown(PAUSE_MS, failures);
+      await pause(systemClock, pauseMs * (1 - Math.random() / 2), this.#stop.signal);
     }
   }
 
