@@ -1,5 +1,6 @@
-// A backup is JSON lines: a header, one line for each item, and the SHA-256 of all those lines.
-// Items are copied as they are stored. One that names no format has the header's `itemFormat`.
+// Writes and reads backup files. A backup is JSON lines: a header, one line for each item, and the
+// SHA-256 of all those lines. Items are copied as they are stored, and one that names no format has
+// the header's `itemFormat`.
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
@@ -30,7 +31,10 @@ const Line = z.union([
   z.object({ sha256: z.string() }),
 ]);
 
-/** Private to the user. It takes the place of an earlier backup only once it is whole. */
+/**
+ * Writes a backup that only the user can read. It replaces an earlier backup only once it is whole,
+ * so a failure leaves that one intact. It never replaces any other kind of file.
+ */
 export async function writeBackup(
   path: string,
   items: AsyncIterable<Item>,
@@ -74,7 +78,7 @@ async function* format(items: AsyncIterable<Item>): AsyncGenerator<string> {
   yield line({ herdwick: 'backup', format: FORMAT, itemFormat: ITEM_FORMAT, at: new Date() });
   for await (const item of items) {
     const fields = Object.entries(item).flatMap(([name, value]) => {
-      // That is how the store reads a type that it never writes.
+      // The store reads a value of a type that it never writes as NaN.
       if (Number.isNaN(value)) throw new CliError(`An item in ${item.pk} is not Herdwick's.`);
       if (name === 'format' && value === ITEM_FORMAT) return [];
       const bytes = value instanceof Uint8Array;
@@ -85,7 +89,10 @@ async function* format(items: AsyncIterable<Item>): AsyncGenerator<string> {
   yield `${JSON.stringify({ sha256: hash.digest('hex') })}\n`;
 }
 
-/** Reads the file to its end, and throws unless it is a whole backup that this version can restore. */
+/**
+ * Reads a file to its end, showing each item to `see`, and throws unless it is a whole backup that
+ * this version can restore. The result reads the file again, so that it is never all in memory.
+ */
 export async function checkBackup(path: string, see: (item: Item) => void): Promise<Backup> {
   const partitions = new Set<string>();
   let checksum = '';
@@ -100,6 +107,7 @@ export async function checkBackup(path: string, see: (item: Item) => void): Prom
   return { checksum, partitions, items };
 }
 
+/** Yields a backup's items, and gives `end` its checksum once that has been verified. */
 async function* parse(path: string, end: (checksum: string) => void): AsyncGenerator<Item> {
   const refusal = (why: string): CliError =>
     new CliError(`Cannot restore ${path}: ${why}.`, EXIT.usage);
@@ -149,7 +157,10 @@ async function* parse(path: string, end: (checksum: string) => void): AsyncGener
   end(checksum);
 }
 
-/** Each with its newline, but for a last or overlong one. readline would hold a line of any length. */
+/**
+ * Yields a file's lines, each with its newline, except a last or overlong one. `readline` is not
+ * used, as it would keep a line of any length in memory.
+ */
 async function* linesOf(path: string): AsyncGenerator<Buffer> {
   let rest = Buffer.alloc(0);
   for await (const chunk of createReadStream(path)) {
@@ -162,6 +173,7 @@ async function* linesOf(path: string): AsyncGenerator<Buffer> {
   if (rest.length > 0) yield rest;
 }
 
+/** Turns a failed system call into a message for the user. Any other error is returned as it is. */
 function fileError(error: unknown, what: string): unknown {
   const { syscall, message } = error as NodeJS.ErrnoException;
   return syscall ? new CliError(`${what}: ${message.split(',')[0]}.`, EXIT.usage) : error;

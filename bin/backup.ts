@@ -1,4 +1,5 @@
-// `backup` and `restore`. They reach the store itself, which they choose as `serve` does.
+// The `backup` and `restore` commands. They bypass the API and open the store, which they choose as
+// `serve` does.
 import { existsSync } from 'node:fs';
 import { systemClock } from '../lib/base/clock.ts';
 import { CliError, EXIT } from '../lib/cli/exit.ts';
@@ -22,6 +23,7 @@ interface Flags {
   json?: boolean;
 }
 
+/** Copies every item of the store to a file. A server may be running meanwhile. */
 export function backup(file: string, flags: Flags): Promise<void> {
   return Closers.around(async (closers) => {
     const { table, label } = await open(closers, flags, forReading);
@@ -30,7 +32,8 @@ export function backup(file: string, flags: Flags): Promise<void> {
     const tally = new Tally();
     async function* items(): AsyncGenerator<Item> {
       for await (const item of backUp(table, systemClock)) yield tally.add(item);
-      // Most likely a wrong name or region, and its backup must not replace a good one.
+      // An empty store most likely means a wrong name or region, and its backup must not replace a
+      // good one.
       if (tally.items === 0) throw new CliError(`There is nothing in ${label}.`, EXIT.notFound);
     }
     await writeBackup(file, items(), interrupt.signal);
@@ -39,6 +42,7 @@ export function backup(file: string, flags: Flags): Promise<void> {
   });
 }
 
+/** Fills an empty store from a file. The whole file is checked before the store is opened. */
 export function restore(file: string, flags: Flags & { older?: boolean }): Promise<void> {
   return Closers.around(async (closers) => {
     const tally = new Tally();
@@ -51,6 +55,7 @@ export function restore(file: string, flags: Flags & { older?: boolean }): Promi
   });
 }
 
+/** Counts the items and apps that are copied, for the closing message. */
 class Tally {
   apps = 0;
   items = 0;
@@ -66,6 +71,7 @@ class Tally {
   }
 }
 
+/** Opens the store that the environment names, or else the embedded one by way of `embedded`. */
 async function open(
   closers: Closers,
   { data }: Flags,
@@ -83,7 +89,7 @@ async function forWriting(closers: Closers, dir: string): Promise<WholeBackend> 
   return openLocked(closers, dir);
 }
 
-/** Through the server that has the folder, if one does. */
+/** Opens the embedded store, or reads it through the server that has it open. */
 async function forReading(closers: Closers, dir: string): Promise<WholeBackend> {
   if (!existsSync(storeFolder(dir))) {
     const advice = 'Give --data, or set HERDWICK_TABLE or HERDWICK_STORE';

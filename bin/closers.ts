@@ -1,6 +1,10 @@
+// Orderly shutdown for the commands that open things: a stack of closers, and Ctrl-C.
+
 type Closer = () => unknown;
 
-/** What has been opened, to be closed in the opposite order. */
+/**
+ * Collects what has been opened. It is closed in reverse, so nothing outlives what it depends on.
+ */
 export class Closers {
   readonly #stack: Closer[] = [];
 
@@ -21,7 +25,10 @@ export class Closers {
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-/** npm passes on a Ctrl-C that the terminal has sent us already, and that is not a second one. */
+/**
+ * A signal this soon after another is ignored. npm passes on a Ctrl-C that the terminal has already
+ * sent, which would count as a second one and kill the app.
+ */
 const ECHO_MS = 500;
 
 /** Calls `handle` with 1, 2, ... each time that the user asks the process to end. */
@@ -36,6 +43,7 @@ export function onInterrupt(closers: Closers, handle: (times: number) => void): 
   closers.add(() => SIGNALS.forEach((signal) => process.off(signal, listener)));
 }
 
+/** Resolves the first time that the user asks the process to end. */
 export function interrupted(closers: Closers): Promise<void> {
   return new Promise((resolve) => onInterrupt(closers, () => resolve()));
 }

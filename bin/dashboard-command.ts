@@ -1,3 +1,4 @@
+// The `dashboard` command, which prints a link that signs in to the server's web page.
 import type { Command } from 'commander';
 import { systemClock } from '../lib/base/clock.ts';
 import { clientCommand, type CommonFlags } from '../lib/cli/commands/shared.ts';
@@ -7,6 +8,7 @@ import { Herdwick } from '../lib/client/index.ts';
 import { parseUrls, Servers } from '../lib/protocol/servers.ts';
 import { findServer } from './settings.ts';
 
+/** Adds the command. It is not in lib/cli, as it needs the token itself and not only a client. */
 export function addDashboard(program: Command): void {
   clientCommand(program, 'dashboard [app]', 'print a URL that signs in to the dashboard').action(
     async (app: string | undefined, { data, json }: CommonFlags) => {

@@ -43,7 +43,7 @@ interface DriverEntry<Flags = object> {
 const MAX_HOSTS = 1000;
 const MAX_HOST_VCORES = 10_000;
 
-/** Drivers that share a flag list the same object. */
+/** A flag of two drivers. Both list this one object, so that it is added to a command once. */
 const HOST_MEMORY = new Option(
   '--host-memory <size>',
   "a host's capacity (default: this machine's, or the largest Kubernetes node's)",
@@ -140,7 +140,7 @@ function namespaceName(text: string): string {
   throw new InvalidArgumentError('Give up to 63 lower-case letters, digits and -.');
 }
 
-/** The keys are the values of `--driver`. */
+/** Every driver, by its value of `--driver`. */
 export const DRIVERS: Record<string, DriverEntry> = { local, yarn, kubernetes };
 
 export const DEFAULT_DRIVER = 'local';

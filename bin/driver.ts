@@ -1,4 +1,4 @@
-// Starts a sidecar round one of the drivers of driver-table.ts. Nothing here names a driver.
+// Starts a sidecar with one of the drivers of driver-table.ts. Nothing here names a driver.
 import { mkdirSync, realpathSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -16,10 +16,10 @@ import { lock, secretsFolder, tryLock, type Unlock } from './data-folder.ts';
 import { DRIVERS } from './driver-table.ts';
 import { asUsage } from './flag-values.ts';
 
-/** How often a newly elected sidecar looks whether the last has let go of their folder. */
+/** How often a newly elected sidecar checks whether the previous one has unlocked their folder. */
 const QUICK_LOOK_MS = 50;
 const QUICK_LOOKS = 40;
-/** LevelDB keeps a few KiB of each refused open for good. */
+/** Later checks are rarer, as LevelDB leaks a few KiB at each refused open. */
 const SLOW_LOOK_MS = 1000;
 
 /** The flags that hold for any driver. The same object carries those of the driver's own entry. */
@@ -29,7 +29,7 @@ export interface DriverFlags {
   secrets?: string;
   zookeeper?: string;
   sessionTimeout: number;
-  /** Of `run` and `serve`. The `sidecar` command calls it `--listen`. */
+  /** Where workers call, under `run` and `serve`. The `sidecar` command names it `--listen`. */
   sidecarListen?: string;
   advertise?: string;
 }
@@ -37,11 +37,11 @@ export interface DriverFlags {
 type SidecarSetting = Omit<SidecarOptions, 'openDriver' | 'zookeeper' | 'secretsDir' | 'log'> & {
   /** Where containers run. */
   cwd: string;
-  /** Given if its store is its own, though its secret may not be. */
+  /** Set by `run`, whose store is its own even when its secret is shared with other servers. */
   storeId?: string;
 };
 
-/** A sidecar, with the driver that the flags name. */
+/** Starts a sidecar with the driver that the flags name. It ends when `closers` are closed. */
 export async function startDriver(
   closers: Closers,
   flags: DriverFlags,
@@ -91,7 +91,10 @@ export async function startDriver(
   return sidecar;
 }
 
-/** A driver that serves no run changes nothing at the RM, so a standby may open one. */
+/**
+ * Throws unless the RM can be reached. A driver that serves no run changes nothing at the RM, so a
+ * standby may open one for this.
+ */
 async function tryRm(open: SidecarOptions['openDriver'], signal: AbortSignal): Promise<void> {
   const driver = await open(signal);
   const close = (): void => void driver.close();
@@ -105,7 +108,10 @@ async function tryRm(open: SidecarOptions['openDriver'], signal: AbortSignal): P
   }
 }
 
-/** The store's names. New runs are marked with the first, and all count as ours, so a list can grow. */
+/**
+ * Returns the names of the store behind a list of servers. New runs are marked with the first name,
+ * and all count as ours, so servers can be added to the list.
+ */
 export function storesAt(list: string): string[] {
   if (parseUrls(list)) return splitUrls(list).map(storeAt);
   const detail =
@@ -113,7 +119,10 @@ export function storesAt(list: string): string[] {
   throw new CliError(detail, EXIT.usage);
 }
 
-/** Two stores may have one secret, and each machine has a loopback of its own. */
+/**
+ * Names a store by a server's URL, since two stores may have one secret. A loopback URL is the same
+ * on every machine, so it gets the machine's name too.
+ */
 function storeAt(url: string): string {
   const { hostname: host, href } = new URL(url);
   return /^(127\.|localhost$|\[::1\]$)/.test(host) ? `${hostname()} ${href}` : href;
@@ -130,13 +139,16 @@ function zooKeeperOf(
   return { connect: zookeeper, timeoutMs: sessionTimeout, auth, driver };
 }
 
-/** A driver that knows only the containers in its own folder has its place as part of its name. */
+/**
+ * Returns the name of a driver that knows only the containers in its own folder. The name includes
+ * the folder, as a sidecar with another one could not take over from it.
+ */
 function withFolder(driver: string, dir: string): string {
   asUsage(() => mkdirSync(dir, { recursive: true, mode: 0o700 }));
   return `${driver} on ${hostname()}, with --data ${realpathSync(dir)}`;
 }
 
-/** Local sidecars share a folder, where their containers' records are, and take turns with it. */
+/** Waits for the folder's lock. Local sidecars take turns with the folder of their containers. */
 async function awaitLock(dir: string, signal?: AbortSignal): Promise<Unlock> {
   for (let looks = 0; ; looks++) {
     const unlock = await tryLock(dir, 'driver');
@@ -148,7 +160,10 @@ async function awaitLock(dir: string, signal?: AbortSignal): Promise<Unlock> {
   }
 }
 
-/** The lock goes with the driver: `serve` lives on when its sidecar has been replaced. */
+/**
+ * Opens a driver that gives up the folder's lock when it is closed. `serve` lives on after its
+ * sidecar has been replaced, and would otherwise keep the successor out.
+ */
 async function openUnder(unlock: Unlock, open: () => Promise<Driver>): Promise<Driver> {
   try {
     const driver = await open();

@@ -18,7 +18,10 @@ export function memory(text: string): number {
   throw new InvalidArgumentError('Give a size such as 512Mi or 4G.');
 }
 
-/** For work that calls no server, so that any fault is in the user's settings. */
+/**
+ * Runs `work`, and reports any error as a mistake of usage. It is for work that calls no server,
+ * where a fault can only be in the user's settings.
+ */
 export function asUsage<T>(work: () => T): T {
   try {
     return work();

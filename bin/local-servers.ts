@@ -5,21 +5,23 @@ import { join } from 'node:path';
 import { tell } from '../lib/cli/output.ts';
 import { readRecord, stateHome, writeRecord } from './data-folder.ts';
 
+/** The port of `serve`, which clients try if they have a token and no other address. */
 export const DEFAULT_PORT = 7420;
 
+/** What a running `serve` or `run` publishes about itself. */
 export interface LocalServer {
   url: string;
   dir: string;
   pid: number;
   startedAt: number;
-  /** For `run`, the app that it was started for. */
+  /** The app that a `run` was started for. A `serve` has none. */
   app?: string;
 }
 
 const pointers = (): string => join(stateHome(), 'servers');
 const addressFile = (dir: string): string => join(dir, 'server.json');
 
-/** Returns the way to withdraw it. */
+/** Publishes a server's address, and returns a function that withdraws it. */
 export function announce(server: LocalServer): () => void {
   const files = [addressFile(server.dir)];
   writeRecord(addressFile(server.dir), server);
@@ -35,12 +37,16 @@ export function announce(server: LocalServer): () => void {
   return () => files.forEach((file) => rmSync(file, { force: true }));
 }
 
+/** Returns the running server that uses a data folder, if there is one. */
 export function serverOf(dir: string): LocalServer | undefined {
   const server = readRecord<LocalServer>(addressFile(dir));
   return server && isAlive(server) ? server : undefined;
 }
 
-/** Best first: the `run` of that app, then any `serve`, then any other; the latest among equals. */
+/**
+ * Lists the running servers, best first: the `run` of `app`, then any `serve`, then any other
+ * `run`. Among equals, the latest comes first.
+ */
 export function localServers(app?: string): LocalServer[] {
   const rank = (server: LocalServer): number => (server.app === app ? 0 : server.app ? 2 : 1);
   return listed()
@@ -58,7 +64,10 @@ function listed(): [file: string, LocalServer][] {
   });
 }
 
-/** A server that was killed leaves its address, and whoever has that port now must get no token. */
+/**
+ * Whether the process that wrote a record still runs. One that was killed leaves its address
+ * behind, and whoever has that port now must not be sent a token.
+ */
 export function isAlive({ pid }: { pid: number }): boolean {
   try {
     return process.kill(pid, 0);

@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+// The `herdwick` program. It adds the commands that start servers to the client commands of
+// lib/cli.
 import { isIPv6 } from 'node:net';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { nonEmpty } from '../lib/cli/arguments.ts';
@@ -18,7 +20,7 @@ import { connect, findServer } from './settings.ts';
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
 const MIN_SESSION_MS = 1000;
-/** Half the time after which YARN ends an application that has no master. */
+/** Half the time after which YARN ends an application with no master, so a standby is in time. */
 const MAX_SESSION_MS = 300_000;
 
 function sessionTimeout(text: string): number {
@@ -32,7 +34,9 @@ function cluster(text: string): string {
   throw new InvalidArgumentError('Give lower-case letters, digits, _ and -, with a letter first.');
 }
 
-/** Containers keep it for life, so a mistake here would take a restart of each to mend. */
+/**
+ * Checks `--advertise`. Containers keep it for life, so mending a mistake would restart them all.
+ */
 function workersUrl(text: string): string {
   if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
   throw new InvalidArgumentError('Give a URL such as http://sidecars.example.com:7421.');
@@ -52,12 +56,15 @@ function apiHost(text: string): string {
   throw new InvalidArgumentError('Give a host alone, such as 0.0.0.0, and its port as --port.');
 }
 
-/** Each flag once, though drivers may share it: the default driver's, then the others' by name. */
+/** Returns each driver's flags once: the default driver's first, then the others' by name. */
 function driverOptions(): Set<Option> {
   const names = [DEFAULT_DRIVER, ...Object.keys(DRIVERS).sort()];
   return new Set(names.flatMap((name) => DRIVERS[name]!.options));
 }
 
+/**
+ * Adds the flags that `run`, `serve` and `sidecar` share. `more` are extra values of `--driver`.
+ */
 function withDriver(command: Command, ...more: string[]): Command {
   const drivers = [...Object.keys(DRIVERS), ...more];
   command
@@ -156,7 +163,8 @@ program
 
 process.exitCode = await runProgram(program, process.argv);
 
-// Node goes on connecting to a silent server for 10 s after a call has left it for another.
+// After a call has moved to another server of a list, Node goes on connecting to the silent one for
+// 10 s, which would keep the process alive. So exit as soon as the output is written.
 if (process.env.HERDWICK_URL?.includes(',')) {
   process.stdout.write('', () => process.stderr.write('', () => process.exit()));
 }

@@ -1,8 +1,9 @@
+// Loads a user's own slow policies, for `--policies`.
 import { pathToFileURL } from 'node:url';
 import { CliError, EXIT } from '../lib/cli/exit.ts';
 import { type Policy, withPolicies } from '../lib/state/index.ts';
 
-/** The built-in slow policies, and those of the module that `--policies` names. */
+/** Returns the built-in slow policies, and those that the module in `file` exports. */
 export async function loadPolicies(file: string): Promise<readonly Policy[]> {
   try {
     const { policies } = (await import(pathToFileURL(file).href)) as { policies?: unknown };

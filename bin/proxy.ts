@@ -9,7 +9,10 @@ const FORM =
   'HTTPS_PROXY must look like http://USER:PASSWORD@HOST:PORT. ' +
   'In a password, write @ / ? # % as %40 %2F %3F %23 %25.';
 
-/** Nothing if no proxy is set, or none of the servers is at an https:// URL. */
+/**
+ * Returns a `fetch` that uses the proxy. Returns undefined if no proxy is set, or no server is at
+ * an https:// URL.
+ */
 export function fetchByProxy(urls: string): Fetch | undefined {
   const given = (process.env.https_proxy || process.env.HTTPS_PROXY)?.trim();
   if (!given || !/\bhttps:/i.test(urls)) return undefined;
@@ -31,7 +34,10 @@ export function fetchByProxy(urls: string): Fetch | undefined {
   };
 }
 
-/** The library decodes the login at each call, where a bare `%` would pass for the server's fault. */
+/**
+ * Whether undici can use a proxy's URL. It decodes the login at each call, where a bare `%` would
+ * look like a fault of the server.
+ */
 function isProxyUrl(text: string): boolean {
   try {
     const { protocol, username, password } = new URL(text);
@@ -42,7 +48,7 @@ function isProxyUrl(text: string): boolean {
   }
 }
 
-/** The library's words for a proxy's fault would be taken for the server's. */
+/** Rewords undici's errors about the proxy, which a user would take for the server's. */
 function inWords(error: Error, proxy: URL): Error {
   let root = error as Error & { port?: number };
   while (root.cause instanceof Error) root = root.cause;

@@ -1,3 +1,4 @@
+// The `run` command: a server, a sidecar and one app in a single process, shown until the app ends.
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
@@ -18,9 +19,13 @@ import { type DriverFlags, startDriver } from './driver.ts';
 import { DRIVERS } from './driver-table.ts';
 import { startServer } from './server.ts';
 
-/** The run is final without it, but YARN would show it as running until its master expired. */
+/**
+ * How long to wait for the RM to be told that the run is over. Exiting sooner would leave YARN
+ * showing it as running until its master expired.
+ */
 const RM_ENDED_WAIT_MS = 15_000;
 
+/** Runs the app of a spec file. A first Ctrl-C stops it, a second kills it, and a third exits. */
 export async function run(file: string, flags: DriverFlags & { json?: boolean }): Promise<void> {
   const spec = await loadSpecFile(file);
   const { name: app, cluster } = spec;
@@ -31,8 +36,9 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
     const herdwick = new Herdwick({ url, token, fetch: forSidecar.fetch, onOutage: giveUp });
     const cwd = dirname(resolve(file));
     const openedAt = Date.now();
-    // Local clients find this server, so other apps may be started on it. Nothing would look after
-    // them once it exits. Those that an earlier server left in the folder are not ours to stop.
+    // Local clients find this server, so other apps, its guests, may be started on it. They must be
+    // stopped, as nothing looks after them once it exits. Apps that an earlier server left in the
+    // folder are not ours to stop.
     const guests = async (ownRun: string): Promise<string[]> =>
       (await herdwick.list())
         .filter(
@@ -82,7 +88,7 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
     }
     return last;
   });
-  // The table has shown why, but it may have gone to a file.
+  // The status table has shown why it failed, but that may have gone to a file.
   if (status.state === 'failed') {
     throw new CliError(
       process.stdout.isTTY ? '' : `${app} failed. ${status.diagnostics}`,
@@ -91,7 +97,10 @@ export async function run(file: string, flags: DriverFlags & { json?: boolean })
   }
 }
 
-/** Its store is its own, so it must neither stand by for other sidecars nor sweep their runs. */
+/**
+ * Gives this `run` a ZooKeeper subtree of its own. Its store is not shared, so it must neither
+ * stand by for other sidecars nor delete their runs' nodes as unknown.
+ */
 function ownChroot(connect: string, storeId: string): string {
   return `${connect.trim().replace(/\/$/, '')}/herdwick-run/${storeId}`;
 }
@@ -111,6 +120,7 @@ async function stopGuest(herdwick: Herdwick, name: string): Promise<void> {
   await (await herdwick.attach(name)).stop();
 }
 
+/** Waits until an app's stored state meets a condition, or `waitMs` has passed. */
 function until(
   store: Store,
   app: string,
@@ -121,6 +131,7 @@ function until(
   return store.notifier.watch([`app ${app}`], { waitMs, recheckMs: store.recheckMs }, look);
 }
 
+/** Returns the lines of advice that are shown below the status. */
 function hints({ name, roles }: Spec, { data }: DriverFlags): string[] {
   const herdwick = process.env.npm_lifecycle_event ? 'npx herdwick' : 'herdwick';
   const where = data ? ` --data ${resolve(data)}` : '';

@@ -1,3 +1,4 @@
+// The `serve` command: the API, and unless `--driver none` a sidecar for the default cluster.
 import { atLevel } from '../functions/http/log.ts';
 import { printJson, tell, tellEntry } from '../lib/cli/output.ts';
 import { Closers, interrupted } from './closers.ts';
@@ -14,6 +15,7 @@ interface Flags extends DriverFlags {
   json?: boolean;
 }
 
+/** Serves until interrupted. Containers keep running after that. */
 export function serve(flags: Flags): Promise<void> {
   return Closers.around(async (closers) => {
     const ending = interrupted(closers);
@@ -24,7 +26,8 @@ export function serve(flags: Flags): Promise<void> {
     if (flags.driver !== 'none') {
       const setting = { ...forSidecar, dir, cwd: process.cwd(), cluster: 'default' };
       const { done } = await startDriver(closers, flags, setting);
-      // Whoever has replaced this sidecar still needs the functions.
+      // The server carries on if its sidecar is replaced, as the successor still needs the
+      // functions.
       done.catch((error: Error) => tell(error.message));
     }
 

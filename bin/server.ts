@@ -28,7 +28,7 @@ import { serveReads } from './stores/embedded-reader.ts';
 import type { SharedStore } from './stores/shared.ts';
 import { tuneForServing } from './tuning.ts';
 
-/** An outage fails every call, and one line a minute says as much as thousands. */
+/** How often the same problem is logged. An outage fails every call, and one line says enough. */
 const REPEAT_PROBLEM_MS = 60_000;
 
 const RETRY_TICK_MS = 1_000;
@@ -40,10 +40,11 @@ export interface ServerOptions {
   dir: string;
   port: number;
   listen: string;
-  /** With none, the store is embedded. */
+  /** The store that the environment names. Without one, the embedded store is used. */
   shared?: SharedStore;
+  /** The app that `run` was started for, by which local clients choose among servers. */
   app?: string;
-  /** A module that exports more slow policies. */
+  /** The path of a module that exports more slow policies. */
   policies?: string;
   /** Takes an entry for each request. */
   log?: Log;
@@ -57,6 +58,7 @@ export interface Server {
   forSidecar: Required<Located>;
 }
 
+/** Locks the data folder, opens the store and serves the API, until `closers` are closed. */
 export async function startServer(closers: Closers, options: ServerOptions): Promise<Server> {
   const { dir, app, log } = options;
   tuneForServing();
@@ -103,7 +105,8 @@ async function openEmbedded(closers: Closers, dir: string): Promise<Backend> {
   const backend = await openEmbeddedStore(dir, { log: tell });
   closers.add(() => backend.close());
   closers.add(await serveReads(storeFolder(dir), backend));
-  // No other process can have it, so one that is the same is this server by another address.
+  // `doctor` compares servers' stores by identity. No other process can open this store, so a match
+  // can only be this server at another address.
   const identity = `an embedded store (${randomBytes(4).toString('hex')})`;
   return { ...withParcelsInMemory(backend), identity: () => identity };
 }
@@ -114,6 +117,7 @@ function report(error: unknown, requestId?: string): void {
   tell(`${requestId ? `Request ${requestId} failed: ` : ''}${entry.stack ?? entry.message}`);
 }
 
+/** Serves `fetch` on a socket, and returns the URL at which this machine reaches it. */
 async function listen(
   closers: Closers,
   fetch: Fetch,
@@ -140,9 +144,10 @@ async function listen(
 }
 
 /**
- * Drops a change whose sender has hung up. A server that has been paused finds such requests waiting,
- * and by then their senders have repeated them elsewhere, and may have made later changes. The end
- * of a connection is read in the turn of the event loop after its request.
+ * Drops a change whose sender has hung up. A server that was paused finds such requests waiting.
+ * Their senders have since repeated them elsewhere, and may have made later changes that these
+ * would undo. The check waits two turns of the event loop, as the end of a connection is read in
+ * the turn after its request.
  */
 function unlessAbandoned(listener: RequestListener): RequestListener {
   return (request, response) => {
@@ -153,18 +158,18 @@ function unlessAbandoned(listener: RequestListener): RequestListener {
   };
 }
 
-/** Node's counterpart of a cron trigger. It sleeps until the next timer is due. */
+/** Runs the ticks, as a cron trigger does on other platforms. It sleeps until a timer is due. */
 function keepTicking(closers: Closers, store: Store): void {
   const stop = new AbortController();
   const waiting = { waitMs: Infinity, recheckMs: store.recheckMs, signal: stop.signal };
   const mayHaveNews = listenAtDoor(store);
   let [nextDue, tickedAt] = [-Infinity, -Infinity];
   const ticking = store.notifier.watch(['timer'], waiting, async (dueAt) => {
-    // Reading the timers whenever one is set would delay the replacement that has set it.
+    // A new timer only moves `nextDue`. Reading all timers now would delay the step that set it.
     nextDue = Math.min(nextDue, dueAt);
     const now = store.clock.now();
     const tickedWithin = (ms: number): boolean => isRecent(tickedAt, now, ms);
-    // The doorbell is not pressed for a timer that is further off than a poll holds.
+    // Other servers announce only timers that are due within one long poll, so look that often.
     const due = nextDue <= now || !tickedWithin(MAX_WAIT_MS);
     if (due || (!tickedWithin(store.recheckMs) && (await mayHaveNews().catch(() => true)))) {
       [nextDue, tickedAt] = [await tickOnce(store), now];
@@ -177,7 +182,7 @@ function keepTicking(closers: Closers, store: Store): void {
   });
 }
 
-/** Says when to tick next. */
+/** Runs the ticks that are due, and returns when to do so next. */
 async function tickOnce(store: Store): Promise<number> {
   try {
     return (await runTicks(store)).nextDue ?? Infinity;

@@ -1,4 +1,4 @@
-// The URL, the token and the webhook secret: from the environment, or else from a local server.
+// Finds the URL, the token and the webhook secret: in the environment, or else at a local server.
 import { randomBytes } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import type { Secrets } from '../functions/access/auth.ts';
@@ -22,7 +22,10 @@ function fromEnvironment(name: string): string | undefined {
 
 const secretsFile = (dir: string): string => join(dir, 'secrets.json');
 
-/** Makes and keeps those that are not set. One from the environment is never written down. */
+/**
+ * Returns a server's token and webhook secret. One that is not set is made, and kept in the data
+ * folder. One from the environment is never written down.
+ */
 export function serverSecrets(dir: string): Secrets {
   const kept = readRecord<Partial<Secrets>>(secretsFile(dir)) ?? {};
   const obtain = (which: keyof Secrets, make: () => string): string => {
@@ -38,12 +41,16 @@ export function serverSecrets(dir: string): Secrets {
   };
 }
 
+/** What helps to choose among local servers: `--data`, and the app that the command is about. */
 interface Hints {
   data?: string;
   app?: string;
 }
 
-/** A local server's secret is only ever sent to that server. */
+/**
+ * Finds the server to call, and the one of its secrets that `which` names. A secret that was read
+ * from a local server's folder is only ever sent to that server.
+ */
 export function findServer(which: keyof Secrets, { data, app }: Hints = {}): Located {
   const given = data ? undefined : fromEnvironment('HERDWICK_URL');
   const local = data
@@ -67,6 +74,7 @@ export function findServer(which: keyof Secrets, { data, app }: Hints = {}): Loc
   return { url, secret, fetch: fetchByProxy(url) };
 }
 
+/** Returns a client for a command, which fails at an outage unless the call asks for patience. */
 export async function connect(hints: Hints): Promise<Herdwick> {
   const { url, secret, fetch } = findServer('token', hints);
   return new Herdwick({ url, token: secret, fetch, onOutage: giveUp });

@@ -1,3 +1,4 @@
+// The `sidecar` command, which joins one cluster to a server that runs elsewhere.
 import { CliError, EXIT } from '../lib/cli/exit.ts';
 import { tell } from '../lib/cli/output.ts';
 import { Closers, interrupted } from './closers.ts';
@@ -10,6 +11,7 @@ interface Flags extends DriverFlags {
   listen?: string;
 }
 
+/** Runs a sidecar until it is interrupted, or ends with an error such as being replaced. */
 export function sidecar(flags: Flags): Promise<void> {
   return Closers.around(async (closers) => {
     const ending = interrupted(closers);

@@ -17,6 +17,7 @@ import { Outage } from '../../lib/store/table.ts';
 import { readRecord, writeRecord } from '../data-folder.ts';
 import { isAlive } from '../local-servers.ts';
 
+/** What the server leaves in the store's folder for `backup` to find. */
 interface Access {
   port: number;
   key: string;
@@ -29,7 +30,7 @@ type Query =
   | { read: 'keys'; after?: Key };
 
 interface Reply {
-  /** Each as it is stored, in base64. */
+  /** The items in their stored encoding, as base64. */
   items?: string[];
   next?: string;
   keys?: Key[];
@@ -38,7 +39,10 @@ interface Reply {
 
 const accessFile = (folder: string): string => join(folder, 'access.json');
 
-/** Returns the way to stop. There is no call that writes: whoever can write can start programs. */
+/**
+ * Answers reads of the store on loopback, and returns a function that stops that. No call writes,
+ * because whoever can write to the store can start programs.
+ */
 export async function serveReads(
   folder: string,
   backend: EmbeddedBackend,
@@ -88,7 +92,7 @@ async function answer(backend: EmbeddedBackend, request: IncomingMessage): Promi
   }
 }
 
-/** Nothing if no server has the store open. */
+/** Returns a read-only backend that asks the server, or undefined if none has the store open. */
 export function readerOf(folder: string): WholeBackend | undefined {
   const access = readRecord<Access>(accessFile(folder));
   if (!access || !isAlive(access)) return undefined;

@@ -8,9 +8,10 @@ import {
 import { describeFault } from '../../lib/store/backends/embedded/disk.ts';
 import { prepareFolder } from '../../lib/store/backends/embedded/folder.ts';
 
+/** Returns where in a data folder the store's files are. */
 export const storeFolder = (dir: string): string => join(dir, 'store');
 
-/** It makes the store if there is none, and takes over one of Herdwick 0.1.0. */
+/** Opens the store. It is created if missing, and converted if Herdwick 0.1.0 wrote it. */
 export async function openEmbeddedStore(
   dir: string,
   options: EmbeddedOptions = {},

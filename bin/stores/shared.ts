@@ -10,14 +10,16 @@ import { asUsage } from '../flag-values.ts';
 /** A restore writes as fast as it is allowed to, so DynamoDB may throttle it for a while. */
 const MAX_ATTEMPTS = 10;
 
+/** A store that several servers can use at once: PostgreSQL or DynamoDB. */
 export interface SharedStore {
-  /** For messages. It holds no secret. */
+  /** Names the store in messages. It holds no secret. */
   label: string;
   open(closers: Closers): Promise<Backend>;
-  /** For a backup or a restore. */
+  /** Opens it with the calls and the longer patience that a backup or a restore needs. */
   openWhole(closers: Closers): Promise<WholeBackend>;
 }
 
+/** Returns the store of HERDWICK_STORE or HERDWICK_TABLE, or undefined if neither is set. */
 export async function sharedStore(): Promise<SharedStore | undefined> {
   const table = process.env.HERDWICK_TABLE || undefined;
   const url = process.env.HERDWICK_STORE || undefined;

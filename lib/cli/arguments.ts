@@ -1,3 +1,4 @@
+// Parsers for the commands' arguments and flags. Each refuses bad input with how to write it.
 import { InvalidArgumentError, Option } from 'commander';
 import { z } from 'zod';
 import type { FlexCall } from '../protocol/api.ts';
@@ -6,6 +7,7 @@ import { parseDuration } from '../spec/schema/units.ts';
 import { NAME } from '../spec/spec.ts';
 import { CliError, EXIT } from './exit.ts';
 
+/** Returns a `--timeout` flag, whose value is parsed to milliseconds. */
 export function timeoutOption(
   help = 'give up waiting after this long, such as 90s or 5m (default: never)',
 ): Option {
@@ -16,12 +18,16 @@ export function timeoutOption(
   });
 }
 
-/** An unset shell variable must not fall back to another folder, or to every network address. */
+/**
+ * Refuses an empty value. An unset shell variable would otherwise select the default folder, or
+ * every network address.
+ */
 export function nonEmpty(text: string): string {
   if (text.trim()) return text;
   throw new InvalidArgumentError('Give a value, or leave the option out.');
 }
 
+/** Checks the name of an app, a cluster or a token. */
 export function parseName(text: string): string {
   if (NAME.test(text)) return text;
   throw new InvalidArgumentError(
@@ -29,7 +35,7 @@ export function parseName(text: string): string {
   );
 }
 
-/** Epoch milliseconds, from a duration, a date (its start in UTC), or a time with its zone. */
+/** Reads a duration, a date (its start in UTC) or a time with its zone, as epoch milliseconds. */
 export function parseExpiry(text: string): number {
   const ms = parseDuration(text);
   if (ms) return Date.now() + ms;
@@ -41,30 +47,32 @@ export function parseExpiry(text: string): number {
   );
 }
 
+/** Reads the number of a revision. */
 export function parseRevision(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give the number of a revision, as `herdwick history` shows it.');
 }
 
+/** Reads a count of bytes. */
 export function parseBytes(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a number of bytes.');
 }
 
-/** Shells eat the quotes that are part of an ETag, so they are optional here. */
+/** Reads an ETag. Shells remove the quotes that are part of one, so they are optional here. */
 export function parseEtag(text: string): string {
   if (/^(\*|(W\/)?"[!#-~]+")$/.test(text)) return text;
   if (/^[!#-~]+$/.test(text)) return `"${text}"`;
   throw new InvalidArgumentError('Give the ETag that `herdwick plan` printed.');
 }
 
-/** An unset shell variable must not widen a command to the whole app. */
+/** Refuses an empty role or instance, as an unset shell variable would mean the whole app. */
 export function checkTarget<Name extends string | undefined>(name: Name): Name {
   if (name === '') throw new CliError('The role or instance is empty.', EXIT.usage);
   return name;
 }
 
-/** Every value stays text. */
+/** Reads `KEY=VALUE` pairs. Every value stays text. */
 export function parsePayload(pairs: string[]): Record<string, string> {
   const payload = new Map<string, string>();
   for (const pair of pairs) {
@@ -77,6 +85,7 @@ export function parsePayload(pairs: string[]): Record<string, string> {
   return Object.fromEntries(payload);
 }
 
+/** Reads `LOGGER=LEVEL` pairs. A level alone is for the `root` logger. */
 export function parseLevels(words: string[]): Record<string, LogLevel> {
   const fix = `Write LEVEL or LOGGER=LEVEL, with one of ${LogLevel.options.join(', ')}.`;
   if (words.length === 0)
@@ -90,6 +99,7 @@ export function parseLevels(words: string[]): Record<string, LogLevel> {
   return Object.fromEntries(levels);
 }
 
+/** Reads `web=5`, `web=+2` and `web=-1`. A change with a sign stays text, as the API takes it. */
 export function parseFlex(changes: string[], remove: string[] = []): FlexCall {
   if (changes.length + remove.length === 0) {
     throw new CliError('Say what to change: ROLE=N, ROLE=+N, ROLE=-N or --remove.', EXIT.usage);

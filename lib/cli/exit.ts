@@ -1,9 +1,11 @@
-/** Scripts rely on these, and docs/reference/cli.md lists them. */
+// Exit codes, and the error that carries one.
+
+/** The exit codes. Scripts rely on them, and docs/reference/cli.md lists them. */
 export const EXIT = {
   ok: 0,
   /** The app failed, or ended before it was ready; or a worker failed a message. */
   failed: 1,
-  /** From `plan` alone, as from `diff`. */
+  /** `plan` found something to change. The code is the one that `diff` uses. */
   changes: 1,
   usage: 2,
   notFound: 3,

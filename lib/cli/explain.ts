@@ -1,3 +1,4 @@
+// Turns any error that ends a command into a message and an exit code.
 import { Problem, type ProblemKind } from '../protocol/problem.ts';
 import { SpecError } from '../spec/spec-error.ts';
 import { CliError, EXIT } from './exit.ts';
@@ -30,9 +31,10 @@ const BUGS = [TypeError, RangeError, ReferenceError, SyntaxError];
 /** Whether the server has refused a token only because its time is up. */
 export const isExpiry = (message: string): boolean => /^The token \S+ expired/.test(message);
 
+/** The advice for a token that has expired. */
 export const RENEW_TOKEN = 'Have a new one made with `herdwick token create`.';
 
-/** What to print for an error, and the code to exit with. */
+/** Returns what to print for an error, and the code to exit with. */
 export function explain(error: unknown): CliError {
   if (error instanceof CliError) return error;
   if (error instanceof SpecError) return new CliError(error.message, EXIT.usage);

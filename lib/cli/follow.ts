@@ -1,6 +1,7 @@
+// Helpers for the commands that follow a run.
 import type { Ending, Status } from '../client/index.ts';
 
-/** An abort is how a follower is told that nobody reads on, which is no error. */
+/** Yields the items, and ends without an error when the signal aborts, as when stdout closes. */
 export async function* untilAborted<Item>(
   items: AsyncIterable<Item>,
   signal: AbortSignal | undefined,
@@ -12,7 +13,10 @@ export async function* untilAborted<Item>(
   }
 }
 
-/** What there is to show of a run whose end was seen only after another had begun. */
+/**
+ * Makes up a last status for a run whose end was seen only after another run had begun. The API has
+ * a status only for the current one.
+ */
 export function endedStatus(last: Status, ending: Ending | undefined): Status {
   const nothing = { roles: {}, ranks: { registered: 0, live: 0 }, groups: {} };
   return { ...last, ...nothing, degraded: false, ...ending };

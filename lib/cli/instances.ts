@@ -1,8 +1,9 @@
+// Reads a run's instances for display, when there are few enough to show.
 import type { CallOptions, Controller, InstanceView, Status } from '../client/index.ts';
 import { isProblem } from '../protocol/problem.ts';
 import { total } from './render/status.ts';
 
-/** All of a run's instances if there are at most `limit`, and otherwise none. */
+/** Returns all of a run's instances if there are at most `limit`, and otherwise none. */
 export async function fewInstances(
   controller: Controller,
   status: Status,

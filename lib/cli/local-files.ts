@@ -1,4 +1,4 @@
-/** Reads the files and folders that a spec names on this machine. */
+// Reads the files and folders that a spec names on this machine.
 import { isUtf8 } from 'node:buffer';
 import { lstatSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { homedir } from 'node:os';
@@ -7,10 +7,12 @@ import { BY_URL } from '../spec/checks/shipping-relations.ts';
 import type { Local, LocalFile, ReadLocal } from '../spec/read/local-files.ts';
 import { MAX_FILES, MAX_SPEC_BYTES } from '../spec/schema/limits.ts';
 
-/** Empty folders count toward no other limit, and links can multiply them. */
+/** Bounds the walk. Empty folders count toward no other limit, and links can multiply them. */
 const MAX_FOLDERS = 4 * MAX_FILES;
 
-/** Tools change these by themselves, and each change would restart the role. */
+/**
+ * Names that are skipped in a folder. Tools rewrite them, and each change would restart the role.
+ */
 const LEFT_OUT = /^(\.git|__pycache__|\.DS_Store|\.#.+|\..+\.sw[op])$/;
 
 const AS_ARCHIVE =
@@ -28,7 +30,7 @@ const READ_ERRORS: Record<string, string> = {
   ELOOP: LOOP,
 };
 
-/** Relative paths start from `base`. */
+/** Returns a reader of files and folders, for which relative paths start from `base`. */
 export function localReader(base: string): ReadLocal {
   return (from): Local => {
     const path = locate(from, base);
@@ -72,7 +74,7 @@ function readOne(path: string, stats: Stats): LocalFile {
   };
 }
 
-/** Follows links, as a container has nothing for them to point at. */
+/** Reads all files below a folder. Links are followed, as their targets are not in a container. */
 function readFolder(root: string): Map<string, LocalFile> {
   const files = new Map<string, LocalFile>();
   let [bytes, folders] = [0, 0];

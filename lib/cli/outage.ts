@@ -1,4 +1,5 @@
-// The library outlasts any outage. Someone at a prompt would rather be told.
+// What commands do in an outage. The client library waits for ever, but someone at a prompt would
+// rather be told.
 import { tell } from './output.ts';
 
 /** Long enough for a server to be restarted by hand, or a sidecar to fail over. */
@@ -6,17 +7,22 @@ const PATIENCE_MS = 120_000;
 
 type OnOutage = (problem: Error, awayMs: number) => void;
 
-/** For a single call. */
+/** An `onOutage` that fails at once, for a command that makes a single call. */
 export function giveUp(problem: Error): never {
   throw problem;
 }
 
-/** For waits and followers that are under way. */
+/**
+ * Returns an `onOutage` that shows each failure and in the end gives up, for waits and followers.
+ */
 export function patiently(show: (problem: Error) => void): OnOutage {
   return (problem, awayMs) => (awayMs < PATIENCE_MS ? show(problem) : giveUp(problem));
 }
 
-/** A patient `onOutage` that reports each outage once rather than at every try. */
+/**
+ * Returns a patient `onOutage` that reports an outage once. Call `recovered` after a success, or
+ * the next outage is not reported.
+ */
 export function outageTeller(): { onOutage: OnOutage; recovered: () => void } {
   let told = false;
   return {

@@ -1,3 +1,4 @@
+// All of the commands' output. Results go to stdout, and everything else to stderr.
 import { once } from 'node:events';
 import { printable } from './render/text.ts';
 
@@ -14,22 +15,25 @@ export function guardPipes(): void {
   process.stderr.on('error', () => undefined);
 }
 
-/** Aborts, with the error as its reason, once stdout takes no more. */
+/** Returns a signal that aborts, with the error as its reason, once stdout takes no more. */
 export function stdoutClosed(): AbortSignal {
   return closed.signal;
 }
 
-/** A command's result. */
+/** Prints lines of a command's result. Text from elsewhere must have been through `printable`. */
 export function print(lines: readonly string[]): void {
   if (lines.length > 0 && !closed.signal.aborted) process.stdout.write(`${lines.join('\n')}\n`);
 }
 
-/** Keeps an endless stream from piling up in memory behind a slow reader. */
+/**
+ * Waits until stdout takes more, so that output does not pile up in memory behind a slow reader.
+ */
 export async function drained(): Promise<void> {
   if (!process.stdout.writableNeedDrain) return;
   await once(process.stdout, 'drain', { signal: closed.signal }).catch(() => undefined);
 }
 
+/** Prints a command's result as JSON. */
 export function printJson(value: unknown, { oneLine = false } = {}): void {
   print([jsonOf(value, oneLine ? undefined : 2)]);
 }
@@ -46,17 +50,18 @@ function jsonOf(value: unknown, indent?: number): string {
   return json.replace(/[\x7f-\x9f]/g, (char) => `\\u00${char.charCodeAt(0).toString(16)}`);
 }
 
-/** A message for whoever is watching, which is never part of the result. */
+/** Writes a message for whoever is watching to stderr. It is never part of the result. */
 export function tell(message: string): void {
   if (tellsJson()) tellEntry({ message });
   else process.stderr.write(`${printable(message)}\n`);
 }
 
-/** One line for a log collector. */
+/** Writes one line of JSON to stderr, for a log collector. */
 export function tellEntry(entry: object): void {
   process.stderr.write(`${jsonOf({ time: new Date(), ...entry })}\n`);
 }
 
+/** Whether HERDWICK_LOG_FORMAT asks for messages as JSON. */
 export function tellsJson(): boolean {
   if (format === undefined) {
     format = process.env.HERDWICK_LOG_FORMAT?.trim().toLowerCase() || 'text';

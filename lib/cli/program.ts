@@ -1,3 +1,4 @@
+// Builds the program of client commands, and runs it.
 import { Command, CommanderError } from 'commander';
 import { addApplyAndPlan } from './commands/apply.ts';
 import { addFlex, addRestartAndRollback } from './commands/change.ts';
@@ -16,6 +17,7 @@ import { CliError, EXIT } from './exit.ts';
 import { explain } from './explain.ts';
 import { guardPipes, stdoutClosed, tell } from './output.ts';
 
+/** The commands, in the order in which `--help` lists them. */
 const COMMANDS = [
   addInit,
   addApplyAndPlan,
@@ -32,7 +34,7 @@ const COMMANDS = [
   addWebhookSecret,
 ];
 
-/** The client commands. The bin adds those that start servers. */
+/** Creates a program with the client commands. bin/main.ts adds those that start servers. */
 export function createProgram(options: {
   connect: Connect;
   locate: Locate;
@@ -73,7 +75,7 @@ function withSubcommands(command: Command): Command[] {
   return [command, ...command.commands.flatMap(withSubcommands)];
 }
 
-/** A reader that left early is no error, but output lost to a full disk is. */
+/** Throws if output was lost, as to a full disk. A reader that left early is no error. */
 async function checkOutput(): Promise<void> {
   // A failed write is reported only on a later turn.
   await new Promise((resolve) => setImmediate(resolve));

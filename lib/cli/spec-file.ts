@@ -1,3 +1,4 @@
+// Reads spec files from this machine or from stdin.
 import { createReadStream } from 'node:fs';
 import { dirname } from 'node:path';
 import { MAX_FILE_BYTES } from '../spec/schema/limits.ts';
@@ -26,7 +27,9 @@ export async function loadSpecFile(path: string): Promise<Spec> {
   return spec;
 }
 
-/** Counts as it reads, since a pipe or a device has no size to ask for. */
+/**
+ * Reads UTF-8 text up to a spec's size. It counts as it reads, as a pipe has no size to ask for.
+ */
 export async function readFile(path: string): Promise<{ text: string; fileName: string }> {
   const fileName = path === '-' ? 'stdin' : path;
   const chunks: Buffer[] = [];

@@ -1,3 +1,5 @@
+// The wait of `wait`, `--wait`, `stop` and `kill`. The client library does the waiting. This shows
+// its progress, and turns its outcome into output and an exit code.
 import { type Controller, type Status, WaitError } from '../client/index.ts';
 import { isFinal } from '../protocol/api.ts';
 import { CliError, EXIT } from './exit.ts';
@@ -10,17 +12,17 @@ import { renderProblems } from './render/problems.ts';
 import { newsIn, renderCounts, renderReasons } from './render/progress.ts';
 import { clip, linesOf, printable } from './render/text.ts';
 
-/** `gone` is for `stop` and `kill`, which have done their job however the run ended. */
+/** What to wait for. `gone` is `ended` for `stop` and `kill`, to which a failed run is no error. */
 export type Goal = 'ready' | 'ended' | 'gone';
 
-/** Finding the run counts against the wait's timeout. */
+/** Finds the run to wait for. The time that this takes counts against the wait's timeout. */
 export type Attach = (limit: { timeoutMs?: number }) => Controller | Promise<Controller>;
 
 export interface WaitFlags {
   json?: boolean;
-  /** Milliseconds. */
+  /** How long to wait, in milliseconds. */
   timeout?: number;
-  /** The wait is for this revision, which the server may give up and roll back. */
+  /** The revision that the command made. The wait fails if the server rolls it back. */
   revision?: number;
 }
 
@@ -62,6 +64,7 @@ export async function waitFor(
   throw fail(`${name} ${ending}.`, EXIT.failed);
 }
 
+/** Waits, and returns the last status. It throws a `WaitError` only if time ran out before any. */
 async function outcomeOf(
   attach: Attach,
   goal: Goal,
@@ -98,6 +101,7 @@ async function outcomeOf(
   return { status: endedStatus(known, await controller.ended()), reached };
 }
 
+/** Shows a wait's progress: redrawn in place on a terminal, and otherwise as new lines. */
 interface ProgressView {
   show(lines: string[]): void;
   onOutage(problem: Error, awayMs: number): void;

@@ -1,3 +1,5 @@
+// Shows a run for as long as it lasts, for `run` and `status --watch`: on a live screen, as lines
+// in a file or a pipe, or as one last JSON document.
 import type { Controller, HistoryEntry, Status } from '../client/index.ts';
 import { isFinal } from '../protocol/api.ts';
 import { endedStatus, untilAborted } from './follow.ts';
@@ -11,10 +13,10 @@ import { newsIn, renderCounts, renderReasons } from './render/progress.ts';
 import { RECENT_ENTRIES, renderScreen, type Scene } from './render/screen.ts';
 import { renderStatus } from './render/status.ts';
 
-/** How far back the first look at history goes: enough to show a small app's start. */
+/** How far back the first read of history goes. It is enough to show a small app's start. */
 const RECENT_VERSIONS = 20;
 
-/** Keeps the clocks on screen moving between changes. */
+/** The screen is redrawn this often between changes, to keep its ages moving. */
 const REDRAW_MS = 1_000;
 
 interface WatchOptions {
@@ -101,7 +103,9 @@ async function watchOnScreen(
   return scene.status;
 }
 
-/** Every update has a status to show. They end quietly when the signal aborts. */
+/**
+ * Yields the run's updates, each with a status to show. They end quietly when the signal aborts.
+ */
 async function* updatesOf(
   controller: Controller,
   last: Status,

@@ -1,4 +1,5 @@
-// Orders that change a run's containers, and when each has taken effect.
+// Flex and restart: the orders that change a run's containers, and the wait for each to take
+// effect.
 import { type InstanceView, isFinal, type Receipt, type Status } from '../protocol/api.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import type { CallOptions, ChangeOptions, WaitOptions } from './options.ts';
@@ -6,6 +7,7 @@ import type { Run } from './run.ts';
 import { roleOf, type Target } from './target.ts';
 import { endedFirst, reach, refuseIfPaused, untilEnded } from './wait.ts';
 
+/** Resizes roles, and unless `wait` is false waits until they are ready at that size. */
 export async function flex(
   run: Run,
   call: { roles: Record<string, number | string>; remove?: string[] },
@@ -19,7 +21,10 @@ export async function flex(
   return receipt;
 }
 
-/** If someone has flexed the role since, the smaller count is enough: the larger may never come. */
+/**
+ * Whether a role is ready at the size in the receipt. If someone has flexed it since, the smaller
+ * of the two sizes is enough, as the larger may never be reached.
+ */
 function isSized(name: string, status: Status, receipt: Receipt): boolean {
   const role = status.roles[name];
   if (!role) return true;
@@ -28,6 +33,9 @@ function isSized(name: string, status: Status, receipt: Receipt): boolean {
   return role.releasing === 0 && up >= wanted && up <= role.desired;
 }
 
+/**
+ * Restarts roles or instances, and unless `wait` is false waits until the new containers are ready.
+ */
 export async function restart(
   run: Run,
   [first, ...others]: Target[],
@@ -35,7 +43,7 @@ export async function restart(
 ): Promise<Receipt> {
   if (!first) throw new Problem('bad-request', 'The list of roles and instances is empty.');
   const targets = [first, ...others];
-  // Each is an order of its own, so a wrong name would otherwise leave the job half done.
+  // Each target is an order of its own, so a wrong name would otherwise leave the job half done.
   if (others.length > 0) await checkTargets(run, targets, options);
   const order = (target: Target): Promise<Receipt> =>
     run.client.restart(run.app, { ...target, move: options.move }, run.only(options));
@@ -45,6 +53,7 @@ export async function restart(
   return receipt;
 }
 
+/** Throws unless the run has every one of the roles and instances. */
 async function checkTargets(run: Run, targets: Target[], options: CallOptions): Promise<void> {
   const named = targets.flatMap(({ instance }) => instance ?? []);
   const { roles } = await run.status(options);
@@ -60,7 +69,10 @@ async function checkTargets(run: Run, targets: Target[], options: CallOptions): 
   }
 }
 
-/** A named instance has been released by now, so if it is running and ready it is new. */
+/**
+ * Waits for a restart. An instance that was named has been released by the time of the receipt, so
+ * once it is running and ready it has a new container.
+ */
 async function untilReplaced(
   run: Run,
   targets: Target[],

@@ -1,3 +1,4 @@
+// The HTTP API's routes as methods. It is not public: `Herdwick` and `Controller` are built on it.
 import type {
   Applied,
   AppSummary,
@@ -23,6 +24,7 @@ type Paging = { after?: string | number; limit?: number };
 type Polling = Paging & { waitMs?: number };
 type Page<Key extends string, Item> = Record<Key, Item[]> & { next?: string };
 
+/** The lists that an app has, by the last part of their path. */
 interface Lists {
   instances: InstanceView;
   requests: RequestView;
@@ -30,13 +32,13 @@ interface Lists {
   ranks: Rank;
 }
 
-/** With `run`, the order is refused once another run has begun. */
+/** The options of an order. With `run`, it is refused once another run has begun. */
 type OrderOptions = CallOptions & { run?: string };
 
 export interface ApplyOptions extends CallOptions {
-  /** Only if the stored spec still has this ETag. */
+  /** Applies the spec only if the stored one still has this ETag. */
   ifMatch?: string;
-  /** Gives the plan, and stores nothing. */
+  /** Returns the plan, and stores nothing. */
   dryRun?: boolean;
 }
 
@@ -49,7 +51,7 @@ export type LogQuery = {
   tailBytes?: number;
 };
 
-/** The HTTP API. Every call has a deadline, is safe against lost replies, and throws `Problem`. */
+/** Calls the API. Every call has a deadline, is safe against lost replies, and throws `Problem`. */
 export class Client {
   readonly #transport: Transport;
   readonly #onOutage: CallOptions['onOutage'];
@@ -98,7 +100,7 @@ export class Client {
     return this.#get(appPath(app), {}, options);
   }
 
-  /** The current run first. */
+  /** Lists an app's latest runs, the current one first. */
   async runs(app: string, options: CallOptions = {}): Promise<RunView[]> {
     return this.join(`${appPath(app)}/runs`, 'runs', {}, options);
   }
@@ -111,7 +113,7 @@ export class Client {
     return this.#get(`${appPath(app)}/instances`, query, options);
   }
 
-  /** Every page of one of an app's lists. */
+  /** Reads every page of one of an app's lists. */
   async all<Name extends keyof Lists>(
     app: string,
     name: Name,
@@ -121,7 +123,7 @@ export class Client {
     return this.join(`${appPath(app)}/${name}`, name, query, options);
   }
 
-  /** `after` is a version. With `waitMs`, the server holds the call until there is an entry. */
+  /** Reads the entries after a version. With `waitMs`, the server waits for there to be one. */
   async history(
     app: string,
     query: Polling = {},
@@ -134,7 +136,7 @@ export class Client {
     return this.#get(`${appPath(app)}/logs`, query, options);
   }
 
-  /** With `waitMs`, the server holds the call until the message is settled. */
+  /** Reads a message's answers. With `waitMs`, the server waits for it to be settled. */
   async message(
     app: string,
     id: string,
@@ -160,7 +162,7 @@ export class Client {
     return this.#post(app, 'rollback', call, options);
   }
 
-  /** With a spec, it also creates or updates the app. */
+  /** Begins a run. With a spec, it also creates or updates the app. */
   start(app: string, spec: object = {}, options?: OrderOptions): Promise<Receipt> {
     return this.#post(app, 'start', spec, options);
   }
@@ -178,12 +180,14 @@ export class Client {
     return this.remove(appPath(app), {}, options);
   }
 
+  /** Posts with an idempotency key, so that a repeat after a lost reply has no second effect. */
   async create<Body>(path: string, body: object, options: OrderOptions): Promise<Body> {
     const headers = { 'idempotency-key': crypto.randomUUID() };
     const call: Call = { method: 'POST', path, query: { run: options.run }, headers, body };
     return (await this.#send<Body>(options, call)).body;
   }
 
+  /** Deletes. A `not-found` after a retry counts as success, as the first try may have done it. */
   async remove(path: string, query: Call['query'], options: CallOptions): Promise<void> {
     let retried = false;
     try {
@@ -202,6 +206,7 @@ export class Client {
     return (await this.#send<Body>(options, { method: 'GET', path, query })).body;
   }
 
+  /** Reads every page of a list, and joins the items that each has under `key`. */
   async join<Key extends string, Item>(
     path: string,
     key: Key,
@@ -225,8 +230,9 @@ export class Client {
 
 const appPath = (app: string): string => pathOf('/v1/apps', app, "an app's name");
 
+/** Returns the path of a named item of a list. `what` says in an error what the name should be. */
 export function pathOf(list: string, name: string, what: string): string {
-  // No escaping keeps a URL from reading these as another route.
+  // A URL takes an empty name, `.` and `..` for another route, however they are escaped.
   if (typeof name !== 'string' || /^\.{0,2}$/.test(name)) {
     throw new Problem('bad-request', `"${name}" is not ${what}.`);
   }

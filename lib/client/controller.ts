@@ -1,3 +1,4 @@
+// `Controller`, the public handle on one run. The work of its methods is in the files beside this.
 import type {
   Endpoint,
   HistoryEntry,
@@ -22,25 +23,25 @@ import { targetOf } from './target.ts';
 import { reach, READY, RUNNING, untilEnded } from './wait.ts';
 
 export interface SendOptions extends CallOptions {
-  /** A role or an instance. Every instance by default. */
+  /** The role or instance to send to. By default it is every instance. */
   to?: string;
   /** How long the workers have to answer: one minute by default. Those that do not have failed. */
   timeoutMs?: number;
 }
 
 export interface HistoryOptions extends CallOptions {
-  /** Begin after the entries of this version. */
+  /** Begins after the entries of this version. */
   after?: number;
-  /** With `false`, stop at the present rather than at the end of the run. */
+  /** With `false`, stops at the present and not at the end of the run. */
   follow?: boolean;
-  /** Begin with what is kept of the app's earlier runs. */
+  /** Begins with what is kept of the app's earlier runs. */
   earlierRuns?: boolean;
 }
 
 export interface LogOptions extends CallOptions {
-  /** A role or an instance. Every instance by default. */
+  /** The role or instance to read. By default it is every instance. */
   from?: string;
-  /** One container, such as an earlier attempt. */
+  /** Reads only the container with this id, such as an earlier attempt. */
   container?: string;
   /** Begin this far from the end of each stream: 16 KiB by default, `Infinity` for all of it. */
   tailBytes?: number;
@@ -50,7 +51,15 @@ export interface LogOptions extends CallOptions {
 
 type NoWait = CallOptions & { wait: false };
 
-/** Controls one run of an app. It never acts on another, nor reports another as its own. */
+/**
+ * Controls one run of an app. It never acts on another run, nor reports another as its own.
+ * `Herdwick.start` and `Herdwick.attach` return one.
+ *
+ * @example
+ * const shop = await herdwick.attach('shop');
+ * await shop.flex({ web: '+2' }, { timeoutMs: 60_000 });
+ * for await (const entry of shop.history()) console.log(entry.text);
+ */
 export class Controller {
   readonly app: string;
   /** The run's id. */
@@ -64,12 +73,15 @@ export class Controller {
     this.#run = run;
   }
 
-  /** Like the other reads of the present, it is refused with `wrong-run` once another run has begun. */
+  /**
+   * Reads the run's status. Like the other reads of the present, it is refused with `wrong-run`
+   * once another run has begun.
+   */
   status(options: CallOptions = {}): Promise<Status> {
     return this.#run.status(options);
   }
 
-  /** All of them, or the first `limit`. */
+  /** Lists the instances of the run or of one role: all of them, or the first `limit`. */
   async instances(
     options: CallOptions & { role?: string; limit?: number } = {},
   ): Promise<InstanceView[]> {
@@ -82,12 +94,12 @@ export class Controller {
     return (await this.#run.own(read, options))[0];
   }
 
-  /** What the workers have registered in ZooKeeper. */
+  /** Lists the ranks that the workers have registered in ZooKeeper. */
   async ranks(options: CallOptions = {}): Promise<Rank[]> {
     return (await this.#run.own(this.#run.client.all(this.app, 'ranks', {}, options), options))[0];
   }
 
-  /** What the run holds and has asked for, by role and in all, and its services. */
+  /** Reports the resources that the run has and has asked for, and its services' addresses. */
   report(options: CallOptions = {}): Promise<ResourceReport> {
     return report(this.#run, options);
   }
@@ -142,12 +154,15 @@ export class Controller {
     return deliver(this.#run, { name, options: payload, timeoutMs, ...targetOf(to) }, options);
   }
 
-  /** Levels by logger, with `root` for everything and `null` to remove one. Later containers inherit them. */
+  /**
+   * Sets log levels by logger, with `root` for everything and `null` to remove one. Later
+   * containers inherit them.
+   */
   async setLogLevels(
     levels: Record<string, LogLevel | null>,
     options?: SendOptions,
   ): Promise<Delivery> {
-    // On the wire, naming none resets them all.
+    // A message that names no logger resets them all, which the caller cannot have meant.
     if (Object.values(levels).every((level) => level === undefined)) {
       throw new Problem('bad-request', 'Name a logger and its level.');
     }
@@ -177,7 +192,10 @@ export class Controller {
     return this.#wait('to end', options, (limited) => kill(this.#run, limited));
   }
 
-  /** The status now and whenever it may have changed. With `historyAfter`, the entries too. */
+  /**
+   * Yields the status now and whenever it may have changed. With `historyAfter`, each update also
+   * has the entries of history since the last.
+   */
   async *watch(options: CallOptions & { historyAfter?: number } = {}): AsyncGenerator<Update> {
     const { historyAfter } = options;
     checkVersion('historyAfter', historyAfter);
@@ -185,7 +203,9 @@ export class Controller {
     yield* updates(this.#run, after, options);
   }
 
-  /** Each entry once, in order. One of the kind `trimmed` stands for those no longer stored. */
+  /**
+   * Yields each entry once, in order. One of the kind `trimmed` stands for those no longer stored.
+   */
   async *history(options: HistoryOptions = {}): AsyncGenerator<HistoryEntry> {
     const { after = 0, follow = true, earlierRuns, signal } = options;
     checkVersion('after', after);
@@ -199,7 +219,10 @@ export class Controller {
     }
   }
 
-  /** Pages of output, through replacements, until the run ends. A quiet spell gives an empty page. */
+  /**
+   * Yields pages of output, through replacements, until the run ends. A quiet spell gives an empty
+   * page.
+   */
   async *logs(options: LogOptions = {}): AsyncGenerator<LogPage> {
     const { from, container, follow = true } = options;
     const tailBytes = options.tailBytes && Math.min(options.tailBytes, Number.MAX_SAFE_INTEGER);
@@ -208,11 +231,15 @@ export class Controller {
     else yield (await this.#run.own(readLogs(this.#run, query, options), options))[0];
   }
 
-  /** All the ready endpoints, now and after each change. The last set, at the run's end, is empty. */
+  /**
+   * Yields all ready endpoints, now and after each change. The last set, at the run's end, is
+   * empty.
+   */
   endpoints(options: CallOptions & { role?: string } = {}): AsyncGenerator<Endpoint[]> {
     return endpointSets(this.#run, options.role, options);
   }
 
+  /** Runs a wait under the caller's timeout. `goal` follows the app's name in the error. */
   #wait<Result>(
     goal: string,
     options: WaitOptions,
@@ -221,7 +248,7 @@ export class Controller {
     return withTimeout(`${this.app} ${goal}`, this.#run.client.withDefaults(options), work);
   }
 
-  /** Keeps a place in history from reaching back into earlier runs. */
+  /** Moves a version up to the start of this run, so that history leaves out earlier runs. */
   async #clamp(after: number, options: CallOptions): Promise<number> {
     return Math.max(after, (await this.#run.record(options)).firstVersion - 1);
   }

@@ -1,18 +1,25 @@
+// The timeout of a wait, and the error that says what held the wait up.
 import { MAX_TIMER_MS } from '../base/clock.ts';
 import type { Status } from '../protocol/api.ts';
 import { Problem } from '../protocol/problem.ts';
 import type { WaitOptions } from './options.ts';
 import { WaitError } from './wait-error.ts';
 
-/** Even a wait with no time at all looks once, so that a timeout of 0 is a check. */
+/**
+ * The least time that a wait has for its first status, so that a timeout of 0 is a single check.
+ */
 const FIRST_LOOK_MS = 3_000;
 
+/** Throws unless the option `name` is left out, or is a number of 0 or more. */
 export function checkDuration(name: string, ms: number | undefined): void {
   if (ms === undefined || (typeof ms === 'number' && ms >= 0)) return;
   throw new Problem('bad-request', `${name} must be a number of milliseconds, 0 or more.`);
 }
 
-/** Gives `work` options whose signal also aborts at the timeout, with a `WaitError` that says why. */
+/**
+ * Runs `work` with options whose signal also aborts at the timeout. The reason is then a
+ * `WaitError`, made from the last status and outage that `work` reported.
+ */
 export async function withTimeout<Result>(
   awaited: string,
   { timeoutMs, ...options }: WaitOptions,

@@ -1,25 +1,30 @@
+// Follows a run, by reading its status and then long-polling its history for the next change.
 import { pause, systemClock } from '../base/clock.ts';
 import type { Endpoint, HistoryEntry, Status } from '../protocol/api.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import type { CallOptions } from './options.ts';
 import type { Ending, Look, Run } from './run.ts';
 
-/** Some changes, such as progress, leave no history entry, and show only when a hold runs out. */
+/** Kept short, as some changes, such as progress, write no history and so do not end a poll. */
 const LONG_POLL_MS = 2_000;
 
-/** A busy app commits far more often than anyone can read. */
+/** The least time between two reads. A busy app commits far more often than anyone can read. */
 const MIN_GAP_MS = 150;
 
+/** What `Controller.watch` yields. */
 export interface Update {
-  /** Left out of the last update if another run has begun, as only the current run has one. */
+  /** The status. The last update has none if another run has begun. */
   status?: Status;
-  /** Given in the last update, and no other. */
+  /** How the run went. Only the last update has it. */
   ending?: Ending;
   /** The entries that led to this status since the update before. */
   history: HistoryEntry[];
 }
 
-/** No version comes after one that is not a number, so every entry would be passed over in silence. */
+/**
+ * Throws unless a version is whole. Nothing compares as later than NaN, so every entry would be
+ * silently skipped.
+ */
 export function checkVersion(name: string, version: number | undefined): void {
   if (version === undefined || Number.isInteger(version)) return;
   throw new Problem('bad-request', `${name} must be a version, which is a whole number.`);
@@ -41,7 +46,7 @@ export async function* looks(run: Run, options: CallOptions): AsyncGenerator<Loo
   }
 }
 
-/** With `after`, each history entry past that version comes once, up to the run's last. */
+/** Yields a run's updates. With `after`, they have each entry of history past that version once. */
 export async function* updates(
   run: Run,
   after: number | undefined,
@@ -59,7 +64,10 @@ export async function* updates(
   }
 }
 
-/** Later entries are left for the next update, so that entries and status always agree. */
+/**
+ * Reads history up to the version `last`. Later entries are left for the next update, so that
+ * entries and status always agree.
+ */
 async function entriesBetween(
   { client, app }: Run,
   after: number,
@@ -81,7 +89,9 @@ async function entriesBetween(
   return pages.flat();
 }
 
-/** The whole set, first as it is and then after each change. It is empty once the run has ended. */
+/**
+ * Yields the ready endpoints, now and after each change. The set is empty once the run has ended.
+ */
 export async function* endpointSets(
   run: Run,
   role: string | undefined,

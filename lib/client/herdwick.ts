@@ -1,3 +1,5 @@
+// `Herdwick`, the entry to the client library: the calls that are about apps, and not about one
+// run.
 import type { Applied, AppSummary, Receipt, RunView, Status } from '../protocol/api.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import type { SpecDocument } from '../spec/schema/document.ts';
@@ -18,6 +20,7 @@ import { start, type StartOptions } from './start.ts';
  * const { state, diagnostics } = await job.ended();
  */
 export class Herdwick {
+  /** The calls for tokens and webhook secrets. */
   readonly admin: Admin;
   readonly #client: Client;
 
@@ -32,7 +35,7 @@ export class Herdwick {
     return new Controller(run);
   }
 
-  /** Takes an app's current run, or the run with an id. Either may have ended. */
+  /** Returns a controller of an app's current run, or of the run with an id. It may have ended. */
   async attach(
     which: string | { run: string; app?: string },
     options: CallOptions & Pick<WaitOptions, 'timeoutMs'> = {},
@@ -43,17 +46,17 @@ export class Herdwick {
     return new Controller(run);
   }
 
-  /** Every app, with its current run. */
+  /** Lists every app, with its current run. */
   list(options?: CallOptions): Promise<AppSummary[]> {
     return this.#client.list(options);
   }
 
-  /** Of whichever run is current. */
+  /** Reads the status of an app's current run. */
   status(app: string, options?: CallOptions): Promise<Status> {
     return this.#client.status(app, options);
   }
 
-  /** An app's current run, and then those that have lately ended. */
+  /** Lists an app's current run, and then those that have lately ended. */
   runs(app: string, options?: CallOptions): Promise<RunView[]> {
     return this.#client.runs(app, options);
   }
@@ -77,6 +80,7 @@ export class Herdwick {
     return new Run(this.#client, app, (await this.status(app, options)).run);
   }
 
+  /** Finds a run by its id. Without the app's name, it may have to ask every app. */
   async #find(which: { run: string; app?: string }, options: CallOptions): Promise<Run> {
     if (!which?.run)
       throw new Problem('bad-request', "Give an app's name, or a run's id as { run }.");

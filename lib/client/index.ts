@@ -1,4 +1,5 @@
 // `herdwick/client`. docs/guides/controller.md is its manual.
+
 export { Problem } from '../protocol/problem.ts';
 export { Herdwick } from './herdwick.ts';
 export { WaitError } from './wait-error.ts';

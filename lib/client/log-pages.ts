@@ -1,3 +1,4 @@
+// Reads and follows containers' output, a page at a time.
 import { pause, systemClock } from '../base/clock.ts';
 import { isFinal, type LogPage } from '../protocol/api.ts';
 import { MAX_LOG_BYTES } from '../protocol/logs.ts';
@@ -5,17 +6,22 @@ import type { LogQuery } from './client.ts';
 import type { CallOptions } from './options.ts';
 import type { Run } from './run.ts';
 
-/** Also how late the end of the run may be noticed. */
+/** How long a read waits for output, and so how late the end of the run may be noticed. */
 const LONG_POLL_MS = 4_000;
 
-/** Each read costs the store two writes, and one that finds no container is answered at once. */
+/**
+ * The least time between reads. Each costs the store two writes, and one that finds no container is
+ * answered at once.
+ */
 const MIN_GAP_MS = 100;
 const QUIET_GAP_MS = 500;
 
-/** Ends the chase of a container that writes faster than we read. */
+/** Bounds one read, as a container may write faster than pages can be fetched. */
 const MAX_PAGES = 256;
 
-/** The output so far. One answer may stop short of its end, which is the part that matters most. */
+/**
+ * Reads the output so far. It joins pages, as one may stop short of the end, which matters most.
+ */
 export async function readLogs(
   { client, app }: Run,
   query: LogQuery,
@@ -30,17 +36,18 @@ export async function readLogs(
   return { ...page, logs };
 }
 
+/** Whether a page is so full that more may follow it. */
 function mayBeCut({ logs }: LogPage): boolean {
   return new TextEncoder().encode(JSON.stringify(logs)).length > MAX_LOG_BYTES / 2;
 }
 
-/** Gives pages, empty ones too, until the run has ended and all is read. */
+/** Yields pages, empty ones too, until the run has ended and all is read. */
 export async function* followLogs(
   run: Run,
   query: LogQuery,
   options: CallOptions,
 ): AsyncGenerator<LogPage> {
-  // Always learnt before a read, so that the last read comes after the last output.
+  // The run's end must be known before the last read begins, or its last output could be missed.
   let ended = false;
   for (let next = query; ;) {
     const askedAt = performance.now();

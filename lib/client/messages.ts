@@ -1,12 +1,13 @@
+// Sends a message to a run's workers, and collects their answers.
 import { pause, systemClock } from '../base/clock.ts';
 import type { Answer, MessageCall, MessagePage, MessageView } from '../protocol/messages.ts';
 import type { CallOptions } from './options.ts';
 import type { Run } from './run.ts';
 
-/** Under the time after which gateways cut a call off. */
+/** This is less than the time after which gateways cut a call off. */
 const LONG_POLL_MS = 20_000;
 
-/** Keeps a server that does not hold the call from being asked without pause. */
+/** The pause between polls, in case a server answers them at once. */
 const MIN_GAP_MS = 100;
 
 /** A message that is settled, with the answer of each worker that it was for. */
@@ -14,6 +15,7 @@ export interface Delivery extends MessageView {
   answers: Answer[];
 }
 
+/** Sends a message, and waits until each worker has answered or its time has run out. */
 export async function deliver(
   run: Run,
   call: Partial<MessageCall>,

@@ -1,6 +1,8 @@
+// The options that the client library's calls share.
 import type { Status } from '../protocol/api.ts';
 import type { Problem } from '../protocol/problem.ts';
 
+/** The options of every call. */
 export interface CallOptions {
   /** Aborting rejects the call with the signal's reason. An order that was stored stands. */
   signal?: AbortSignal;
@@ -9,12 +11,14 @@ export interface CallOptions {
 }
 
 export interface HerdwickOptions extends Pick<CallOptions, 'onOutage'> {
-  /** Of the server, or of several that share a store, with commas between them. */
+  /** The URL of the server, or of several that share a store, with commas between them. */
   url: string;
   token: string;
+  /** Used in place of the platform's own `fetch`. */
   fetch?: (request: Request) => Promise<Response>;
 }
 
+/** The options of a call that waits for the run to reach some state. */
 export interface WaitOptions extends CallOptions {
   /** Rejects with a `WaitError` after this long. There is no limit by default. */
   timeoutMs?: number;
@@ -22,6 +26,7 @@ export interface WaitOptions extends CallOptions {
   onStatus?: (status: Status, waiting: boolean) => void;
 }
 
+/** The options of an order, which by default waits for its effect. */
 export interface ChangeOptions extends WaitOptions {
   /** With `false`, the call returns as soon as the order is stored. */
   wait?: boolean;

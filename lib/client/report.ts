@@ -1,3 +1,4 @@
+// Sums up a run's resources, from its instances, requests and endpoints.
 import type { Endpoint, InstanceView, RequestView, RunState } from '../protocol/api.ts';
 import type { CallOptions } from './options.ts';
 import type { Run } from './run.ts';
@@ -17,6 +18,7 @@ interface Usage {
   pending: Resources;
 }
 
+/** What a run has and has asked for, in all and by role. */
 export interface ResourceReport extends Usage {
   app: string;
   run: string;
@@ -27,6 +29,7 @@ export interface ResourceReport extends Usage {
   services: Record<string, { instance: string; address: string; port: number }[]>;
 }
 
+/** Reads the three lists, and sums them. */
 export async function report(run: Run, options: CallOptions): Promise<ResourceReport> {
   const { client, app } = run;
   const lists = Promise.all([

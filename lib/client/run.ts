@@ -1,3 +1,5 @@
+// Ties calls to one run. The API's reads are of whichever run is current, and a new one may begin
+// at any time.
 import { isFinal, type RunView, type Status } from '../protocol/api.ts';
 import { isProblem, Problem } from '../protocol/problem.ts';
 import type { FinalState } from '../protocol/rm.ts';
@@ -14,15 +16,16 @@ export interface Ending {
   endedAt?: number;
 }
 
+/** What one read shows of a run. */
 export interface Look {
-  /** Left out once another run has begun, as only the current run has one. */
+  /** The status. There is none once another run has begun. */
   status?: Status;
   ending?: Ending;
   /** The last version known to be this run's. */
   version: number;
 }
 
-/** The API's reads are of whichever run is current. This keeps them to one. */
+/** One run of an app, with the checks that keep its reads and orders from reaching another. */
 export class Run {
   constructor(
     readonly client: Client,
@@ -30,6 +33,7 @@ export class Run {
     readonly id: string,
   ) {}
 
+  /** Reads the run's status, or how it ended if another run has begun. */
   async look(options: CallOptions): Promise<Look> {
     const status = await this.client.status(this.app, options);
     if (status.run === this.id) {
@@ -39,6 +43,7 @@ export class Run {
     return { ending: endingOf(record), version: record.lastVersion ?? record.firstVersion };
   }
 
+  /** Reads the run's status, and throws `wrong-run` if another run has begun. */
   async status(options: CallOptions): Promise<Status> {
     const status = await this.client.status(this.app, options);
     if (status.run === this.id) return status;
@@ -46,6 +51,7 @@ export class Run {
     throw new Problem('wrong-run', detail);
   }
 
+  /** Reads the summary that is kept of the run, even after it has ended. */
   async record(options: CallOptions): Promise<RunView> {
     const record = (await this.client.runs(this.app, options)).find(({ run }) => run === this.id);
     if (record) return record;
@@ -53,7 +59,10 @@ export class Run {
     throw new Problem('not-found', `${this.app} has no run "${this.id}". ${why}`);
   }
 
-  /** A run never becomes current again, so if it still is after a read, the read was of it. */
+  /**
+   * Awaits a read, and throws unless it was of this run. A run never becomes current again, so the
+   * status must be read afterwards: if the run is current then, it was during the read.
+   */
   async own<Result>(
     read: Promise<Result>,
     options: CallOptions,
@@ -61,7 +70,7 @@ export class Run {
     return [await this.explained(read, options), await this.status(options)];
   }
 
-  /** What a read names may have gone with the run, which is then the better thing to say. */
+  /** Awaits a read, and turns its `not-found` into `wrong-run` if the thing went with the run. */
   explained<Result>(read: Promise<Result>, options: CallOptions): Promise<Result> {
     return read.catch(async (error: unknown) => {
       if (isProblem(error, 'not-found')) await this.status(options);
@@ -69,7 +78,7 @@ export class Run {
     });
   }
 
-  /** The options for an order that only this run may take. */
+  /** Returns the options for an order that only this run may take. */
   only(options: CallOptions): CallOptions & { run: string } {
     return { ...options, run: this.id };
   }

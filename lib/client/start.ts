@@ -1,3 +1,4 @@
+// Begins a run and waits for it, and deals with one that does not start in time.
 import type { Receipt } from '../protocol/api.ts';
 import { Problem } from '../protocol/problem.ts';
 import type { SpecDocument } from '../spec/schema/document.ts';
@@ -9,10 +10,10 @@ import { kill } from './stop.ts';
 import { reach, READY, RUNNING } from './wait.ts';
 import { WaitError } from './wait-error.ts';
 
-/** Twill's. */
+/** The default is the same as Apache Twill's. */
 const START_TIMEOUT_MS = 60_000;
 
-/** A start may have timed out because the server is away, and must still return. */
+/** Bounds the kill after a timeout. The server may be away, and the start must still return. */
 const KILL_TIMEOUT_MS = 10_000;
 
 export interface StartOptions extends WaitOptions {
@@ -26,6 +27,7 @@ export interface StartOptions extends WaitOptions {
   onBegun?: (receipt: Receipt) => void;
 }
 
+/** Begins a run. If the wait times out, the error also says what became of the run. */
 export async function start(
   client: Client,
   what: SpecDocument | string,
@@ -58,7 +60,7 @@ export async function start(
   }
 }
 
-/** Says what has become of a run that did not start in time. */
+/** Kills a run that did not start in time, unless told to leave it. Returns a sentence on that. */
 async function abandon(run: Run | undefined, options: StartOptions): Promise<string> {
   if (!run) return 'A run may or may not have begun.';
   if (options.onTimeout === 'leave') return `Run ${run.id} was left as it is.`;

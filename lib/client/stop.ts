@@ -1,3 +1,4 @@
+// Ends a run, and waits until it has ended.
 import { isProblem } from '../protocol/problem.ts';
 import { withTimeout } from './deadline.ts';
 import type { WaitOptions } from './options.ts';
@@ -5,11 +6,13 @@ import type { Ending, Run } from './run.ts';
 import { WaitError } from './wait-error.ts';
 import { untilEnded } from './wait.ts';
 
+/** Ends the run's containers at once. */
 export async function kill(run: Run, options: WaitOptions): Promise<Ending> {
   await run.client.kill(run.app, run.only(options)).catch(unlessOver);
   return untilEnded(run, options);
 }
 
+/** Stops the run, and kills it if it has not ended after `killAfterMs`. */
 export async function stop(
   run: Run,
   killAfterMs: number | undefined,
@@ -26,7 +29,7 @@ export async function stop(
   }
 }
 
-/** Another run can begin only after this one has ended, which is all that was wanted. */
+/** Ignores `wrong-run`. Another run can begin only after this one has ended, which was the aim. */
 function unlessOver(error: unknown): void {
   if (!isProblem(error, 'wrong-run')) throw error;
 }

@@ -1,10 +1,12 @@
+// Tells the name of a role from that of an instance, for the calls that take either.
 import { Problem } from '../protocol/problem.ts';
 
+/** What an order is for. With neither field, it is for the whole app. */
 export type Target = { role?: string; instance?: string };
 
 const INDEX = /-\d+$/;
 
-/** A role's name never ends in `-<digits>`, and an instance's always does. No name is the whole app. */
+/** Reads a name. An instance's always ends in `-<digits>`, and a role's never does. */
 export function targetOf(name: string | undefined): Target {
   if (name === undefined) return {};
   // An unset variable must not widen an order to the whole app.
@@ -12,6 +14,7 @@ export function targetOf(name: string | undefined): Target {
   return INDEX.test(name) ? { instance: name } : { role: name };
 }
 
+/** Returns the role of an instance: `web-0` gives `web`. */
 export function roleOf(instance: string): string {
   return instance.replace(INDEX, '');
 }

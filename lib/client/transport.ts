@@ -1,13 +1,17 @@
+// The client's HTTP: the choice of a server, deadlines, retries, and errors that hide the token.
 import { pause, systemClock } from '../base/clock.ts';
 import { Problem } from '../protocol/problem.ts';
 import { parseUrls, Servers } from '../protocol/servers.ts';
 import type { CallOptions, HerdwickOptions } from './options.ts';
 import { Unreachable, unreachable } from './unreachable.ts';
 
-/** Longer than the largest change takes to commit. */
+/** The time for one try, which is longer than the largest change takes to commit. */
 const TIMEOUT_MS = 20_000;
 
-/** Covers a conflict or a quick restart, and is about as long as someone at a prompt will wait. */
+/**
+ * How long failures are retried in silence. It covers a conflict or a quick restart, and is about
+ * as long as someone at a prompt will wait.
+ */
 const RETRY_MS = 5_000;
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 1_000;
@@ -16,7 +20,7 @@ const LONGEST_PAUSE_MS = 1_000;
 const GATEWAY_STATUSES = [429, 502, 503, 504];
 
 export interface ClientOptions extends HerdwickOptions {
-  /** For one try, on top of the time that the call asks the server to hold it. */
+  /** The time for one try, on top of the call's own `waitMs`. */
   timeoutMs?: number;
   /** How long a call may keep failing before that counts as an outage. */
   retryMs?: number;
@@ -28,7 +32,9 @@ export interface Call extends CallOptions {
   query?: { waitMs?: number } & Record<string, string | number | boolean | undefined>;
   headers?: Record<string, string>;
   body?: unknown;
-  /** Tells the caller that a later refusal may be due to this call's own first try. */
+  /**
+   * Called before a repeat of a try that may have arrived. A later refusal may be due to that try.
+   */
   onRetry?: () => void;
 }
 
@@ -53,6 +59,7 @@ export class Transport {
     this.#options = { ...options, token: checkToken(options.token) };
   }
 
+  /** Sends a call, and returns its reply or throws a `Problem`. */
   async send<Body>(call: Call): Promise<Reply<Body>> {
     const { onOutage = this.#options.onOutage } = call;
     const { retryMs = RETRY_MS } = this.#options;
@@ -79,7 +86,7 @@ export class Transport {
           if (mayHaveArrived) call.onRetry?.();
           continue;
         }
-        // One that was never there is more likely a wrong URL.
+        // A server that has never answered is more likely a wrong URL than an outage.
         if (!mayHaveArrived && !this.#everAnswered) throw error;
 
         failedAt ??= performance.now();

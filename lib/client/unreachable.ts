@@ -1,3 +1,4 @@
+// Errors for calls that got no reply, and whether such a call may still have had its effect.
 import { Problem } from '../protocol/problem.ts';
 
 /** No reply came from Herdwick itself. */
@@ -11,7 +12,7 @@ export class Unreachable extends Problem {
   }
 }
 
-/** A proxy has made no tunnel, so nothing was sent. */
+/** A proxy did not open a tunnel, so nothing was sent to the server. */
 export class ProxyFault extends Error {
   readonly code = 'PROXY';
 }

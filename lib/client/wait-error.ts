@@ -1,14 +1,24 @@
+// The error of a wait that did not reach its goal.
 import type { Status } from '../protocol/api.ts';
 import type { Ending } from './run.ts';
 
-/** A wait did not get what it was for: its time ran out, the run ended, or an update paused. */
+/**
+ * A wait did not reach its goal: its time ran out, the run ended, or an update paused.
+ *
+ * @example
+ * await shop.ready({ timeoutMs: 60_000 }).catch((error) => {
+ *   if (!(error instanceof WaitError)) throw error;
+ *   console.error(error.kind, error.reasons);
+ * });
+ */
 export class WaitError extends Error {
   override readonly name = 'WaitError';
   readonly kind: 'timed-out' | 'ended' | 'paused';
   /** What held the wait up, or why the run ended, a sentence each. */
   readonly reasons: string[];
-  /** The last that the wait saw, if it saw any. */
+  /** The last status that the wait saw, if it saw any. */
   readonly status?: Status;
+  /** How the run went, if it has ended. */
   readonly ending?: Ending;
 
   constructor(

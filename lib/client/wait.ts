@@ -1,3 +1,4 @@
+// Waits until a run's status meets a goal, or the run ends.
 import type { Status } from '../protocol/api.ts';
 import { isSteady } from '../protocol/condition.ts';
 import { looks } from './follow.ts';
@@ -5,16 +6,20 @@ import type { WaitOptions } from './options.ts';
 import type { Ending, Run } from './run.ts';
 import { WaitError } from './wait-error.ts';
 
-/** Asked only of a run that is pending or running. */
+/** A test of a status. It is asked only while the run is pending or running. */
 export type Goal = (status: Status) => boolean | Promise<boolean>;
 
+/** Met once a container has started. */
 export const RUNNING: Goal = ({ state }) => state === 'running';
+/** Met once exactly the desired instances are ready. */
 export const READY: Goal = (status) => {
   refuseIfPaused(status, Object.keys(status.roles));
   return status.state === 'running' && isSteady(status);
 };
 
-/** Nothing but another order moves a paused update on, so a wait for it would never end. */
+/**
+ * Throws if a role's update is paused. Only another order resumes it, so a wait would never end.
+ */
 export function refuseIfPaused(status: Status, roles: string[]): void {
   const name = roles.find((role) => status.roles[role]?.update === 'paused');
   if (name === undefined) return;
@@ -22,7 +27,7 @@ export function refuseIfPaused(status: Status, roles: string[]): void {
   throw new WaitError(`The update of ${name} is paused.`, { kind: 'paused', status, reasons });
 }
 
-/** Gives the run's ending, or nothing if the goal is met before that. */
+/** Waits until the goal is met or the run ends. The result has `ending` only in the second case. */
 export async function until(
   run: Run,
   goal: Goal,
@@ -36,16 +41,21 @@ export async function until(
   throw new Error(`Run ${run.id} is neither current nor ended.`);
 }
 
+/** Waits for the run's end, however it goes. */
 export async function untilEnded(run: Run, options: WaitOptions): Promise<Ending> {
   return (await until(run, () => false, options)).ending as Ending;
 }
 
-/** A run that has succeeded has passed every goal, though it may have been too quick to see. */
+/**
+ * Waits for a goal, and throws if the run ends first. A run that has succeeded counts as having met
+ * every goal, as it may have been too quick to see.
+ */
 export async function reach(run: Run, goal: Goal, options: WaitOptions): Promise<void> {
   const { ending, status } = await until(run, goal, options);
   if (ending && ending.state !== 'succeeded') throw endedFirst(run, ending, status);
 }
 
+/** Returns the error for a run that ended before it met a goal. */
 export function endedFirst(run: Run, ending: Ending, status?: Status): WaitError {
   const reasons = [ending.diagnostics].filter(Boolean);
   const headline = `Run ${run.id} of ${run.app} has ended (${ending.state}).`;

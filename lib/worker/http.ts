@@ -5,12 +5,12 @@ import { text } from 'node:stream/consumers';
 
 interface Exchange {
   headers: Record<string, string>;
-  /** Makes it a POST. */
+  /** The body of a POST. Without one, the request is a GET. */
   body?: string;
   signal: AbortSignal;
 }
 
-/** Follows no redirect. It rejects if the reply does not arrive whole. */
+/** Sends one request, and follows no redirect. It rejects if the reply does not arrive whole. */
 export async function exchange(
   url: string,
   { headers, body, signal }: Exchange,

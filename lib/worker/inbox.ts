@@ -7,7 +7,7 @@ import { MAX_WAIT_MS } from '../protocol/rm.ts';
 import { decode } from '../zookeeper/layout.ts';
 import type { SidecarLink } from './sidecar-link.ts';
 
-/** After a reply with nothing new in it, so that a sidecar which does not hold is not spun on. */
+/** The pause after a reply with nothing new, in case the sidecar answers polls at once. */
 const IDLE_MS = 250;
 
 /** JSON takes at most six bytes for one UTF-16 unit. */
@@ -15,20 +15,26 @@ const SAFE_ERROR_CHARS = Math.floor(MAX_ANSWER_BYTES / 6) - 2;
 
 const Messages = z.object({ messages: z.array(Message) });
 
-/** What it returns or throws is the answer. The signal aborts at the message's deadline. */
+/**
+ * Handles a message. What it returns or throws is the answer. The signal aborts at the message's
+ * deadline.
+ */
 export type MessageHandler = (message: Message, signal: AbortSignal) => unknown;
 
 export interface InboxOptions {
   link: SidecarLink;
   handle: MessageHandler;
-  /** Takes no more messages. */
+  /** Aborts when no more messages are to be taken. */
   stop: AbortSignal;
-  /** Also gives up the message in hand. */
+  /** Aborts when the message in hand is to be given up too. */
   abandon: AbortSignal;
   log(message: string): void;
 }
 
-/** Ends when stopped or dismissed, and never rejects. */
+/**
+ * Handles messages one at a time, until stopped or dismissed. It never rejects. Answers are
+ * remembered until their deadline, so a message that is offered again is not handled twice.
+ */
 export async function receive(options: InboxOptions): Promise<void> {
   const { link, stop, abandon, log } = options;
   const answers = new Map<string, { body: string; deadline: number }>();
@@ -56,9 +62,11 @@ export async function receive(options: InboxOptions): Promise<void> {
   }
 }
 
+/** Runs the handler, and returns the JSON of its result or its error. */
 async function answerTo(message: Message, { handle, abandon }: InboxOptions): Promise<string> {
   const leftMs = Math.min(message.deadline - Date.now(), MAX_MESSAGE_TIMEOUT_MS);
-  // Said aloud, as a sidecar whose clock is behind would go on offering it.
+  // A late message is answered and not skipped, as a sidecar whose clock is behind would go on
+  // offering it.
   if (leftMs <= 0) return failure("The deadline had passed, by the worker's clock.");
   const limit = new AbortController();
   const cutOff = new Promise<never>((_, reject) => {

@@ -1,4 +1,5 @@
 // `herdwick/worker`. docs/guides/worker.md is its manual.
+
 export { ClaimError } from '../zookeeper/runtime/outcomes.ts';
 export { Worker } from './worker.ts';
 

@@ -1,6 +1,10 @@
+// Applies a `log-levels` message to a worker's levels.
 import type { LogLevels } from './settings.ts';
 
-/** The levels after a `log-levels` message. One that it removes goes back to that of the spec. */
+/**
+ * Returns the levels after a message. A level that it removes goes back to the spec's, and a
+ * message that names no logger removes them all.
+ */
 export function changedLevels(
   levels: LogLevels,
   ofSpec: LogLevels,

@@ -1,6 +1,7 @@
-// Progress is running totals, so only the latest report is worth sending.
+// Sends a worker's progress to the sidecar. Reports are running totals, so only the latest is sent.
 import type { SidecarLink } from './sidecar-link.ts';
 
+/** A worker's running totals, by which slow workers are found. */
 export interface Progress {
   /** Work done so far, in any unit. */
   units: number;
@@ -14,6 +15,7 @@ export interface Progress {
   phase?: string;
 }
 
+/** Sends reports in the background, with one call in flight at a time. */
 export class ProgressSender {
   #latest = '';
   #sending?: Promise<void>;
@@ -33,6 +35,7 @@ export class ProgressSender {
     this.#sending ??= this.#send();
   }
 
+  /** Resolves once the latest report has been sent, or given up. */
   async flushed(): Promise<void> {
     await this.#sending;
   }

@@ -1,9 +1,10 @@
-// What a container is told by its environment.
+// Reads and checks the variables that Herdwick gives a container.
 import { z } from 'zod';
 import { decode, isSegment } from '../zookeeper/layout.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
+/** Log levels by logger, with `root` for all. */
 export type LogLevels = Readonly<Record<string, string>>;
 
 export interface Settings {
@@ -21,11 +22,14 @@ export interface Settings {
   token: string;
   zookeeper?: string;
   zookeeperAuth?: string;
+  /** The levels at the container's launch, which include those set by earlier messages. */
   logLevels: LogLevels;
+  /** The spec's own levels, to which a reset goes back. */
   specLogLevels: LogLevels;
   tokenFile?: string;
 }
 
+/** An http:// or https:// URL with no user or password. */
 export const HttpUrl = z.url({ protocol: /^https?$/ }).refine((url) => !url.includes('@'));
 
 const Name = z.string().refine(isSegment);
@@ -39,6 +43,7 @@ const Levels = z
   .transform((text) => decode(LevelsByLogger, text))
   .pipe(LevelsByLogger);
 
+/** Returns the settings, or throws an error that names the variable at fault. */
 export function readSettings(env: Environment): Settings {
   // No error quotes a value, as some are secrets.
   const read = <Value>(name: string, schema: z.ZodType<Value>, shape: string): Value => {

@@ -6,24 +6,31 @@ import { decode } from '../zookeeper/layout.ts';
 import { exchange } from './http.ts';
 import { HttpUrl } from './settings.ts';
 
-/** An answer is stored before the sidecar replies, which may take a few commits. */
+/**
+ * The time for one try. An answer is stored before the sidecar replies, which may take a few
+ * commits.
+ */
 const TIMEOUT_MS = 15_000;
 const FIRST_PAUSE_MS = 50;
-/** Small beside a failover, and 5,000 workers waiting for one do not flood the standby. */
+/** Short beside a failover, yet long enough that 5,000 waiting workers do not flood the standby. */
 const LONGEST_PAUSE_MS = 2000;
 
-/** The token is no good, or the container is no longer live. No later call can do better. */
+/** These mean that the token is bad or the container is no longer live, so no retry can help. */
 const FINAL_STATUSES = [401, 409];
 const BUSY_STATUSES = [408, 429];
 
 export interface SidecarCall {
   path: string;
-  /** Makes it a POST. It is asked again for each try. */
+  /** Returns the body of a POST. It is called for each try, so a retry sends the latest. */
   body?: () => string;
   waitMs?: number;
   signal: AbortSignal;
 }
 
+/**
+ * Calls the sidecar until one answers. Tries alternate between the URL that the container was given
+ * and the one that ZooKeeper names as active.
+ */
 export class SidecarLink {
   readonly #token: string;
   readonly #given: string;
@@ -40,6 +47,7 @@ export class SidecarLink {
     this.#log = log;
   }
 
+  /** Aborts once the sidecar has refused this container for good. */
   get dismissed(): AbortSignal {
     return this.#dismissal.signal;
   }
@@ -50,14 +58,14 @@ export class SidecarLink {
     this.#informed = true;
     if (!url || !HttpUrl.safeParse(url).success) return;
     this.#active = trimmed(url);
-    // The first may well be the one that launched us, by another name.
+    // The first URL from ZooKeeper is no failover: it may be our own sidecar by another name.
     if (!informed || before === this.#active) return;
-    // A sidecar that is paused or cut off would hold these until they time out.
+    // A sidecar that is paused or cut off would keep the calls in flight until they time out.
     this.#url = this.#active;
     for (const attempt of this.#tries) attempt.abort(new Error('another sidecar took over'));
   }
 
-  /** Gives the reply's text. It rejects only if the call is refused or its signal aborts. */
+  /** Returns the reply's text. It rejects only if the call is refused or its signal aborts. */
   async call(call: SidecarCall): Promise<string> {
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
       call.signal.throwIfAborted();
@@ -67,7 +75,7 @@ export class SidecarLink {
       if (status >= 200 && status < 300) return text;
       call.signal.throwIfAborted();
       const problem = decode(ProblemBody, text);
-      // What is not a problem comes from something else, such as the port's next owner.
+      // A reply that is not a `Problem` comes from something else, such as the port's next owner.
       if (problem && status < 500 && !BUSY_STATUSES.includes(status)) {
         const error = new Error(`The sidecar refused: ${problem.detail}`);
         if (FINAL_STATUSES.includes(status)) this.#dismissal.abort(error);
@@ -81,6 +89,7 @@ export class SidecarLink {
     }
   }
 
+  /** Makes one try. Status 0 stands for no reply. */
   async #tryOnce(url: string, call: SidecarCall): Promise<{ status: number; text: string }> {
     const attempt = new AbortController();
     const headers = {

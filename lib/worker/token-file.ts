@@ -1,15 +1,21 @@
-// Notices when the container's wrapper has replaced the file of Hadoop tokens.
+// Notices when the container's supervisor has replaced the file of Hadoop tokens.
 import { statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { format } from 'node:util';
 
-/** It polls, as inotify's instances are few for each user, and a node may run many containers. */
+/**
+ * The file is polled, as each user has few inotify instances and a node may run many containers.
+ */
 const LOOK_MS = 1000;
 const RETRY_MS = 10_000;
 
+/** Loads the Hadoop tokens from the file at `path`. */
 export type TokensHandler = (path: string) => unknown;
 
-/** Changes count from this call on. It never rejects, and does not keep the process alive. */
+/**
+ * Calls `handler` after each change from now on. It never rejects, and does not keep the process
+ * alive.
+ */
 export async function followTokenFile(
   path: string,
   handler: TokensHandler,
@@ -33,7 +39,7 @@ export async function followTokenFile(
   }
 }
 
-/** The time too, as two replacements may bring the same inode back. */
+/** Identifies a version of the file. It includes the time, as an inode may be used again. */
 function stampOf(path: string): string | undefined {
   try {
     const { ino, mtimeMs } = statSync(path);

@@ -1,3 +1,5 @@
+// `Worker`, the entry to the worker library. Messages, progress and secrets go through the sidecar.
+// Ranks, groups and endpoints are in ZooKeeper, by the recipes of lib/zookeeper/runtime.
 import { LOG_LEVELS } from '../protocol/messages.ts';
 import { GROUP_NAME, MAX_ADDRESS_CHARS, MAX_RANKS } from '../protocol/registry.ts';
 import type { ReadyEndpoint } from '../protocol/registry.ts';
@@ -19,14 +21,17 @@ import { type Environment, type LogLevels, readSettings } from './settings.ts';
 import { SidecarLink } from './sidecar-link.ts';
 import { followTokenFile, type TokensHandler } from './token-file.ts';
 
-/** Covers a lost session, and a replacement that has to wait for its container. */
+/**
+ * How long a missing member has to come back. It covers a lost session, and a replacement that has
+ * to wait for its container.
+ */
 const DEFAULT_GRACE_MS = 60_000;
 
-/** For the last report and answer. A process that wants to exit should not wait out a failover. */
+/** How long `close` waits for the last report and answer. It must not wait out a failover. */
 const FLUSH_MS = 2000;
 
 export interface WorkerOptions {
-  /** In place of `process.env`. */
+  /** The variables to read in place of `process.env`. */
   env?: Environment;
   /** How long a silent process keeps its rank and its groups live. 10 s by default. */
   sessionTimeoutMs?: number;
@@ -34,9 +39,10 @@ export interface WorkerOptions {
   log?: (line: string) => void;
 }
 
+/** A rank that this process has taken. */
 export interface Registration {
   readonly rank: number;
-  /** False while ZooKeeper cannot confirm it. It comes back by itself, unless `lost`. */
+  /** Whether ZooKeeper confirms the rank now. It becomes true again by itself, unless `lost`. */
   readonly held: boolean;
   /** Aborts with a `ClaimError` once the rank is another's for good. */
   readonly lost: AbortSignal;
@@ -44,6 +50,7 @@ export interface Registration {
   release(): Promise<void>;
 }
 
+/** The process that has a rank. */
 export interface Peer {
   rank: number;
   address: string;
@@ -52,8 +59,12 @@ export interface Peer {
   pid?: number;
 }
 
+/** This process's membership of a group. */
 export interface Membership {
-  /** Resolves once ZooKeeper has it. A member that goes without this has crashed. */
+  /**
+   * Leaves the group, and resolves once ZooKeeper has that. A member that goes without it counts as
+   * crashed.
+   */
   leave(options?: { signal?: AbortSignal }): Promise<void>;
 }
 
@@ -127,7 +138,7 @@ export class Worker {
     );
   }
 
-  /** By logger, with `root` for all. They change only after `listen`. */
+  /** The log levels by logger, with `root` for all. They change only after `listen`. */
   get logLevels(): LogLevels {
     return this.#logLevels;
   }
@@ -155,18 +166,27 @@ export class Worker {
     };
   }
 
-  /** The process that holds a rank now, if any does. */
+  /** Returns the process that has a rank now, if any does. */
   async lookup(rank: number, options: { signal?: AbortSignal } = {}): Promise<Peer | undefined> {
     const access = this.#accessFor('lookup');
     const registrant = await registrantOf(access, checkRank(rank), options.signal);
     return registrant && peerOf(rank, registrant);
   }
 
+  /** Waits until some process has a rank, and returns it. */
   async waitForRank(rank: number, options: { signal?: AbortSignal } = {}): Promise<Peer> {
     const access = this.#accessFor('waitForRank');
     return peerOf(rank, await awaitRegistrant(access, checkRank(rank), options.signal));
   }
 
+  /**
+   * Joins a group. `name` tells a container's processes apart.
+   *
+   * @example
+   * const membership = await worker.join('trainers');
+   * await train();
+   * await membership.leave();
+   */
   async join(
     group: string,
     { name, signal }: { name?: string; signal?: AbortSignal } = {},
@@ -205,13 +225,13 @@ export class Worker {
     return awaitEmptied(access, checkName('group', group), { expect, graceMs, signal });
   }
 
-  /** The run's ready containers, by role and index. */
+  /** Returns the run's ready containers, sorted by role and index. */
   async endpoints(options: { role?: string; signal?: AbortSignal } = {}): Promise<ReadyEndpoint[]> {
     const { value } = await endpointChanges(this.#accessFor('endpoints'), options).next();
     return value.endpoints;
   }
 
-  /** The endpoints now, and after each change. */
+  /** Yields the endpoints now, and after each change. */
   watchEndpoints(
     options: { role?: string; signal?: AbortSignal } = {},
   ): AsyncGenerator<EndpointChange, never> {
@@ -224,7 +244,12 @@ export class Worker {
     this.#progress.report(progress);
   }
 
-  /** Starts to take the container's messages, one at a time. Only one of its processes should. */
+  /**
+   * Starts to take the container's messages, one at a time. Only one of its processes should.
+   *
+   * @example
+   * worker.listen({ onMessage: ({ name }) => (name === 'checkpoint' ? save() : undefined) });
+   */
   listen({ onMessage, onLogLevels }: ListenOptions = {}): void {
     this.#closing.signal.throwIfAborted();
     if (this.#receiving) throw new Error('This worker is already listening.');
@@ -241,8 +266,8 @@ export class Worker {
   }
 
   /**
-   * The present value of one of the container's secrets, by its name and not its variable's. The
-   * message `secrets-changed` says when to ask again.
+   * Returns the present value of one of the container's secrets, by the secret's name and not its
+   * variable's. The message `secrets-changed` says when to ask again.
    */
   async secret(name: string, options: { signal?: AbortSignal } = {}): Promise<string> {
     const closing = this.#closing.signal;
@@ -272,6 +297,7 @@ export class Worker {
     })());
   }
 
+  /** Returns the access to ZooKeeper, or throws an error that says why `method` cannot work. */
   #accessFor(method: string): RunAccess {
     this.#closing.signal.throwIfAborted();
     if (this.#access) return this.#access;

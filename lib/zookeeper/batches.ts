@@ -1,7 +1,13 @@
-/** Hides the round trips, yet leaves room in the session's line for other runs and the election. */
+// Makes many ZooKeeper calls, a few at a time.
+
+/**
+ * Enough to hide the round trips, yet few enough that other runs and the election are not held up.
+ */
 const AT_ONCE = 32;
 
-/** After a failure it starts no more, and rejects only once none is running. */
+/**
+ * Does `work` for each item. After a failure it starts no more, and rejects once none is running.
+ */
 export async function inBatches<Item>(
   items: readonly Item[],
   work: (item: Item) => Promise<unknown>,

@@ -1,5 +1,5 @@
-// A queue of candidates, in which the lowest sequence number is first. It fences nobody: whoever
-// acts on being first needs an epoch as well.
+// Leader election: a queue of ephemeral nodes, in which the lowest sequence number is first. It
+// fences nobody, so whoever acts on being first needs an epoch as well.
 import type { Acl, PathAcl, Session } from './session.ts';
 import { ignoring } from './session/error.ts';
 import { checkPath, childOf } from './session/path.ts';
@@ -9,9 +9,9 @@ import { Upkeep } from './session/upkeep.ts';
 export interface ElectionOptions {
   path: string;
   data: string;
-  /** For the candidate's node, and for what is missing of `path`. */
+  /** The ACL of the candidate's node, and of any missing nodes of `path`. */
   acl?: Acl;
-  /** For what is missing of `path`, if that differs. */
+  /** The ACL of missing nodes of `path`, if that differs. */
   pathAcl?: PathAcl;
   /** A candidate starts as not first, and is told only of changes. */
   onChange(first: boolean): void;
@@ -19,12 +19,13 @@ export interface ElectionOptions {
   onError?: (error: Error) => void;
 }
 
+/** One candidate. It stays in the queue until closed, and joins again if its node is lost. */
 export class Election {
   readonly #session: Session;
   readonly #options: ElectionOptions;
   readonly #upkeep: Upkeep;
   readonly #stops: (() => void)[];
-  /** Starts the name of each node of ours, so that none is lost with the reply to its create. */
+  /** Begins the name of each of our nodes, so that one is found even if its create got no reply. */
   readonly #token = newToken();
   #round = 0;
   #first = false;
@@ -40,7 +41,10 @@ export class Election {
     this.#upkeep = new Upkeep(session, () => this.#step(), options.onError);
   }
 
-  /** Right even in a process that has just been resumed, before `onChange` could be called. */
+  /**
+   * Whether this candidate is first. It reads the clock, so it is right even in a process that has
+   * just been resumed, before `onChange` could be called.
+   */
   get first(): boolean {
     return this.#first && this.#session.connected;
   }
@@ -52,7 +56,10 @@ export class Election {
     this.#upkeep.wake();
   }
 
-  /** Withdraws, with no more callbacks. With no connection it resolves, and does so on the next. */
+  /**
+   * Leaves the queue, with no more callbacks. With no connection it resolves at once, and removes
+   * the node on the next.
+   */
   close(): Promise<void> {
     if (this.#closed) return this.#closed;
     const stopped = this.#upkeep.stop();
@@ -74,7 +81,10 @@ export class Election {
     }
   }
 
-  /** Whether there is nothing more to do until a watch fires. */
+  /**
+   * Takes one step towards a watched node in the queue. Returns true if only a watch can bring
+   * more.
+   */
   async #advance(): Promise<boolean> {
     const session = this.#session;
     const { path, data, acl, pathAcl = acl } = this.#options;
@@ -93,7 +103,8 @@ export class Election {
       return false;
     }
 
-    // Its own node, in case somebody deletes it, and the one ahead, so that a death wakes one.
+    // Watch our own node, in case somebody deletes it, and only the one ahead, so that a death
+    // wakes one candidate and not all.
     const ahead = queue[queue.indexOf(own) - 1];
     const watched = ahead ? [own, ahead] : [own];
     this.#upkeep.follow(watched);
@@ -103,7 +114,7 @@ export class Election {
     return true;
   }
 
-  /** The candidates' paths, in order. */
+  /** Returns the candidates' paths, in order. */
   async #queue(): Promise<string[]> {
     const { path } = this.#options;
     return ((await this.#session.children(path)) ?? [])
@@ -112,7 +123,7 @@ export class Election {
       .map((name) => childOf(path, name));
   }
 
-  /** Whether there were any. */
+  /** Removes those of the nodes that are ours, and returns whether there were any. */
   async #removeOurs(nodes: string[]): Promise<boolean> {
     const ours = nodes.filter((node) => node.startsWith(childOf(this.#options.path, this.#token)));
     for (const node of ours) await this.#session.remove(node).catch(ignoring('NO_NODE'));

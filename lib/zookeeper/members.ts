@@ -1,10 +1,15 @@
-// The children of a run's `groups`, whose names say everything: one listing is one true picture.
+// Reads who is in a run's groups. Each child of `groups` is a mark whose name says everything, so
+// one listing is a consistent picture.
 import { GROUP_NAME, type GroupCounts } from '../protocol/registry.ts';
 import { PROCESS_NAME } from './layout.ts';
 
-/** Of the marks that one attempt has made, the last in this list counts. */
+/**
+ * The kinds of mark. `live` is ephemeral, so `joined` alone means a crash. Of the marks that one
+ * attempt has made, the last in this list counts.
+ */
 const MARKS = ['joined', 'left', 'live'] as const;
 
+/** What one child of `groups` says of one attempt of a member. */
 export interface Mark {
   group: string;
   member: string;
@@ -12,9 +17,11 @@ export interface Mark {
   mark: (typeof MARKS)[number];
 }
 
+/** Returns the name of a mark's node. */
 export const markName = ({ group, member, attempt, mark }: Mark): string =>
   `${group}@${member}@${attempt}@${mark}`;
 
+/** Reads a node's name as a mark. Returns undefined if it is not one. */
 export function readMark(child: string): Mark | undefined {
   const [group = '', member = '', attempt = '', last, extra] = child.split('@');
   const mark = MARKS.find((each) => each === last);
@@ -28,11 +35,14 @@ const keyOf = ({ group, member }: Mark): string => `${group}@${member}`;
 const outranks = (a: Mark, b: Mark): boolean =>
   (a.attempt - b.attempt || MARKS.indexOf(a.mark) - MARKS.indexOf(b.mark)) > 0;
 
-/** Each member's standing. It remembers, as a member that has gone cannot mark a wiped tree. */
+/**
+ * Keeps the mark that counts for each member. It remembers members that are no longer listed, as
+ * one that has gone cannot mark itself again after ZooKeeper has lost its data.
+ */
 export class Members {
   readonly #known = new Map<string, Mark>();
 
-  /** Takes a whole listing, and gives the marks that it should have had. */
+  /** Takes a whole listing, and returns the remembered marks that are missing from it. */
   update(marks: Mark[]): Mark[] {
     const listed = new Map<string, Mark>();
     for (const mark of marks) {
@@ -50,6 +60,7 @@ export class Members {
     return missing;
   }
 
+  /** Whether a later attempt of the member is known. */
   isSuperseded(mark: Mark): boolean {
     return mark.attempt < (this.#known.get(keyOf(mark))?.attempt ?? 0);
   }

@@ -19,17 +19,21 @@ const BATCH_MS = 250;
 export interface RunRegistryOptions extends RunId {
   epoch: number;
   url: string;
-  /** The session's own. */
+  /** The credentials that the session was opened with. */
   auth?: Auth;
-  /** The workers', or `ANYONE`. By default it is derived from `auth`. */
+  /** The workers' credential, or `ANYONE`. By default it is derived from `auth`. */
   credential?: string;
   onNews(news: RegistryNews): void;
   log(message: string): void;
 }
 
+/** What has to be read again. `all` also makes any of the run's nodes that are missing. */
 type Part = 'all' | 'ranks' | 'groups' | 'endpoints';
 
-/** No method waits for a connection, or fails for want of one. */
+/**
+ * Keeps one run's nodes in order, in the background. No method waits for a connection, or fails for
+ * want of one.
+ */
 export class RunRegistry {
   readonly #options: RunRegistryOptions;
   readonly #tree: Tree;
@@ -75,17 +79,19 @@ export class RunRegistry {
     ];
   }
 
+  /** Replaces the whole set of endpoints to publish. */
   setEndpoints(all: Iterable<ReadyEndpoint>): void {
     this.#endpoints.set(all);
     this.#upkeep.wake();
   }
 
+  /** Adds and withdraws some endpoints. */
   updateEndpoints(ready: ReadyEndpoint[], goneContainers: string[]): void {
     this.#endpoints.update(ready, goneContainers);
     this.#upkeep.wake();
   }
 
-  /** Leaves all but `live`, for the next sidecar. */
+  /** Stops, and removes only `live`. The other nodes stay for the next sidecar. */
   close(): Promise<void> {
     return (this.#closed ??= (async () => {
       await Promise.all([this.#upkeep.stop(), this.#live.release()]);
@@ -96,7 +102,10 @@ export class RunRegistry {
     })());
   }
 
-  /** For a run that has ended. With no connection it resolves, and goes on when there is one. */
+  /**
+   * Removes the nodes of a run that has ended. With no connection it resolves at once, and goes on
+   * when there is one.
+   */
   async remove(): Promise<void> {
     const { session } = this.#tree;
     await this.close();
@@ -106,7 +115,7 @@ export class RunRegistry {
   readonly #report = ({ message }: Error): void =>
     this.#options.log(`The registry of ${this.#options.app}: ${message}`);
 
-  /** The nodes whose deletion no listing would show. */
+  /** Returns the nodes that need a watch of their own, as no listing would show their deletion. */
   #fixtures(): string[] {
     const { run, tickets, names, held, open } = this.#tree.paths;
     return [run, tickets, names, held, open];
@@ -143,7 +152,8 @@ export class RunRegistry {
     const { session, paths, acls } = this.#tree;
     const all = due.has('all');
     if (all) {
-      // The successor may have removed the run, and then there is no `live` to lose to it.
+      // A replaced sidecar must not make the run again. Its successor may have removed it, and then
+      // there is no `live` node by which to notice the successor.
       if (await this.#isReplaced()) return void this.#due.add('all');
       await session.ensurePath(paths.run, pathAcl(acls.own));
       await this.#watch([paths.run]);
@@ -162,7 +172,8 @@ export class RunRegistry {
     if (all || due.has('endpoints')) await this.#endpoints.read();
     await this.#endpoints.write(() => !this.#live.held);
     if (all) {
-      // Last, so that after a wipe no worker draws a rank before the taken ones are back.
+      // `open` comes last. After a loss of data, a worker could otherwise draw a rank that is
+      // taken.
       await this.#tree.put(paths.open, acls.own);
       await this.#watch(this.#fixtures());
     }
@@ -181,13 +192,13 @@ export class RunRegistry {
     ]);
   }
 
-  /** A node that cannot be locked is told of, and is no reason to keep the workers waiting. */
+  /** Logs a node whose ACL cannot be changed, which is no reason to keep the workers waiting. */
   readonly #unlessRefused = (error: unknown): void => {
     if (!hasCode(error, 'NO_AUTH')) throw error;
     this.#report(error);
   };
 
-  /** Leaves a watch. */
+  /** Whether a sidecar with a later epoch is active. It leaves a watch on that. */
   async #isReplaced(): Promise<boolean> {
     const { cluster, epoch } = this.#options;
     const { watching } = this.#tree.session;
@@ -201,6 +212,9 @@ export class RunRegistry {
     if (stats.includes(undefined)) throw new ZooKeeperError('NO_NODE', 'A node was deleted.');
   }
 
+  /**
+   * Reports the changed ranks and groups in batches. The first report replaces all earlier ones.
+   */
   #tell(): void {
     const [ranks, groups] = [this.#ranks.take(), this.#groups.take()];
     while (!this.#hasReported || ranks.length + groups.length > 0) {

@@ -1,14 +1,14 @@
-// Finding and removing runs' trees.
+// Finds and removes the trees of a cluster's runs.
 import { isIPv6 } from 'node:net';
 import { ANYONE, type Auth, runCredential } from './access.ts';
 import { inBatches } from './batches.ts';
 import { clusterPath, isSegment, type RunId, runPaths, SIDECARS } from './layout.ts';
 import { hasCode, ignoring, Session } from './session.ts';
 
-/** Ample for a server that has just answered the sidecar's own session. */
+/** The time for `removeAsWorker`. It is ample, as the server has just answered the sidecar. */
 const SECOND_SESSION_MS = 30_000;
 
-/** Waits for a connection. */
+/** Lists the runs that have nodes in a cluster. It waits for a connection. */
 export function listRuns(
   session: Session,
   cluster: string,
@@ -25,7 +25,7 @@ export function listRuns(
   }, signal);
 }
 
-/** Also removes the app's node, if that leaves it empty. Waits for a connection. */
+/** Removes a run's nodes, and its app's if that is then empty. It waits for a connection. */
 export function removeRun(
   session: Session,
   id: RunId & { auth?: Auth; credential?: string },
@@ -34,7 +34,7 @@ export function removeRun(
   const paths = runPaths(id);
   return session.retrying(async () => {
     for (let gone = false; !gone; signal?.throwIfAborted()) {
-      // First, so that a worker that still runs does not put back what is removed.
+      // `open` goes first, so that a worker that still runs does not put back what is removed.
       await session.remove(paths.open).catch(ignoring('NO_NODE'));
       try {
         await session.removeTree(paths.run).catch(async (error) => {
@@ -53,7 +53,10 @@ export function removeRun(
   }, signal);
 }
 
-/** For a worker that made nodes under its own, with an ACL that leaves the sidecar out. */
+/**
+ * Removes workers' nodes in a session with their credentials. A worker may have made nodes with an
+ * ACL that leaves the sidecar out.
+ */
 async function removeAsWorker({ address }: Session, id: RunId, auth: Auth): Promise<void> {
   const { servers, chroot } = address;
   const hosts = servers.map(({ host, port }) => `${isIPv6(host) ? `[${host}]` : host}:${port}`);

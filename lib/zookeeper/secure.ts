@@ -13,8 +13,8 @@ const textOf = (acl: Acl): string =>
 const same = (a: Acl, b: Acl): boolean => textOf(a) === textOf(b);
 
 /**
- * Gives a node the ACL, if the node exists and has another. `first` is done before that, so it is
- * done again if the sidecar ends in between.
+ * Gives a node the ACL, if the node exists and has another. `first` runs before the change, so that
+ * it runs again if the sidecar dies in between.
  */
 export async function secure(
   session: Session,
@@ -28,7 +28,7 @@ export async function secure(
   await session.setAcl(path, acl).catch(ignoring('NO_NODE'));
 }
 
-/** As `secure`, and for the children too. One that is not ours to change is left as it is. */
+/** Does as `secure`, and to the children too. One that is not ours to change is left as it is. */
 export function secureWithChildren(session: Session, folder: string, acl: Acl): Promise<void> {
   return secure(session, folder, acl, async () =>
     inBatches((await session.children(folder)) ?? [], (child) =>
@@ -38,8 +38,8 @@ export function secureWithChildren(session: Session, folder: string, acl: Acl): 
 }
 
 /**
- * Locks a cluster's own nodes. It is for the active sidecar alone: a standby would lock out an
- * active one that lacks its credential.
+ * Gives a cluster's own nodes the ACL `own`. Only the active sidecar may call it: a standby would
+ * lock out an active one that lacks its credential.
  */
 export async function secureCluster(session: Session, cluster: string, own: Acl): Promise<void> {
   const { queue } = sidecarPaths(cluster);

@@ -17,9 +17,15 @@ export { MAX_CALL_BYTES, type Operation, type Znode } from './session/calls.ts';
 export { hasCode, ignoring, ZooKeeperError } from './session/error.ts';
 export { sequenceOf } from './session/sequential.ts';
 
-/** A starting server may never answer (fault 1). A slow one gets twice as long each round. */
+/**
+ * The time for a handshake. A starting server may never answer (fault 1), and a slow one gets twice
+ * as long each round.
+ */
 const HANDSHAKE_MS = { first: 1000, most: 8000 };
-/** Between rounds of all servers. The most is short, as a restarted server waits only one timeout. */
+/**
+ * The pause after trying every server. It stays short, as a restarted server keeps a session for
+ * only one timeout.
+ */
 const PAUSE_MS = { first: 50, most: 500, refused: 5000 };
 /** An ephemeral outlives its session by moments, so only the latest few sessions can have any. */
 const REMEMBERED_SESSIONS = 16;
@@ -27,7 +33,7 @@ const REMEMBERED_SESSIONS = 16;
 export interface SessionOptions {
   /** `host:port,host:port/chroot`. */
   connect: string;
-  /** What to ask for. The server keeps it within its own bounds. */
+  /** The session timeout to ask for. The server keeps it within its own bounds. */
   timeoutMs?: number;
   /** `user:password`, for digest ACLs. With several, it has the rights of each. */
   auth?: string | readonly string[];
@@ -45,11 +51,14 @@ export type SessionEvent = 'connected' | 'suspended' | 'renewed' | 'refused' | '
  * old. The plain calls fail with CONNECTION_LOSS while there is no connection: see `retrying`.
  */
 export class Session extends Calls {
+  /** Logs an error that no caller is waiting for. */
   readonly report = (error: Error): void => this.#log(`ZooKeeper: ${error.message}`);
-  /** By path, for the watches that reads through `watching` have left. */
+  /** Tells of changes by path, for the watches that reads through `watching` have left. */
   readonly changes = new Listeners<string, Change>(this.report);
   readonly address: Address;
+  /** The same calls, but each read leaves a watch that fires once. */
   readonly watching: Calls;
+  /** The timeout that the server granted, or until it has, the one that was asked for. */
   timeoutMs: number;
   /** Why no connection will be of use until somebody acts. */
   refusal?: ZooKeeperError;
@@ -83,10 +92,15 @@ export class Session extends Calls {
     void this.#run();
   }
 
+  /** The session's id, as in `Stat.owner`. There is none before the first connection. */
   get id(): string | undefined {
     return this.#ids[0];
   }
 
+  /**
+   * Whether calls can be made. It is true only while the server cannot yet have expired the
+   * session.
+   */
   get connected(): boolean {
     return this.#ready && this.#connection!.alive;
   }
@@ -171,6 +185,7 @@ export class Session extends Calls {
     });
   }
 
+  /** Tries the servers in turn, and begins again whenever a connection ends, until closed. */
   async #run(): Promise<void> {
     const { servers } = this.address;
     let next = randomInt(servers.length);
@@ -219,7 +234,7 @@ export class Session extends Calls {
     }));
   }
 
-  /** Whether the connection came into use. If not, it has ended. */
+  /** Puts a connection into use, and returns whether it could. If not, the connection has ended. */
   async #establish(connection: Connection): Promise<boolean> {
     const granted = await connection.granted;
     if (!granted) return false;
@@ -252,8 +267,9 @@ export class Session extends Calls {
   }
 
   /**
-   * The check passes through the ensemble's leader as a write does, whatever its result. After it
-   * this server shows all that we saw or wrote before, even writes whose replies were lost.
+   * Makes the chroot if it is missing, and brings the server up to date. The check passes through
+   * the ensemble's leader as a write does, whatever its result. After it, this server shows all
+   * that we saw or wrote before, even writes whose replies were lost.
    */
   async #prepare(root: Calls): Promise<void> {
     const path = this.address.chroot || '/';

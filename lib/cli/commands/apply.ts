@@ -1,3 +1,4 @@
+// The `apply` and `plan` commands, which send a spec file to the server.
 import type { Command } from 'commander';
 import type { SpecDocument } from '../../client/index.ts';
 import { isFinal } from '../../protocol/api.ts';
@@ -16,6 +17,7 @@ import {
   type Connect,
 } from './shared.ts';
 
+/** Adds both commands. `plan` is an `apply` that stores nothing. */
 export function addApplyAndPlan(program: Command, connect: Connect): void {
   clientCommand(program, 'apply <file>', 'create or update an app from a spec (- for stdin)')
     .option('--if-match <etag>', 'only if the spec is still the one that `plan` saw', parseEtag)
@@ -64,6 +66,7 @@ export function addApplyAndPlan(program: Command, connect: Connect): void {
   });
 }
 
+/** Reads a spec file into the document that is sent, with its local files inside it. */
 async function loadDocument(file: string): Promise<SpecDocument> {
   const spec = await loadSpecFile(file);
   const { formatSpec } = await import('../../spec/schema/parse.ts');

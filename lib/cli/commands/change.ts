@@ -1,9 +1,11 @@
+// The commands that change a running app without a spec file: `flex`, `restart` and `rollback`.
 import type { Command } from 'commander';
 import { roleOf } from '../../client/target.ts';
 import { checkTarget, parseFlex, parseRevision, timeoutOption } from '../arguments.ts';
 import type { Attach } from '../wait.ts';
 import { type ChangeFlags, clientCommand, conclude, concludeEdit, type Connect } from './shared.ts';
 
+/** Adds `flex`, which resizes roles. */
 export function addFlex(program: Command, connect: Connect): void {
   clientCommand(program, 'flex <app> [role=count...]', 'resize roles: web=5, web=+2 or web=-1')
     .option(
@@ -28,6 +30,7 @@ export function addFlex(program: Command, connect: Connect): void {
     );
 }
 
+/** Adds the two commands that replace containers. */
 export function addRestartAndRollback(program: Command, connect: Connect): void {
   clientCommand(program, 'restart <app> [role|instance]', 'replace containers; by default, all')
     .option('--move', 'forget the last host, even under strict placement')

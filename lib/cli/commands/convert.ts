@@ -1,3 +1,4 @@
+// The `convert` command, which prints a spec made from another system's files. It needs no server.
 import type { Command } from 'commander';
 import type { Conversion } from '../../spec/convert/convert.ts';
 import type { Finding } from '../../spec/convert/source.ts';
@@ -10,9 +11,10 @@ import { print, printJson, tell } from '../output.ts';
 import { plural } from '../render/text.ts';
 import { readFile } from '../spec-file.ts';
 
-/** Slider's three, so that the one too many is told by its kind. */
+/** Slider has three files. The third is let through, so that its error can say what it is. */
 const MAX_FILES = 3;
 
+/** Adds the command. The converters are loaded only when it runs. */
 export function addConvert(program: Command): void {
   program
     .command('convert <file...>')

@@ -1,3 +1,4 @@
+// The `doctor` command, which prints the findings of lib/cli/doctor.
 import type { Command } from 'commander';
 import { nonEmpty, timeoutOption } from '../arguments.ts';
 import type { Located } from '../doctor/ask.ts';
@@ -10,9 +11,10 @@ import { linesOf, wrap } from '../render/text.ts';
 const DEFAULT_TIMEOUT_MS = 20_000;
 const MAX_TIMEOUT_MS = 600_000;
 
-/** The server that `Connect` would call. */
+/** Finds the server that the other commands would call, without calling it. */
 export type Locate = (options: { data?: string }) => Located;
 
+/** Adds the command. It exits with `EXIT.failed` if any check has failed. */
 export function addDoctor(program: Command, find: Locate): void {
   program
     .command('doctor')

@@ -1,3 +1,4 @@
+// The `history` command, which prints or follows what has happened to an app.
 import type { Command } from 'commander';
 import type { HistoryEntry } from '../../client/index.ts';
 import { untilAborted } from '../follow.ts';
@@ -7,6 +8,7 @@ import { renderEntry } from '../render/history.ts';
 import { displayOf } from '../render/display.ts';
 import { clientCommand, type CommonFlags, type Connect } from './shared.ts';
 
+/** Adds the command. With `--follow --json` it prints one line of JSON for each entry. */
 export function addHistory(program: Command, connect: Connect): void {
   clientCommand(program, 'history <app>', 'show what happened to an app, and why')
     .option('-f, --follow', 'keep printing until the run ends')

@@ -1,3 +1,4 @@
+// The `init` and `schema` commands, which help to write a spec. They need no server.
 import { writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Command } from 'commander';
@@ -13,6 +14,7 @@ const WRITE_ERRORS: Record<string, string> = {
   EACCES: 'permission denied',
 };
 
+/** Adds both commands. `init` never overwrites a spec, but does renew the schema beside it. */
 export function addInit(program: Command): void {
   program
     .command('init')
@@ -21,7 +23,7 @@ export function addInit(program: Command): void {
     .option('--name <name>', "the app's name", parseName, 'hello')
     .option('--json', 'print the paths as JSON')
     .action(async (spec: string, { name, json }: { name: string; json?: true }) => {
-      // Other commands take it for stdin, so none could read a file of that name.
+      // Other commands take `-` for stdin, so none could read a file of that name.
       if (spec === '-') throw new CliError('init writes files. Give a name for one.', EXIT.usage);
       const { starter } = await import('../../spec/starter.ts');
       const schema = join(dirname(spec), SCHEMA_FILE);

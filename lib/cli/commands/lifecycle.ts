@@ -1,3 +1,4 @@
+// The commands that end and begin runs: `stop`, `kill`, `start` and `destroy`.
 import type { Command } from 'commander';
 import { timeoutOption } from '../arguments.ts';
 import { printResult } from '../output.ts';
@@ -14,6 +15,7 @@ const ENDINGS = [
   ['kill', 'end the run at once'],
 ] as const;
 
+/** Adds the four commands. `stop` and `kill` wait by default, and `start` only if asked. */
 export function addLifecycle(program: Command, connect: Connect): void {
   for (const [verb, description] of ENDINGS) {
     clientCommand(program, `${verb} <app>`, description)

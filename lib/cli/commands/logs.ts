@@ -1,3 +1,4 @@
+// The `logs` command, which prints or follows containers' output.
 import type { Command } from 'commander';
 import type { LogPage } from '../../client/index.ts';
 import { targetOf } from '../../client/target.ts';
@@ -17,6 +18,7 @@ interface LogsFlags extends CommonFlags {
   tailBytes?: number;
 }
 
+/** Adds the command. An outage ends it before the first page, and is waited out after that. */
 export function addLogs(program: Command, connect: Connect): void {
   clientCommand(program, 'logs <app> [role|instance]', "print containers' stdout and stderr")
     .option('-f, --follow', 'keep printing, through replacements, until the run ends')
@@ -59,6 +61,10 @@ export function addLogs(program: Command, connect: Connect): void {
     });
 }
 
+/**
+ * Prints pages as whole lines, each after its instance's name if `labelled`. Replacements and gaps
+ * are told on stderr.
+ */
 function logPrinter({ labelled }: { labelled: boolean }): {
   page(page: LogPage): void;
   flush(): void;

@@ -1,3 +1,4 @@
+// The `send` and `log-level` commands, which send a message to workers and print their answers.
 import type { Command } from 'commander';
 import type { Controller, Delivery } from '../../client/index.ts';
 import { checkTarget, parseLevels, parsePayload, timeoutOption } from '../arguments.ts';
@@ -11,7 +12,7 @@ import { clientCommand, type CommonFlags, type Connect } from './shared.ts';
 
 interface MessageFlags extends CommonFlags {
   to?: string;
-  /** Milliseconds. */
+  /** How long the workers have to answer, in milliseconds. */
   timeout?: number;
 }
 
@@ -21,6 +22,7 @@ function messageCommand(program: Command, usage: string, description: string): C
     .addOption(timeoutOption('how long the workers have to answer, such as 10s (default: 1m)'));
 }
 
+/** Adds both commands. They exit with `EXIT.failed` if any worker has failed. */
 export function addMessages(program: Command, connect: Connect): void {
   messageCommand(
     program,

@@ -1,3 +1,4 @@
+// What the commands that call the API share: their flags, and how a change is reported and awaited.
 import type { Command } from 'commander';
 import type { Herdwick, Receipt } from '../../client/index.ts';
 import { isFinal } from '../../protocol/api.ts';
@@ -8,16 +9,19 @@ import { displayOf } from '../render/display.ts';
 import { type Columns, table } from '../render/table.ts';
 import type { Attach, Goal, WaitFlags } from '../wait.ts';
 
-/** Of several local servers, the one that runs `app` is preferred. */
+/** Returns a client. Of several local servers, it prefers the one that runs `app`. */
 export type Connect = (options: { data?: string }, app?: string) => Promise<Herdwick>;
 
+/** The flags that `clientCommand` adds. */
 export interface CommonFlags {
   json?: boolean;
   data?: string;
 }
 
+/** The flags of a command that can wait for its change to take effect. */
 export type ChangeFlags = CommonFlags & WaitFlags & { wait?: boolean };
 
+/** Adds a command with the flags that all API commands take. */
 export function clientCommand(program: Command, usage: string, description: string): Command {
   return program
     .command(usage)
@@ -31,7 +35,10 @@ export function printTable<Row>(rows: Row[], columns: Columns<Row>): void {
   print(table(rows, columns, displayOf(process.stdout).colours));
 }
 
-/** Prints what a change did and then, if asked, waits for its effect. */
+/**
+ * Prints what a change did and then, if asked, waits for its effect. With `--json` and a wait, only
+ * the last status is printed, so that stdout is one document.
+ */
 export async function conclude(
   attach: Attach,
   change: { reply: object; lines: string[]; goal: Goal },

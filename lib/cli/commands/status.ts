@@ -1,3 +1,4 @@
+// The commands that only read an app's state: `list`, `status` and `wait`.
 import { type Command, Option } from 'commander';
 import { timeoutOption } from '../arguments.ts';
 import { CliError, EXIT } from '../exit.ts';
@@ -10,9 +11,10 @@ import { elapsed } from '../render/time.ts';
 import type { Goal, WaitFlags } from '../wait.ts';
 import { clientCommand, type CommonFlags, type Connect, printTable } from './shared.ts';
 
-/** About a screenful, for output that goes to no screen. */
+/** `status` lists instances up to this many, which is about a screenful. */
 const MAX_INSTANCE_ROWS = 50;
 
+/** Adds the commands that show all apps, and one. */
 export function addListAndStatus(program: Command, connect: Connect): void {
   clientCommand(program, 'list', 'list the apps').action(async (options: CommonFlags) => {
     const apps = await (await connect(options)).list();
@@ -26,7 +28,7 @@ export function addListAndStatus(program: Command, connect: Connect): void {
       CLUSTER: (app) => printable(app.cluster),
       STARTED: (app) => `${elapsed(now - app.startedAt)} ago`,
     });
-    // Two apps of a cluster may have been given different ages for the same silence.
+    // One warning for each cluster, though its apps may word the same silence with different ages.
     const doubts = new Map(apps.flatMap(({ cluster, stale }) => (stale ? [[cluster, stale]] : [])));
     for (const doubt of doubts.values()) tell(printable(doubt));
   });
@@ -50,6 +52,7 @@ export function addListAndStatus(program: Command, connect: Connect): void {
     });
 }
 
+/** Adds `wait`, whose exit code says whether the goal was reached. */
 export function addWait(program: Command, connect: Connect): void {
   clientCommand(program, 'wait <app>', 'wait until an app is ready or has ended')
     .addOption(

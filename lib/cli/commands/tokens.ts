@@ -1,3 +1,4 @@
+// The `token` commands, which make, list and revoke named tokens.
 import { type Command, Option } from 'commander';
 import type { TokenCall } from '../../protocol/access.ts';
 import { parseExpiry, parseName } from '../arguments.ts';
@@ -8,11 +9,12 @@ import { clientCommand, type CommonFlags, type Connect, printTable } from './sha
 
 type CreateFlags = CommonFlags & Omit<TokenCall, 'name'> & { expires?: number };
 
-/** A repeated option adds to the list, as to drop a pattern in silence would surprise. */
+/** Reads a list with commas. A repeated flag adds to it, so that no pattern is silently dropped. */
 function patterns(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(',').map((pattern) => pattern.trim())];
 }
 
+/** Adds the commands, which need the server's own token. */
 export function addToken(program: Command, connect: Connect): void {
   const token = program.command('token').description('make, list and revoke named tokens');
 
@@ -37,7 +39,7 @@ export function addToken(program: Command, connect: Connect): void {
       if (options.json) return printJson(made);
       print([made.token]);
       tell(`Give it to ${name} as HERDWICK_TOKEN. It cannot be shown again.`);
-      // Whoever took `6m` for six months finds out now.
+      // This shows the mistake at once to someone who took `6m` for six months.
       if (expiresAt) tell(`It expires on ${day(expiresAt)} at ${clock(expiresAt)}.`);
     });
 

@@ -1,3 +1,4 @@
+// The `webhook-secret` commands, which make, list and retire the secrets of clusters' sidecars.
 import { type Command, InvalidArgumentError } from 'commander';
 import type { SecretView } from '../../protocol/access.ts';
 import { parseName } from '../arguments.ts';
@@ -6,15 +7,16 @@ import { firstFew, printable } from '../render/text.ts';
 import { day } from '../render/time.ts';
 import { clientCommand, type CommonFlags, type Connect, printTable } from './shared.ts';
 
-/** `--json` has them all. */
+/** How many sidecars and apps are named for each secret. `--json` has them all. */
 const MAX_SHOWN = 3;
 
-/** The secret itself, given by mistake, must not travel in a URL. */
+/** Checks a secret's id. The secret itself, given by mistake, must not be sent in a URL. */
 function parseId(text: string): string {
   if (/^[\da-f]{12}$/.test(text)) return text;
   throw new InvalidArgumentError('Give the id that `herdwick webhook-secret list` shows.');
 }
 
+/** Adds the commands, which need the server's own token. */
 export function addWebhookSecret(program: Command, connect: Connect): void {
   const group = program
     .command('webhook-secret')

@@ -1,8 +1,9 @@
-// Whether the servers of a list can stand in for each other. One that is set up differently looks
-// well by itself, and would otherwise be found out only when callers move to it in an outage.
+// Checks that the servers of a list can stand in for each other. One that is set up differently
+// looks well by itself, and would otherwise be found out only when callers move to it in an outage.
 import type { Health } from '../../protocol/health.ts';
 import { failed, warning, type Finding } from './finding.ts';
 
+/** A server that has reported its health. */
 export interface Served {
   url: string;
   health: Health;

@@ -1,4 +1,5 @@
-// One call with no retries, which keeps the evidence that the client puts into a sentence.
+// Makes one call with no retries, and keeps the details of a failure that the client would reduce
+// to a sentence.
 import { Transport } from '../../client/transport.ts';
 import { Problem } from '../../protocol/problem.ts';
 import type { Fetch } from '../../protocol/servers.ts';
@@ -7,26 +8,28 @@ import type { Fetch } from '../../protocol/servers.ts';
 export interface Located {
   url: string;
   secret: string;
-  /** In place of Node's own, as for a proxy. */
+  /** Used in place of Node's own `fetch`, for example to go through a proxy. */
   fetch?: Fetch;
 }
 
 export interface Asking extends Omit<Located, 'secret'> {
-  /** With none, the call is anonymous. */
+  /** The token to send. Without one, the call is anonymous. */
   token?: string;
   timeoutMs: number;
 }
 
+/** All that one call showed. It has either `body` or `problem`. */
 export interface Evidence {
   body?: unknown;
   problem?: Problem;
-  /** These two are of the reply, if one began to arrive. */
+  /** The HTTP status and the Location header, if a reply began to arrive. */
   status?: number;
   location?: string;
-  /** Of the failure to connect, such as `ECONNREFUSED`. */
+  /** The code of a failure to connect, such as `ECONNREFUSED`. */
   code?: string;
 }
 
+/** Gets a path. A failed call is part of the result, and is not thrown. */
 export async function ask(asking: Asking, path: string): Promise<Evidence> {
   const { url, token, timeoutMs, fetch: send = fetch } = asking;
   const seen: Evidence = {};
@@ -39,7 +42,7 @@ export async function ask(asking: Asking, path: string): Promise<Evidence> {
     seen.status = response.status;
     seen.location = response.headers.get('location') ?? undefined;
     if (response.headers.get('content-type')?.includes('json')) return response;
-    // Whatever this is, it may have no end.
+    // A body that is not JSON is not read, as it may have no end.
     await response.body?.cancel();
     return new Response(null, { status: response.status });
   };

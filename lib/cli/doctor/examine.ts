@@ -1,3 +1,4 @@
+// Runs the doctor's checks against each server of a list, and merges what they find.
 import { z } from 'zod';
 import { Scope } from '../../protocol/access.ts';
 import { Health } from '../../protocol/health.ts';
@@ -15,13 +16,13 @@ const Description = z.object({
 
 export interface Examination {
   locate(): Located;
-  /** Of this command. */
+  /** The version of this command, to compare with the server's. */
   version: string;
-  /** For each call. */
+  /** The time limit of each call. */
   timeoutMs: number;
 }
 
-/** At least one finding for each check. A failure skips those that depend on it. */
+/** Returns at least one finding for each check. A failure skips the checks that depend on it. */
 export async function examine(examination: Examination): Promise<Finding[]> {
   let located: Located;
   try {
@@ -51,7 +52,7 @@ export async function examine(examination: Examination): Promise<Finding[]> {
   return [...ofServers, ...inOrder([...main, ...judgeAgreement(served)]).slice(1)];
 }
 
-/** For a setting of this command's own that keeps it from making any call. */
+/** Returns the finding for a setting on this machine that prevents any call. */
 function settingFault({ exitCode, message }: CliError): Finding {
   if (exitCode !== EXIT.usage) return failed('url', 'No server was found.', message);
   return message.includes('HERDWICK_TOKEN')
@@ -62,7 +63,10 @@ function settingFault({ exitCode, message }: CliError): Finding {
 const skippedIn = (report: Finding[]): number =>
   report.filter(({ result }) => result === 'skipped').length;
 
-/** Clients pass over a server that does not work, so it is only a warning. */
+/**
+ * Sums up a server other than the main one in one finding. Clients pass over a server that does not
+ * work, so that is only a warning.
+ */
 function ofAnother(url: string, report: Finding[], main: Finding[]): Finding {
   const fault = skippedIn(report) > 0 && report.find(({ result }) => result === 'failed');
   // A fault that all have is the token's or the store's, and is told once, as that.
@@ -71,6 +75,7 @@ function ofAnother(url: string, report: Finding[], main: Finding[]): Finding {
   return report.find(({ check, result }) => check === 'version' && result !== 'ok') ?? report[0]!;
 }
 
+/** Sorts findings by check, and marks each check that has none as skipped. */
 function inOrder(found: Finding[]): Finding[] {
   return CHECKS.flatMap((check): Finding[] => {
     const all = found.filter((finding) => finding.check === check);
@@ -81,12 +86,13 @@ function inOrder(found: Finding[]): Finding[] {
   });
 }
 
+/** Checks one server. Each call needs the one before it, so the first failure ends the list. */
 async function* findings(
   { url, secret: token, fetch }: Located,
   { version, timeoutMs }: Examination,
   onHealth: (health: Health) => void,
 ): AsyncGenerator<Finding> {
-  // With no token, since this may be anyone's server.
+  // The first call has no token, since this may be anyone's server.
   const described = await ask({ url, timeoutMs, fetch }, '/openapi.json');
   const theirs = Description.safeParse(described.body).data?.info.version;
   if (theirs === undefined) return yield urlFault(url, described);

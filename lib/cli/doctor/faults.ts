@@ -1,9 +1,10 @@
-// Why a call failed, and what to do about it.
+// Works out why one of the doctor's calls failed, and what to do about it.
 import { Unreachable } from '../../client/unreachable.ts';
 import { isExpiry, RENEW_TOKEN } from '../explain.ts';
 import type { Evidence } from './ask.ts';
 import { failed, type Finding } from './finding.ts';
 
+/** Patterns of causes, each with its fix. The first match wins, so narrow ones come first. */
 type Fixes = [cause: RegExp, fix: string][];
 
 const CONNECTION_FIXES: Fixes = [
@@ -26,7 +27,7 @@ const CONNECTION_FIXES: Fixes = [
   ],
 ];
 
-/** The server names a failure of the store by its client library's word for it, or by its disk. */
+/** These match the server's words for a failure, which come from its store's library or disk. */
 const STORE_FIXES: Fixes = [
   [
     /PostgreSQL.*synchronous standby/,
@@ -71,9 +72,10 @@ function fixFor(fixes: Fixes, cause = ''): string | undefined {
   return fixes.find(([pattern]) => pattern.test(cause))?.[1];
 }
 
+/** Returns the fix for a fault of the store, if it is a known one. */
 export const storeFix = (fault: string): string | undefined => fixFor(STORE_FIXES, fault);
 
-/** For an answer that is not the one that Herdwick's routes would give. */
+/** Explains a call that got no answer, or one that Herdwick's routes would not give. */
 export function urlFault(url: string, { problem, status, location, code }: Evidence): Finding {
   // A reply that began and never ended counts as none.
   if (problem && (status === undefined || problem.message.includes('did not reply'))) {
@@ -109,7 +111,7 @@ export function urlFault(url: string, { problem, status, location, code }: Evide
   return failed('url', detail, 'Correct the host, port and path in HERDWICK_URL.');
 }
 
-/** For a server that is known to be Herdwick, and has not given what was asked. */
+/** Explains why a server that is known to be Herdwick did not give what was asked. */
 export function healthFault(url: string, answer: Evidence): Finding {
   const { problem, status } = answer;
   if (problem instanceof Unreachable && problem.lost && status === undefined) {

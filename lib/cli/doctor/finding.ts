@@ -1,4 +1,6 @@
-/** In the order in which they are shown. */
+// The doctor's checks, and the form of what each finds.
+
+/** The names of the checks, in the order in which they are shown. */
 export const CHECKS = [
   'url',
   'version',
@@ -11,6 +13,7 @@ export const CHECKS = [
 ] as const;
 export type Check = (typeof CHECKS)[number];
 
+/** The result of one check. A warning or a failure comes with its fix. */
 export interface Finding {
   check: Check;
   result: 'ok' | 'warning' | 'failed' | 'skipped';

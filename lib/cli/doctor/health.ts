@@ -1,4 +1,5 @@
-// What a server's health says. Ages are by the server's clock, so ours cannot distort them.
+// Turns a server's health report into findings. Ages are by the server's clock, so that a wrong
+// clock here cannot distort them.
 import { isHeard, isRecent, isSkewed } from '../../protocol/contact.ts';
 import type { ClusterHealth, Health } from '../../protocol/health.ts';
 import { MAX_SKEW_MS } from '../../protocol/signing.ts';
@@ -7,13 +8,17 @@ import { elapsed } from '../render/time.ts';
 import { storeFix } from './faults.ts';
 import { failed, ok, warning, type Finding } from './finding.ts';
 
-/** Longer than an RM's, as a schedule fires once a minute and may be a minute late. */
+/**
+ * Ticks that have not run for this long have failed. A schedule fires once a minute, and may be a
+ * minute late.
+ */
 const TICK_SILENCE_MS = 5 * 60_000;
 
 const NOTABLE_SKEW_MS = 30_000;
 
 const NAMED_APPS = 5;
 
+/** Returns the findings of every check from `store` on. `now` is this machine's time. */
 export function judgeHealth(health: Health, now: number): Finding[] {
   const clusters = health.clusters.filter(
     (cluster) => cluster.liveApps > 0 || isHeard(cluster, health.now),
@@ -65,7 +70,7 @@ function judgeApps({ ailingApps }: Health): Finding {
   return warning('apps', `In ${named(ailingApps)}, an instance ${trouble}.`, fix);
 }
 
-/** A cause is usually the cluster's, so one app's words stand for all. */
+/** Reports the first app's caveat and only names the others, as the cause is usually shared. */
 function judgeCaveats({ caveats }: Health): Finding[] {
   const [first, ...more] = caveats;
   if (!first) return [];

@@ -1,8 +1,9 @@
+// Renders workers' answers to a message.
 import type { Answer } from '../../protocol/messages.ts';
 import type { Display } from './display.ts';
 import { linesOf, printable } from './text.ts';
 
-/** A line for each worker, however many its error had. */
+/** Returns one line for each worker, however many lines its error had. */
 export function renderAnswers(answers: Answer[], { colours }: Display): string[] {
   const width = answers.reduce((widest, { instance }) => Math.max(widest, instance.length), 0);
   return answers.map(({ instance, state, result, error }) => {

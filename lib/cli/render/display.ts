@@ -1,9 +1,10 @@
+// What the renderers know of where their output goes. It is passed in, so they need no terminal.
 import picocolors from 'picocolors';
 import type { RunState } from '../../protocol/api.ts';
 
 export type Colours = ReturnType<typeof picocolors.createColors>;
 
-/** All that rendering needs to know of the world. Sizes are infinite off a terminal. */
+/** The colours, the size and the present time. Sizes are infinite off a terminal. */
 export interface Display {
   colours: Colours;
   width: number;
@@ -11,10 +12,12 @@ export interface Display {
   now: number;
 }
 
+/** Whether a stream is a terminal that can take colours and be redrawn. */
 export function isTerminal(stream: NodeJS.WriteStream): boolean {
   return Boolean(stream.isTTY) && process.env.TERM !== 'dumb';
 }
 
+/** Describes a stream as it is now. Call it again for each frame, as a terminal can be resized. */
 export function displayOf(stream: NodeJS.WriteStream): Display {
   const terminal = isTerminal(stream);
   return {
@@ -26,7 +29,7 @@ export function displayOf(stream: NodeJS.WriteStream): Display {
   };
 }
 
-/** An app's state in one word. */
+/** Returns an app's state in colour, with `degraded` or `stale` after it if they apply. */
 export function stateWord(
   app: { state: RunState; degraded: boolean; stale?: string },
   colours: Colours,

@@ -1,9 +1,10 @@
+// Renders the entries of an app's history.
 import type { HistoryEntry } from '../../protocol/api.ts';
 import type { Display } from './display.ts';
 import { linesOf, printable } from './text.ts';
 import { clock, day } from './time.ts';
 
-/** The entry's first line, then any others indented below it. */
+/** Returns an entry's time and first line, with any other lines indented below. */
 export function renderEntry(
   entry: HistoryEntry,
   display: Display,

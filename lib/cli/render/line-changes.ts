@@ -1,21 +1,22 @@
+// A small diff of two texts, for the files in a plan.
 import type { Display } from './display.ts';
 import { clip, plural, printable } from './text.ts';
 
-/** Of one file, so that a plan stays a summary. */
+/** How much is shown of one file, so that a plan stays a summary. */
 const MAX_SHOWN_LINES = 20;
 const MAX_SHOWN_COLUMNS = 100;
 
-/** Lines looked through for the end of an edit. It keeps two unrelated texts from taking long. */
+/** How far to search for the end of an edit. Two unrelated texts would otherwise take long. */
 const MAX_EDIT_LINES = 200;
 
 interface Change {
   sign: '-' | '+';
-  /** From 1, in the text that has the line. */
+  /** The line's number, from 1, in the text that has it. */
   number: number;
   line: string;
 }
 
-/** The lines that one text has and the other lacks, each with its number. */
+/** Returns the lines that one text has and the other lacks, each with its number. */
 export function renderLineChanges(from: string, to: string, { colours }: Display): string[] {
   const changes = [...changesBetween(from.split('\n'), to.split('\n'))];
   const lines = changes.slice(0, MAX_SHOWN_LINES).map(({ sign, number, line }) => {
@@ -27,6 +28,9 @@ export function renderLineChanges(from: string, to: string, { colours }: Display
   return more > 0 ? [...lines, `... and ${plural(more, 'more line')}`] : lines;
 }
 
+/**
+ * Walks both texts, and at each difference takes the smallest edit after which lines match again.
+ */
 function* changesBetween(before: string[], after: string[]): Generator<Change> {
   let [old, next] = [0, 0];
   const editHere = (): [removed: number, added: number] => {

@@ -1,6 +1,7 @@
+// Reassembles lines from the chunks in which containers' output arrives.
 import type { LogEntry } from '../../protocol/api.ts';
 
-/** Output with no line breaks at all must not be held for ever. */
+/** A line is given out at this length, so that output with no line breaks still shows. */
 const MAX_UNFINISHED_CHARS = 64 * 1024;
 
 interface LogLine {
@@ -12,6 +13,7 @@ interface LogLine {
 export class LogLines {
   private readonly unfinished = new Map<string, LogEntry>();
 
+  /** Takes a chunk, and returns the lines that are now complete. */
   add(entry: LogEntry): LogLine[] {
     const { instance, container } = entry;
     const key = `${container} ${entry.stream}`;
@@ -29,7 +31,7 @@ export class LogLines {
     return [...stale, ...lines.map((text) => ({ instance, text }))];
   }
 
-  /** Gives up waiting for the ends of lines. */
+  /** Returns the unfinished lines that `which` selects, and stops waiting for their ends. */
   flush(which: (entry: LogEntry, key: string) => boolean = () => true): LogLine[] {
     const due = [...this.unfinished].filter(([key, entry]) => which(entry, key));
     for (const [key] of due) this.unfinished.delete(key);

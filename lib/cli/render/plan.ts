@@ -1,10 +1,13 @@
+// Renders what applying a spec changes.
 import type { Plan } from '../../protocol/api.ts';
 import { renderLineChanges } from './line-changes.ts';
 import type { Display } from './display.ts';
 import { printable } from './text.ts';
 
+/** The key of a file's text, whose change is shown line by line. */
 const FILE_TEXT = /^(roles\.[\w-]+\.)?files\..+\.text$/;
 
+/** Returns a line for each changed key, and then the effects on containers. */
 export function renderPlan({ changes, effects }: Plan, display: Display): string[] {
   const { colours } = display;
   const show = (value: unknown): string => printable(JSON.stringify(value));

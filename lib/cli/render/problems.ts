@@ -1,3 +1,4 @@
+// Renders the notices at the top of a status: what is wrong, and what is being waited for.
 import type { SlowVerdict, Status } from '../../protocol/api.ts';
 import {
   hasRecovered,
@@ -10,13 +11,15 @@ import type { Display } from './display.ts';
 import { linesOf, wrap } from './text.ts';
 import { elapsed } from './time.ts';
 
-/** Of a failure's stderr. `herdwick logs` has the rest. */
+/** How many lines of a failure's stderr are shown. `herdwick logs` has the rest. */
 const TAIL_LINES = 6;
 
-/** Of one role. `--json` and the history have the rest. */
+/** How many slow workers are shown for one role. `--json` and the history have the rest. */
 const SHOWN_VERDICTS = 3;
 
-/** What is wrong or awaited. Waits come before failures, whose stderr a short screen cuts off. */
+/**
+ * Lists the notices. Waits come before failures, whose stderr would push them off a short screen.
+ */
 function problemsOf(status: Status, now: number): Notice[] {
   const notices: Notice[] = [];
   const add = (level: Notice['level'], text?: string | false | null): void => {
@@ -54,6 +57,7 @@ function describeVerdict(verdict: SlowVerdict, now: number): string {
   return `${instance} was slow on ${host} ${elapsed(now - at)} ago (${policy}). ${reason} ${outcome[action]}`;
 }
 
+/** Returns each notice with a mark for its level, and the last `tailLines` of its output. */
 export function renderProblems(status: Status, display: Display, tailLines = TAIL_LINES): string[] {
   const { red, yellow, dim } = display.colours;
   const marks = { error: red('!'), warning: yellow('*'), note: dim('-') };

@@ -1,9 +1,10 @@
+// Renders the short form of a status that is shown during a wait.
 import { isFinal, type Status } from '../../protocol/api.ts';
 import { silenceOf } from '../../protocol/condition.ts';
 import { total } from './status.ts';
 import { linesOf } from './text.ts';
 
-/** How far an app has come, in a line: `shop: running, 2/4 ready, 1 stopping`. */
+/** Sums an app up in one line, such as `shop: running, 2/4 ready, 1 still to end`. */
 export function renderCounts(status: Status): string {
   const desired = total(status, (role) => role.desired);
   const succeeded = total(status, (role) => role.succeeded);
@@ -18,7 +19,7 @@ export function renderCounts(status: Status): string {
   return `${status.name}: ${counts.filter(Boolean).join(', ')}`;
 }
 
-/** What it is waiting for, a line each. */
+/** Returns what the app is waiting for, a line for each reason. */
 export function renderReasons(status: Status, now: number): string[] {
   if (isFinal(status.state)) return [];
   const reasons = Object.entries(status.roles).flatMap(([name, { why, lastFailure }]) => {
@@ -31,7 +32,10 @@ export function renderReasons(status: Status, now: number): string[] {
   );
 }
 
-/** For output that cannot be redrawn. A sidecar's silence is no news for having lasted longer. */
+/**
+ * Returns the lines that have not been shown yet, for output that cannot be redrawn. A sidecar's
+ * silence does not count as new just because it has lasted longer.
+ */
 export function newsIn(lines: string[], shown: string[]): string[] {
   const gist = (line: string): string => line.replace(/(?<=not been heard from) for \d+ \w+/, '');
   const known = new Set(shown.map(gist));

@@ -1,3 +1,4 @@
+// Lays out the live view of `run` and `status --watch`, so that it fits the terminal.
 import type { HistoryEntry, InstanceView, Status } from '../../protocol/api.ts';
 import { renderEntry } from './history.ts';
 import type { Display } from './display.ts';
@@ -5,18 +6,23 @@ import { renderProblems } from './problems.ts';
 import { renderHeadline, renderInstances, renderRegistry, renderRoles, stack } from './status.ts';
 import { clip, linesOf, plural } from './text.ts';
 
+/** The most entries of history on the screen. */
 export const RECENT_ENTRIES = 6;
 
+/** All that one frame shows. */
 export interface Scene {
   status: Status;
   instances: InstanceView[];
   recent: HistoryEntry[];
   footer: readonly string[];
-  /** Why the rest may be out of date. */
+  /** Why the server cannot be reached, in which case the rest may be out of date. */
   outage?: string;
 }
 
-/** One frame of the live table. Room goes to problems and roles, the footer, instances, history. */
+/**
+ * Returns one frame. Room goes first to problems and roles, then to the footer, the instances and
+ * history.
+ */
 export function renderScreen(scene: Scene, display: Display): string[] {
   const { status, outage } = scene;
   const { red, dim } = display.colours;

@@ -1,3 +1,4 @@
+// Renders the sections of an app's status.
 import {
   type InstanceView,
   isFinal,
@@ -11,7 +12,7 @@ import { table } from './table.ts';
 import { clip, printable } from './text.ts';
 import { elapsed } from './time.ts';
 
-/** Of a probe's reason in the table of instances. `--json` has it whole. */
+/** The width of a probe's reason in the table of instances. `--json` has it whole. */
 const REASON_WIDTH = 60;
 
 /** Sums one of the roles' counters. */
@@ -19,6 +20,7 @@ export function total(status: Status, count: (role: RoleStatus) => number): numb
   return Object.values(status.roles).reduce((sum, role) => sum + count(role), 0);
 }
 
+/** Returns the first line: the app's name, state, age and revision. */
 export function renderHeadline(status: Status, { colours, now }: Display): string {
   const { startedAt, endedAt = now } = status;
   const age = isFinal(status.state)
@@ -36,6 +38,7 @@ export function renderHeadline(status: Status, { colours, now }: Display): strin
   return `${colours.bold(status.name)}  ${state}  ${colours.dim(facts.join(', '))}`;
 }
 
+/** Returns the table of roles. Columns that no role needs are left out. */
 export function renderRoles(status: Status, { colours }: Display): string[] {
   const roles = Object.entries(status.roles).map(([name, role]) => ({ name, ...role }));
   const readiness = ({ ready, succeeded, desired }: RoleStatus): string => {
@@ -66,7 +69,7 @@ export function renderRoles(status: Status, { colours }: Display): string[] {
   );
 }
 
-/** What the workers have registered in ZooKeeper, if anything. */
+/** Returns the ranks and groups that workers have registered in ZooKeeper, if any. */
 export function renderRegistry({ ranks, groups }: Status, { colours }: Display): string[] {
   const groupRows = table(
     Object.entries(groups).map(([name, counts]) => ({ name, ...counts })),
@@ -84,6 +87,7 @@ export function renderRegistry({ ranks, groups }: Status, { colours }: Display):
   return stack([rankLine, groupRows]);
 }
 
+/** Returns the table of instances. */
 export function renderInstances(instances: InstanceView[], { colours, now }: Display): string[] {
   const state = ({ state, ready }: InstanceView): string => {
     if (state === 'running') return ready ? colours.green('ready') : colours.yellow('not ready');
@@ -117,14 +121,14 @@ function fraction({ units, total }: Pick<Progress, 'units' | 'total'>): string {
   return all ? `${done}/${all}` : `${done}`;
 }
 
-/** Sections with a blank line between them. */
+/** Joins the sections that are not empty, with a blank line between them. */
 export function stack(sections: readonly (readonly string[])[]): string[] {
   return sections
     .filter((lines) => lines.length > 0)
     .flatMap((lines, at) => (at === 0 ? lines : ['', ...lines]));
 }
 
-/** Problems and roles are always whole. The instances come only if the screen has room. */
+/** Returns the output of `status`. The instances are included only if the screen has room. */
 export function renderStatus(
   status: Status,
   instances: InstanceView[],

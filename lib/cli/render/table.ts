@@ -1,9 +1,14 @@
+// Renders rows as aligned columns.
 import type { Colours } from './display.ts';
 import { widthOf } from './text.ts';
 
-/** A cell that is `undefined` shows as a dash, and a column of nothing else is left out. */
+/**
+ * The cell of a row, by column title. An undefined cell shows as a dash, and a column with no other
+ * cells is left out.
+ */
 export type Columns<Row> = Record<string, (row: Row) => string | number | undefined>;
 
+/** Returns the titles and a line for each row, or no lines if there are no rows. */
 export function table<Row>(rows: Row[], columns: Columns<Row>, colours: Colours): string[] {
   if (rows.length === 0) return [];
   const padded = Object.entries(columns).flatMap(([title, cellOf]) => {

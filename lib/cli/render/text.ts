@@ -1,16 +1,20 @@
+// Makes text safe for a terminal, and measures, cuts and wraps it.
 /* eslint-disable no-control-regex -- control characters are this file's subject */
 import stringWidth from 'string-width';
 
-/** Strings such as window titles, then sequences such as colours, then short escapes. */
+/** Terminal escapes: strings such as window titles, sequences such as colours, and short ones. */
 const ESCAPES =
   /\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b[ -/]*[0-~]/g;
 
-/** With the marks that reverse the direction of text, which can disguise it. */
+/** Control characters, and the marks that reverse the direction of text and so can disguise it. */
 const CONTROLS = /[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
 const COLOUR = /(\x1b\[\d+m)/;
 
-/** Text from elsewhere, with nothing left in it that a terminal would obey but line breaks. */
+/**
+ * Removes all that a terminal would obey, except line breaks. Any text from a server or a container
+ * must pass through this.
+ */
 export function printable(text: string): string {
   return text
     .replace(ESCAPES, '')
@@ -19,7 +23,7 @@ export function printable(text: string): string {
     .replace(CONTROLS, '');
 }
 
-/** The lines of text from elsewhere, without the blank ones. */
+/** Returns the printable lines of a text, without the blank ones. */
 export function linesOf(text: string): string[] {
   return printable(text)
     .split('\n')
@@ -27,6 +31,7 @@ export function linesOf(text: string): string[] {
     .filter(Boolean);
 }
 
+/** Returns how many columns a line takes on a terminal. */
 export function widthOf(line: string): number {
   const bare = line.replace(ESCAPES, '');
   // Measuring properly takes microseconds a character, and nearly all our text is ASCII.
@@ -63,6 +68,7 @@ export function wrap(text: string, width: number): string[] {
   return lines;
 }
 
+/** Writes a count with its noun: `1 app`, `2 apps`. */
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -1,4 +1,4 @@
-/** Turns a Yarnfile, or the files of a Slider application, into a Herdwick document. */
+// Turns a Yarnfile, or the files of a Slider application, into a Herdwick document.
 import type { SpecDocument } from '../schema/parse.ts';
 import { SpecError } from '../spec-error.ts';
 import { Field } from './field.ts';
@@ -7,9 +7,10 @@ import { convertSlider } from './slider/application.ts';
 import { type Finding, type Severity, Source } from './source.ts';
 import { convertYarnfile } from './yarnfile/service.ts';
 
+/** The result of converting an app's files: a document, and all that was found on the way. */
 export interface Conversion {
   from: 'YARN Services' | 'Apache Slider';
-  /** It lacks what the losses name. There is none after errors. */
+  /** The document, without the settings that `losses` name. There is none after errors. */
   document?: SpecDocument;
   errors: Finding[];
   losses: Finding[];
@@ -26,7 +27,9 @@ const ADVICE: Partial<Record<Kind, string>> = {
   metainfo: 'Give the resources.json, then take the commands from here.',
 };
 
-/** Throws a `SpecError` if a file cannot be read, or is of the wrong kind. */
+/**
+ * Converts one app's files. Throws a `SpecError` if one cannot be read, or is of the wrong kind.
+ */
 export function convertFiles(
   files: { text: string; fileName: string }[],
   name?: string,
@@ -63,6 +66,10 @@ export function convertFiles(
   };
 }
 
+/**
+ * Parses a file, and tells its kind. One that is XML or Markdown is refused as that, not as bad
+ * YAML.
+ */
 function open(text: string, fileName: string): { source: Source; kind: Kind } {
   const textKind = kindOfText(text);
   try {

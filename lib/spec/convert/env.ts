@@ -1,4 +1,4 @@
-/** Env entries, which Slider and YARN Services both fill in and then pass through a shell. */
+// Env entries, which Slider and YARN Services both fill in and then pass through a shell.
 import { piecesOf } from '../checks/self-references.ts';
 import { variableNameFault } from '../schema/fields.ts';
 import { MAX_TEXT_LENGTH } from '../schema/limits.ts';
@@ -8,7 +8,7 @@ import type { Field } from './field.ts';
 /** `${NAME}`, `$NAME`, and the forms that YARN itself expands. */
 export const VARIABLE = /\$\{([\w.@/-]+)\}|\$([A-Za-z_]\w*)|\{\{\w+\}\}|<LOG_DIR>|<CPS>/g;
 
-/** Only these are quoted in a message: any other `$word` may be the tail of a password. */
+/** The variables that a message may quote. Any other `$word` may be the tail of a password. */
 const WELL_KNOWN =
   /^(<\w+>|\$\{?(PATH|HOME|PWD|USER(_NAME)?|DOMAIN|CLASSPATH|LD_LIBRARY_PATH|(JAVA|HADOOP)_HOME|(LOG|WORK)_DIR|AGENT_(LOG|WORK)_ROOT|CONTAINER_ID|COMPONENT_(ID|INSTANCE_NAME)|(NN|ZK)_HOST)\}?)$/;
 
@@ -16,8 +16,9 @@ const WELL_KNOWN =
 const ENTRY_OVERHEAD = 6;
 
 /**
- * `known` has the values of the `${NAME}` variables that can be filled in now. `isInheritable` says
- * which entries may name themselves, to extend what the container inherits.
+ * Converts env entries. `known` has the values of the `${NAME}` variables that can be filled in
+ * now. `isInheritable` says which entries may name themselves, to extend what the container
+ * inherits.
  */
 export function convertEnv(
   given: Iterable<[string, Field]>,
@@ -34,7 +35,7 @@ export function convertEnv(
   return Object.fromEntries(entries);
 }
 
-/** `own` is the entry's name, if its value may have that in it. */
+/** Converts one entry's value. `own` is the entry's name, if the value may refer to itself. */
 function convertValue(field: Field, known: Map<string, string>, own?: string): Field | Derived {
   if (typeof field.value !== 'string') return field;
   const written = own === undefined ? [field.value] : piecesOf(own, field.value);
@@ -45,7 +46,9 @@ function convertValue(field: Field, known: Map<string, string>, own?: string): F
   return new Derived(pieces.join(`\${${own}}`), field);
 }
 
-/** No shell reads our env values, so any other variable that is left in one is lost. */
+/**
+ * Fills in the known variables. No shell reads our env values, so any other is reported as lost.
+ */
 function convertText(text: string, field: Field, known: Map<string, string>): string {
   const value = substitute(text, (written, braced) => {
     const filled = known.get(braced ?? '');
@@ -59,7 +62,10 @@ function convertText(text: string, field: Field, known: Map<string, string>): st
   return value.replaceAll('${', () => '$${');
 }
 
-/** Stops filling in once the text is too long to be valid, as variables can multiply its size. */
+/**
+ * Replaces each variable with what `fill` returns. It stops once the text is too long to be valid,
+ * as variables can multiply its size.
+ */
 export function substitute(
   text: string,
   fill: (

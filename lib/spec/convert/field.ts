@@ -1,3 +1,4 @@
+// `Field`, by which the converters read another system's file and report on what they read.
 import { isMap } from '../schema/collections.ts';
 import { MAX_DURATION_MS, MAX_NAME_LENGTH } from '../schema/limits.ts';
 import { toNumber, typed } from '../schema/values.ts';
@@ -5,7 +6,7 @@ import type { Path } from '../spec-error.ts';
 import { quote, suggest } from '../wording.ts';
 import type { Source } from './source.ts';
 
-/** A place in another system's file, whether or not anything is there. */
+/** A path in another system's file, and the value there if it has one. */
 export class Field {
   private constructor(
     readonly value: unknown,
@@ -17,11 +18,15 @@ export class Field {
     return new Field(source.data, [], source);
   }
 
+  /** Whether there is a value, even an empty one. */
   get given(): boolean {
     return this.value !== undefined && this.value !== null;
   }
 
-  /** Saved files spell out what they do not use, as `[]`, `{}` or `""`. */
+  /**
+   * Whether there is a value that is not empty. Saved files spell out unused keys as `[]`, `{}` or
+   * `""`.
+   */
   get used(): boolean {
     if (typeof this.value !== 'object' || this.value === null) return typed(this.value) !== '';
     return Object.keys(this.value).length > 0;
@@ -31,7 +36,7 @@ export class Field {
     return typed(this.value);
   }
 
-  /** An enum's value, as YARN Services spells it. */
+  /** The value spelt as YARN Services spells an enum's, such as `ON_FAILURE`. */
   get constant(): string {
     return this.text.toUpperCase().replaceAll('-', '_');
   }
@@ -41,10 +46,12 @@ export class Field {
     return new Field(value, [...this.path, key], this.source);
   }
 
+  /** Returns this field, or `fallback` if only that one is given. */
   or(fallback: Field): Field {
     return this.given || !fallback.given ? this : fallback;
   }
 
+  /** Returns the keys of a map with their fields. Any other value is an error. */
   entries(): [string, Field][] {
     if (isMap(this.value)) return Object.keys(this.value).map((key) => [key, this.get(key)]);
     // Text here is not quoted, as it may be a list of variables with a password among them.
@@ -52,15 +59,15 @@ export class Field {
     return [];
   }
 
-  /** A single item may stand for a list. */
+  /** Returns the items of a list. A single item may stand for a list. */
   items(): Field[] {
     if (!Array.isArray(this.value)) return this.used ? [this] : [];
     return this.value.map((item, index) => new Field(item, [...this.path, index], this.source));
   }
 
   /**
-   * Sorts a map's keys: `known` ones are the caller's, and `lost` ones come with their reasons.
-   * Both systems skip unknown keys, but one is usually a slip that changes what runs.
+   * Reports each key of a map that is not `known` as a loss, with its reason from `lost` if it has
+   * one. Both systems skip unknown keys, but one is usually a slip that changes what runs.
    */
   expectKeys(known: string[], lost: Record<string, string> = {}): void {
     for (const [key, field] of this.entries()) {
@@ -78,7 +85,7 @@ export class Field {
     return undefined;
   }
 
-  /** A count of seconds, as one of our durations. */
+  /** Writes a count of seconds as one of our durations. */
   seconds(seconds = this.integer()): string | undefined {
     if (seconds === undefined) return undefined;
     if (seconds >= 0 && seconds * 1000 <= MAX_DURATION_MS) return `${seconds}s`;
@@ -86,21 +93,27 @@ export class Field {
     return undefined;
   }
 
-  /** Ask before using a name: it is copied into many values, long before the schema sees it. */
+  /**
+   * Whether a name is short enough, which is an error if not. Ask before using a name: it is copied
+   * into many values, long before the schema sees it.
+   */
   fitsName(name = this.text): boolean {
     if (name.length <= MAX_NAME_LENGTH) return true;
     this.refuse(`a name may have at most ${MAX_NAME_LENGTH} characters. Shorten it.`);
     return false;
   }
 
+  /** Reports an error here, after which there is no document. */
   refuse(message: string): void {
     this.source.report('error', this.path, message);
   }
 
+  /** Reports that this setting cannot be carried over. */
   lose(message: string): void {
     this.source.report('loss', this.path, message);
   }
 
+  /** Reports something that is worth knowing, but loses nothing. */
   note(message: string): void {
     this.source.report('note', this.path, message);
   }

@@ -1,10 +1,11 @@
+// Turns the paths in Hadoop's files into the URLs that a spec takes.
 import { isUrl } from '../read/file-content.ts';
 import type { Field } from './field.ts';
 
 /** `scheme:`, `//authority` and the path, of which only the last is needed. */
 const PARTS = /^(?:([a-z][a-z\d+.-]+):)?(?:\/\/([^/]*))?(.*)$/is;
 
-/** The URL of a file that Hadoop would read at this path. Without one, the loss is reported. */
+/** Returns the URL of the file that Hadoop would read at a path, or reports why there is none. */
 export function urlOfHadoopPath(field: Field): string | undefined {
   if (!field.text) {
     field.refuse("is missing. Give the file's path or URL.");

@@ -1,10 +1,10 @@
-/** Tells what a file is by its content. */
+// Tells what a file is by its content.
 import { isMap } from '../schema/collections.ts';
 import { typed } from '../schema/values.ts';
 import { RESOURCE_KEYS, SIZE_KEYS } from './slider/keys.ts';
 import { TREE_KEYS } from './slider/tree.ts';
 
-/** Each follows "this is". */
+/** The kinds of file, each with the words that follow "this is" in a message. */
 export const KINDS = {
   spec: 'a Herdwick spec',
   yarnfile: 'a Yarnfile',
@@ -26,6 +26,7 @@ const APP_CONFIG_KEY = /^(site\.|env\.|application\.def$|java_home$)/;
 const YARNFILE_KEYS = ['launch_command', 'number_of_containers'];
 const REQUEST_STATE = /^(FLEX|STOPPED|STARTED|CANCEL_UPGRADING|UPGRADING)$/i;
 
+/** Tells the kind of a parsed file by its keys. */
 export function kindOf(data: unknown): Kind {
   if (!isMap(data)) return 'other';
   if ('roles' in data) return 'spec';
@@ -42,7 +43,7 @@ export function kindOf(data: unknown): Kind {
     return 'resources';
   if (keys.some((key) => key.startsWith('internal.'))) return 'internal';
   const top = Object.keys(data);
-  // It lacks its list of components, which its reader will say.
+  // A Yarnfile with no list of components is still one, and its converter says what is missing.
   if (!sliderSchema && [...top, ...keys].some((key) => YARNFILE_KEYS.includes(key)))
     return 'yarnfile';
   if (sliderSchema || (top.length > 0 && top.every((key) => TREE_KEYS.includes(key)))) {
@@ -52,14 +53,17 @@ export function kindOf(data: unknown): Kind {
   return 'apiVersion' in data && 'kind' in data ? 'kubernetes' : 'other';
 }
 
-/** For text that is not data. A YAML comment looks like a heading, so a heading is not enough. */
+/** Recognises XML and Markdown. A YAML comment looks like a heading, so a heading is not enough. */
 export function kindOfText(text: string): Kind | undefined {
   if (/^\s*<[?!a-z]/i.test(text)) return text.includes('<metainfo') ? 'metainfo' : 'xml';
   const page = /^\s*#{1,6} /.test(text) && /^(\|[ :]*-{3}|```)/m.test(text);
   return page ? 'markdown' : undefined;
 }
 
-/** A saved service has a `state` too, but also says what to run. */
+/**
+ * Whether a file only asks for a change of state. A saved service has a `state` too, but also says
+ * what to run.
+ */
 function isRequest({ state, components = [], artifact }: Record<string, unknown>): boolean {
   if (!REQUEST_STATE.test(typed(state)) || !Array.isArray(components) || artifact) return false;
   return !components.some((each) => isMap(each) && (each.launch_command ?? each.artifact));

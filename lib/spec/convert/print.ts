@@ -1,4 +1,4 @@
-/** A converted document as YAML for a person to finish and keep. */
+// Prints a converted document as YAML, for a person to finish and keep.
 import { Document, isCollection, isMap, isPair, isScalar, type Scalar, visit } from 'yaml';
 import type { SpecDocument } from '../schema/parse.ts';
 import { isUnwritten } from '../schema/placeholder.ts';
@@ -23,6 +23,7 @@ const ONE_LINE = [
 /** What a terminal obeys, an editor hides, or some YAML reader takes for the end of a line. */
 const UNSAFE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\ufffe\uffff]/gu;
 
+/** Returns the lines of the file, which begins with a comment that lists the losses. */
 export function printYaml(
   document: SpecDocument,
   { from, losses }: Pick<Conversion, 'from' | 'losses'>,
@@ -63,12 +64,17 @@ export function printYaml(
   return [...header, ...body].map((line) => line.replace(UNSAFE, escape));
 }
 
-/** Spaces other than the plain one look like it, so they are quoted too. */
+/**
+ * Whether a text has characters that cannot be seen, or spaces that only look like the plain one.
+ */
 function needsEscapes(text: string): boolean {
   return text.search(UNSAFE) >= 0 || /[^\S ]/.test(text);
 }
 
-/** Lines that a block keeps exactly, even after an editor has trimmed their ends. */
+/**
+ * Whether a YAML block keeps a text exactly, even after an editor has trimmed the ends of its
+ * lines.
+ */
 function isPlainLines(text: string): boolean {
   return /^\S/.test(text) && !/ \n| $|\n\n$/.test(text) && !needsEscapes(text.replaceAll('\n', ''));
 }

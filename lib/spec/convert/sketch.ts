@@ -1,4 +1,4 @@
-/** From what a reader made of another system's files to a valid document. */
+// Turns a converter's sketch into a valid document, and traces each error back to the source file.
 import { isMap, mapValues } from '../schema/collections.ts';
 import { formatSpec, parseSpec, type SpecDocument } from '../schema/parse.ts';
 import { isUnwritten } from '../schema/placeholder.ts';
@@ -8,7 +8,7 @@ import { Field } from './field.ts';
 /** Part of a document in the making. A `Field` in it stands for its value, and tells its origin. */
 export type Sketch = Record<string, unknown>;
 
-/** A value of our own making that errors should blame on `origin`. */
+/** A value that the converter has worked out. Errors in it are blamed on `origin`. */
 export class Derived {
   constructor(
     readonly value: unknown,
@@ -17,8 +17,9 @@ export class Derived {
 }
 
 /**
- * The document, in our usual spellings and with only the keys that the sketch has. If the schema
- * refuses it there is none, and each error is put on the field it came from, or else on `root`.
+ * Returns the document, in our usual spellings and with only the keys that the sketch has. If the
+ * schema refuses it, this returns undefined, and reports each error on the field that it came from,
+ * or else on `root`.
  */
 export function settle(sketch: Sketch, root: Field): SpecDocument | undefined {
   const origins = new Map<string, Field>();
@@ -56,7 +57,7 @@ export function settle(sketch: Sketch, root: Field): SpecDocument | undefined {
   }
 }
 
-/** The part of `full` that `given` has keys for, without empty maps and lists. */
+/** Returns the part of `full` that `given` has keys for, without empty maps and lists. */
 function keysOf(given: unknown, full: unknown): unknown {
   if (Array.isArray(full)) return full.length > 0 ? full : undefined;
   if (!isMap(given) || !isMap(full)) return full;

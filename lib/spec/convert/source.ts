@@ -1,3 +1,4 @@
+// A file that is being converted, with the errors, losses and notes that are found in it.
 import { readYaml } from '../read/yaml.ts';
 import { MAX_VALUES, TOO_LARGE } from '../schema/bounds.ts';
 import { MAX_SPEC_BYTES } from '../schema/limits.ts';
@@ -10,12 +11,15 @@ import { type Path, SpecError, type SpecIssue } from '../spec-error.ts';
  */
 export type Severity = 'error' | 'loss' | 'note';
 
-/** The path is the source file's own. */
+/** Something found in a file. Its path is in that file, and not in the document. */
 export interface Finding extends SpecIssue {
   fileName: string;
 }
 
-/** Two for each value of the largest file. Only what many roles inherit can be reported more. */
+/**
+ * Two reports for each value of the largest file. Only settings that many roles inherit can reach
+ * it.
+ */
 const MAX_REPORTS = 2 * MAX_VALUES;
 const TOO_MANY =
   'its components inherit too many settings that cannot be carried over. Remove them.';
@@ -39,7 +43,10 @@ export class Source {
     ({ data: this.data, lineOf: this.lineOf } = readYaml(text, fileName));
   }
 
-  /** What all roles share is read once for each, and a place's later errors follow from its first. */
+  /**
+   * Records a finding, unless it is a repeat. Shared settings are read once for each role, and only
+   * a path's first error is kept, as later ones follow from it.
+   */
   report(severity: Severity, path: Path, message: string): void {
     if (++this.#reports > MAX_REPORTS) this.fail(TOO_MANY);
     const key = JSON.stringify(severity === 'error' ? path : [path, message]);
@@ -48,12 +55,15 @@ export class Source {
     this.#found[severity].set(key, finding);
   }
 
-  /** In the order of the file. */
+  /** Returns the findings of one severity, in the order of the file. */
   findings(severity: Severity): Finding[] {
     return [...this.#found[severity].values()].sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
   }
 
-  /** Counts text bound for the spec. Inheritance and variables can multiply a small file's. */
+  /**
+   * Counts text that goes into the spec, and refuses the file once there is too much. Inheritance
+   * and variables can make a huge spec of a small file.
+   */
   spend(characters: number): void {
     this.#spent += characters;
     if (this.#spent > MAX_SPEC_BYTES) this.fail(TOO_LARGE);

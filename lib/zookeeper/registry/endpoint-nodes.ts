@@ -1,18 +1,22 @@
-// Keeps a run's `endpoints` equal to those given.
+// Keeps the children of a run's `endpoints` equal to the endpoints that the functions report.
 import { createHash } from 'node:crypto';
 import type { ReadyEndpoint } from '../../protocol/registry.ts';
 import { inBatches } from '../batches.ts';
 import { ignoring } from '../session.ts';
 import type { Tree } from './tree.ts';
 
-/** It only has to tell apart the values that one instance has in one run. */
+/** The digest only has to tell apart the values that one instance has in one run. */
 const DIGEST_CHARS = 12;
 
+/** The wanted endpoints and the published ones. `write` makes up the difference. */
 export class EndpointNodes {
-  /** By container. */
+  /** The node that each ready container should have, by the container's id. */
   #wanted = new Map<string, { name: string; data: string }>();
   #published = new Set<string>();
-  /** Until then, what an earlier sidecar published may still be true. */
+  /**
+   * Whether `set` has been called. Until then nothing is removed, as what an earlier sidecar
+   * published may still be true.
+   */
   #knowsAll = false;
 
   constructor(private readonly tree: Tree) {}

@@ -5,10 +5,14 @@ import { markName, Members, readMark } from '../members.ts';
 import { ignoring } from '../session.ts';
 import type { Tree } from './tree.ts';
 
+/** The sidecar's view of one run's groups. */
 export class GroupNodes {
   readonly #members = new Members();
   readonly #told = new Map<string, GroupCounts>();
-  /** Runs while the members of a wiped tree come back. None of them is called crashed meanwhile. */
+  /**
+   * Runs while members come back after ZooKeeper has lost its data. None counts as crashed
+   * meanwhile.
+   */
   #refilling?: NodeJS.Timeout;
 
   constructor(
@@ -32,7 +36,7 @@ export class GroupNodes {
     );
   }
 
-  /** The groups that have changed since it was last called. */
+  /** Returns the groups that have changed since the last call. */
   take(): RegistryNews['groups'] {
     const news = [];
     for (const [group, counts] of this.#members.counts()) {

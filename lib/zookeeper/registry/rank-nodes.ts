@@ -5,9 +5,12 @@ import { decode, Registrant, instanceOf, Owner, rankNamed, ticketPrefix } from '
 import { hasCode, ignoring } from '../session.ts';
 import type { Tree } from './tree.ts';
 
-/** Not a process's name, as an instance's ends in its index. */
+/**
+ * Names the tickets that only use up a number. No process has this name, as it ends in no index.
+ */
 const FILLER = ticketPrefix('restored');
 
+/** The sidecar's view of one run's ranks. */
 export class RankNodes {
   readonly #known = new Map<number, { owner?: Owner; told?: string; stop(): void }>();
   readonly #stale = new Set<number>();
@@ -18,7 +21,10 @@ export class RankNodes {
     private readonly onStale: () => void,
   ) {}
 
-  /** With `all`, it trusts no watch: they end with a connection. */
+  /**
+   * Reads the ranks whose watch has fired. With `all` it reads every one, which a new connection
+   * needs, as watches end with the old.
+   */
   async read(all: boolean): Promise<void> {
     const { paths, acls } = this.tree;
     const listed = new Set((await this.tree.list(paths.owners)).map(rankNamed));
@@ -31,7 +37,7 @@ export class RankNodes {
     if (all) await this.#reserve();
   }
 
-  /** The ranks that have changed since it was last called. */
+  /** Returns the ranks that have changed since the last call. */
   take(): Rank[] {
     const ranks = [...this.#changed.values()];
     this.#changed.clear();
@@ -83,7 +89,10 @@ export class RankNodes {
     }
   }
 
-  /** So that a replacement finds its rank, and a newcomer draws none that is taken. */
+  /**
+   * Puts back lost names and tickets, so that a replacement finds its rank, and a newcomer draws
+   * none that is taken.
+   */
   async #reserve(): Promise<void> {
     const { session, paths, acls } = this.tree;
     const names = new Set(await session.children(paths.names));
@@ -102,7 +111,7 @@ export class RankNodes {
 
 const dataOf = (node?: { data: string }): string | undefined => node?.data;
 
-/** A node that its maker lets nobody read counts as holding nothing. */
+/** For `catch`: treats a node that its maker lets nobody read as empty. */
 function hidden(error: unknown): string {
   if (hasCode(error, 'NO_AUTH')) return '';
   throw error;

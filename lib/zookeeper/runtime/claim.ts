@@ -1,16 +1,17 @@
-// An ephemeral of a worker's that comes back. Unlike a `Hold` it is made in several steps, can be
-// lost for good, and waits for the run's `open`.
+// Keeps a worker's ephemeral node in place, for a rank or for a group. Unlike a plain `Ephemeral`,
+// it is made in several steps, can be lost for good, and waits for the run's `open`.
 import { hasCode, ignoring, type Znode } from '../session.ts';
 import { closedError } from '../session/error.ts';
 import { Upkeep } from '../session/upkeep.ts';
 import { ClaimError } from './outcomes.ts';
 import type { RunAccess } from './run-access.ts';
 
-/** More in a row mean a broken tree, not a rival, and the next try waits. */
+/** More conflicts in a row than this mean a broken tree and not a rival, so the next try waits. */
 const MAX_RACES = 10;
 
+/** The steps that differ between the claim of a rank and that of a membership. */
 export interface Recipe {
-  /** Nothing until it is known. */
+  /** Returns the node's path, or undefined until that is known. */
   path(): string | undefined;
   /** The node's value. It must differ from every other claim's. */
   data: string;
@@ -23,6 +24,7 @@ export interface Recipe {
 /** The removals that released claims still owe. */
 const owed = new WeakMap<RunAccess, Set<() => Promise<void>>>();
 
+/** A process's claim to one node, which is made again whenever it has gone. */
 export class Claim {
   readonly #access: RunAccess;
   readonly #recipe: Recipe;
@@ -32,9 +34,12 @@ export class Claim {
   #confirmed = false;
   #waiter?: { resolve(): void; reject(error: unknown): void };
 
-  /** Resolves once the node is first in place. If it rejects, it leaves nothing live. */
+  /**
+   * Makes a claim, and resolves once its node is in place. If it rejects, it leaves nothing live.
+   */
   static async make(access: RunAccess, recipe: Recipe, signal?: AbortSignal): Promise<Claim> {
-    // First, as a node that this very process has given up would look like another's with its name.
+    // Owed removals come first. A node that this process has given up would otherwise look like
+    // that of another process with the same name.
     for (const remove of [...(owed.get(access) ?? [])])
       await access.session.retrying(remove, signal);
     signal?.throwIfAborted();
@@ -67,21 +72,25 @@ export class Claim {
     ];
   }
 
+  /** Whether the node is known to be in place now. */
   get held(): boolean {
     return this.#confirmed && this.#access.session.connected && !this.#upkeep.stopped;
   }
 
+  /** Aborts with a `ClaimError` once the node can never be ours again. */
   get lost(): AbortSignal {
     return this.#loss.signal;
   }
 
-  /** Leaves the node as it is. Resolves once nothing more will be written. */
+  /**
+   * Stops looking after the node, and leaves it there. Resolves once nothing more will be written.
+   */
   stop(): Promise<void> {
     for (const stop of this.#stops) stop();
     return this.#upkeep.stop();
   }
 
-  /** With no connection it resolves, and removes the node on the next. */
+  /** Removes the node. With no connection it resolves at once, and removes it on the next. */
   async release(): Promise<void> {
     const { session } = this.#access;
     const stopped = this.stop();
@@ -114,7 +123,7 @@ export class Claim {
     }
   }
 
-  /** Whether there is nothing more to do until a watch fires. */
+  /** Takes one step towards having the node. Returns true if only a watch can bring more to do. */
   async #advance(): Promise<boolean> {
     const { session, paths } = this.#access;
     const { watching } = session;
@@ -147,6 +156,7 @@ export class Claim {
 
 const isRace = (error: unknown): boolean => hasCode(error, 'NO_NODE', 'NODE_EXISTS', 'BAD_VERSION');
 
+/** Returns the error for two processes of one container that use the same name. */
 export const nameInUse = (process: string, what: string): ClaimError =>
   new ClaimError(
     'in-use',

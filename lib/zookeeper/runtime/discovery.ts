@@ -1,4 +1,4 @@
-// Reading a run's ready endpoints.
+// The worker's side of a run's ready endpoints: reading them, and following their changes.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ReadyEndpoint } from '../../protocol/registry.ts';
 import { inBatches } from '../batches.ts';
@@ -12,7 +12,9 @@ const byInstance = new Intl.Collator('en', { numeric: true }).compare;
 
 const roleOf = (child: string): string => child.replace(/-\d+@.*/, '');
 
-/** How things stand, and then each difference. A slow reader gets several changes as one. */
+/**
+ * Yields the endpoints now, and then each difference. A slow reader gets several changes as one.
+ */
 export async function* endpointChanges(
   { session, paths }: RunAccess,
   { role, signal }: { role?: string; signal?: AbortSignal },
@@ -51,6 +53,7 @@ export async function* endpointChanges(
   }
 }
 
+/** Returns the endpoints in `all` whose nodes are not among `these`, sorted by instance. */
 function without(all: Map<string, ReadyEndpoint>, these: Map<string, unknown>): ReadyEndpoint[] {
   return [...all]
     .flatMap(([child, endpoint]) => (these.has(child) ? [] : endpoint))

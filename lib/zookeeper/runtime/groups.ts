@@ -1,4 +1,4 @@
-// Joining and leaving a group, and waiting for one to empty.
+// The worker's side of groups: joining, leaving, and waiting for one to empty.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Mark, markName, Members, readMark } from '../members.ts';
 import { ignoring, type Znode } from '../session.ts';
@@ -11,6 +11,7 @@ import { RELIST_MS, until } from './until.ts';
 /** A long grace is waited out in steps, as a timer holds only 24 days. */
 const LONGEST_TIMER_MS = 3_600_000;
 
+/** Claims a member's `live` mark, and keeps its lasting mark in step. */
 export class MemberRecipe implements Recipe {
   readonly data = JSON.stringify({ token: newToken() });
 
@@ -41,7 +42,10 @@ export class MemberRecipe implements Recipe {
     return this.#turn('left', 'joined');
   }
 
-  /** Once the claim has stopped, and before it is released. */
+  /**
+   * Marks the member as having left. Call it after the claim has stopped, which would mark it as
+   * joined again, and before the release, after which it would look crashed.
+   */
   async markLeft(signal?: AbortSignal): Promise<void> {
     const { session, paths } = this.access;
     await until(session, { paths: [paths.open], signal }, async () => {
@@ -51,6 +55,7 @@ export class MemberRecipe implements Recipe {
     });
   }
 
+  /** Replaces one lasting mark with another. The new one is made first, so there is always one. */
   async #turn(from: Mark['mark'], to: Mark['mark']): Promise<void> {
     const { session, acl } = this.access;
     await session.create(this.path(to), '', { acl }).catch(ignoring('NODE_EXISTS'));
@@ -58,6 +63,7 @@ export class MemberRecipe implements Recipe {
   }
 }
 
+/** Waits until `expect` members have joined, and each has left or been absent for `graceMs`. */
 export async function awaitEmptied(
   { session, paths }: RunAccess,
   group: string,

@@ -2,7 +2,13 @@
 // Node's or of the ZooKeeper client's.
 import type { ReadyEndpoint } from '../../protocol/registry.ts';
 
-/** Why a process does not have a rank or a place in a group, and never will. */
+/**
+ * Says why a process does not have a rank or a membership, and never will.
+ *
+ * @example
+ * const { lost } = await worker.register({ address });
+ * lost.addEventListener('abort', () => console.error(lost.reason.code));
+ */
 export class ClaimError extends Error {
   override readonly name = 'ClaimError';
 
@@ -19,6 +25,7 @@ export class ClaimError extends Error {
   }
 }
 
+/** How the members of a group went. */
 export interface Emptied {
   /** The members that left, by instance or `instance.name`. */
   finished: string[];
@@ -26,6 +33,7 @@ export interface Emptied {
   crashed: string[];
 }
 
+/** The ready endpoints after a change, and what the change was. */
 export interface EndpointChange {
   /** All that are ready now, by role and index. */
   endpoints: ReadyEndpoint[];

@@ -15,9 +15,10 @@ interface Choice {
   owner?: Znode;
 }
 
+/** Claims a rank: the one reserved for this process's name, or else a newly drawn one. */
 export class RankRecipe implements Recipe {
   readonly data: string;
-  /** Never changes once set. */
+  /** The rank, once it has been confirmed. It never changes after that. */
   rank?: number;
   readonly #name: string;
   /** The rank of a transaction that was sent, and whose reply may have been lost. */
@@ -46,7 +47,8 @@ export class RankRecipe implements Recipe {
     const { rank, nameVersion, owner } =
       this.rank === undefined ? await this.#choose(name) : await this.#keep(this.rank, name);
 
-    // Read after the owner, whose version then vouches for it.
+    // `held` must be read after the owner. The transaction checks the owner's version, and so fails
+    // if anyone has taken the rank since.
     const path = `${paths.held}/${rank}`;
     const held = await session.get(path);
     const registrant = held?.data === this.data ? undefined : decode(Registrant, held?.data);
@@ -67,6 +69,7 @@ export class RankRecipe implements Recipe {
     ]);
   }
 
+  /** Finds the rank of this name, or draws tickets until one gives a rank that is free. */
   async #choose(name?: Znode): Promise<Choice> {
     let nameVersion = name?.stat.version;
     let rank = name && (decode(NameRecord, name.data)?.rank ?? (await this.#findTicket()));
@@ -81,6 +84,7 @@ export class RankRecipe implements Recipe {
     }
   }
 
+  /** Checks that the rank which this process had is still its own, and throws if not. */
   async #keep(rank: number, name?: Znode): Promise<Choice> {
     // After a wipe, a later attempt may have been given a different rank.
     const named = decode(NameRecord, name?.data)?.rank ?? rank;
@@ -91,7 +95,7 @@ export class RankRecipe implements Recipe {
     throw new ClaimError('taken', message);
   }
 
-  /** Throws if a later attempt of this process owns it. */
+  /** Reads who a rank is reserved for. Throws if that is a later attempt of this process. */
   async #ownerOf(rank: number): Promise<{ owner?: Znode; anothers: boolean }> {
     let owner: Znode | undefined;
     try {
@@ -107,7 +111,10 @@ export class RankRecipe implements Recipe {
     throw new ClaimError('superseded', message);
   }
 
-  /** The name goes with the ticket, so that a repeat after a lost reply draws no second one. */
+  /**
+   * Draws a ticket, and returns its number. The name's node is written in the same transaction, so
+   * that a repeat after a lost reply finds the ticket and draws no second one.
+   */
   async #draw(version?: number): Promise<number> {
     const { session, paths, acl } = this.access;
     const [, ticket] = await session.multi([
@@ -132,6 +139,7 @@ export class RankRecipe implements Recipe {
   }
 }
 
+/** Returns the process that has a rank now, if any does. */
 export async function registrantOf(
   { session, paths }: RunAccess,
   rank: number,
@@ -141,6 +149,7 @@ export async function registrantOf(
   return decode(Registrant, node?.data);
 }
 
+/** Waits until some process has a rank. */
 export function awaitRegistrant(
   { session, paths }: RunAccess,
   rank: number,

@@ -1,11 +1,12 @@
+// What every recipe of a worker is given: its run's nodes, and who it is.
 import type { RunPaths } from '../layout.ts';
 import type { Acl, Session } from '../session.ts';
 
-/** A worker's way to its run. */
+/** The session and paths by which a worker reaches its run's nodes. */
 export interface RunAccess {
   session: Session;
   paths: RunPaths;
-  /** For the nodes that it makes. */
+  /** The ACL of the nodes that the worker makes. */
   acl: Acl;
 }
 

@@ -1,3 +1,4 @@
+// Waits for a condition on some nodes, through lost connections and new sessions.
 import type { Session } from '../session.ts';
 import { closedError } from '../session/error.ts';
 import { Upkeep } from '../session/upkeep.ts';
@@ -6,7 +7,7 @@ import { Upkeep } from '../session/upkeep.ts';
 export const RELIST_MS = 100;
 
 export interface UntilOptions {
-  /** `look` must leave a watch on each that it depends on. */
+  /** The nodes whose changes cause another look. `look` must leave a watch on each. */
   paths: string[];
   signal?: AbortSignal;
 }

@@ -1,3 +1,4 @@
+// Parses ZooKeeper's connect string, `host:port,host:port/chroot`.
 import { isIPv6 } from 'node:net';
 import { isPath } from './path.ts';
 
@@ -11,10 +12,11 @@ export interface Server {
 
 export interface Address {
   servers: Server[];
-  /** Empty if there is none. */
+  /** The path below which all others are. It is empty if there is none. */
   chroot: string;
 }
 
+/** Parses a connect string, or throws an error that says how to write one. */
 export function parseConnect(connect: string): Address {
   const fail = (reason: string): never => {
     // What stands before an @ may be a password.

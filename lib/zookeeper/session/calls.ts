@@ -7,11 +7,11 @@ import type { Done, Request } from './connection.ts';
 import { hasCode, ignoring, refusal, ZooKeeperError } from './error.ts';
 import { checkPath, childOf, parentOf } from './path.ts';
 
-/** A server hangs up on a packet of 1 MiB (fault 11). */
+/** The most that one call may carry. A server hangs up on a packet of 1 MiB (fault 11). */
 export const MAX_CALL_BYTES = 900_000;
 /** More than the lengths, flags and headers that go with an operation or an entry of its ACL. */
 const FRAMING_BYTES = 32;
-/** Somebody who fills a tree, or empties a path, this many times over is not going to stop. */
+/** How often `ensurePath` and `removeTree` try again when another client undoes their work. */
 const MAX_RACES = 20;
 const ANY_VERSION = -1;
 
@@ -24,10 +24,11 @@ const MODES = {
 
 export interface CreateOptions {
   mode?: keyof typeof MODES;
-  /** By default, open to all. */
+  /** The node's ACL. By default it is open to all. */
   acl?: Acl;
 }
 
+/** One part of a transaction. */
 export type Operation =
   | ({ op: 'create'; path: string; data?: string } & CreateOptions)
   | { op: 'set'; path: string; data: string; version?: number }
@@ -50,6 +51,7 @@ export interface Znode {
 
 type Send = <Result>(request: Request<Result>) => Promise<Result>;
 
+/** The calls on nodes. Each is sent once, and fails with a `ZooKeeperError`. */
 export class Calls {
   readonly #send: Send;
   readonly #chroot: string;
@@ -63,7 +65,7 @@ export class Calls {
     this.#watcher = (watching ? () => {} : undefined) as () => void;
   }
 
-  /** Nothing if the node is missing. */
+  /** Reads a node. Returns undefined if it is missing. */
   get(path: string): Promise<Znode | undefined> {
     return this.#call<Znode>('read', { path }, (client, full, done) =>
       client.getData(full, this.#watcher, (error, data, stat) =>
@@ -72,6 +74,7 @@ export class Calls {
     ).catch(ignoring('NO_NODE'));
   }
 
+  /** Reads a node's stat. Returns undefined if it is missing. */
   exists(path: string): Promise<Stat | undefined> {
     return this.#call<Stat | undefined>('read', { path }, (client, full, done) =>
       client.exists(full, this.#watcher, (error, stat) =>
@@ -80,7 +83,7 @@ export class Calls {
     );
   }
 
-  /** Their names, sorted. Nothing if the node is missing. */
+  /** Returns the sorted names of a node's children, or undefined if it is missing. */
   async children(path: string): Promise<string[] | undefined> {
     const names = await this.#call<string[]>('list', { path }, (client, full, done) =>
       client.getChildren(full, this.#watcher, done),
@@ -88,7 +91,10 @@ export class Calls {
     return names?.sort();
   }
 
-  /** Gives the path made. A sequential node needs a name by which it is found after a lost reply. */
+  /**
+   * Creates a node, and returns its path. Give a sequential node a name by which it can be found if
+   * the reply is lost.
+   */
   async create(
     path: string,
     data = '',
@@ -114,7 +120,10 @@ export class Calls {
     );
   }
 
-  /** Nothing if the node is missing. A server hides digests from those who may not change the ACL. */
+  /**
+   * Reads a node's ACL, or undefined if it is missing. A server hides digests from those who may
+   * not change the ACL.
+   */
   getAcl(path: string): Promise<Acl | undefined> {
     return this.#call<Acl>('read the ACL of', { path }, (client, full, done) =>
       client.getACL(full, (error, acl) => done(error, acl && readAcl(acl))),
@@ -127,7 +136,10 @@ export class Calls {
     );
   }
 
-  /** All or none. Gives each operation's path, which for a sequential create is the one made. */
+  /**
+   * Does all of the operations or none. Returns their paths, which for a sequential create is the
+   * one made.
+   */
   async multi(operations: Operation[]): Promise<string[]> {
     if (!operations[0]) return [];
     this.#check(operations);
@@ -199,6 +211,7 @@ export class Calls {
     return path === '/' ? this.#chroot || path : this.#chroot + path;
   }
 
+  /** Refuses a call that is malformed or too large, before it can cost the connection. */
   #check(operations: Parts[]): void {
     let bytes = 0;
     for (const { path, data = '', acl = OPEN, version = ANY_VERSION } of operations) {

@@ -47,7 +47,7 @@ export function openClient(options: ClientOptions): { client: Client; socket: So
 
   // At once, so that there is always a socket to destroy (fault 10).
   manager.findNextServer = (use) => use(options.server);
-  // The client's own table cannot forget a watcher, and throws on a kind of event it does not know.
+  // The client's own table of watchers cannot forget one, and throws on an unknown kind of event.
   manager.watcherManager = {
     isEmpty: () => true,
     registerDataWatcher: nothing,
@@ -65,7 +65,10 @@ export function openClient(options: ClientOptions): { client: Client; socket: So
   return { client, socket: manager.socket };
 }
 
-/** The client calls itself once for each packet of a chunk, and throws where nobody can catch. */
+/**
+ * Wraps the client's reading of its socket. Left alone, it recurses once for each packet of a
+ * chunk, and throws where nobody can catch.
+ */
 function guardReads(manager: Manager, { mayRead, onUnknownError, onGarbage }: ClientOptions): void {
   const read = manager.onSocketData.bind(manager);
   const chunks: Buffer[] = [];
@@ -86,7 +89,7 @@ function guardReads(manager: Manager, { mayRead, onUnknownError, onGarbage }: Cl
   };
 }
 
-/** The client turns version 0 into "any version" (fault 4). */
+/** Sets the version of the last operation, as the client turns 0 into "any version" (fault 4). */
 export function setLastVersion(transaction: Transaction, version: number): void {
   (transaction as unknown as { ops: { version: number }[] }).ops.at(-1)!.version = version;
 }

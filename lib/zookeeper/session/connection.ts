@@ -4,17 +4,21 @@ import type { Client, Exception } from 'node-zookeeper-client';
 import { openClient, type ClientOptions, type SessionKey } from './client.ts';
 import { closedError, refusal, ZooKeeperError } from './error.ts';
 
-/** The server expires a session no sooner than a whole timeout after a request that it answered. */
+/**
+ * The share of the timeout for which an answered request vouches for the session: its lease. The
+ * server expires a session no sooner than a whole timeout after such a request.
+ */
 const LEASE_SHARE = 2 / 3;
-/** Leaves the server well over a third of the timeout to answer a heartbeat. */
+/** How often a heartbeat is sent. It leaves the server over a third of the timeout to answer. */
 const HEARTBEAT_SHARE = 1 / 5;
-/** Keeps the line full, yet lets no request wait in it for so long that the lease runs out. */
+/** Enough requests to keep the server busy, yet so few that none waits until the lease runs out. */
 const MAX_IN_FLIGHT = 128;
-/** A server that takes longer to end the session is left to expire it. */
+/** How long `close` waits. A server that takes longer is left to expire the session. */
 const GOODBYE_MS = 2000;
 
 export type Done<Result> = (error: Error | Exception | null, result: Result) => void;
 
+/** One call, as it is made with the client of whichever connection sends it. */
 export interface Request<Result> {
   /** For errors: "cannot `verb` `path`". */
   verb: string;
@@ -27,6 +31,7 @@ interface Call extends Request<unknown> {
   reject(error: unknown): void;
 }
 
+/** Why a connection ended. `silent` means that the handshake got no answer. */
 export interface Disconnection {
   kind: 'silent' | 'expired' | 'lost';
   reason: string;
@@ -37,8 +42,11 @@ type Options = Omit<ClientOptions, 'mayRead' | 'onUnknownError' | 'onGarbage'> &
   onEnd(how: Disconnection): void;
 };
 
+/** Sends calls, and ends itself when its lease runs out. It never reconnects. */
 export class Connection {
-  /** Nothing if the connection ends before the server has granted a session. */
+  /**
+   * Resolves with the session that the server grants, or undefined if the connection ends first.
+   */
   readonly granted: Promise<{ key: SessionKey; timeoutMs: number } | undefined>;
   readonly ended: Promise<Disconnection>;
   readonly #client: Client;
@@ -46,7 +54,7 @@ export class Connection {
   /** A queue in two halves, as taking from the front of a long array or set is slow. */
   readonly #arrived: Call[] = [];
   #leaving: Call[] = [];
-  /** With when each was sent. */
+  /** The calls that await a reply, with when each was sent. */
   readonly #inFlight = new Map<Call, number>();
   readonly #onEnd: (how: Disconnection) => void;
   #state: 'greeting' | 'open' | 'closing' | 'ended' = 'greeting';
@@ -90,12 +98,15 @@ export class Connection {
     this.#setDeadline(handshakeMs);
   }
 
-  /** Reads the clock, so it is right even before the timers of a paused process have run. */
+  /**
+   * Whether the lease still runs. It reads the clock, so it is right even before the timers of a
+   * paused process have fired.
+   */
   get alive(): boolean {
     return this.#state === 'open' && performance.now() < this.#deadline;
   }
 
-  /** Replies come in order, so the lease is also the deadline of each call that has been sent. */
+  /** Sends a call. Replies come in order, so the lease is also the deadline of each one. */
   call<Result>(request: Request<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
       if (!this.alive) throw lossError('the connection has ended');
@@ -104,7 +115,7 @@ export class Connection {
     });
   }
 
-  /** Ends the session too, if the server can be told. */
+  /** Closes the connection, and ends the session too if the server can be told. */
   async close(): Promise<void> {
     if (this.alive) {
       this.#state = 'closing';
@@ -116,6 +127,7 @@ export class Connection {
     await this.ended;
   }
 
+  /** Drops the connection and fails its calls. The session lives on at the server. */
   end(reason: string, kind: Disconnection['kind'] = 'lost'): void {
     if (this.#state === 'ended') return;
     const error = this.#state === 'closing' ? closedError() : lossError(reason);
@@ -185,7 +197,7 @@ export class Connection {
     this.#deadlineTimer = setTimeout(check, afterMs);
   }
 
-  /** Whether the connection lives on. */
+  /** Ends the connection if its deadline has passed. Returns whether it lives on. */
   #enforceDeadline(): boolean {
     if (performance.now() >= this.#deadline) {
       this.end('no answer in time', this.#state === 'greeting' ? 'silent' : 'lost');
@@ -194,5 +206,6 @@ export class Connection {
   }
 }
 
+/** Returns the error of a call that has no connection. */
 export const lossError = (reason: string): ZooKeeperError =>
   new ZooKeeperError('CONNECTION_LOSS', `There is no connection to ZooKeeper: ${reason}.`);

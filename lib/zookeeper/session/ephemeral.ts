@@ -1,4 +1,4 @@
-// An ephemeral that comes back.
+// An ephemeral node that is made again whenever it has gone, as after an expired session.
 import type { Acl } from './acl.ts';
 import type { Operation, Znode } from './calls.ts';
 import { hasCode, ignoring } from './error.ts';
@@ -8,19 +8,27 @@ import { Upkeep } from './upkeep.ts';
 
 export interface EphemeralOptions {
   acl?: Acl;
-  /** Whether to take the place of another's node. Two holders must not both say yes. */
+  /**
+   * Whether to replace another session's node. Two rivals must not both say yes, or they never
+   * stop.
+   */
   replaces?: (existing: string) => boolean;
-  /** Another's node is there and stays. The hold goes on waiting for it to go. */
+  /**
+   * Called when another session's node is there and stays. This one goes on waiting for it to go.
+   */
   onLost?: (existing: string) => void;
-  /** The node is ours: for the first time, or again after it was gone. */
+  /** Called when the node becomes ours, for the first time or after it was gone. */
   onHeld?: () => void;
   /** Told of a lasting refusal, and of what the callbacks throw. By default they are logged. */
   onError?: (error: Error) => void;
 }
 
-/** Each session's latest hold on a path. An earlier one's release must not remove its node. */
+/**
+ * Each session's latest `Ephemeral` on a path. An earlier one's release must not remove its node.
+ */
 const latest = new WeakMap<Session, Map<string, Ephemeral>>();
 
+/** Keeps a node at `path` whenever its parent exists, until released. */
 export class Ephemeral {
   readonly #session: Session;
   readonly #path: string;
@@ -43,13 +51,16 @@ export class Ephemeral {
     latest.set(session, (latest.get(session) ?? new Map()).set(path, this));
   }
 
-  /** False while the session is suspended, as nobody can tell. */
+  /** Whether the node is ours. It is false while there is no connection, as nobody can tell. */
   get held(): boolean {
     const { connected, id } = this.#session;
     return connected && !this.#upkeep.stopped && this.#ours?.session === id;
   }
 
-  /** Removes the node if it is ours. With no connection it resolves, and does so on the next. */
+  /**
+   * Removes the node if it is ours. With no connection it resolves at once, and does so on the
+   * next.
+   */
   release(): Promise<void> {
     if (this.#released) return this.#released;
     const [session, path] = [this.#session, this.#path];
@@ -69,7 +80,7 @@ export class Ephemeral {
     while (!this.#upkeep.stopped && !(await this.#advance()));
   }
 
-  /** Whether there is nothing more to do until a watch fires. */
+  /** Takes one step towards having the node. Returns true if only a watch can bring more to do. */
   async #advance(): Promise<boolean> {
     const [session, path] = [this.#session, this.#path];
     this.#upkeep.follow([path], (change) => change !== 'children');
@@ -105,9 +116,13 @@ export class Ephemeral {
     this.#written = data;
   }
 
+  /**
+   * Accepts a node that this session owns, after writing our value if an earlier `Ephemeral` made
+   * it.
+   */
   async #keep({ data, stat }: Znode): Promise<boolean> {
     const wanted = this.#data;
-    // Only once, so that it never fights with another writer.
+    // The value is written only once, so that it never fights with another writer.
     if (wanted !== this.#written && wanted !== data) {
       await this.#session
         .set(this.#path, wanted, stat.version)

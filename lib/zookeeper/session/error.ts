@@ -1,7 +1,9 @@
+// The errors of ZooKeeper calls, and how the server's numbers map to them.
+
 export type ZooKeeperCode =
   /** There is no connection, or it ended first. A write that was sent may have been applied. */
   | 'CONNECTION_LOSS'
-  /** The session, or the hold, was ended by its owner. */
+  /** The session was closed by its owner. */
   | 'CLOSED'
   | 'NO_NODE'
   | 'NODE_EXISTS'
@@ -15,19 +17,21 @@ export type ZooKeeperCode =
   /** Any other refusal by the server, such as a quota. */
   | 'REFUSED';
 
+/** A failed call. Callers tell failures apart by `code`. */
 export class ZooKeeperError extends Error {
   override readonly name = 'ZooKeeperError';
 
   constructor(
     readonly code: ZooKeeperCode,
     message: string,
-    /** For `multi`, that of the operation that failed. */
+    /** The node in question. For `multi`, it is that of the operation that failed. */
     readonly path?: string,
   ) {
     super(message);
   }
 }
 
+/** Whether an error is a `ZooKeeperError` with one of these codes. */
 export const hasCode = (error: unknown, ...codes: ZooKeeperCode[]): error is ZooKeeperError =>
   error instanceof ZooKeeperError && codes.includes(error.code);
 
@@ -38,6 +42,7 @@ export const ignoring =
     if (!hasCode(error, ...codes)) throw error;
   };
 
+/** Returns the error of a call on a session that is closed. */
 export const closedError = (): ZooKeeperError =>
   new ZooKeeperError('CLOSED', 'The ZooKeeper session is closed.');
 
@@ -55,7 +60,10 @@ const REFUSALS: Record<number, [ZooKeeperCode, string]> = {
 /** Connection lost, timed out (twice), session expired, session moved, and throttled. */
 const CURED_BY_RECONNECTING = [-4, -7, -122, -112, -118, -127];
 
-/** Nothing if the number speaks of the connection, and not of the call. */
+/**
+ * Returns the error for a server's number, or undefined if that is about the connection and not the
+ * call.
+ */
 export function refusal(number: number, verb: string, path: string): ZooKeeperError | undefined {
   if (CURED_BY_RECONNECTING.includes(number)) return undefined;
   const [code, reason] = REFUSALS[number] ?? ['REFUSED', `error ${number}`];

@@ -1,3 +1,5 @@
+// A small event emitter, for sessions' events and for watches.
+
 /** Listeners by key. Unlike an EventEmitter's, thousands come and go in constant time each. */
 export class Listeners<Key, Value = void> {
   readonly #sets = new Map<Key, Set<(value: Value) => void>>();
@@ -5,7 +7,7 @@ export class Listeners<Key, Value = void> {
   /** `onError` gets what a listener throws, so that the others are still told. */
   constructor(private readonly onError: (error: Error) => void) {}
 
-  /** Gives the way to stop. */
+  /** Adds a listener, and returns a function that removes it. */
   on(key: Key, listener: (value: Value) => void): () => void {
     const set = this.#sets.get(key) ?? new Set();
     const entry = (value: Value): void => listener(value);

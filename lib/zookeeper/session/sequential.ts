@@ -1,7 +1,9 @@
-// A create whose reply is lost may have been applied (fault 8). A token in the name finds it again.
+// Names for sequential nodes. A create whose reply is lost may have been applied (fault 8), so a
+// token in the name lets its maker find it again.
 import { randomBytes } from 'node:crypto';
 
+/** Returns a random token that marks a node as one process's own. */
 export const newToken = (): string => randomBytes(8).toString('hex');
 
-/** The number that the server put at the end of a sequential node's name or path, or else NaN. */
+/** Returns the number that the server put at the end of a sequential node's name, or else NaN. */
 export const sequenceOf = (name: string): number => Number(/\d{10}$/.exec(name)?.[0]);

@@ -1,9 +1,9 @@
-// The loop behind watches, holds and elections: look at how things stand, and put them right.
+// The loop behind watches, ephemerals and elections: look at how things stand, and put them right.
 import type { Change } from './client.ts';
 import { hasCode } from './error.ts';
 import type { Session } from '../session.ts';
 
-/** After a refusal. Nothing tells of an ACL that was mended, so it tries again, ever more rarely. */
+/** The pause after a failed step, which doubles. No watch tells of an ACL that was mended. */
 const RETRY_MS = { first: 1000, most: 30_000 };
 
 /** Runs `step` on each new connection and whenever woken, never twice at once. */
@@ -36,6 +36,7 @@ export class Upkeep {
     return this.#stopped;
   }
 
+  /** Has `step` run soon, or once more if it is running. */
   wake(): void {
     this.#due = true;
     // Not at once, as the changes in one chunk from the server need only one step.
@@ -59,7 +60,7 @@ export class Upkeep {
     }
   }
 
-  /** Resolves once no step is running. */
+  /** Stops for good, and resolves once no step is running. */
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#retry);
@@ -78,11 +79,12 @@ export class Upkeep {
         this.#failures = 0;
       } catch (error) {
         if (this.#stopped) break;
-        // A new connection wakes it sooner.
+        // A new connection wakes the loop before this pause is over.
         const pause = Math.min(RETRY_MS.most, RETRY_MS.first * 2 ** this.#failures++);
         this.#retry = setTimeout(() => this.wake(), pause);
         if (hasCode(error, 'CONNECTION_LOSS')) continue;
-        // Or the step's own writes would wake it for ever.
+        // Wake-ups from during the failed step are dropped, or its own writes would repeat it for
+        // ever.
         this.#due = false;
         this.#report(error as Error);
       }

@@ -1,4 +1,5 @@
-/** What appConfig.json adds to the roles. Most of it is for the scripts of a Slider package. */
+// Converts what appConfig.json adds to the roles. Most of that file is for the scripts of a Slider
+// package, and is lost.
 import { suggest } from '../../wording.ts';
 import type { Sketch } from '../sketch.ts';
 import { convertEnv } from '../env.ts';
@@ -33,6 +34,7 @@ const REASONS: [RegExp, string][] = [
   [/zookeeper/, 'no ZooKeeper node is made or named for an app. Have the command do it.'],
 ];
 
+/** Returns the env, ports, files, secrets and grace period of each role. */
 export function convertAppConfig(tree: Tree, roles: string[], app: string): Map<string, Sketch> {
   const { global, credentials, components } = tree;
   const ports: Ports = new Map(roles.map((role) => [role, new Map()]));
@@ -56,7 +58,7 @@ export function convertAppConfig(tree: Tree, roles: string[], app: string): Map<
   return new Map(roles.map((role) => [role, sketchOf(role)]));
 }
 
-/** Gives the section's env entries, takes its ports, and names the rest. */
+/** Returns a section's env entries, adds its ports to `ports`, and reports its other keys. */
 function readSection(section: Field, global: Field, ports: Ports): Map<string, Field> {
   const env = new Map<string, Field>();
   for (const [key, field] of section.entries()) {
@@ -81,6 +83,7 @@ function convertGrace(timeout: Field): string | undefined {
   return timeout.seconds(wait > 0 ? wait + HEARTBEAT_SECONDS : 0);
 }
 
+/** Reports the settings of a component that resources.json does not have. */
 function dropComponent(name: string, component: Field, roles: string[]): void {
   const absent = `resources.json has no such component. ${suggest(name, roles)}`;
   const settings = component.entries().filter(([, field]) => field.used);

@@ -1,4 +1,4 @@
-/** Converts an Apache Slider application: its resources.json, and perhaps its appConfig.json. */
+// Converts an Apache Slider application: its resources.json, and perhaps its appConfig.json.
 import { MAX_ROLES } from '../../schema/limits.ts';
 import type { SpecDocument } from '../../schema/parse.ts';
 import { PLACEHOLDER } from '../../schema/placeholder.ts';
@@ -10,6 +10,10 @@ import { KEY } from './keys.ts';
 import { checkResourceKeys, convertResources } from './resources.ts';
 import { integer, readTree } from './tree.ts';
 
+/**
+ * Returns the document, or undefined after errors. Each command is a placeholder, as Slider's are
+ * in its package.
+ */
 export function convertSlider(
   resources: Field,
   appConfig: Field | undefined,
@@ -42,7 +46,10 @@ export function convertSlider(
   return settle({ name, roles: new Derived(Object.fromEntries(roles), list) }, resources);
 }
 
-/** The role with the first priority. One fixed name would have each app replace the last. */
+/**
+ * Names an app after its role with the first priority. With one fixed name, each converted app
+ * would replace the last.
+ */
 function nameAfterRole(components: Map<string, Field>): string {
   const [first] = [...components]
     .filter(([role]) => NAME.test(role.toLowerCase()))

@@ -1,3 +1,4 @@
+// Converts Slider's thresholds of failure and of health.
 import { MAX_DURATION_MS } from '../../schema/limits.ts';
 import { formatDuration } from '../../schema/units.ts';
 import { Derived, type Sketch } from '../sketch.ts';
@@ -8,7 +9,9 @@ import { integer, seconds, type Settings } from './tree.ts';
 
 const DEFAULT = { limit: 5, perHost: 3, shortLifeSeconds: 60, healthSeconds: 600 };
 
-/** Each part has its own default, so minutes given alone are added to the six hours. */
+/**
+ * The parts of the failure window. Each has its own default, so minutes alone add to the six hours.
+ */
 const WINDOW_PARTS = [
   { key: GLOBAL_KEY.days, ms: 86_400_000, fallback: 0 },
   { key: GLOBAL_KEY.hours, ms: 3_600_000, fallback: 6 },
@@ -16,7 +19,7 @@ const WINDOW_PARTS = [
   { key: GLOBAL_KEY.seconds, ms: 1000, fallback: 0 },
 ];
 
-/** A role's `failures` and `health`. */
+/** Returns a role's `failures` and `health`. */
 export function convertFailures(setting: Settings, global: Field): Sketch {
   const health = convertHealth(setting);
   const limit = convertLimit(setting(KEY.limit), health !== undefined);

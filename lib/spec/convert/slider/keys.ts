@@ -1,5 +1,6 @@
-/** The keys of resources.json. */
+// The keys of resources.json.
 
+/** The keys that are carried over. A component's own value wins over that of `global`. */
 export const KEY = {
   priority: 'yarn.role.priority',
   instances: 'yarn.component.instances',
@@ -25,14 +26,16 @@ export const GLOBAL_KEY = {
   shortLife: 'internal.container.failure.shortlife',
 };
 
-/** No other file of Slider's has these. */
+/** The keys by which resources.json is known, as no other file of Slider's has them. */
 export const SIZE_KEYS = [KEY.priority, KEY.instances];
 
 const UNREAD = 'ignored: Slider does not use it either.';
 const LOG_FILTER = 'log aggregation cannot be filtered. Remove it.';
 
+/** The note on any setting of Slider's application master. */
 export const NO_MASTER = 'ignored: there is no application master.';
 
+/** The keys that can be left out with no loss, each with its note. */
 export const NOTED = new Map([
   [
     'yarn.container.health.threshold.poll.frequency.secs',
@@ -48,11 +51,13 @@ export const NOTED = new Map([
   ['yarn.resource-profile-name', UNREAD],
 ]);
 
+/** The keys that cannot be carried over, each with its reason. */
 export const LOST = new Map([
   ['yarn.log.include.patterns', LOG_FILTER],
   ['yarn.log.exclude.patterns', LOG_FILTER],
 ]);
 
+/** Every key that Slider reads from resources.json. */
 export const RESOURCE_KEYS = [
   ...Object.values(KEY),
   ...Object.values(GLOBAL_KEY),

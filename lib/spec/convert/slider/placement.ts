@@ -1,3 +1,4 @@
+// Converts Slider's placement policy, which is a mask of bits.
 import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { KEY } from './keys.ts';
@@ -7,6 +8,7 @@ const BIT = { strict: 1, anywhere: 2, antiAffinity: 4, noFlex: 16 };
 const KNOWN_BITS = BIT.strict | BIT.anywhere | BIT.antiAffinity | BIT.noFlex;
 const DEFAULT_ESCALATE_SECONDS = 30;
 
+/** Returns a role's `placement`. */
 export function convertPlacement(setting: Settings): Sketch {
   const mask = readMask(setting(KEY.policy));
   const spread = (mask & BIT.antiAffinity) !== 0;

@@ -1,4 +1,4 @@
-/** The ports that appConfig.json has Slider choose. */
+// Converts the settings of appConfig.json that have Slider choose a port.
 import { MAX_NAME_LENGTH, MAX_PORTS } from '../../schema/limits.ts';
 import { portVariable } from '../../spec.ts';
 import { Derived } from '../sketch.ts';
@@ -12,7 +12,7 @@ const MAX_STEM_LENGTH = MAX_NAME_LENGTH - 3;
 /** Each role's ports, by the variable that gives their number. */
 export type Ports = Map<string, Map<string, Derived>>;
 
-/** Whether the setting asks for a port and nothing else. If so it has been dealt with. */
+/** If a setting asks for a port and nothing else, adds that to its role's and returns true. */
 export function takePort(key: string, field: Field, ports: Ports): boolean {
   const [, role, preferred] = ALLOCATED.exec(field.text) ?? [];
   if (!role) return false;

@@ -1,4 +1,4 @@
-/** What resources.json says of a role. */
+// Converts what resources.json says of a role.
 import { toNumber } from '../../schema/values.ts';
 import { noSuchSetting } from '../../wording.ts';
 import { Derived, type Sketch } from '../sketch.ts';
@@ -12,6 +12,9 @@ const DEFAULT = { memoryMb: 256, vcores: 1 };
 const CARRIED = Object.values(KEY);
 const GLOBAL_ONLY = Object.values(GLOBAL_KEY);
 
+/**
+ * Returns a role's size, resources, placement and thresholds, with Slider's defaults written out.
+ */
 export function convertResources(component: Field, global: Field): Sketch {
   const setting = settingsOf(component, global);
   const instances = setting(KEY.instances);
@@ -33,7 +36,7 @@ export function convertResources(component: Field, global: Field): Sketch {
   };
 }
 
-/** Names each key that no role takes. */
+/** Reports each key that is not carried over. */
 export function checkResourceKeys({ global, components }: Tree): void {
   for (const section of [global, ...components.values()]) {
     for (const [key, field] of section.entries()) {
@@ -55,7 +58,10 @@ function unknown(key: string): string {
   return noSuchSetting(key, RESOURCE_KEYS);
 }
 
-/** What is no plain number, such as `max`, is for the schema to judge. */
+/**
+ * Converts memory or vcores. What is no plain number, such as `max`, is left for the schema to
+ * judge.
+ */
 function convertSize(field: Field, fallback: number): Field | Derived {
   const numeric = toNumber(field.value) !== undefined || /^(0x|#)/i.test(field.text);
   return field.given && !numeric ? field : new Derived(integer(field) ?? fallback, field);

@@ -1,15 +1,17 @@
-/** The package and the credentials that appConfig.json gives to every container. */
+// Converts the package and the credentials that appConfig.json gives to every container.
 import { variableNameFault } from '../../schema/fields.ts';
 import { isSecretName } from '../../schema/shipping.ts';
 import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { urlOfHadoopPath } from '../hadoop-path.ts';
 
+/** The key of appConfig.json that has the path of the application's package. */
 export const PACKAGE = 'application.def';
 
 /** Where Slider unpacks it. */
 const PACKAGE_FOLDER = 'app/definition';
 
+/** Returns the `files` that unpack the application's package. */
 export function convertPackage(path: Field): Sketch | undefined {
   if (!path.used) return undefined;
   if (path.text.includes('${')) {
@@ -26,7 +28,10 @@ export function convertPackage(path: Field): Sketch | undefined {
   return { [PACKAGE_FOLDER]: new Derived({ from, unpack: true }, path) };
 }
 
-/** Each store lists the names of its passwords. Neither is quoted, in case one is a password. */
+/**
+ * Returns `secrets` for the names that each credential store lists. No message quotes a store or a
+ * name, in case one is a password.
+ */
 export function convertCredentials(credentials: Field): Derived | undefined {
   if (!credentials.used) return undefined;
   const secrets = new Map<string, string>();

@@ -1,13 +1,16 @@
+// Converts a component's `artifact`: a Docker image, or a tarball to unpack.
 import { quote } from '../../wording.ts';
 import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { urlOfHadoopPath } from '../hadoop-path.ts';
 
+/** The loss of an artifact of type SERVICE. */
 export const INCLUSION = "another service cannot be included. Copy that service's components here.";
 
 /** Where YARN Services unpacks a tarball. */
 const TARBALL_FOLDER = 'lib';
 
+/** Returns the role's image, or the files that unpack its tarball. */
 export function convertArtifact(artifact: Field): { image?: Field; files: Sketch } {
   if (!artifact.used) return { files: {} };
   artifact.expectKeys(['id', 'type', 'uri']);

@@ -1,3 +1,4 @@
+// Converts one component of a Yarnfile into a role.
 import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
 import { convertArtifact, INCLUSION } from './artifact.ts';
@@ -9,9 +10,10 @@ import { convertReadiness } from './readiness.ts';
 import { variablesOf } from './variables.ts';
 import { convertLaunch } from './launch.ts';
 
-/** A service may give these for all of its components. */
+/** The keys that a service may give for all of its components. */
 export const SHARED_KEYS = ['number_of_containers', 'resource', 'configuration', 'artifact'];
 
+/** The loss of `quicklinks`, which a service and a component may both have. */
 export const QUICKLINKS = 'quick links are not supported. Remove them.';
 
 const OWN_KEYS = [
@@ -34,6 +36,7 @@ const LOST = {
 
 const GPU = 'yarn.io/gpu';
 
+/** Returns the role of a component, with what it inherits from its service. */
 export function convertComponent(component: Field, service: Field, app: string): Sketch {
   component.expectKeys([...OWN_KEYS, ...SHARED_KEYS, ...METADATA], LOST);
   checkShared(component);
@@ -77,7 +80,10 @@ export function convertComponent(component: Field, service: Field, app: string):
   };
 }
 
-/** YARN waits for a component to be ready, even one that finishes. Our list form would not. */
+/**
+ * Returns `after` as a map. YARN waits for a component to be ready, even one that finishes, where
+ * our list form would wait for it to succeed.
+ */
 function convertDependencies(dependencies: Field): Sketch {
   return Object.fromEntries(
     dependencies.items().map((each) => [each.text, new Derived('ready', each)]),
@@ -91,6 +97,7 @@ export function checkShared(owner: Field): void {
   if (isInclusion(owner)) owner.get('artifact').lose(INCLUSION);
 }
 
+/** Whether a service or a component only includes another service. */
 export function isInclusion(owner: Field): boolean {
   return owner.get('artifact').get('type').constant === 'SERVICE';
 }

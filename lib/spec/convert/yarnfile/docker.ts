@@ -1,16 +1,22 @@
-/** Docker's options. They stay in `env`, from which the YARN driver passes them to the runtime. */
+// Converts Docker's options. They stay in `env`, from which the YARN driver passes them to the
+// runtime.
 import { toBoolean } from '../../schema/values.ts';
 import { substitute } from '../env.ts';
 import type { Field } from '../field.ts';
 import type { Variables } from './variables.ts';
 
+/** The prefix of the variables that configure YARN's container runtime. */
 export const RUNTIME = 'YARN_CONTAINER_RUNTIME_';
+/** The property that names the Docker network. */
 export const NETWORK_PROPERTY = 'docker.network';
 
 const DOCKER = `${RUNTIME}DOCKER_`;
 const [TYPE, IMAGE] = [`${RUNTIME}TYPE`, `${DOCKER}IMAGE`];
 
-/** If true the image's entry point runs, and the command is its arguments with commas between. */
+/**
+ * If this variable is true, the image's entry point runs, and the command is its arguments with
+ * commas between.
+ */
 export const ENTRY_POINT = `${DOCKER}RUN_OVERRIDE_DISABLE`;
 
 /** The driver refuses any other value, as YARN puts it in a script unescaped. */
@@ -18,12 +24,17 @@ const PASSABLE = /^[\w.,:/@+=-]*$/;
 
 const NO_IMAGE = 'this is for a Docker image, and the component has none. Remove it.';
 
-/** A component with no Docker artifact may name an image in the runtime's own variables. */
+/**
+ * Returns the image that the runtime's own variables name, for a component with no Docker artifact.
+ */
 export function imageInEnv(env: Map<string, Field>): Field | undefined {
   return env.get(TYPE)?.constant === 'DOCKER' ? env.get(IMAGE) : undefined;
 }
 
-/** The env entries for the component's options. Those with keys of their own win, as in YARN. */
+/**
+ * Returns the env entries for a component's options. As in YARN, an option with a key of its own
+ * wins over the variable.
+ */
 export function convertDockerOptions(
   { env, known }: Variables,
   { image, network, privileged }: { image?: Field; network: Field; privileged: Field },

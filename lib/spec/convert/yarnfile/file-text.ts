@@ -1,4 +1,4 @@
-/** The content of a config file that the Yarnfile itself holds. */
+// Renders the content of a config file that the Yarnfile itself holds.
 import type { FileSpec } from '../../spec.ts';
 import { quote } from '../../wording.ts';
 import type { Field } from '../field.ts';
@@ -15,6 +15,7 @@ import {
 
 export type Properties = Map<string, Field>;
 
+/** Returns a file that lists the properties in one of the `FORMATS`. */
 export function renderProperties(
   type: keyof typeof FORMATS,
   properties: Properties,
@@ -32,7 +33,9 @@ export function renderProperties(
   return fileOf(FORMATS[type](entries), file);
 }
 
-/** The other properties are variables of the one named `content`, as `${key}` or `{{key}}`. */
+/**
+ * Returns a file made of the property `content`, in which `${key}` and `{{key}}` name the others.
+ */
 export function renderTemplate(
   content: Field,
   properties: Properties,
@@ -58,7 +61,10 @@ function textOf(field: Field): string {
   return '';
 }
 
-/** Any other `${…}` is the application's own, as in Hadoop's and log4j's files, and stays. */
+/**
+ * Fills in YARN's variables. Any other `${…}` is the application's own, as in log4j's files, and
+ * stays.
+ */
 function fill(text: string, field: Field, { env, known, late }: Variables): Part[] {
   const partsOf = (written: string, name = ''): Part[] => {
     const value = known.get(name);
@@ -82,7 +88,10 @@ function fill(text: string, field: Field, { env, known, late }: Variables): Part
   });
 }
 
-/** A template only if it has to be one, so that text stays as the user wrote it. */
+/**
+ * Joins parts into a file. It is a template only if it has to be, so that text stays as it was
+ * written.
+ */
 function fileOf(parts: Part[], origin: Field): FileSpec {
   if (parts.every((part) => typeof part === 'string')) return { text: parts.join('') };
   let [text, literal] = ['', ''];

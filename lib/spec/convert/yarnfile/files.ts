@@ -1,4 +1,4 @@
-/** A component's `configuration.files`, each at the place that YARN Services gives it. */
+// Converts a component's `configuration.files`, each to the path that YARN Services gives it.
 import type { FileSpec } from '../../spec.ts';
 import { quote } from '../../wording.ts';
 import { Derived, type Sketch } from '../sketch.ts';
@@ -17,7 +17,10 @@ interface ConfigFile {
   properties: Properties;
 }
 
-/** `lists` are the service's and then the component's. `taken` has the files of the artifact. */
+/**
+ * Returns a role's `files`. `lists` are the service's and then the component's, and `taken` has the
+ * files of the artifact.
+ */
 export function convertConfigFiles(lists: Field[], variables: Variables, taken: Sketch): Sketch {
   const files = new Map(Object.entries(taken));
   for (const configFile of merge(lists)) {
@@ -99,6 +102,7 @@ function contentOf({ file, properties }: ConfigFile, variables: Variables): File
   return undefined;
 }
 
+/** Converts a file that comes from `src_file`, which the container fetches by URL. */
 function fetched(file: Field, properties: Properties): FileSpec | undefined {
   const type = file.get('type').constant;
   const source = file.get('src_file');

@@ -1,10 +1,13 @@
-/** The kinds of config file that YARN Services writes from properties. */
+// The kinds of config file that YARN Services writes from properties.
 import type { Part } from './variables.ts';
 
-/** A variable needs no escaping: an instance's name has only letters, digits, _ and -. */
+/**
+ * Writes properties as a file. A variable needs no escaping, as an instance's name has only
+ * letters, digits, _ and -.
+ */
 type Format = (properties: [key: string, value: Part[]][]) => Part[];
 
-/** XML 1.0 has no way to write these. */
+/** The characters that XML 1.0 has no way to write. */
 // eslint-disable-next-line no-control-regex -- control characters are its subject
 export const NOT_IN_XML = /[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]/;
 
@@ -27,7 +30,10 @@ const inProperties = (text: string, at: number): string =>
 const propertyKey = (key: string): string =>
   key.replace(/[\\ =:#!]/g, '\\$&').replace(/[^ -~]/g, byCode);
 
-/** For JSON and YAML. YAML takes some of these for line breaks, and refuses the others. */
+/**
+ * Escapes text for JSON and YAML. It adds the characters that YAML refuses or takes for line
+ * breaks.
+ */
 const inQuotes = (text: string): string =>
   JSON.stringify(text)
     .slice(1, -1)
@@ -52,6 +58,7 @@ const xml: Format = (properties) => [
   '</configuration>\n',
 ];
 
+/** The writer of each `type` of config file. */
 export const FORMATS = {
   XML: xml,
   HADOOP_XML: xml,

@@ -1,4 +1,4 @@
-/** The command and env of a component, with YARN Services' variables replaced by ours. */
+// Converts a component's command and env, with YARN Services' variables replaced by ours.
 import { variableNameFault } from '../../schema/fields.ts';
 import { PLACEHOLDER } from '../../schema/placeholder.ts';
 import { toBoolean } from '../../schema/values.ts';
@@ -24,6 +24,7 @@ const USES_WORK_DIR = /\$\{?WORK_DIR\b/;
 /** A shell acts on these in a command, and not in the value of a variable. */
 const SHELL_SYNTAX = /[\p{Cc}"'`$\\;&|<>(){}#~]/u;
 
+/** Returns a role's `command` and `env`. `image` says whether the component runs in Docker. */
 export function convertLaunch(
   component: Field,
   variables: Variables,
@@ -58,7 +59,10 @@ export function convertLaunch(
   return { command: new Derived(line, field), env };
 }
 
-/** Our env values are the same in every container of a role, so the shell sets those that differ. */
+/**
+ * Puts exports before a command for the variables that differ by container, as our env values are
+ * the same throughout a role.
+ */
 function withExports(line: string, { env, late }: Variables): string {
   const exports = [...late].flatMap(([name, parts]) => {
     const entry = env.get(name);
@@ -76,11 +80,15 @@ function withExports(line: string, { env, late }: Variables): string {
   return [needsFolder ? `export ${WORK_DIR}="$PWD"; ` : '', ...exports, inBash(line)].join('');
 }
 
-/** Only the image knows its entry point, so that part is left for the user to write. */
+/**
+ * Makes a command of an entry point's arguments. Only the image knows the entry point itself, so a
+ * placeholder stands for it.
+ */
 function afterEntryPoint(list: string): string {
   return [PLACEHOLDER, ...list.split(',').map((word) => shellWord(word.trim()))].join(' ');
 }
 
+/** Fills in the variables of a command that are known now, and points the others at ours. */
 function fillCommand(line: string, field: Field, { known, env }: Variables): string {
   const quoted = singleQuoted(line);
   return substitute(line, (written, braced, bare, offset) => {
@@ -107,7 +115,7 @@ function fillCommand(line: string, field: Field, { known, env }: Variables): str
   });
 }
 
-/** For each character of a command, whether a shell would see it inside single quotes. */
+/** Returns, for each character of a command, whether a shell would see it inside single quotes. */
 function singleQuoted(command: string): boolean[] {
   const inside: boolean[] = [];
   // Quoting starts afresh inside `$(…)`, even between double quotes.

@@ -1,3 +1,4 @@
+// Converts a component's `placement_policy`.
 import { quote } from '../../wording.ts';
 import type { Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
@@ -10,6 +11,10 @@ const LOST = {
   max_cardinality: CARDINALITY,
 };
 
+/**
+ * Returns a role's `placement`. Only one partition, and one instance to a host, can be carried
+ * over.
+ */
 export function convertPlacement(policy: Field, component: string): Sketch {
   policy.expectKeys(['constraints']);
   let spread = false;

@@ -1,3 +1,4 @@
+// Converts the `configuration.properties` that set thresholds of failure and of health.
 import { noSuchSetting } from '../../wording.ts';
 import { Derived, type Sketch } from '../sketch.ts';
 import type { Field } from '../field.ts';
@@ -13,17 +14,19 @@ const CARRIED = {
   after: 'yarn.service.container-health-threshold.init-delay-secs',
 };
 
-/** Ours is unlimited for a role that always restarts. Their other defaults are the same as ours. */
+/**
+ * YARN Services' default. It is written out, as ours is unlimited for a role that always restarts.
+ */
 const DEFAULT_LIMIT = 10;
 
 /** These tune the application master and how often it looks. */
 const FOR_THE_MASTER =
   /^yarn\.service\.(am[-.]|client-am\.|container-recovery\.|readiness-check-interval\.|default-readiness-check\.|container-health-threshold\.poll-frequency-secs$)/;
 
-/** At 0 there are no retries in place, and we have none. */
+/** How often a container is retried in place. Herdwick never does that, so only 0 loses nothing. */
 const RETRIES = 'yarn.service.container-failure.retry.max';
 
-/** Names each property that no role takes. */
+/** Reports each property that is not carried over. */
 export function checkProperties(properties: Field): void {
   const carried = [...Object.values(CARRIED), NETWORK_PROPERTY];
   for (const [key, field] of properties.entries()) {
@@ -36,7 +39,7 @@ export function checkProperties(properties: Field): void {
   }
 }
 
-/** A role's `failures` and `health`. */
+/** Returns a role's `failures` and `health`. */
 export function convertProperties(property: (key: string) => Field): Sketch {
   const seconds = (key: string): Derived => new Derived(property(key).seconds(), property(key));
   const ignore = (key: string, where: string): void => {

@@ -1,3 +1,4 @@
+// Converts a component's `readiness_check` into a probe.
 import { toBoolean, toNumber } from '../../schema/values.ts';
 import { quote } from '../../wording.ts';
 import { Derived, type Sketch } from '../sketch.ts';
@@ -6,7 +7,10 @@ import type { Field } from '../field.ts';
 const OWN_URL = /^http:\/\/\$\{THIS_HOST\}(?::(\d+))?(\/[!-#%-~]*)?$/i;
 const DEFAULT_STATUSES = { 'min.success': 200, 'max.success': 299 };
 
-/** A check names a port by its number, so the role gets that as a fixed port. */
+/**
+ * Returns a role's `ready` and `ports`. A check names a port by number, so that becomes a fixed
+ * port.
+ */
 export function convertReadiness(check: Field, service: Field): Sketch {
   check.expectKeys(['type', 'properties'], {
     artifact: 'a check cannot have an artifact. Remove it.',
@@ -58,7 +62,10 @@ function convertHttp(properties: Field, name: string): Sketch {
   };
 }
 
-/** A command has no escape for `${web.http}`, and it stays text only if there is no such port. */
+/**
+ * Returns a port's name that no command mentions. A command has no escape for `${web.http}`, which
+ * stays text only while there is no such port.
+ */
 function unusedName(wanted: string, service: Field): string {
   const components = service.get('components').items();
   const commands = components.map((each) => JSON.stringify(each.get('launch_command').value));

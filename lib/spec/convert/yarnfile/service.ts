@@ -1,4 +1,4 @@
-/** Converts a Hadoop YARN Services spec, a "Yarnfile", into a Herdwick document. */
+// Converts a Hadoop YARN Services spec, a "Yarnfile", into a Herdwick document.
 import { MAX_ROLES } from '../../schema/limits.ts';
 import type { SpecDocument } from '../../schema/parse.ts';
 import { toNumber } from '../../schema/values.ts';
@@ -31,7 +31,10 @@ const LOST = {
     "a registry's credentials cannot be given. Remove it, and log the hosts in to the registry.",
 };
 
-/** What is wrong or lost is reported to the file's source. `givenName` replaces the file's own. */
+/**
+ * Returns the document, and reports errors and losses to the file's `Source`. `givenName` replaces
+ * the file's own name.
+ */
 export function convertYarnfile(service: Field, givenName?: string): SpecDocument | undefined {
   service.expectKeys(
     ['name', 'components', 'queue', 'lifetime', ...SHARED_KEYS, ...METADATA],

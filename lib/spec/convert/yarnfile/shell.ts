@@ -1,4 +1,4 @@
-/** YARN Services runs a command in bash, and a spec's string command runs in sh. */
+// Keeps a command's meaning. YARN Services runs it in bash, and a spec's string command runs in sh.
 
 /** Plain words and our own variables, which both shells read alike. The first word is captured. */
 const PLAIN = /^ *([\w./-]+)(?: (?:[\w ./:=@%+,-]|\$\{HERDWICK_[A-Z]+\})*)?$/;
@@ -13,8 +13,8 @@ const BUILT_IN = new Set(
 );
 
 /**
- * A string command that runs the line as bash would. A list would be neater, but on Kubernetes its
- * bash would be process 1, which passes no SIGTERM on.
+ * Returns a string command that runs the line as bash would. A list would be neater, but on
+ * Kubernetes its bash would be process 1, which passes no SIGTERM on.
  */
 export function inBash(line: string): string {
   const program = PLAIN.exec(line)?.[1];
@@ -23,6 +23,7 @@ export function inBash(line: string): string {
   return `exec /bin/bash -c ${shellWord(line)}`;
 }
 
+/** Quotes a text as one word of a shell, if it needs that. */
 export function shellWord(text: string): string {
   return /^[\w./:=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

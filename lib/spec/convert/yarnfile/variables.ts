@@ -1,4 +1,4 @@
-/** The values of YARN Services' variables for one component. */
+// Works out the values of YARN Services' variables for one component.
 import { variableNameFault } from '../../schema/fields.ts';
 import { substitute, VARIABLE } from '../env.ts';
 import type { Field } from '../field.ts';
@@ -6,7 +6,9 @@ import type { Field } from '../field.ts';
 /** Text, or a variable of the container, whose value is known only at its launch. */
 export type Part = string | { variable: string };
 
+/** A component's variables, sorted by when their values are known. */
 export interface Variables {
+  /** The env entries, as the Yarnfile has them. */
   env: Map<string, Field>;
   /** The variables whose values are known now. */
   known: Map<string, string>;
@@ -14,6 +16,7 @@ export interface Variables {
   late: Map<string, Part[]>;
 }
 
+/** YARN Services' variables that differ by container, each with ours that has the same value. */
 export const PER_CONTAINER = new Map([
   ['COMPONENT_INSTANCE_NAME', 'HERDWICK_INSTANCE'],
   ['COMPONENT_ID', 'HERDWICK_INDEX'],
@@ -35,6 +38,9 @@ export function isInheritable(name: string): boolean {
   return !yarns && name !== WORK_DIR && !PER_CONTAINER.has(name);
 }
 
+/**
+ * Sorts a component's variables. An entry that needs an unknown one is neither `known` nor `late`.
+ */
 export function variablesOf(app: string, component: string, env: Map<string, Field>): Variables {
   const constants = new Map([
     ['SERVICE_NAME', app],
@@ -69,7 +75,7 @@ export function variablesOf(app: string, component: string, env: Map<string, Fie
   return { env, known, late };
 }
 
-/** The text, with what `fill` gives in place of each variable. */
+/** Splits a text into parts, with what `fill` returns in place of each variable. */
 export function split(
   text: string,
   fill: (written: string, braced?: string, bare?: string) => Part[],
@@ -83,6 +89,7 @@ export function split(
   return [...parts, text.slice(end)].filter((part) => part !== '');
 }
 
+/** Whether any of the parts is this variable. */
 export function uses(parts: Part[], variable: string): boolean {
   return parts.some((part) => typeof part !== 'string' && part.variable === variable);
 }
