@@ -39,7 +39,7 @@ function problemsOf(status: Status, now: number): Notice[] {
   }
   for (const [name, role] of roles) {
     const { verdicts, slowTrouble } = role;
-    add('warning', !!slowTrouble && `${name}: ${slowTrouble}`);
+    add('warning', slowTrouble && `${name}: ${slowTrouble}`);
     for (const verdict of verdicts.slice(0, SHOWN_VERDICTS)) {
       add(isStillSlow(verdict, role) ? 'warning' : 'note', describeVerdict(verdict, now));
     }
@@ -47,7 +47,7 @@ function problemsOf(status: Status, now: number): Notice[] {
   add('warning', status.caveat);
   add('warning', status.blacklist.length > 0 && `Blacklisted: ${status.blacklist.join(', ')}`);
   const { revision, reason } = status.rolledBack ?? {};
-  add('warning', !!reason && `Revision ${revision} was rolled back. ${reason}`);
+  add('warning', reason && `Revision ${revision} was rolled back. ${reason}`);
   return notices;
 }
 

@@ -2,6 +2,7 @@
 import { GANG_PORT, type GangSpec, portName, type RoleSpec, type Spec } from '../spec.ts';
 import type { SpecIssue } from '../spec-error.ts';
 import { quote, suggest } from '../wording.ts';
+import { mapValues } from './collections.ts';
 import { MAX_PORTS } from './limits.ts';
 import { roleNamed } from './references.ts';
 
@@ -41,13 +42,13 @@ export function withGang(given: Spec['roles'], written?: Written): Pick<Spec, 'r
     .filter(([name]) => Object.hasOwn(given, name) && !gang.roles.includes(name));
   // Where members wait for different things of one role, the later of the two holds for all.
   const needs = [...awaited, ...awaited.filter(([, need]) => need === 'succeeded')];
-  const roles = Object.entries(given).map(([name, role]): [string, RoleSpec] => {
-    if (!gang.roles.includes(name)) return [name, role];
+  const roles = mapValues(given, (role, name) => {
+    if (!gang.roles.includes(name)) return role;
     const lacks = gang.preset && !role.ports.map(portName).includes(GANG_PORT);
     const ports = lacks ? [...role.ports, GANG_PORT] : role.ports;
-    return [name, { ...role, ports, after: { ...role.after, ...Object.fromEntries(needs) } }];
+    return { ...role, ports, after: { ...role.after, ...Object.fromEntries(needs) } };
   });
-  return { roles: Object.fromEntries(roles), gang };
+  return { roles, gang };
 }
 
 /**
