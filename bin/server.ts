@@ -16,6 +16,7 @@ import type { Fetch } from '../lib/protocol/servers.ts';
 import { withParcelsInMemory } from '../lib/store/backends/parcels-in-memory.ts';
 import { Store } from '../lib/store/store.ts';
 import { type Backend, Table } from '../lib/store/table.ts';
+import { Throttle } from '../lib/store/throttle.ts';
 import { listenAtDoor } from '../lib/store/wake-ups/doorbell.ts';
 import { runTicks } from '../lib/store/wake-ups/wake-ups.ts';
 import type { Closers } from './closers.ts';
@@ -82,7 +83,8 @@ async function openStore(closers: Closers, options: ServerOptions): Promise<Stor
 
   const background = new Set<Promise<void>>();
   closers.add(() => Promise.all(background));
-  const store: Store = new Store({
+  const logged = new Throttle();
+  const store = new Store({
     table: new Table(backend),
     exclusive: !shared,
     neverFrozen: true,
@@ -93,8 +95,7 @@ async function openStore(closers: Closers, options: ServerOptions): Promise<Stor
     },
     report(error) {
       const repeat =
-        error instanceof Problem &&
-        !store.cache.claim(error.message, Date.now(), REPEAT_PROBLEM_MS);
+        error instanceof Problem && !logged.claim(error.message, Date.now(), REPEAT_PROBLEM_MS);
       if (!repeat) report(error);
     },
   });

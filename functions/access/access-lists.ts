@@ -75,7 +75,7 @@ export async function searchAccessList<N extends Name, T>(
       if (found !== undefined || askedAt < held.readAt + ACCESS_LIST_REREAD_MS) return found;
       searched = held;
     }
-    if (cache.claim(`access list ${name}`, clock.now(), ACCESS_LIST_REREAD_MS))
+    if (cache.chores.claim(`access list ${name}`, clock.now(), ACCESS_LIST_REREAD_MS))
       await load(store, name);
     else if (clock.now() < askedAt + STEP_DEADLINE_MS) await pause(clock, SHARE_MS);
     else throw new Outage('it did not answer in time');

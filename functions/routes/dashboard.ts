@@ -8,7 +8,7 @@ import {
   TimelinePage,
 } from '../../lib/protocol/overview.ts';
 import { hostPage, instanceDetail, overviewOf } from '../../lib/state/index.ts';
-import { readTimeline, TIMELINE_CURSOR } from '../../lib/store/log/timeline.ts';
+import { readTimeline, TIMELINE_CURSOR } from '../../lib/store/log/history.ts';
 import { limit, route, type Route, wholeNumber } from '../http/route.ts';
 import { FILES, STAMP } from './dashboard.built.js'; // If it is missing: npm run setup
 import { cursor, pageOfApps, readApp } from './views.ts';

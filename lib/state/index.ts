@@ -48,7 +48,7 @@ export { listRanks } from './views/registry.ts';
 export { overviewOf, runsOf, statusOf, summaryOf } from './views/status.ts';
 
 // Actions: changes that steps and the review share.
-export { flex } from './actions/flex.ts';
+export { flex } from './actions/sizes.ts';
 export { restart } from './actions/restart.ts';
 export { etagOf, revise } from './actions/revise.ts';
 export { rollBack } from './actions/rollback.ts';

@@ -1,9 +1,12 @@
-// What a store is made from, and the parts of it that its helpers use.
-import type { Clock } from '../base/clock.ts';
+// What a store is made from. cached-log.ts adds reads and commits to it, and store.ts the queue.
+import { type Clock, systemClock } from '../base/clock.ts';
 import type { Policy } from '../state/index.ts';
 import { Cache } from './cache.ts';
+import type { Look } from './clock-watch.ts';
 import type { UpkeepPolicy } from './limits.ts';
+import type { WentBack } from './log/lineage.ts';
 import type { Table } from './table.ts';
+import { Notifier } from './wake-ups/notifier.ts';
 
 /** The table and the platform's services that a `Store` is made from. */
 export interface StoreOptions {
@@ -23,10 +26,33 @@ export interface StoreOptions {
   policies?: readonly Policy[];
 }
 
-/** The parts of a `Store` that its helpers take, so that they need not import it. */
-export interface StoreContext {
+/** The table, clock and memory of a `Store`, for the helpers that neither read nor change an app. */
+export class StoreContext {
   readonly table: Table;
   readonly clock: Clock;
   readonly cache: Cache;
-  readonly options: StoreOptions;
+  readonly notifier: Notifier;
+  /** How often a long poll looks for what other function instances may have stored. */
+  readonly recheckMs: number;
+
+  constructor(readonly options: StoreOptions) {
+    this.clock = options.clock ?? systemClock;
+    this.cache = options.cache ?? new Cache();
+    this.table = options.table;
+    this.notifier = new Notifier(this.clock);
+    this.recheckMs = options.exclusive ? 30_000 : 1_000;
+    // A step is found by comparing two looks, so the first is taken at once.
+    this.look();
+  }
+
+  /** Reads the clock, with what is known of whether it is right. */
+  look(): Look {
+    return this.cache.clockWatch.look(this.clock, this.options.neverFrozen);
+  }
+
+  /** Logs that the store has gone back, and drops all that may have been read from what it lost. */
+  wentBack(evidence: WentBack): void {
+    this.cache.clear();
+    this.options.report(evidence);
+  }
 }

@@ -30,7 +30,7 @@ export async function cold() {
     // The worst moment for a cold start: the tail of commits is as long as it gets, and the first
     // event sets off a snapshot. The start after that one finds the snapshot, and no tail.
     upkeep.minTailUnits = Infinity;
-    while (!needsUpkeep(rig.store.cache.get('app'), DEFAULT_UPKEEP)) {
+    while (!needsUpkeep(rig.store.cache.states.get('app'), DEFAULT_UPKEEP)) {
       for (let crashes = 0; crashes < CRASHES_AT_ONCE; crashes++) rm.crash();
       await rm.settle();
     }

@@ -15,7 +15,7 @@ export const BUGS = {
     'false',
   ],
   'marker-not-awaited': [
-    'lib/store/store.ts',
+    'lib/store/cached-log.ts',
     'await Promise.all(added.map((marker) => table.put(marker)));',
     'for (const marker of added) table.put(marker).catch(() => {});',
   ],

@@ -52,7 +52,7 @@ export class Functions {
   }
 
   cached(app: string) {
-    return this.#instances.flatMap((instance) => instance?.cache.get(app)?.state ?? []);
+    return this.#instances.flatMap((instance) => instance?.cache.states.get(app)?.state ?? []);
   }
 
   /** For how long no function has had a call from a sidecar. */
@@ -109,8 +109,8 @@ export class Functions {
       clocks.on(`functions ${slot}`),
     );
     const cache = new Cache();
-    const offer = cache.offer.bind(cache);
-    cache.offer = (app, confirmed) => {
+    const offer = cache.states.offer.bind(cache.states);
+    cache.states.offer = (app, confirmed) => {
       time.guard(() => oracle.checkLoaded(app, confirmed.state));
       offer(app, confirmed);
     };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { flex } from '../../lib/state/actions/flex.ts';
+import { flex } from '../../lib/state/actions/sizes.ts';
 import * as limits from '../../lib/state/model/limits.ts';
 import { needsRm } from '../../lib/state/views/commands.ts';
 import { app, brief, nameless, World } from './world.ts';

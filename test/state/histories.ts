@@ -1,9 +1,9 @@
 // Faults first, then calm. HERDWICK_SEED and HERDWICK_RUNS try other and more cases.
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { flex } from '../../lib/state/actions/flex.ts';
 import { restart, resumeRolls } from '../../lib/state/actions/restart.ts';
 import { rollBack } from '../../lib/state/actions/rollback.ts';
+import { flex } from '../../lib/state/actions/sizes.ts';
 import { launchHashOf } from '../../lib/state/queries/template.ts';
 import { kill, start, stop } from '../../lib/state/steps/lifecycle.ts';
 import { listMessages } from '../../lib/state/views/messages.ts';

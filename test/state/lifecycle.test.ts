@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { flex } from '../../lib/state/actions/flex.ts';
 import { restart } from '../../lib/state/actions/restart.ts';
 import { etagOf, revise } from '../../lib/state/actions/revise.ts';
+import { flex } from '../../lib/state/actions/sizes.ts';
 import type { Draft } from '../../lib/state/model/draft.ts';
 import { KEPT_REVISIONS } from '../../lib/state/model/limits.ts';
 import { rehearse } from '../../lib/state/steps/decide.ts';

@@ -15,9 +15,9 @@ import {
   RmEvent,
 } from '../../lib/protocol/rm.ts';
 import { parseSpec } from '../../lib/spec/schema/parse.ts';
-import { flex } from '../../lib/state/actions/flex.ts';
 import { restart } from '../../lib/state/actions/restart.ts';
 import { revise } from '../../lib/state/actions/revise.ts';
+import { flex } from '../../lib/state/actions/sizes.ts';
 import { Draft, type TimeFacts } from '../../lib/state/model/draft.ts';
 import type { Reason } from '../../lib/state/model/records.ts';
 import { POLICIES } from '../../lib/state/model/slow/policies.ts';

@@ -1,8 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { restoreInto } from '../../lib/store/backup/restore.ts';
 import { CHUNK_CHARS } from '../../lib/store/limits.ts';
-import { readHistory } from '../../lib/store/log/history.ts';
-import { readTimeline } from '../../lib/store/log/timeline.ts';
+import { readHistory, readTimeline } from '../../lib/store/log/history.ts';
 import { nextEpoch } from '../../lib/store/sidecars/epochs.ts';
 import { runTicks } from '../../lib/store/wake-ups/wake-ups.ts';
 import {

@@ -161,5 +161,5 @@ test('a cache that is far behind loads the snapshot, not all the commits since',
   await world.settle();
   const calls = await behind.wire.during(() => behind.read('shop'));
   expect(calls.map(({ pk }) => pk)).toContain('snapshot#shop');
-  expect(dump(behind.cache.get('shop').state)).toBe(dump(await writer.read('shop')));
+  expect(dump(behind.cache.states.get('shop').state)).toBe(dump(await writer.read('shop')));
 });

@@ -130,7 +130,7 @@ test('the cache lets go of all but the latest apps that were destroyed', async (
   await create(store, 'shop');
   const jobs = range(60).map((index) => `job-${index}`);
   for (const job of jobs) await create(store, job).then(() => remove(store, job));
-  const cached = ['shop', ...jobs].filter((app) => store.cache.get(app));
+  const cached = ['shop', ...jobs].filter((app) => store.cache.states.get(app));
   expect(cached).toEqual(['shop', ...jobs.slice(10)]);
   const { version } = await world.cold('job-0');
   expect((await create(store, 'job-0')).state.version).toBe(version + 1);

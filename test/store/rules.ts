@@ -372,24 +372,24 @@ function sharedCache(newWorld: () => World) {
     const { world, a } = await pair(newWorld());
     await Promise.all(range(6).map((entry) => enter(world.store({ cache: a.cache }), entry)));
     expect((await world.ledger()).sort()).toEqual(range(6));
-    expect(dump(a.cache.get('shop').state)).toBe(dump(await world.cold()));
+    expect(dump(a.cache.states.get('shop').state)).toBe(dump(await world.cold()));
   });
 
   test('a slow read does not take the cache back', async () => {
     const { a } = await pair(newWorld());
     a.wire.after(TAIL, () => enter(a, 'a'));
     await a.read('shop');
-    expect(ledger(a.cache.get('shop').state)).toEqual(['a']);
+    expect(ledger(a.cache.states.get('shop').state)).toEqual(['a']);
   });
 
   test('it is bounded by bytes, and losing an app costs only reads', async () => {
     const store = newWorld().store({ cache: new Cache(50_000) });
     await create(store, 'small');
     await create(store);
-    expect(store.cache.get('small')).toBeDefined();
+    expect(store.cache.states.get('small')).toBeDefined();
     await pad(store, 'row', 60_000);
-    expect(store.cache.get('small')).toBeUndefined();
-    expect(store.cache.get('shop')).toBeDefined();
+    expect(store.cache.states.get('small')).toBeUndefined();
+    expect(store.cache.states.get('shop')).toBeDefined();
     expect((await enter(store, 'a', { app: 'small' })).state.version).toBe(2);
   });
 }

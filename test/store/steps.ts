@@ -1,8 +1,8 @@
 // Real steps, and a ledger on top of them in which a lost or doubled step shows.
 import { createHash } from 'node:crypto';
 import { parseSpec } from '../../lib/spec/schema/parse.ts';
-import { flex } from '../../lib/state/actions/flex.ts';
 import { revise } from '../../lib/state/actions/revise.ts';
+import { flex } from '../../lib/state/actions/sizes.ts';
 import type { State } from '../../lib/state/model/state.ts';
 import { receive } from '../../lib/state/steps/events.ts';
 import { destroy, kill } from '../../lib/state/steps/lifecycle.ts';

@@ -90,7 +90,7 @@ test('a log that lacks a commit in its middle is damaged, and not taken for a sh
 
 test('a snapshot of a lost state never becomes the head', async () => {
   const { world, warm, goBack } = await setback();
-  const lost = warm.cache.get('shop');
+  const lost = warm.cache.states.get('shop');
   goBack();
   await expect(upkeep(warm.table, world.clock, 'shop', lost, EAGER)).rejects.toThrow('gone back');
   expect(await world.ledger()).toEqual(['kept']);
@@ -100,13 +100,13 @@ test.each([0, 3, 50])(
   "a sidecar's commit is told from a lost one %i commits later",
   async (count) => {
     const { world, warm, kept, goBack } = await setback();
-    const lost = warm.cache.get('shop');
+    const lost = warm.cache.states.get('shop');
     goBack();
     const other = world.store();
     await other.read('shop');
     await enterEach(other, range(count));
     const holds = (seen) =>
-      descendsFrom(other.table, 'shop', other.cache.get('shop'), nameOfCommit(seen));
+      descendsFrom(other.table, 'shop', other.cache.states.get('shop'), nameOfCommit(seen));
     expect([await holds(kept), await holds(lost)]).toEqual([true, false]);
   },
 );
@@ -135,7 +135,7 @@ test('a poll finds a lost beat, and the next beat puts the count of epochs forwa
 test('a beat finds a commit that was lost before it, though its run has ended', async () => {
   const { world, warm, goBack } = await setback();
   const cluster = 'default';
-  const commits = [{ app: 'shop', commit: nameOfCommit(warm.cache.get('shop')) }];
+  const commits = [{ app: 'shop', commit: nameOfCommit(warm.cache.states.get('shop')) }];
   goBack();
   const other = world.store();
   const epoch = await nextEpoch(other, cluster);

@@ -49,7 +49,10 @@ export class World {
   /** Snapshots the latest state, and trims as the policy allows. */
   async compact(policy = {}, store = this.store(), app = 'shop') {
     await store.read(app);
-    await upkeep(store.table, this.clock, app, store.cache.get(app), { ...EAGER, ...policy });
+    await upkeep(store.table, this.clock, app, store.cache.states.get(app), {
+      ...EAGER,
+      ...policy,
+    });
   }
 
   snapshot(store = this.store()) {

@@ -11,8 +11,8 @@ import { instanceOf } from '../queries/links.ts';
 import { missingPeer, peersOf } from '../queries/peers.ts';
 import { overflowIn } from '../queries/references/lengths.ts';
 import { launchHashOf } from '../queries/template.ts';
+import { handOut } from './addresses.ts';
 import { accountForData } from './data.ts';
-import { handOut } from './handouts.ts';
 import { release } from './release.ts';
 
 /** Launches the role's containers that were waiting for their peers' addresses, or their gang. */

@@ -4,7 +4,7 @@ import type { Draft } from '../model/draft.ts';
 import { UNKNOWN_GRACE_MS } from '../model/limits.ts';
 import { roleIn } from '../model/names.ts';
 import type { Container } from '../model/records.ts';
-import { letGo } from './handouts.ts';
+import { letGo } from './addresses.ts';
 
 /**
  * Asks the RM to end a live container, and returns how long that may take. Its instance keeps it until

@@ -15,10 +15,9 @@ import { outdatedCount } from '../queries/rolls.ts';
 import { templateOf } from '../queries/template.ts';
 import { upCount } from '../queries/up.ts';
 import { effectsOf } from '../views/dry-run.ts';
-import { checkSize } from './flex.ts';
-import { rememberSizes } from './past-sizes.ts';
 import { beginRoll, resumeRolls } from './restart.ts';
 import { beginRun } from './run.ts';
+import { checkSize, rememberSizes } from './sizes.ts';
 
 /** A spec to apply, and the conditions on applying it. */
 export interface Revision {

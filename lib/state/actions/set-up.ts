@@ -5,7 +5,7 @@ import { nameOf } from '../model/names.ts';
 import type { Role, Roll } from '../model/records.ts';
 import { isOnTrial } from '../queries/fallback.ts';
 import { rollingAhead } from '../queries/role-order.ts';
-import { isSetUpPending } from '../queries/set-up.ts';
+import { isSetUpPending } from '../queries/up.ts';
 import { cancel } from './requests.ts';
 
 /** Makes a rolling job's instances run again if they failed, or succeeded with another template. */

@@ -77,7 +77,7 @@ export function hostsElsewhere(state: State, spec: RoleSpec, instance: Instance)
 }
 
 /** Whether another instance of a spread role asks to go back to a host, or is about to. */
-export function isKeptForAnother(
+function isKeptForAnother(
   state: State,
   spec: RoleSpec,
   { role, index }: Instance,

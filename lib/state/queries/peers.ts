@@ -1,6 +1,6 @@
 // A role's references, and whether they can be filled in yet.
 import { type Reference, referencesOf, roleNamed } from '../../spec/schema/references.ts';
-import { isJob, type RoleSpec, type Spec } from '../../spec/spec.ts';
+import { isJob, type Spec } from '../../spec/spec.ts';
 import { containers, instances } from '../model/indexes.ts';
 import { PEER_PATIENCE_MS } from '../model/limits.ts';
 import { nameOf } from '../model/names.ts';
@@ -8,16 +8,10 @@ import type { State, StateAt } from '../model/state.ts';
 import { containerOf } from './links.ts';
 import { oncePerRole } from './per-role.ts';
 
-/** Finding references means scanning the whole environment, and a spec never changes. */
-const references = new WeakMap<RoleSpec, Reference[]>();
-
 /** Returns the references to other instances' addresses in a role's spec. */
-export function peersOf(spec: Spec, role: string): Reference[] {
-  const own = roleNamed(spec, role);
-  if (!own) return [];
-  if (!references.has(own)) references.set(own, referencesOf(spec, role));
-  return references.get(own) ?? [];
-}
+export const peersOf = oncePerRole((spec, role): Reference[] =>
+  roleNamed(spec, role) ? referencesOf(spec, role) : [],
+);
 
 /** Every reference of any role to this one. */
 export const referencesTo = oncePerRole((spec, role): readonly Reference[] =>

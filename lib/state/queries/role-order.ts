@@ -12,15 +12,10 @@ import { oncePerRole } from './per-role.ts';
 export function rollingAhead(state: State, role: string): string | undefined {
   const others = state.roles.filter(({ name, roll }) => roll && name !== role);
   if (others.length === 0) return undefined;
-  const [before, needed] = [allAwaited(state.spec, role), neededBy(state, role)];
+  const [before, needed] = [allAwaited(state.spec, role), neededBy(state.spec, role)];
   return others.find(
-    ({ name }) => before.has(name) || (needed.has(name) && !neededBy(state, name).has(role)),
+    ({ name }) => before.has(name) || (needed.has(name) && !neededBy(state.spec, name).has(role)),
   )?.name;
-}
-
-/** The roles that this one comes after, refers to or is in a gang with, however remotely. */
-export function neededBy(state: State, role: string): ReadonlySet<string> {
-  return allNeeded(state.spec, role);
 }
 
 /** The roles that come after this one, however remotely, and that still have containers to stop. */
@@ -38,7 +33,11 @@ export function stoppingFirst(state: State, role: string): string[] {
 // A step asks these for each pair of roles, and a role may refer to all the others many times.
 const awaitedBy = oncePerRole((spec, role) => Object.keys(roleNamed(spec, role)?.after ?? {}));
 const allAwaited = oncePerRole((spec, role) => reach(role, (name) => awaitedBy(spec, name)));
-const allNeeded = oncePerRole((spec, role) => reach(role, (name) => directlyNeeded(spec, name)));
+
+/** Returns the roles that one comes after, refers to or is in a gang with, however remotely. */
+export const neededBy = oncePerRole((spec, role) =>
+  reach(role, (name) => directlyNeeded(spec, name)),
+);
 const directlyNeeded = oncePerRole((spec, role): Set<string> => {
   const { roles: gang = [] } = spec.gang ?? {};
   return new Set([

@@ -100,3 +100,13 @@ export function healthDeadline(state: State, role: Role): number | undefined {
   if (!health || role.unhealthyAt === undefined) return undefined;
   return Math.max(role.unhealthyAt, role.sinceAt + health.after) + health.for;
 }
+
+/** Whether a set-up job has yet to succeed as it is now. Its services' rolls wait for that. */
+export function isSetUpPending(state: State, role: Role): boolean {
+  const { name, template, desired } = role;
+  if (!isSetUp(state, name)) return false;
+  const done = isOnTrial(state, role)
+    ? instances.succeededWith(name, template)
+    : instances.succeeded(name);
+  return state.count(done) < desired;
+}

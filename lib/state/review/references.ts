@@ -2,8 +2,9 @@
 // reference is a peer's address, such as `db-0.sql`, that a container was given at its launch.
 import { release } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
-import { containers } from '../model/indexes.ts';
+import { containers, instances } from '../model/indexes.ts';
 import { asBound } from '../model/invariants.ts';
+import { PEER_PATIENCE_MS } from '../model/limits.ts';
 import type { Role } from '../model/records.ts';
 import type { Stale } from '../queries/references/drift.ts';
 import {
@@ -16,8 +17,8 @@ import {
 } from '../queries/references/due.ts';
 import { downCount, paced } from '../queries/rolls.ts';
 import { isUp, upCount } from '../queries/up.ts';
-import type { Timer } from './pass.ts';
-import { carryPacing, earliest, putBack, specified } from './timers.ts';
+import type { Pass, Timer } from './pass.ts';
+import { carryPacing, dueRows, earliest, limitOnRows, putBack, specified } from './timers.ts';
 
 /** Restarts wait for the addresses to stand still, and for the last batch's `update.minReady`. */
 export const followingTimer: Timer = {
@@ -104,4 +105,20 @@ function followingDue(draft: Draft, role: Role): number | undefined {
   const { sinceAt, calmAt = Infinity } = role.following;
   const still = stillAt(draft, sinceAt, dueRestarts(draft, role));
   return Math.min(calmAt, still > draft.now ? still : Infinity);
+}
+
+/**
+ * A launch that refers to a peer which is down waits a while for that peer's next container, as its
+ * address may change. This ends the wait, and lets the peer's last address stand for it.
+ */
+export const expectedPeersPass: Pass = {
+  during: 'active',
+  run: stopExpecting,
+  timers: [limitOnRows(instances.expected(), 'expectedUntil', () => PEER_PATIENCE_MS)],
+};
+
+function stopExpecting(draft: Draft): void {
+  for (const [name] of dueRows(draft, instances.expected(), (each) => each.expectedUntil)) {
+    draft.patch('instances', name, { expectedUntil: undefined });
+  }
 }

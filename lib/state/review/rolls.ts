@@ -4,14 +4,15 @@
 import { Problem } from '../../protocol/problem.ts';
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
-import { restoreSizes } from '../actions/past-sizes.ts';
 import { reach } from '../actions/restart.ts';
 import { rollBack } from '../actions/rollback.ts';
 import { redoSetUp } from '../actions/set-up.ts';
+import { restoreSizes } from '../actions/sizes.ts';
 import type { Draft } from '../model/draft.ts';
 import { instances } from '../model/indexes.ts';
 import type { Container, Role, Roll } from '../model/records.ts';
 import type { State } from '../model/state.ts';
+import { withFullStop } from '../queries/endings/story.ts';
 import { awaitsVerdict } from '../queries/gang/members.ts';
 import { instanceOf } from '../queries/links.ts';
 import { probeSentence } from '../queries/probe-reasons.ts';
@@ -26,10 +27,14 @@ import {
   stranded,
   unreachedDownCount,
 } from '../queries/rolls.ts';
-import { isSetUpPending } from '../queries/set-up.ts';
-import { withFullStop } from '../queries/endings/story.ts';
 import { launchHashOf } from '../queries/template.ts';
-import { healthDeadline, isSetUp, servicesAwaiting, upCount } from '../queries/up.ts';
+import {
+  healthDeadline,
+  isSetUp,
+  isSetUpPending,
+  servicesAwaiting,
+  upCount,
+} from '../queries/up.ts';
 import type { Pass, Timer } from './pass.ts';
 import { carryPacing, earliest, putBack, stopMs } from './timers.ts';
 

@@ -8,7 +8,7 @@ import type { Draft } from '../model/draft.ts';
 import { containers } from '../model/indexes.ts';
 import { KEPT_VERDICTS, SHUN_WINDOWS } from '../model/limits.ts';
 import type { Role, Watch } from '../model/records.ts';
-import { medianRate } from '../model/slow/numbers.ts';
+import { medianRate } from '../model/slow/policies.ts';
 import { countIn, gangWith } from '../queries/gang/members.ts';
 import { type Case, gather } from '../queries/slow/findings.ts';
 import { isHung, railAgainst, type Scene, shareOf, WORTHWHILE } from '../queries/slow/rails.ts';

@@ -2,7 +2,7 @@
 // specs, so that an app's state stays bounded however long it runs. The bounds are in
 // `model/limits.ts`.
 import { MAX_INSTANCES } from '../../spec/schema/limits.ts';
-import { forgetHandouts } from '../actions/handouts.ts';
+import { forgetHandouts } from '../actions/addresses.ts';
 import type { Draft } from '../model/draft.ts';
 import {
   answers,

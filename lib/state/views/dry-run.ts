@@ -10,10 +10,9 @@ import { isSame } from '../queries/differences.ts';
 import { gangWith, memberRoles } from '../queries/gang/members.ts';
 import { containerOf } from '../queries/links.ts';
 import { outdatedCount, rollObstacle } from '../queries/rolls.ts';
-import { isSetUpPending } from '../queries/set-up.ts';
 import { surplusOf } from '../queries/shrink.ts';
 import { launchHashOf } from '../queries/template.ts';
-import { isSetUp } from '../queries/up.ts';
+import { isSetUp, isSetUpPending } from '../queries/up.ts';
 
 /** The most instances of one role that a plan lists as restarting. Its sentence names fewer. */
 const MAX_NAMED_RESTARTS = 100;

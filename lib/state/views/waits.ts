@@ -18,8 +18,7 @@ import { firstExplained, reasonClause } from '../queries/probe-reasons.ts';
 import { overflowIn } from '../queries/references/lengths.ts';
 import { stoppingFirst } from '../queries/role-order.ts';
 import { heldBy, outdatedCount } from '../queries/rolls.ts';
-import { isSetUpPending } from '../queries/set-up.ts';
-import { awaitedRoles, healthDeadline, upCount } from '../queries/up.ts';
+import { awaitedRoles, healthDeadline, isSetUpPending, upCount } from '../queries/up.ts';
 import { referencesStatus } from './references.ts';
 
 /**

@@ -9,6 +9,7 @@ import { LONG_TAIL_UNITS } from '../limits.ts';
 import type { Stored, Table, Written } from '../table.ts';
 import { applyStored } from '../upgrades.ts';
 import { pack, unpack, writeUnits } from './codec.ts';
+import type { Commit, Confirmed } from './confirmed.ts';
 import { type Head, readHead } from './head.ts';
 import {
   commitKey,
@@ -19,7 +20,6 @@ import {
   requireInLog,
   withIds,
 } from './lineage.ts';
-import type { Commit, Confirmed } from './shapes.ts';
 import { readSnapshot } from './snapshots.ts';
 
 /**

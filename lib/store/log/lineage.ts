@@ -5,8 +5,8 @@ import { Problem } from '../../protocol/problem.ts';
 import { sortable } from '../../state/index.ts';
 import type { Key } from '../item.ts';
 import type { Table } from '../table.ts';
+import type { Commit, Confirmed } from './confirmed.ts';
 import { type Head, readHead } from './head.ts';
-import type { Commit, Confirmed } from './shapes.ts';
 
 /** A sidecar is seldom further behind than this, and otherwise its call costs a read. */
 const KEPT_IDS = 32;

@@ -6,9 +6,9 @@ import { CHUNK_BYTES, CHUNK_CHARS } from '../limits.ts';
 import type { SizedKey, Table } from '../table.ts';
 import { applyStored } from '../upgrades.ts';
 import { pack, unpack, writeUnits } from './codec.ts';
+import type { Confirmed } from './confirmed.ts';
 import { type Head, moveHead } from './head.ts';
 import { requireInLog } from './lineage.ts';
-import type { Confirmed } from './shapes.ts';
 
 interface Chunk extends Key {
   data: Uint8Array;

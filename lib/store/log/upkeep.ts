@@ -6,8 +6,8 @@ import type { SizedKey, Table } from '../table.ts';
 import { deleteLeftoverListings } from '../wake-ups/markers.ts';
 import { writeUnits } from './codec.ts';
 import { commitsAfter, versionOf } from './commits.ts';
+import type { Confirmed } from './confirmed.ts';
 import { type Head, raiseFloor, readHead } from './head.ts';
-import type { Confirmed } from './shapes.ts';
 import { deleteOlderSnapshots, writeSnapshot } from './snapshots.ts';
 
 /** The policy of a store that is given no other. */

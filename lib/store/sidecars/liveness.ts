@@ -2,8 +2,8 @@
 // could then reach its RM.
 import { type Contact, faultText, isHeard, isRecent } from '../../protocol/contact.ts';
 import { NO_ITEM, where } from '../conditions.ts';
-import type { Key } from '../item.ts';
 import type { StoreContext } from '../context.ts';
+import type { Key } from '../item.ts';
 import { OUTAGE_AHEAD_MS, RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from '../limits.ts';
 import { type Heard, LIVENESS } from './heard.ts';
 
@@ -81,7 +81,7 @@ function goesOn(last: Heard, now: number, { fault, epoch }: Word = {}): boolean 
 export async function noteSkew(store: StoreContext, cluster: string): Promise<void> {
   const { table, clock, cache, options } = store;
   const [key, skewedAt] = [rmKey(cluster), clock.now()];
-  if (!cache.claim(`skew ${cluster}`, skewedAt, RM_NOTE_EVERY_MS)) return;
+  if (!cache.chores.claim(`skew ${cluster}`, skewedAt, RM_NOTE_EVERY_MS)) return;
   try {
     const last = await table.get<Heard>(key);
     const isFresh = (at: number | null = null): boolean => isRecent(at, skewedAt, RM_NOTE_EVERY_MS);

@@ -121,7 +121,7 @@ export async function storeAnswer<K extends CallKind>(
   const [key, at] = [answerKey(kind, answer.id), clock.now()];
   await table.put<Parcel>({ ...key, at, data: pack(JSON.stringify(answer)) });
   notifier.notify(`answer ${answer.id}`);
-  if (cache.claim(key.pk, at, STALE_AFTER_MS))
+  if (cache.chores.claim(key.pk, at, STALE_AFTER_MS))
     await deleteUnread(table, key.pk, at).catch(options.report);
 }
 

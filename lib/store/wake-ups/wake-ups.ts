@@ -86,7 +86,7 @@ export async function runTicks(store: Store): Promise<TickReply> {
 /** A marker that was written ahead may lie behind any number of others, so now and then all are read. */
 function claimSweep(store: Store, pk: string): boolean {
   const { now, confirmed = false } = store.look();
-  return confirmed && store.cache.claim(`sweep ${pk}`, now, TIMER_SWEEP_MS);
+  return confirmed && store.cache.chores.claim(`sweep ${pk}`, now, TIMER_SWEEP_MS);
 }
 
 /** Deletes a marker that the state does not name, or says when to come back to it. */
@@ -143,7 +143,7 @@ function noteIfTaken(store: Store, { app, at }: MarkerItem, state: State, claim:
   const { clock, cache, options } = store;
   const now = clock.now();
   if (isRecent(at, now, NOTE_TAKEN_AFTER_MS) || newlyTaken(state, claim) === undefined) return;
-  if (!cache.claim(`taken ${app}`, now, NOTE_TAKEN_AFTER_MS)) return;
+  if (!cache.chores.claim(`taken ${app}`, now, NOTE_TAKEN_AFTER_MS)) return;
   options.defer(store.update(app, noteTaken(claim)).then(() => undefined, options.report));
 }
 

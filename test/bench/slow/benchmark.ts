@@ -1,5 +1,5 @@
 // Slow checks against no detection and Angel's formula. docs/internals/performance.md gives the method.
-import { median } from '../../../lib/state/model/slow/numbers.ts';
+import { median } from '../../../lib/state/model/slow/policies.ts';
 import { MODES, play } from './play.ts';
 import { SCENARIOS, workload } from './workload.ts';
 

@@ -1,9 +1,9 @@
-// The policies that every deployment has. They only find; rails.ts decides what is done about it.
+// The policies that every deployment has, and their arithmetic. They only find slow workers, and
+// `queries/slow/rails.ts` decides what is done about those.
 import { MAX_NAME_LENGTH } from '../../../spec/schema/limits.ts';
 import { formatDuration } from '../../../spec/schema/units.ts';
 import { NAME } from '../../../spec/spec.ts';
-import { figure, median, medianRate } from './numbers.ts';
-import type { Policy } from './policy.ts';
+import type { Policy, WorkerMetrics } from './policy.ts';
 
 /** With fewer, one slow worker moves the median too far to stand out from it. */
 const MIN_PEERS = 4;
@@ -80,4 +80,21 @@ export function withPolicies(own: readonly Policy[] = []): readonly Policy[] {
     names.add(name);
   }
   return [...POLICIES, ...own];
+}
+
+/** Returns the median of the values, or NaN if there are none. */
+export function median(values: number[]): number {
+  const sorted = [...values].sort((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
+}
+
+/** Returns the median rate of those workers that have one. */
+export function medianRate(workers: readonly WorkerMetrics[]): number {
+  return median(workers.flatMap(({ rate }) => rate ?? []));
+}
+
+/** Rounds a value to three significant digits, which is all that a window's noise leaves. */
+export function figure(value: number): number {
+  return Number(value.toPrecision(3));
 }

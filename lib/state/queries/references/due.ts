@@ -41,7 +41,7 @@ function narrowed(stale: Stale[], keep: (drift: Drift) => boolean): Stale[] {
 
 /** The roles that this one needs and that need it, however remotely. It may be among them. */
 export function circleOf(state: State, role: string): string[] {
-  return [...neededBy(state, role)].filter((other) => neededBy(state, other).has(role));
+  return [...neededBy(state.spec, role)].filter((other) => neededBy(state.spec, other).has(role));
 }
 
 /** Why a container of the role could not be launched again at once, if it were restarted now. */

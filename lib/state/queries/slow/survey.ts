@@ -5,7 +5,7 @@ import { instances } from '../../model/indexes.ts';
 import { asBound } from '../../model/invariants.ts';
 import { OUTAGE_WINDOWS } from '../../model/limits.ts';
 import type { Container, Instance, Pace, Watch } from '../../model/records.ts';
-import { figure } from '../../model/slow/numbers.ts';
+import { figure } from '../../model/slow/policies.ts';
 import type { WorkerMetrics } from '../../model/slow/policy.ts';
 import type { StateAt } from '../../model/state.ts';
 import { gangInPhase, gangWith } from '../gang/members.ts';

@@ -14,7 +14,7 @@ import type { Host } from './url.ts';
  * standby had not been promoted, and reads rely on that for this long. A promoted server gets no
  * write for as long, so a deposed one shows nothing stale.
  */
-export const LEASE_MS = 500;
+const LEASE_MS = 500;
 
 /** PostgreSQL allows 100 by default, for all function servers together. */
 export const CONNECTIONS = 10;
