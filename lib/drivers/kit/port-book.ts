@@ -4,6 +4,7 @@
 import { randomInt } from 'node:crypto';
 import { runKey } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
+import type { Port } from '../../spec/spec.ts';
 import { FIRST_PORT, PORT_COUNT } from './port-range.ts';
 
 /** Beyond this many, twice the instances of the largest app, the oldest reservation is forgotten. */
@@ -84,7 +85,7 @@ export class PortBook {
   /** The request's last ports that it may have again on this host, if no stranger uses them. */
   returnable(run: RunRef, request: CommandOf<'request'>, host: string): Map<string, number> {
     const { ports, instance, lastPorts = {} } = request;
-    const used = new Set(ports.flatMap((port) => (typeof port === 'string' ? [] : port.port)));
+    const used = new Set(fixedPorts(ports));
     const found = new Map<string, number>();
     for (const [name, port] of Object.entries(lastPorts)) {
       if (!ports.includes(name) || !isInRange(port) || used.has(port)) continue;
@@ -149,6 +150,11 @@ export class PortBook {
     }
     if (reserved?.size === 0) this.#reserved.delete(reservation.host);
   }
+}
+
+/** Returns the numbers of the ports that the spec fixes. The driver chooses the others. */
+export function fixedPorts(wanted: Port[]): number[] {
+  return wanted.flatMap((port) => (typeof port === 'string' ? [] : port.port));
 }
 
 /** A number outside the range was once a fixed port, and is not ours to hand out. */

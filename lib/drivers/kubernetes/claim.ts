@@ -12,12 +12,12 @@ import type { PodView } from './pod-view.ts';
 import type { TakenPorts } from './ports.ts';
 import type { RunService } from './run-service.ts';
 import { wantsStableName } from './stable-names.ts';
-import { Done, type Means, type Step } from './steps.ts';
+import { Done, type ContainerDeps, type Step } from './steps.ts';
 
 const NO_HOSTS = digest();
 
 /** What a claim needs of its run. */
-export interface ClaimDeps extends Means {
+export interface ClaimDeps extends ContainerDeps {
   service: RunService;
   takenPorts: TakenPorts;
   apartness: Apartness;

@@ -20,7 +20,7 @@ interface Reactions {
   saw(pod: PodView): void;
   lost(pod: PodView): void;
   /** A node has changed, or the health of a watch. */
-  stir(): void;
+  wake(): void;
 }
 
 /** The parts that a driver makes once, for all its runs. */
@@ -38,7 +38,7 @@ export class Cluster {
     readonly site: Site,
     readonly timing: Timing,
     largest: Partial<Size>,
-    { saw, lost, stir }: Reactions,
+    { saw, lost, wake }: Reactions,
   ) {
     const { watchMs } = timing;
     this.mirror = new Mirror(client, {
@@ -48,9 +48,9 @@ export class Cluster {
       view: viewOf,
       changed: saw,
       removed: lost,
-      troubleChanged: stir,
+      troubleChanged: wake,
     });
-    this.nodes = new Nodes(client, watchMs, largest, stir);
+    this.nodes = new Nodes(client, watchMs, largest, wake);
     this.karpenter = new Karpenter(client, this.nodes);
     this.owner = new PodOwner(client, site.namespace);
     this.logs = new Logs(client, site.namespace, (name) => this.mirror.get(name));

@@ -3,12 +3,12 @@ import type { CommandOf, EventOf } from '../../protocol/rm.ts';
 import { sentence } from '../kit/sentence.ts';
 import { hasStatus } from './api/client.ts';
 import { Deadlines } from './deadlines.ts';
-import { DELETED, type Ending, wasKilled } from './endings.ts';
+import { DELETED, type PodEnding, wasKilled } from './endings.ts';
 import { launchSecrets } from './launch.ts';
 import { graceSeconds } from './manifest.ts';
 import { News } from './news.ts';
 import type { PodView } from './pod-view.ts';
-import { Done, type Means, type Step } from './steps.ts';
+import { Done, type ContainerDeps, type Step } from './steps.ts';
 
 /**
  * When a launched pod is nudged again, as its kubelet's cache may not have had the Secret the first
@@ -16,7 +16,7 @@ import { Done, type Means, type Step } from './steps.ts';
  */
 const NUDGE_AGAIN_MS = [1000, 2000, 4000];
 const AT_ONCE = graceSeconds(0);
-const MOVED: Ending = { cause: 'preempted', message: "Its pod's address has changed." };
+const MOVED: PodEnding = { cause: 'preempted', message: "Its pod's address has changed." };
 
 /** One bound pod. Commands and the watch only set its fields, and `next` names the call that is due. */
 export class Container {
@@ -32,11 +32,11 @@ export class Container {
   /** The shortest grace of any release. With `Infinity`, the pod's own holds. */
   #graceSeconds?: number;
   /** The driver's own reason to end it, which stands for whatever ending follows. */
-  #verdict?: Ending;
+  #verdict?: PodEnding;
   /** The ending for a pod that was given up as late. It is dropped if the pod has got on after all. */
-  #overdue?: Ending;
+  #overdue?: PodEnding;
   /** Its ending, which is held back until we know whether it was evicted. */
-  #doubted?: Ending;
+  #doubted?: PodEnding;
   readonly #done = new Done();
   readonly #news: News;
   readonly #deadlines: Deadlines;
@@ -45,7 +45,7 @@ export class Container {
     /** The last that was seen of it. */
     public pod: PodView,
     private readonly adopted: boolean,
-    private readonly deps: Means,
+    private readonly deps: ContainerDeps,
   ) {
     this.#news = new News((event) => deps.listener.report(event), deps.whyUnready);
     this.#deadlines = new Deadlines(deps);
@@ -155,7 +155,7 @@ export class Container {
     return due ? () => pods.nudge(pod).then(() => this.#nudgesAt.shift()) : undefined;
   }
 
-  async #endUnlessEvicted(ending: Ending): Promise<void> {
+  async #endUnlessEvicted(ending: PodEnding): Promise<void> {
     const why = await this.deps.pods.whyEvicted(this.pod);
     this.#end(why === undefined ? ending : { at: ending.at, message: `Evicted: ${why}` });
   }
@@ -195,7 +195,7 @@ export class Container {
     if (!this.pod.removal) await this.#delete();
   }
 
-  #end(seen: Ending, removal = this.pod.removal): void {
+  #end(seen: PodEnding, removal = this.pod.removal): void {
     if (this.ending) return;
     const { name: container, host = '' } = this.pod;
     this.#secrets = undefined;

@@ -1,8 +1,8 @@
 // When the driver gives up on a bound pod that Kubernetes would wait on for ever.
 import { formatDuration } from '../../spec/schema/units.ts';
-import type { Ending } from './endings.ts';
+import type { PodEnding } from './endings.ts';
 import type { PodView, Wait } from './pod-view.ts';
-import type { Means } from './steps.ts';
+import type { ContainerDeps } from './steps.ts';
 
 /** Times one pod's waits. Time in which a watch is down does not count, as its view may be old. */
 export class Deadlines {
@@ -12,14 +12,14 @@ export class Deadlines {
   /** The pod's failed pulls. `shownAt` is when the one that its status now shows appeared. */
   #pulls?: { since: number; failed: number; shownAt?: number };
 
-  constructor(private readonly means: Means) {}
+  constructor(private readonly deps: ContainerDeps) {}
 
   /**
    * Returns the ending of a pod that is being deleted on a dead node, once it is time to give it
    * up. Only its kubelet could finish the deletion.
    */
-  lossOf({ host = '', removal }: PodView): Ending | undefined {
-    const { nodes, timing, clock, isBlind } = this.means;
+  lossOf({ host = '', removal }: PodView): PodEnding | undefined {
+    const { nodes, timing, clock, isBlind } = this.deps;
     const stranded = removal && nodes.isDown(host) && !isBlind();
     if (!stranded) return (this.#strandedSince = undefined);
     const since = (this.#strandedSince ??= clock.elapsed());
@@ -34,12 +34,12 @@ export class Deadlines {
    * pod's status before it pulls, so a failed pull or a missing Secret still shows during a good
    * pull. Those two therefore have the time of the whole set-up.
    */
-  failureOf({ wait, host = '' }: PodView): Ending | undefined {
-    const { nodes, timing, clock, isBlind } = this.means;
+  failureOf({ wait, host = '' }: PodView): PodEnding | undefined {
+    const { nodes, timing, clock, isBlind } = this.deps;
     if (!wait || wait.on === 'launch' || nodes.isDown(host) || isBlind()) {
       return (this.#faultySince = this.#setUpSince = this.#pulls = undefined);
     }
-    const after = (limit: number): Ending => ({
+    const after = (limit: number): PodEnding => ({
       cause: 'start-failed',
       message: `Given up after ${formatDuration(limit)}. ${wait.words}`,
     });
@@ -57,7 +57,7 @@ export class Deadlines {
    * no pull is under way.
    */
   #keepsFailingToPull({ on }: Wait): boolean {
-    const { timing, clock } = this.means;
+    const { timing, clock } = this.deps;
     const { pulls, faultMs } = timing;
     if (on !== 'failed-pull') {
       if (this.#pulls) this.#pulls.shownAt = undefined;

@@ -6,7 +6,7 @@ import { FILES_CONTAINER } from './names.ts';
 import { foundPortTaken, leftProcesses, programsWords, wasStopped } from './supervision.ts';
 
 /** What a pod's status can say of a `completed` event. */
-export type Ending = Pick<
+export type PodEnding = Pick<
   EventOf<'completed'>,
   'cause' | 'exitCode' | 'message' | 'at' | 'leftProcesses'
 >;
@@ -30,7 +30,7 @@ const KILLED_CODE = 137;
 const CLOCK_SLACK_MS = 2000;
 
 /** The ending of a pod that somebody deleted, with no reason given. */
-export const DELETED: Ending = { cause: 'preempted', message: 'Its pod was deleted.' };
+export const DELETED: PodEnding = { cause: 'preempted', message: 'Its pod was deleted.' };
 
 const STOPPED =
   'It exited 0 on a signal to stop, which a kubelet sends to a pod that uses more disk than its limit.';
@@ -43,7 +43,7 @@ export function startOf(container: ContainerStatus | undefined): number | undefi
 }
 
 /** Why a pod is being taken away. */
-export type Removal = { graceEndsAt: number; byTaint: boolean; ending: Ending };
+export type Removal = { graceEndsAt: number; byTaint: boolean; ending: PodEnding };
 
 /** Returns why and by when a pod is being deleted, if it is. */
 export function removalOf(pod: Pod): Removal | undefined {
@@ -59,7 +59,7 @@ export function removalOf(pod: Pod): Removal | undefined {
  * reason for that kill, so it is told from any other SIGKILL by its time.
  */
 export function wasKilled(
-  { exitCode, at = Infinity }: Ending,
+  { exitCode, at = Infinity }: PodEnding,
   removal: Removal | undefined,
 ): boolean | undefined {
   if (typeof exitCode !== 'number') return undefined;
@@ -73,7 +73,7 @@ export function isFinal({ status }: Pod): boolean {
 }
 
 /** Returns how a pod ended, or nothing while it has not. */
-export function endingOf(pod: Pod, main: ContainerStatus | undefined): Ending | undefined {
+export function endingOf(pod: Pod, main: ContainerStatus | undefined): PodEnding | undefined {
   const { reason, message, initContainerStatuses = [] } = pod.status ?? {};
   const end = main?.state?.terminated;
   if (!isOver(pod, end)) return undefined;
@@ -117,7 +117,7 @@ function isOver(pod: Pod, end: Termination | undefined): boolean {
  * Returns the ending of a pod that Kubernetes or a person took away. The condition
  * `DisruptionTarget` alone is no proof, as it is withdrawn if the deletion never comes.
  */
-function takenFrom(pod: Pod, end: Termination | undefined): Ending | undefined {
+function takenFrom(pod: Pod, end: Termination | undefined): PodEnding | undefined {
   const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
   const { reason = '' } = conditionOf(pod, 'DisruptionTarget') ?? {};
   if (['TerminationByKubelet', 'DeletionByPodGC'].includes(reason)) return disruptionOf(pod);
@@ -127,14 +127,14 @@ function takenFrom(pod: Pod, end: Termination | undefined): Ending | undefined {
   return end && endedFirst && !wasStopped(end) ? undefined : (disruptionOf(pod) ?? DELETED);
 }
 
-function disruptionOf(pod: Pod): Ending | undefined {
+function disruptionOf(pod: Pod): PodEnding | undefined {
   const { status, reason, message = '' } = conditionOf(pod, 'DisruptionTarget') ?? {};
   if (status !== 'True') return undefined;
   const cause = reason === 'DeletionByPodGC' ? 'host-lost' : 'preempted';
   return { cause, message: `${reason}: ${message}` };
 }
 
-function ownEnding(end: Termination): Ending {
+function ownEnding(end: Termination): PodEnding {
   const { reason = '', exitCode } = end;
   const message = exitCode === 0 ? undefined : wordsOf(end);
   if (reason === 'OOMKilled' && exitCode !== 0) return { cause: 'out-of-memory', message };

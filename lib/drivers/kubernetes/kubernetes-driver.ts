@@ -126,7 +126,7 @@ class KubernetesDriver implements Driver {
     this.#cluster = new Cluster(client, site, { ...TIMING, ...timing }, largest, {
       saw: (pod) => this.#saw(pod),
       lost: (pod) => this.#runs.get(runKey(pod.terms))?.lost(pod),
-      stir: () => this.#runs.forEach((run) => run.stir()),
+      wake: () => this.#runs.forEach((run) => run.wake()),
     });
     this.#contact = new Contact(this.#cluster);
   }

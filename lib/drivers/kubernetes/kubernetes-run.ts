@@ -104,16 +104,16 @@ export class KubernetesRun extends BaseRun {
     );
     report(this.#hosts.news() ?? { type: 'hosts', hosts: [], keepsApart: true });
     for (const pod of cluster.viewsOf(ref)) this.saw(pod);
-    this.stir();
+    this.wake();
   }
 
   override execute(command: DriverCommand): void {
     super.execute(command);
-    this.stir();
+    this.wake();
   }
 
   observe({ allHosts }: Outlook): void {
-    if (allHosts && this.#hosts.watchAll()) this.stir();
+    if (allHosts && this.#hosts.watchAll()) this.wake();
     this.#each(this.#strays, (claim) => claim.withdraw());
     this.#strays.clear();
   }
@@ -136,7 +136,7 @@ export class KubernetesRun extends BaseRun {
   detach(): void {
     this.#detached = true;
     this.#each(this.#claims.values());
-    this.stir();
+    this.wake();
   }
 
   /** Its launched containers that are still live, once it is detached, if it was this store's. */
@@ -176,7 +176,7 @@ export class KubernetesRun extends BaseRun {
   }
 
   /** Has the run look at what has changed, once the rest of a page of commands has come. */
-  stir(): void {
+  wake(): void {
     this.#alarm.ring();
   }
 
@@ -266,7 +266,7 @@ export class KubernetesRun extends BaseRun {
 
   #touch(claim: Claim): void {
     this.#changed.add(claim);
-    this.stir();
+    this.wake();
   }
 
   #advanceAll(): void {
@@ -293,7 +293,7 @@ export class KubernetesRun extends BaseRun {
     const finished = state && [...this.#claims.values()].every(({ clean }) => clean);
     const emptied = this.#detached && this.#claims.size === 0;
     if (!finished && !emptied) return;
-    if (!service.removed) return service.remove(() => this.stir());
+    if (!service.removed) return service.remove(() => this.wake());
     if (finished) this.reportEnd({ state, at: clock.now() });
     if (emptied) this.emptied();
   }
@@ -323,6 +323,6 @@ export class KubernetesRun extends BaseRun {
     const { trouble, timing } = this.cluster;
     this.#waitReasons.update(this.#polled, trouble, timing.noteworthyMs);
     this.#each(this.#polled);
-    this.stir();
+    this.wake();
   }
 }

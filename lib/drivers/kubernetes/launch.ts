@@ -5,7 +5,7 @@ import { quoted } from '../kit/shell.ts';
 import { launchEnvironment, type ReadSecret } from '../kit/shipping/variables.ts';
 import { checkExtensions, EXTENSION, extensionScript } from './extension.ts';
 import { filesVariables } from './files-secret.ts';
-import type { Terms } from './names.ts';
+import type { PodTerms } from './names.ts';
 import { supervised, SUPERVISED_WORDS, SUPERVISOR_ENV } from './supervision.ts';
 
 /** Where a pod's files are, and then where its data folder is. */
@@ -18,7 +18,7 @@ const word = (n: number): string => `HERDWICK_WORD_${n}`;
  * Returns a pod's command: references to variables, which the kubelet fills in from the launch's
  * Secret.
  */
-export function commandOf({ words = SUPERVISED_WORDS }: Terms): string[] {
+export function commandOf({ words = SUPERVISED_WORDS }: PodTerms): string[] {
   return Array.from({ length: words }, (_, n) => `$(${word(n)})`);
 }
 
@@ -28,7 +28,7 @@ export function commandOf({ words = SUPERVISED_WORDS }: Terms): string[] {
  */
 export function launchSecrets(
   launch: CommandOf<'launch'>,
-  terms: Terms,
+  terms: PodTerms,
   secret: ReadSecret,
 ): Record<string, string>[] {
   const { command, files = [], data, ready, stopSignal = 'TERM' } = launch;

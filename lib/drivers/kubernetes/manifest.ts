@@ -15,7 +15,7 @@ import {
   runLabel,
   secretNames,
   TERMS,
-  type Terms,
+  type PodTerms,
 } from './names.ts';
 import type { Kind } from './nodes.ts';
 import { overlay, type Settings } from './overlay.ts';
@@ -93,7 +93,7 @@ export function manifestOf(name: string, ref: RunRef, plan: PodPlan, site: Site)
 }
 
 /** A pod gets the most that any container asks for, so the one for files asks what `main` does. */
-function withFilesFitted(spec: Settings, { files }: Terms): Settings {
+function withFilesFitted(spec: Settings, { files }: PodTerms): Settings {
   const { containers, initContainers } = spec;
   if (!Array.isArray(containers) || !Array.isArray(initContainers)) return spec;
   const { resources } = containers[0] as Settings;
@@ -105,7 +105,7 @@ function withFilesFitted(spec: Settings, { files }: Terms): Settings {
   return { ...spec, initContainers: fitted };
 }
 
-function termsFor(name: string, { app, run }: RunRef, plan: PodPlan, site: Site): Terms {
+function termsFor(name: string, { app, run }: RunRef, plan: PodPlan, site: Site): PodTerms {
   const { request: asked, avoided, kinds, shares } = plan;
   const { request, role, instance, memoryMb, vcores } = asked;
   const { words, files, data, ready, stopSignal } = asked.outline ?? {};
@@ -134,7 +134,7 @@ function termsFor(name: string, { app, run }: RunRef, plan: PodPlan, site: Site)
   };
 }
 
-function specOf(request: Request, terms: Terms, site: Site): Settings {
+function specOf(request: Request, terms: PodTerms, site: Site): Settings {
   const {
     memoryMb,
     vcores,

@@ -35,7 +35,7 @@ export const NODE_KINDS = [
   NODE_POOL,
 ];
 
-/** The annotation that holds a pod's `Terms`, as JSON. */
+/** The annotation that holds a pod's `PodTerms`, as JSON. */
 export const TERMS = 'herdwick/terms';
 /**
  * The annotation that is set once the launch's Secrets exist. Any change to a pod makes its kubelet
@@ -54,7 +54,7 @@ const LABEL_VALUE = /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
 const DNS_LABEL = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 
 /** What a pod was made for. With this, a later sidecar needs nothing but the pod. */
-const Terms = z.object({
+const PodTerms = z.object({
   app: z.string(),
   run: z.string(),
   request: z.string(),
@@ -84,7 +84,7 @@ const Terms = z.object({
   /** It is on its host's network, and whatever listens on its ports before its start is a stranger. */
   checksPorts: z.boolean().optional(),
 });
-export type Terms = z.infer<typeof Terms>;
+export type PodTerms = z.infer<typeof PodTerms>;
 
 /** Returns a short hash. Running pods bear such hashes, so a change to it would lose them. */
 export function digest(...parts: string[]): string {
@@ -148,13 +148,13 @@ export function runLabel({ app, run }: RunRef): string {
 }
 
 /** Returns the names of a pod's Secrets, in the order in which they are made. */
-export function secretNames({ secret, files }: Terms): string[] {
+export function secretNames({ secret, files }: PodTerms): string[] {
   return files ? [secret, `${secret}-files`] : [secret];
 }
 
 /** Terms, with the name and the run's label of the one pod that may bear them. */
 interface Reading {
-  terms: Terms;
+  terms: PodTerms;
   name: string;
   run: string;
 }
@@ -163,7 +163,7 @@ interface Reading {
 const readings = new LRUCache<string, Reading>({ max: 1000, memoMethod: read });
 
 function read(annotation: string): Reading {
-  const terms = Terms.parse(JSON.parse(annotation));
+  const terms = PodTerms.parse(JSON.parse(annotation));
   return { terms, name: podName(terms, terms.instance, terms.request), run: runLabel(terms) };
 }
 
@@ -171,7 +171,7 @@ function read(annotation: string): Reading {
  * Returns a pod's terms, or nothing for a pod that is not ours, such as a copy that `kubectl debug`
  * has made.
  */
-export function termsOf({ metadata }: Pod): Terms | undefined {
+export function termsOf({ metadata }: Pod): PodTerms | undefined {
   try {
     const { terms, name, run } = readings.memo(metadata.annotations?.[TERMS] ?? '');
     const marked = metadata.labels?.[LABEL.run] === run && terms.secret.startsWith(`${name}-`);

@@ -40,15 +40,15 @@ export class Nodes {
     watchMs: number,
     /** Stands in for the nodes that an autoscaler could add. */
     private readonly largest: Partial<Size>,
-    stir: () => void,
+    wake: () => void,
   ) {
     const changed = (view: NodeView, before?: NodeView): void => {
       if (JSON.stringify(view) === JSON.stringify(before)) return;
       this.version++;
       this.#hasKarpenter = this.#max = undefined;
-      stir();
+      wake();
     };
-    const reactions = { changed, removed: changed, troubleChanged: stir };
+    const reactions = { changed, removed: changed, troubleChanged: wake };
     this.mirror = new Mirror(client, { path: '/api/v1/nodes', watchMs, view, ...reactions });
   }
 

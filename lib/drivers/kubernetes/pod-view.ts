@@ -1,8 +1,8 @@
 // What a pod's status means for its container.
 import { MAIN_CONTAINER } from '../../spec/spec.ts';
 import { conditionOf, type Pod, type Toleration } from './api/objects.ts';
-import { type Ending, endingOf, isFinal, type Removal, removalOf, startOf } from './endings.ts';
-import { LABEL, NUDGE, type Terms, termsOf } from './names.ts';
+import { type PodEnding, endingOf, isFinal, type Removal, removalOf, startOf } from './endings.ts';
+import { LABEL, NUDGE, type PodTerms, termsOf } from './names.ts';
 
 /** Any other reason to wait is a fault, though one that the kubelet goes on retrying. */
 const ON_ITS_WAY = ['ContainerCreating', 'PodInitializing'];
@@ -28,7 +28,7 @@ export interface PodView {
   version: string;
   owner?: string;
   store?: string;
-  terms: Terms;
+  terms: PodTerms;
   /** The pod's node, once it is bound. */
   host?: string;
   address?: string;
@@ -51,7 +51,7 @@ export interface PodView {
   stopped: boolean;
   /** Once it is being deleted: when its grace ends, and its ending if no better is ever known. */
   removal?: Removal;
-  ending?: Ending;
+  ending?: PodEnding;
   /** It has ended, and may have been evicted for its use of disk with nothing in its status to say so. */
   mayBeEvicted: boolean;
 }
@@ -100,7 +100,7 @@ function hasDiskLimit({
   );
 }
 
-function waitOf(pod: Pod, { secret }: Terms): PodView['wait'] {
+function waitOf(pod: Pod, { secret }: PodTerms): PodView['wait'] {
   const { nodeName } = pod.spec;
   if (!nodeName) {
     const { message = 'no scheduler has looked at it.' } = conditionOf(pod, 'PodScheduled') ?? {};

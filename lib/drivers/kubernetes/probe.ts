@@ -9,7 +9,7 @@ import {
 } from '../kit/probe-rules.ts';
 import { toArgv } from '../kit/shell.ts';
 import { EXTEND } from './extension.ts';
-import type { Terms } from './names.ts';
+import type { PodTerms } from './names.ts';
 import type { Settings } from './overlay.ts';
 
 /** A kubelet tells a command's output and not its exit code, so a shell prints the code after this. */
@@ -21,7 +21,7 @@ const HTTP_FAILURE = /^HTTP probe failed with statuscode: (\d+)$/;
 /** Returns the `readinessProbe` of a role's check. */
 export function probeOf(
   { http, port: name = '', command }: NonNullable<CommandOf<'launch'>['ready']>,
-  terms: Terms,
+  terms: PodTerms,
 ): Settings {
   const port = terms.ports[name];
   const pace = {

@@ -8,9 +8,11 @@ import type { PodView } from './pod-view.ts';
 import type { Pods } from './pods.ts';
 import type { Timing } from './timing.ts';
 
+/** One call to make, or a few in a row. If it fails, `next` is asked again after a wait. */
 export type Step = () => Promise<unknown>;
 
-export interface Means {
+/** What a container needs of its run. */
+export interface ContainerDeps {
   listener: Pick<RunListener, 'report' | 'secret'>;
   pods: Pods;
   nodes: Nodes;

@@ -6,7 +6,7 @@ import { toArgv } from '../kit/shell.ts';
 import { assignments, podScript } from '../supervisor/script.ts';
 import { shellSource } from '../supervisor/source.ts';
 import type { Termination } from './api/objects.ts';
-import type { Terms } from './names.ts';
+import type { PodTerms } from './names.ts';
 
 const HOOKS = shellSource(new URL('./pod.sh', import.meta.url));
 
@@ -23,7 +23,10 @@ const TAKEN_WORDS = 'Another program on its node listens on port';
 const TAKEN_CODE = 98;
 
 /** Returns the words that run a launch's command under the supervisor. */
-export function supervised(launch: CommandOf<'launch'>, { ports, checksPorts }: Terms): string[] {
+export function supervised(
+  launch: CommandOf<'launch'>,
+  { ports, checksPorts }: PodTerms,
+): string[] {
   const { command, graceMs, stopSignal, env } = launch;
   const settings = {
     host_ports: checksPorts

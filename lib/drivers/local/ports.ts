@@ -2,7 +2,7 @@
 import { createServer } from 'node:net';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
 import type { Port } from '../../spec/spec.ts';
-import { PortBook } from '../kit/port-book.ts';
+import { fixedPorts, PortBook } from '../kit/port-book.ts';
 import { FIRST_PORT, PORT_COUNT } from '../kit/port-range.ts';
 import type { ContainerRecord } from './record.ts';
 
@@ -27,7 +27,7 @@ export class Ports {
   }
 
   clashes(wanted: Port[]): boolean {
-    return wanted.some((port) => typeof port !== 'string' && this.book.isHeld(LOOPBACK, port.port));
+    return fixedPorts(wanted).some((port) => this.book.isHeld(LOOPBACK, port));
   }
 
   /**

@@ -7,6 +7,7 @@ import type {
   RmEvent,
   RunRef,
 } from '../../protocol/rm.ts';
+import { fixedPorts } from '../kit/port-book.ts';
 import type { Checkpoint, Saved } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
 import { Container, type ContainerDeps } from './container.ts';
@@ -14,7 +15,6 @@ import type { Container as Granted, ContainerStatus, Token } from './hadoop/reco
 import { KeptPorts } from './kept-ports.ts';
 import { NodeLink } from './node-link.ts';
 import type { Setting } from './node/launch.ts';
-import { fixedPorts } from './ports.ts';
 
 /** A container that the RM has live. */
 export interface Listed {

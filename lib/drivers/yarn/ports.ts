@@ -3,8 +3,7 @@
 import { connect } from 'node:net';
 import { type Clock, pause } from '../../base/clock.ts';
 import type { CommandOf, RunRef } from '../../protocol/rm.ts';
-import type { Port } from '../../spec/spec.ts';
-import { PortBook } from '../kit/port-book.ts';
+import { fixedPorts, PortBook } from '../kit/port-book.ts';
 
 /** A firewall may swallow the knock, so silence counts as free. */
 const KNOCK_MS = 250;
@@ -17,10 +16,6 @@ const TAKEN_MS = 10_000;
 
 /** More than this in a row means that something answers on every port. */
 const MAX_KNOCKS = 20;
-
-/** Returns the numbers of the ports that the spec fixes. */
-export const fixedPorts = (wanted: Port[]): number[] =>
-  wanted.flatMap((port) => (typeof port === 'string' ? [] : port.port));
 
 /** The ports of all our containers, by host. */
 export class Ports {

@@ -1,10 +1,11 @@
 // Where to tell YARN that a request may go. The functions have decided what is allowed; this only
 // narrows it, to get round what YARN's schedulers do badly or cannot know.
 import type { CommandOf } from '../../protocol/rm.ts';
+import { fixedPorts } from '../kit/port-book.ts';
 import type { Target } from './ask-rows.ts';
 import type { NodeReport } from './hadoop/records.ts';
 import type { Nodes } from './nodes.ts';
-import { fixedPorts, type Ports } from './ports.ts';
+import type { Ports } from './ports.ts';
 
 /** The most hosts that an ask names when it has to list those that it may use. */
 const MAX_NAMED = 50;
