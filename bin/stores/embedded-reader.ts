@@ -6,12 +6,11 @@ import { rmSync } from 'node:fs';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
+import { deserialize, serialize } from 'node:v8';
 import { sameSecret } from '../../lib/protocol/signing.ts';
 import { allKeys, type EmbeddedBackend } from '../../lib/store/backends/embedded/backend.ts';
-import { decode, encode } from '../../lib/store/backends/embedded/encoding.ts';
 import type { WholeBackend } from '../../lib/store/backup/whole-table.ts';
-import type { Item, Key } from '../../lib/store/item.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../../lib/store/limits.ts';
 import { Outage } from '../../lib/store/table.ts';
 import { readRecord, writeRecord } from '../data-folder.ts';
@@ -24,18 +23,9 @@ interface Access {
   pid: number;
 }
 
-type Query =
-  | { read: 'get'; key: Key }
-  | { read: 'page'; pk: string; after: string; limit?: number }
-  | { read: 'keys'; after?: Key };
-
-interface Reply {
-  /** The items in their stored encoding, as base64. */
-  items?: string[];
-  next?: string;
-  keys?: Key[];
-  fault?: string;
-}
+/** The only methods of the backend that may be called. */
+const READS = ['get', 'page', 'keysAfter'] as const;
+type Read = (typeof READS)[number];
 
 const accessFile = (folder: string): string => join(folder, 'access.json');
 
@@ -53,7 +43,7 @@ export async function serveReads(
       return void response.writeHead(403, { connection: 'close' }).end();
     void answer(backend, request)
       .catch((error: unknown) => ({ fault: error instanceof Outage ? error.what : 'a bad call' }))
-      .then((reply) => response.end(JSON.stringify(reply)));
+      .then((reply) => response.end(serialize(reply)));
   });
   // Closing an idle connection just as the reader uses it again would fail a backup.
   server.keepAliveTimeout = 0;
@@ -73,41 +63,24 @@ export async function serveReads(
   return stop;
 }
 
-async function answer(backend: EmbeddedBackend, request: IncomingMessage): Promise<Reply> {
-  const query = (await json(request)) as Query;
-  const encoded = (item: Item): string => encode(item).toString('base64');
-  switch (query.read) {
-    case 'get': {
-      const item = await backend.get(query.key);
-      return { items: item ? [encoded(item)] : [] };
-    }
-    case 'page': {
-      const { items, next } = await backend.page(query.pk, query.after, query.limit);
-      return { items: items.map(encoded), next };
-    }
-    case 'keys':
-      return { keys: await backend.keysAfter(query.after) };
-    default:
-      throw new Error('There is no such read.');
-  }
+/** Calls one of the `READS`. Both ways are in V8's serialization, as items hold bytes. */
+async function answer(backend: EmbeddedBackend, request: IncomingMessage): Promise<object> {
+  const [read, ...args] = deserialize(await buffer(request)) as [Read, ...unknown[]];
+  if (!READS.includes(read)) throw new Error('There is no such read.');
+  return { result: await Reflect.apply(backend[read], backend, args) };
 }
 
 /** Returns a read-only backend that asks the server, or undefined if none has the store open. */
 export function readerOf(folder: string): WholeBackend | undefined {
   const access = readRecord<Access>(accessFile(folder));
   if (!access || !isAlive(access)) return undefined;
-  const itemsOf = ({ items = [] }: Reply): Item[] =>
-    items.map((item) => decode(Buffer.from(item, 'base64')));
   const refuse = (): never => {
     throw new Error('A store that a server has open is written by that server alone.');
   };
   return {
-    get: async (key) => itemsOf(await ask(access, { read: 'get', key }))[0],
-    async page(pk, after, limit) {
-      const reply = await ask(access, { read: 'page', pk, after, limit });
-      return { items: itemsOf(reply), next: reply.next };
-    },
-    keys: () => allKeys(async (after) => (await ask(access, { read: 'keys', after })).keys ?? []),
+    get: (key) => ask(access, 'get', key),
+    page: (pk, after, limit) => ask(access, 'page', pk, after, limit),
+    keys: () => allKeys((after) => ask(access, 'keysAfter', after)),
     put: refuse,
     update: refuse,
     delete: refuse,
@@ -115,19 +88,19 @@ export function readerOf(folder: string): WholeBackend | undefined {
   };
 }
 
-async function ask({ port, key }: Access, query: Query): Promise<Reply> {
-  let reply: Reply;
+async function ask<Result>({ port, key }: Access, ...call: [Read, ...unknown[]]): Promise<Result> {
+  let reply: { result: Result; fault?: string };
   try {
     const response = await fetch(`http://127.0.0.1:${port}`, {
       method: 'POST',
       headers: { authorization: `Bearer ${key}` },
-      body: JSON.stringify(query),
+      body: serialize(call),
       signal: AbortSignal.timeout(WHOLE_TABLE_TIMEOUT_MS),
     });
-    reply = (await response.json()) as Reply;
+    reply = deserialize(Buffer.from(await response.arrayBuffer()));
   } catch (error) {
     throw new Outage('the server that has it open did not answer', error);
   }
   if (reply.fault) throw new Outage(reply.fault);
-  return reply;
+  return reply.result;
 }

@@ -1,5 +1,6 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
+import { deserialize, serialize } from 'node:v8';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { lock } from '../../../../bin/data-folder.ts';
 import { openEmbeddedStore, storeFolder } from '../../../../bin/stores/embedded.ts';
@@ -105,11 +106,11 @@ it('lets whoever can read its folder read it while it is open, and nobody write'
   const stop = await serveReads(folder, backend);
   const file = join(folder, 'access.json');
   const { port, key } = JSON.parse(fs.readFileSync(file, 'utf8'));
-  const send = (key, question) =>
+  const send = (key, ...call) =>
     fetch(`http://127.0.0.1:${port}`, {
       method: 'POST',
       headers: { authorization: `Bearer ${key}` },
-      body: JSON.stringify(question),
+      body: serialize(call),
     });
   const table = new WholeTable(readerOf(folder));
   try {
@@ -121,8 +122,9 @@ it('lets whoever can read its folder read it while it is open, and nobody write'
     }
     expect((await table.get({ pk: 'p', sk: '3' })).data.equals(filling('3'))).toBe(true);
     expect(await table.get(item)).toBeUndefined();
-    expect((await send('another', { read: 'keys' })).status).toBe(403);
-    expect(await (await send(key, { read: 'put', item })).json()).toEqual({ fault: 'a bad call' });
+    expect((await send('another', 'keysAfter')).status).toBe(403);
+    const refusal = await (await send(key, 'put', item)).arrayBuffer();
+    expect(deserialize(Buffer.from(refusal))).toEqual({ fault: 'a bad call' });
   } finally {
     await stop();
   }
