@@ -23,6 +23,12 @@ export interface Clock {
 /** The longest timer that the platform can set. A longer one would fire at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
+/** Node's own globals. The dashboard loads this file too, and has no types for them. */
+const platform = globalThis as {
+  setImmediate?(call: () => void): unknown;
+  clearImmediate?(immediate: unknown): void;
+};
+
 /** The machine's own time and chance. */
 export const systemClock: Clock = {
   now: () => Date.now(),
@@ -31,9 +37,9 @@ export const systemClock: Clock = {
   id: () => crypto.randomUUID().replaceAll('-', ''),
   after(ms, call) {
     // Node's timers take at least 1 ms. Browsers and Workers have no other way to end a turn.
-    if (ms === 0 && 'setImmediate' in globalThis) {
-      const immediate = globalThis.setImmediate(call);
-      return () => clearImmediate(immediate);
+    if (ms === 0 && platform.setImmediate) {
+      const immediate = platform.setImmediate(call);
+      return () => platform.clearImmediate?.(immediate);
     }
     const timer = setTimeout(call, Math.max(0, Math.min(ms, MAX_TIMER_MS)));
     return () => clearTimeout(timer);
