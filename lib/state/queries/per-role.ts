@@ -7,9 +7,10 @@ export function oncePerRole<T extends object>(
 ): (spec: Spec, role: string) => T {
   const known = new WeakMap<Spec, Map<string, T>>();
   return (spec, role) => {
-    const byRole = known.get(spec) ?? new Map<string, T>();
-    const found = byRole.get(role) ?? find(spec, role);
-    known.set(spec, byRole.set(role, found));
+    let found = known.get(spec)?.get(role);
+    if (found) return found;
+    found = find(spec, role);
+    known.set(spec, (known.get(spec) ?? new Map<string, T>()).set(role, found));
     return found;
   };
 }

@@ -171,7 +171,8 @@ function replace(draft: Draft, subject: Subject, { spec, usual, gangStalled }: S
   draft.patch('instances', metrics.instance, {
     slow: hung ? { ...instance.slow, kills } : { kills, moves, share: shareOf(subject, usual) },
   });
-  // A strict instance's data is on its host. Of a gang that stalls aloud, no host is known to be bad.
+  // A strict instance's data is on its host. And if the whole gang has stalled but this worker
+  // still reports, nobody can tell which host is at fault.
   if (spec.placement.policy === 'strict' || (gangStalled && subject.heard)) return;
   draft.patch('instances', metrics.instance, {
     lastHost: undefined,
