@@ -81,6 +81,19 @@ test('an orphan whose writer died is never read, and its slot is used again', as
   }
 });
 
+test("an orphan's slot is used again even if every commit before it has been trimmed", async () => {
+  const { world, warm, goBack } = await setback(['x']);
+  goBack();
+  warm.wire.always(/DeleteItem log#/, refuse);
+  await expect(enter(warm, 'orphan')).rejects.toMatchObject({ kind: 'unavailable' });
+  const other = world.store();
+  const { confirmed } = await enter(other, 'before');
+  await upkeep(other.table, world.clock, 'shop', confirmed, EAGER);
+  expect(await world.items('log#')).toHaveLength(1);
+  await enter(world.store(), 'after');
+  expect(await world.ledger()).toEqual(['kept', 'before', 'after']);
+});
+
 test('a log that lacks a commit in its middle is damaged, and not taken for a shorter one', async () => {
   const { world, kept } = await setback();
   const [, missing] = (await world.items('log#')).slice(kept.state.version - 1);

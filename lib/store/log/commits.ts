@@ -137,7 +137,11 @@ async function clearOrphan(
   orphan: Commit,
 ): Promise<void> {
   const head = await requireInLog(table, app, base);
-  if (head.floor < base.state.version) await table.delete(orphan, where('id', '=', orphan.id));
+  const { version } = base.state;
+  // With its commit trimmed, `base` may itself be the orphan, unless the head names that commit.
+  const proven =
+    head.floor < version || (head.version === version && head.commit === base.ids.at(-1));
+  if (proven) await table.delete(orphan, where('id', '=', orphan.id));
 }
 
 /** A put that timed out may still land, so the very same item is sent until the slot is filled. */
