@@ -4,6 +4,6 @@
 export function describe(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   // `fetch` says only "fetch failed".
-  const { code, message } = (error.cause ?? {}) as NodeJS.ErrnoException;
+  const { code, message } = (error.cause ?? {}) as { code?: string; message?: string };
   return code || message ? `${error.message}: ${code ?? message}` : error.message;
 }
