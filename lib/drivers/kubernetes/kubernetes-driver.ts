@@ -1,6 +1,6 @@
 // Runs containers as pods. See docs/operations/kubernetes.md.
 import { LRUCache } from 'lru-cache';
-import { type Clock, systemClock } from '../../base/clock.ts';
+import { type Clock, pause, retryDelayMs, systemClock } from '../../base/clock.ts';
 import {
   type Driver,
   type DriverRun,
@@ -109,6 +109,10 @@ class KubernetesDriver implements Driver {
   readonly #stores: string[];
   readonly #runs = new Map<string, KubernetesRun>();
   readonly #over = new LRUCache<string, true>({ max: KEPT_RUNS });
+  /** Says which runs are over, once `tidy` has been called. */
+  #ended?: (runs: RunRef[]) => Promise<RunRef[]>;
+  /** The keys of the runs that it is being asked about. */
+  readonly #asking = new Set<string>();
 
   constructor(client: Client, place: Omit<Link, 'transport'>, options: KubernetesDriverOptions) {
     const { cluster, owner, defaultImage = DEFAULT_IMAGE, largest = {}, timing } = options;
@@ -151,7 +155,9 @@ class KubernetesDriver implements Driver {
 
   /** A run that ended with no pod left and no sidecar is not inherited, but it may have a Service. */
   tidy(ended: (runs: RunRef[]) => Promise<RunRef[]>, warn: (message: string) => void): void {
-    const { services, client } = this.#cluster;
+    const { services, client, mirror } = this.#cluster;
+    this.#ended = ended;
+    for (const pod of mirror.all()) void this.#sweepIfEnded(pod);
     services.tidy(this.#owners, ended).catch((error) => {
       // A missing right is told of when a run first needs it.
       if (client.closed.aborted || hasStatus(error, 403)) return;
@@ -204,6 +210,27 @@ class KubernetesDriver implements Driver {
     const key = runKey(pod.terms);
     if (this.#over.has(key)) this.attach({ app, run }, DEAF).detach();
     else this.#runs.get(key)?.saw(pod);
+    void this.#sweepIfEnded(pod);
+  }
+
+  /**
+   * A sidecar that was replaced may make a pod for a run that ended before this driver opened. Only
+   * the functions can tell that run from a successor's, whose pods must be left alone.
+   */
+  async #sweepIfEnded({ owner = '', store = '', terms: { app, run } }: PodView): Promise<void> {
+    const key = runKey({ app, run });
+    if (!this.#ended || this.#runs.has(key) || this.#asking.has(key)) return;
+    if (!this.#owners.includes(owner) || !this.#stores.includes(store)) return;
+    const { clock, closed } = this.#cluster.client;
+    this.#asking.add(key);
+    for (let failures = 1; !closed.aborted; failures++) {
+      const ended = await this.#ended([{ app, run }]).catch(() => undefined);
+      if (ended?.[0] && !closed.aborted && !this.#runs.has(key))
+        this.attach(ended[0], DEAF).detach();
+      if (ended) break;
+      await pause(clock, retryDelayMs(clock, failures), closed);
+    }
+    this.#asking.delete(key);
   }
 }
 

@@ -162,6 +162,30 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
     await expect.poll(() => k.names()).toEqual([]);
   });
 
+  test('a late pod of a run that the driver never knew goes once the functions say that it is over', async () => {
+    const open = k.drivers();
+    const [driver, stranger] = [await open(), await open({ store: 'another' })];
+    const asked: string[] = [];
+    driver.tidy(async (runs) => {
+      asked.push(...runs.map(({ run }) => run));
+      if (runs.length > 0 && asked.length === 1) throw new Error('The functions are away.');
+      return runs.filter(({ run }) => run === 'over');
+    }, expect.unreachable);
+
+    const replaced = await open();
+    new Harness(stranger, { app: 'other', run: 'foreign' }).request(NOWHERE);
+    new Harness(replaced, { app: 'mill', run: 'live' }).request(NOWHERE);
+    await expect.poll(() => asked.length).toBeGreaterThan(1);
+    const kept = async () => (await k.names()).map((name) => name.split('-')[0]).sort();
+    await expect.poll(kept).toEqual(['mill', 'other']);
+
+    new Harness(replaced, { app: 'shop', run: 'over' }).request(NOWHERE);
+    await expect.poll(() => asked).toContain('over');
+    await replaced.close();
+    await expect.poll(kept).toEqual(['mill', 'other']);
+    expect(asked).not.toContain('foreign');
+  });
+
   test('pods that are not ours are left alone, whatever their name or labels', async () => {
     const h = await k.attach();
     const { container } = await running(h);
