@@ -13,8 +13,8 @@ export const HOSTS = ['a', 'b', 'c', 'd', 'e'];
 export interface Cluster {
   /** By container, all that holds room, with its launch once that runs. */
   programs: Map<string, { launch?: Pick<CommandOf<'launch'>, 'instance' | 'command' | 'env'> }>;
-  /** References are so short that the long one of users.ts can fit a variable. */
-  shortAddresses: boolean;
+  /** A container's address is its host's short name, which a successor on that host keeps. */
+  addressIsHost: boolean;
   /** It fails whatever is launched on it, until the faults stop. */
   badHost?: string;
   /** `carry` takes an event to the sidecar, for a driver that has no network of its own. */
@@ -29,6 +29,8 @@ export interface Cluster {
   leftOver(): string | undefined;
   /** Called each second, for faults besides those below. */
   makeTrouble?(): void;
+  /** Further checks, once all has converged and been checked. */
+  checkLast?(): Promise<void>;
   endOne(): void;
   /** Ends each of an app's programs that runs this command, as `kill -9` would. */
   endAll(app: string, command: string): void;
@@ -60,7 +62,7 @@ const ENDINGS = [
 export class ModelCluster implements Cluster, Nodes {
   readonly rm: ModelRm;
   readonly programs = new Map<string, Program>();
-  readonly shortAddresses = true;
+  readonly addressIsHost = true;
   /** Nothing gets to or from a host that is down. By host, what waits for its return. */
   readonly #down = new Map<string, (() => void)[]>();
   readonly #clock: Process;

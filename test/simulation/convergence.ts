@@ -24,6 +24,8 @@ export async function lookAfter(world: World, user: User, app: string) {
     const blocked = waits.find(({ text }) => text.includes('its strict host'));
     if (update === 'paused' && !blocked) return user.call('PUT', app, formatSpec(state.spec));
     if (references?.gone && !references.restarting && !update && waits.length === 1) {
+      // Where each container has a new address, only a new run gives them all the same list.
+      if (!world.cluster.addressIsHost) return user.powerCycle(app);
       // A restart ends a circle only if it keeps every address, which takes the same hosts.
       const document = formatSpec(state.spec);
       const roaming = Object.values(document.roles).filter(

@@ -101,9 +101,18 @@ export class Oracle {
     else if (sk.startsWith('rm#')) this.firstHeardAt = Math.min(this.firstHeardAt, time.now);
     const [kind, app] = pk.split('#');
     if (kind === 'log' && item) return this.#landed(app, Number(sk), item);
-    if (kind === 'log') time.reach('a commit is trimmed');
+    if (kind === 'log') this.#deleted(app, Number(sk));
     if (item || kind === 'log' || kind === 'snapshot') return;
     for (const app of this.#versions.keys()) this.#checkMarkers(app);
+  }
+
+  /** A writer that finds the store to have gone back takes its commit back, and decides again. */
+  #deleted(app: string, version: number) {
+    const { time, table, setbacks } = this.world;
+    const { floor = 0 } = table.get({ pk: `head#${app}`, sk: 'head' }) ?? {};
+    const takenBack = setbacks.happened && version > floor && version === this.latest(app).version;
+    if (takenBack) this.#versions.get(app).pop();
+    time.reach(takenBack ? 'a commit is taken back' : 'a commit is trimmed');
   }
 
   #landed(app: string, version: number, item: Item) {

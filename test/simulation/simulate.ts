@@ -79,6 +79,7 @@ async function play(world: World) {
     assert(settledAt - calmAt <= CONVERGENCE_MS, `it does not converge: ${lack}`);
   }
   for (const app of time.failure ? [] : all) checkOutcome(world, app);
+  if (!time.failure) await world.cluster.checkLast?.();
   return settledAt - calmAt;
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { BUGS, KEPT_SEEDS } from './bugs.js';
+import { BUGS, KEPT_SEEDS, rmFor } from './bugs.js';
 import { sourceOf } from './bundle.js';
 import { simulate } from './command.ts';
 
@@ -66,8 +66,8 @@ test('a failure prints a command that replays it', async () => {
   expect(again.out).toContain(/Seed \d+ fails.*/.exec(out)[0]);
 });
 
-test.each(Object.entries(KEPT_SEEDS))('the seed that caught %s holds', async (_, seed) => {
-  const { code, out } = await simulate('--seed', seed);
+test.each(Object.entries(KEPT_SEEDS))('the seed that caught %s holds', async (bug, seed) => {
+  const { code, out } = await simulate('--rm', rmFor(bug), '--seed', seed);
   expect(code, out).toBe(0);
 });
 

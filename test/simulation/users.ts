@@ -77,7 +77,7 @@ export function specOf({ time: { random }, cluster }: World, broken = false) {
     Object.assign(web, refers('db'));
     Object.assign(roles.db, refers('web'));
   } else Object.assign(web, random.pick([{}, { after: ['db'] }, refers('db')]));
-  if (!roles.db && roles.web.env && web.command === 'serve 3' && cluster.shortAddresses)
+  if (!roles.db && roles.web.env && web.command === 'serve 3' && cluster.addressIsHost)
     roles.web.env.LONG = LONG;
   if (job || random.chance(0.75)) return { roles };
   const command = broken && random.chance(0.5) ? 'crash' : `set up ${random.between(1, 2)}`;

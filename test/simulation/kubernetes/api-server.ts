@@ -26,6 +26,13 @@ export function refuse(out: Outlet, code: number, reason: string): void {
 }
 
 export class ApiServer {
+  /** The driver lacks the right to Services, so references give IP addresses. */
+  refusesServices = false;
+  /** The most objects in a page of a list. A server may give fewer than were asked for. */
+  pageSize = 2;
+  /** By the index that a `continue` gives, what is left of a list as it was at its first page. */
+  readonly #rests: { resourceVersion: string; items: Json[] }[] = [];
+
   constructor(
     private readonly objects: Objects,
     /** Passes a request for a pod's output on to its kubelet. */
@@ -40,12 +47,10 @@ export class ApiServer {
       return answer(out, 200, { metadata: { name: NAMESPACE, uid: 'uid-0' } });
     const [, kind, name, log] = (ROUTE.exec(path) ?? []) as [string, Kind, string?, string?];
     if (!kind) return refuse(out, 404, 'NotFound');
+    if (kind === 'services' && this.refusesServices) return refuse(out, 403, 'Forbidden');
     if (method === 'POST') return this.#create(kind, body, out);
     if (query.has('watch')) return this.#watch(kind, query, out);
-    if (!name) {
-      const items = objects.all(kind).filter(selectorOf(query));
-      return answer(out, 200, { metadata: { resourceVersion: `${objects.version}` }, items });
-    }
+    if (!name) return this.#list(kind, query, out);
 
     const object = objects.get(kind, name);
     if (!object) return refuse(out, 404, 'NotFound');
@@ -69,6 +74,21 @@ export class ApiServer {
     const status = kind === 'pods' ? { phase: 'Pending' } : undefined;
     const object = merged(body, { metadata: { namespace: NAMESPACE }, status });
     answer(out, 201, this.objects.create(kind, object));
+  }
+
+  #list(kind: Kind, query: URLSearchParams, out: Outlet): void {
+    const { objects, pageSize } = this;
+    const { resourceVersion, items } = this.#rests[query.get('continue')] ?? {
+      resourceVersion: `${objects.version}`,
+      items: objects.all(kind).filter(selectorOf(query)),
+    };
+    const size = query.has('limit') ? pageSize : Infinity;
+    const metadata: Json = { resourceVersion };
+    if (items.length > size) {
+      metadata.continue = `${this.#rests.length}`;
+      this.#rests.push({ resourceVersion, items: items.slice(size) });
+    }
+    answer(out, 200, { metadata, items: items.slice(0, size) });
   }
 
   /** Tells of every change after the given version, or refuses if some have been forgotten. */

@@ -24,7 +24,7 @@ const appOf = ({ pod }: PodProgram) => pod.metadata.labels['herdwick/app'];
 export class KubernetesCluster implements Cluster {
   /** Every pod, with its launch while that runs. */
   readonly programs = new Map<string, Pick<PodProgram, 'launch'>>();
-  readonly shortAddresses = false;
+  readonly addressIsHost = false;
   badHost?: string;
   readonly #model: KubernetesModel;
   readonly #network: FaultyNetwork;
@@ -52,6 +52,8 @@ export class KubernetesCluster implements Cluster {
       lagMs: () => time.random.between(1, weather.brings('kubernetesLags') ? 3 * SECOND : 200),
     });
     this.#network = new FaultyNetwork(world, this.#model.api);
+    this.#model.api.refusesServices = time.random.chance(0.25);
+    this.#model.api.pageSize = time.random.pick([3, 500]);
     this.#model.objects.watchers.add((change) => change.kind === 'pods' && this.#note(change));
   }
 
@@ -81,6 +83,23 @@ export class KubernetesCluster implements Cluster {
     const isOrphan = ({ metadata }) => !pods.includes(metadata.ownerReferences?.[0].uid);
     const secret = objects.all('secrets').find(isOrphan);
     return secret && `the Secret ${secret.metadata.name}`;
+  }
+
+  /** A new sidecar leaves every pod as it is, and removes the Services of runs that are over. */
+  async checkLast() {
+    const { time, sidecars, oracle } = this.world;
+    const { objects } = this.#model;
+    const pods = objects.all('pods');
+    sidecars.kill();
+    await time.run(15 * SECOND);
+    assert.deepEqual(objects.all('pods'), pods, 'a new sidecar has changed the pods');
+    for (const { metadata } of objects.all('services')) {
+      const { 'herdwick/app': app, 'herdwick/run': run } = metadata.annotations;
+      const state = oracle.latest(app);
+      const current = state.exists && state.active && state.app.run === run;
+      const used = pods.some((pod) => pod.spec.subdomain === metadata.name);
+      assert(current || used, `the Service ${metadata.name} has leaked`);
+    }
   }
 
   /** The faults that only Kubernetes has. */
@@ -194,7 +213,8 @@ export class KubernetesCluster implements Cluster {
     const lateMs = world.weather.brings('addressIsLate') ? 3 * SECOND : 100;
     await clock.sleep(world.time.random.between(1, lateMs));
     const around = {
-      ...{ world, clock },
+      world,
+      clock,
       starting: (program) => this.#starting(program),
       ended: (program) => this.#ended(program),
     };

@@ -212,7 +212,9 @@ class Worker {
     objects.create('events', {
       metadata: { name: `${name}.${objects.version}` },
       involvedObject: { kind: 'Pod', name, uid, fieldPath: `spec.containers{${container}}` },
-      ...{ reason: 'Unhealthy', message, lastTimestamp: timestamp(clock.now()) },
+      reason: 'Unhealthy',
+      message,
+      lastTimestamp: timestamp(clock.now()),
     });
   }
 }
