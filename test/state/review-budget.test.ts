@@ -1,10 +1,14 @@
-// The loops by which passes keep to a commit's budget, and what they do with a broken state.
-import { expect, test } from 'vitest';
+// The loops that keep to a commit's budget, the work that they leave over, and a broken state.
+import { assert, expect, test } from 'vitest';
 import { Draft } from '../../lib/state/model/draft.ts';
 import { hosts } from '../../lib/state/model/indexes.ts';
 import { COMMIT_BUDGET_BYTES } from '../../lib/state/model/limits.ts';
 import { State } from '../../lib/state/model/state.ts';
 import { dueRows } from '../../lib/state/review/timers.ts';
+import { receive } from '../../lib/state/steps/events.ts';
+import { start, stop } from '../../lib/state/steps/lifecycle.ts';
+import { order } from '../../lib/state/steps/order.ts';
+import { app, type World } from './world.ts';
 
 const fill = (draft: Draft) => draft.put('checkpoint', 'large', 'x'.repeat(COMMIT_BUDGET_BYTES));
 
@@ -43,3 +47,23 @@ test('a row with no time throws, and is not taken to be due', () => {
   const rows = dueRows(fadingHosts(), hosts.fading(), (host) => host.reportedAt);
   expect(() => [...rows]).toThrow('Broken state: "c" has no time');
 });
+
+test.each([
+  ['a newer sidecar has called', 'is stale', (world: World) => world.call([], { epoch: 2 })],
+  ['the run has been replaced', 'The run of shop is next', replaceRun],
+])('the rest of a call that filled a commit is refused once %s', (_, refusal, meanwhile) => {
+  const world = app({ web: { instances: 0 } });
+  const checkpoint = ['a', 'b'].map((key) => ({ key, value: 'x'.repeat(COMMIT_BUDGET_BYTES) }));
+  const step = receive({ app: 'shop', run: world.state.app.run, epoch: 1, checkpoint }, []);
+  const first = world.commit((draft) => ({ result: step(draft) }));
+  assert('rest' in first);
+
+  meanwhile(world);
+  expect(() => world.commit(first.rest)).toThrow(refusal);
+  expect(world.state.get('checkpoint', 'b')).toBeUndefined();
+});
+
+function replaceRun(world: World) {
+  world.commit(order('shop', stop));
+  world.commit(order('shop', (draft) => start(draft, 'next')));
+}

@@ -15,25 +15,20 @@ type Rejected = EventsReply['rejected'];
  * Its result lists the events that were rejected.
  */
 export function receive(call: Call, events: Numbered[]): Step<Rejected> {
-  return admitting(call, (draft) => {
+  return (draft) => {
+    admit(draft, call);
     const entries = (call.checkpoint ?? []).map((entry): Task => ({
       index: -1,
       run: (draft) => putEntry(draft, entry),
     }));
     return work(call, [...plan(draft, events), ...entries], [])(draft);
-  });
-}
-
-/** Checks the caller before a step. Each commit needs that, as a successor may come between two. */
-function admitting(call: Call, step: Step<Rejected>): Step<Rejected> {
-  return (draft) => {
-    admit(draft, call);
-    return step(draft);
   };
 }
 
 function work(call: Call, tasks: Task[], earlier: Rejected): Step<Rejected> {
   return (draft) => {
+    // Each commit checks the caller, as a newer sidecar or another run may come between two.
+    admit(draft, call);
     if (call.epoch !== undefined) draft.patchApp({ epoch: call.epoch });
     const rejected = [...earlier];
     let next = 0;
