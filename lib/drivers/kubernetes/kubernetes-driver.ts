@@ -1,5 +1,4 @@
 // Runs containers as pods. See docs/operations/kubernetes.md.
-import { LRUCache } from 'lru-cache';
 import { type Clock, pause, retryDelayMs, systemClock } from '../../base/clock.ts';
 import {
   type Driver,
@@ -25,12 +24,6 @@ import { clusterDomain } from './stable-names.ts';
 import { TIMING, type Timing } from './timing.ts';
 
 const DEFAULT_IMAGE = 'debian:stable-slim';
-
-/**
- * How many runs that are over are remembered, to remove a pod whose making was under way at the
- * end.
- */
-const KEPT_RUNS = 1000;
 
 export interface KubernetesDriverOptions {
   /** Has `KUBECONFIG`, or a pod's variables. */
@@ -108,7 +101,6 @@ class KubernetesDriver implements Driver {
   readonly #owners: string[];
   readonly #stores: string[];
   readonly #runs = new Map<string, KubernetesRun>();
-  readonly #over = new LRUCache<string, true>({ max: KEPT_RUNS });
   /** Says which runs are over, once `tidy` has been called. */
   #ended?: (runs: RunRef[]) => Promise<RunRef[]>;
   /** The keys of the runs that it is being asked about. */
@@ -153,7 +145,7 @@ class KubernetesDriver implements Driver {
     return [...runs.values()];
   }
 
-  /** A run that ended with no pod left and no sidecar is not inherited, but it may have a Service. */
+  /** Removes the Services of runs that ended with no sidecar, and from now on the late pods of any. */
   tidy(ended: (runs: RunRef[]) => Promise<RunRef[]>, warn: (message: string) => void): void {
     const { services, client, mirror } = this.#cluster;
     this.#ended = ended;
@@ -184,11 +176,9 @@ class KubernetesDriver implements Driver {
     const key = runKey(ref);
     // One that was detached may still be looking after its pods.
     this.#runs.get(key)?.close();
-    this.#over.delete(key);
     const run = new KubernetesRun(this.#cluster, ref, listener, () => {
       run.close();
       this.#runs.delete(key);
-      this.#over.set(key, true);
     });
     this.#runs.set(key, run);
     return run;
@@ -201,21 +191,18 @@ class KubernetesDriver implements Driver {
   async close(): Promise<void> {
     for (const run of this.#runs.values()) run.close();
     this.#runs.clear();
-    this.#over.clear();
     this.#cluster.client.close();
   }
 
   #saw(pod: PodView): void {
-    const { app, run } = pod.terms;
-    const key = runKey(pod.terms);
-    if (this.#over.has(key)) this.attach({ app, run }, DEAF).detach();
-    else this.#runs.get(key)?.saw(pod);
-    void this.#sweepIfEnded(pod);
+    const run = this.#runs.get(runKey(pod.terms));
+    if (run) run.saw(pod);
+    else void this.#sweepIfEnded(pod);
   }
 
   /**
-   * A sidecar that was replaced may make a pod for a run that ended before this driver opened. Only
-   * the functions can tell that run from a successor's, whose pods must be left alone.
+   * A pod may appear after its run has ended, by a late call or from a sidecar that was replaced. Only
+   * the functions can tell such a run from a successor's, whose pods must be left alone.
    */
   async #sweepIfEnded({ owner = '', store = '', terms: { app, run } }: PodView): Promise<void> {
     const key = runKey({ app, run });

@@ -153,6 +153,7 @@ describeWith(KUBERNETES, 'Kubernetes', () => {
 
   test('a pod that is made only after its run has ended is removed', async () => {
     const h = await k.attach();
+    h.driver.tidy(async (runs) => runs, expect.unreachable);
     h.request(NOWHERE);
     const { metadata, spec } = await k.onlyPod();
     h.run.detach();
