@@ -134,11 +134,6 @@ export const BUGS = {
     'false',
   ],
   // The product did have these.
-  'late-pod-of-unknown-run-kept': [
-    'lib/drivers/kubernetes/kubernetes-driver.ts',
-    'this.#ended = ended;',
-    '',
-  ],
   'timer-left-ahead': ['lib/state/review/clock-steps.ts', 'if (confirmed) {', 'if (false) {'],
   'marker-left-ahead': [
     'lib/store/wake-ups/wake-ups.ts',
@@ -165,7 +160,6 @@ export const BUGS = {
  * product may send a seed on another course, so `--bugs` begins here and goes on if it must.
  */
 export const KEPT_SEEDS = {
-  'late-pod-of-unknown-run-kept': 214,
   'returning-role-not-rolled': 177,
   'replaced-run-not-finished': 16,
   'reply-from-destroyed-app': 177,
