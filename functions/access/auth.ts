@@ -60,9 +60,10 @@ export class Gate {
     const bytes = await readBody(request, MAX_WEBHOOK_BYTES);
     const signatory = await this.#keyring.verify(store, request.headers, bytes);
     const confirm = (): Promise<void> => this.#keyring.confirm(store, signatory);
+    const signedAt = Number(request.headers.get('webhook-timestamp')) * 1000;
     // A cluster's secret sees no app here. Only an app's state names its cluster, so the core's
     // `admit` checks that.
-    const caller = { name: RM, signatory, sees: () => !signatory.cluster, confirm };
+    const caller = { name: RM, signatory, signedAt, sees: () => !signatory.cluster, confirm };
     return { caller, json: withoutNulls(parseJson(bytes)) };
   }
 

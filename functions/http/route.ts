@@ -16,6 +16,8 @@ export interface Caller {
   scope?: Scope;
   /** The secret that signed the call, if it is a webhook. */
   signatory?: Signatory;
+  /** When it signed the call, by its own clock. */
+  signedAt?: number;
   /** The webhook secrets, which only the admin is handed. */
   keyring?: Keyring;
   sees(app: string): boolean;

@@ -107,7 +107,11 @@ export const rmRoutes = [
     async handle({ c, store, caller, body }) {
       checkSignedFor(caller, body.cluster);
       const waitMs = Math.min(body.waitMs ?? 0, MAX_WAIT_MS);
-      const reply = await poll(store, { ...body, waitMs }, c.req.raw.signal);
+      const reply = await poll(
+        store,
+        { ...body, waitMs, signedAt: caller.signedAt },
+        c.req.raw.signal,
+      );
       await caller.confirm?.();
       return reply;
     },
@@ -134,7 +138,7 @@ export const rmRoutes = [
       );
       // The same commit may have gone on to start another run, whose commands are not this caller's.
       admit(state, call);
-      await noteRm(store, state.app.cluster, { epoch: call.epoch });
+      await noteRm(store, state.app.cluster, { epoch: call.epoch, signedAt: caller.signedAt });
       const rejected = [...malformed, ...result].sort((a, b) => a.index - b.index);
       const commit = nameOfCommit(confirmed);
       if (call.commit && !(await descendsFrom(store.table, app, confirmed, call.commit))) {

@@ -15,13 +15,17 @@ import { readAll, runsFor, runTicks } from '../../lib/store/wake-ups/wake-ups.ts
  * Waits until the cluster's RM has something to do, or `waitMs` is over, and returns that work.
  * Meanwhile it runs the ticks that fall due.
  */
-export async function poll(store: Store, call: PollCall, signal?: AbortSignal): Promise<PollReply> {
-  const { cluster, all, epoch, beat, waitMs = 0 } = call;
+export async function poll(
+  store: Store,
+  call: PollCall & { signedAt?: number },
+  signal?: AbortSignal,
+): Promise<PollReply> {
+  const { cluster, all, epoch, beat, signedAt, waitMs = 0 } = call;
   const item = await confirmEpoch(store, call);
   if (epoch && beat !== undefined && lacksBeat(item, epoch, beat))
     return { apps: [], wentBack: true };
   // This write runs alongside the first read, so that a store that hangs costs one timeout fewer.
-  const noted = noteRm(store, cluster, { epoch, fault: call.rmFault ?? '' });
+  const noted = noteRm(store, cluster, { epoch, signedAt, fault: call.rmFault ?? '' });
   const waiting = { waitMs: all ? 0 : waitMs, recheckMs: store.recheckMs, signal };
   const mayHaveNews = listenAtDoor(store);
   const topics = [`cluster ${cluster}`, 'timer'];

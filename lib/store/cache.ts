@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import { ClockWatch } from './clock-watch.ts';
 import { StateCache } from './log/state-cache.ts';
-import type { Heard, Sighting } from './sidecars/heard.ts';
+import type { Heard, Offset, Sighting } from './sidecars/heard.ts';
 import { Throttle } from './throttle.ts';
 
 /**
@@ -19,6 +19,8 @@ export class Cache {
   readonly heard = new LRUCache<string, Heard>({ max: 1000 });
   /** By the same key, what was last read there, from which this clock's lead is learnt. */
   readonly sightings = new LRUCache<string, Sighting>({ max: 1000 });
+  /** By the same key, how this clock compares with the sidecar's. */
+  readonly offsets = new LRUCache<string, Offset>({ max: 1000 });
   /** By name, as `access-lists.ts` last read them. */
   readonly accessLists = new Map<string, { version: number; entries: unknown[]; readAt: number }>();
   readonly clockWatch = new ClockWatch();

@@ -105,8 +105,15 @@ export class Table {
     return this.backend.put(defined({ format: FORMAT, ...item }) as Item, when);
   }
 
-  /** The item as it is afterwards, or nothing if the condition or the format did not hold. */
-  async update<T>({ pk, sk }: Key, update: Update, when?: Condition): Promise<T | undefined> {
+  /**
+   * The item as it is afterwards, or nothing if the condition or the format did not hold. An attribute
+   * that is set to `undefined` is left as it is.
+   */
+  async update<T>(
+    { pk, sk }: Key,
+    update: Omit<Update, 'set'> & { set?: Partial<Item> },
+    when?: Condition,
+  ): Promise<T | undefined> {
     const item = await this.backend.update(
       { pk, sk },
       { ...update, set: defined({ format: FORMAT, ...update.set }) },

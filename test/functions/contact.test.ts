@@ -7,7 +7,7 @@ import { tick } from '../../lib/state/model/step.ts';
 import { atOnce, HOUR } from '../store/clock.ts';
 import { worlds } from '../store/world.ts';
 import { SECRET } from '../support/bin.ts';
-import { grant, ok } from './api.ts';
+import { grant, ok, signature } from './api.ts';
 import { functionsOn } from './in-process.ts';
 import { scrape } from './scrape.ts';
 
@@ -187,9 +187,9 @@ test('a request is put down to the RM only once a sidecar has taken it', async (
   expect(await why()).toMatch(/^web-1 and 1 more: waiting for the RM to find room for [^.]*\.$/);
 });
 
-/** An app whose only instance has just gone, and that `health` fails after 30 s of that. */
-async function unhealthy() {
-  const app = await running({ health: { minPercent: 100, for: '30s', after: '1s' } });
+/** An app whose only instance has just gone, and that `health` fails after `limit` of that. */
+async function unhealthy(limit = '30s') {
+  const app = await running({ health: { minPercent: 100, for: limit, after: '1s' } });
   const { world, tell, poll, container } = app;
   world.clock.advance(20_000);
   await tell([{ type: 'completed', container, cause: 'preempted' }], { epoch: 1 });
@@ -256,4 +256,50 @@ test('a server whose clock is a minute ahead does not put a time limit off for e
   }
   expect(states[0]).toBe('running');
   expect(states.at(-1)).toBe('failed');
+});
+
+/** Returns the functions on a clock that is `ms` ahead of the world's. */
+function serverAhead(world, ms: number) {
+  const clock = { ...world.clock, now: () => world.clock.now() + ms, after: atOnce };
+  return functionsOn(world, {}, world.store({ clock }));
+}
+
+/** Polls a server with a call that was signed `lateMs` ago, by the world's clock. */
+function pollAt(world, server, lateMs = 0) {
+  const text = JSON.stringify({ cluster, epoch: 1 });
+  const headers = signature(text, { secret: SECRET, at: new Date(world.clock.now() - lateMs) });
+  return ok(server.send('POST', '/v1/rm/poll', headers, text));
+}
+
+test.each([60_000, 120_000, 240_000, -120_000])(
+  'servers that are %i ms apart, and take turns at the polls, let a time limit run out',
+  async (ms) => {
+    const { world, one, status } = await unhealthy('5m');
+    const servers = [one, serverAhead(world, ms)];
+    const states = [];
+    for (let round = 0; round < 48; round++) {
+      world.clock.advance(25_000);
+      await pollAt(world, servers[round % 2]);
+      await world.settle();
+      states.push((await status()).state);
+    }
+    expect(states[3]).toBe('running');
+    expect(states.at(-1)).toBe('failed');
+  },
+);
+
+test.each([
+  ['a silence', 0],
+  ['a silence, and then a call that was held up for most of it', 100_000],
+])('servers that are a minute apart still renew a time limit after %s', async (_, lateMs) => {
+  const { world, one, status } = await unhealthy('4m');
+  const servers = [one, serverAhead(world, 60_000)];
+  for (let round = 0; round < 7; round++) {
+    world.clock.advance(25_000);
+    await pollAt(world, servers[round % 2]);
+  }
+  world.clock.advance(125_000);
+  await pollAt(world, servers[1], lateMs);
+  await world.settle();
+  expect((await status()).state).toBe('running');
 });

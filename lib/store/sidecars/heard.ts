@@ -6,6 +6,8 @@ export const LIVENESS = 'liveness';
 /** When a cluster's sidecar, the ticks or the doorbell was last heard. */
 export interface Heard {
   at: number;
+  /** The same moment by the sidecar's clock, which servers share although their own may differ. */
+  signedAt?: number;
   /** Why the sidecar cannot reach its RM. It is empty while it can. */
   fault?: string;
   /** The epoch of the sidecar that was heard. */
@@ -18,3 +20,11 @@ export interface Heard {
 
 /** An item as this instance last read it, and by how much it then took its own clock to be ahead. */
 export type Sighting = Heard & { seenAt: number; leadMs: number };
+
+/** How far this instance's clock was ahead of a sidecar's, at the last of its calls that was noted. */
+export interface Offset {
+  ms: number;
+  epoch?: number;
+  /** The call before showed the same, so this one was not held up, and neither clock has stepped. */
+  steady: boolean;
+}

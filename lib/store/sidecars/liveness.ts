@@ -5,11 +5,14 @@ import { NO_ITEM, where } from '../conditions.ts';
 import type { StoreContext } from '../context.ts';
 import type { Key } from '../item.ts';
 import { OUTAGE_AHEAD_MS, RM_NOTE_EVERY_MS, TICK_NOTE_EVERY_MS } from '../limits.ts';
-import { type Heard, LIVENESS } from './heard.ts';
+import { type Heard, LIVENESS, type Offset } from './heard.ts';
 
 const RM_PREFIX = 'rm#';
 
-type Word = Pick<Heard, 'fault' | 'epoch'>;
+/** Two offsets that are this close agree. A signature's time is in whole seconds, and calls take a while. */
+const STEADY_MS = 5_000;
+
+type Word = Pick<Heard, 'fault' | 'epoch' | 'signedAt'>;
 
 const rmKey = (cluster: string): Key => ({ pk: LIVENESS, sk: RM_PREFIX + cluster });
 
@@ -17,12 +20,9 @@ const rmKey = (cluster: string): Key => ({ pk: LIVENESS, sk: RM_PREFIX + cluster
  * Notes that a cluster's sidecar has been heard. `fault` is empty if the caller reaches its RM. A
  * call that cannot tell leaves it out.
  */
-export function noteRm(
-  store: StoreContext,
-  cluster: string,
-  { fault, epoch }: Word = {},
-): Promise<void> {
-  return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, { fault: fault && faultText(fault), epoch });
+export function noteRm(store: StoreContext, cluster: string, word: Word = {}): Promise<void> {
+  const fault = word.fault && faultText(word.fault);
+  return note(store, rmKey(cluster), RM_NOTE_EVERY_MS, { ...word, fault });
 }
 
 /**
@@ -43,7 +43,8 @@ export async function lastOutage(
   // What this instance has just been told may still be on its way to the table.
   const told = known && known.at > stored.at ? known : {};
   const now = clock.now();
-  return goesOn(inOwnTime(store, stored), now, told) ? stored.since : now + OUTAGE_AHEAD_MS;
+  const unbroken = goesOn(inOwnTime(store, stored), now, told, cache.offsets.get(key.sk));
+  return unbroken ? stored.since : now + OUTAGE_AHEAD_MS;
 }
 
 /**
@@ -68,10 +69,18 @@ function inOwnTime({ cache, clock }: StoreContext, stored: Key & Heard): Heard {
   return { ...stored, at: at + leadMs, skewedAt: skewedAt && skewedAt + leadMs };
 }
 
-/** Whether the contact that was last noted is still unbroken. A change of sidecar breaks it. */
-function goesOn(last: Heard, now: number, { fault, epoch }: Word = {}): boolean {
+/**
+ * Whether the contact that was last noted is still unbroken. A change of sidecar breaks it.
+ *
+ * With a steady `offset`, the sidecar's own clock may vouch for it too. Otherwise two servers whose
+ * clocks differ would each take the other's notes for a silence, and renew each time limit for ever.
+ */
+function goesOn(last: Heard, now: number, { fault, epoch }: Word = {}, offset?: Offset): boolean {
   const same = (epoch ?? last.epoch) === (last.epoch ?? epoch);
-  return same && !fault && !last.fault && isHeard(contactOf(last), now);
+  if (!same || fault || last.fault) return false;
+  if (isHeard(contactOf(last), now)) return true;
+  if (!offset?.steady || (offset.epoch ?? last.epoch) !== last.epoch) return false;
+  return isHeard({ rmHeardAt: last.signedAt ?? null }, now - offset.ms);
 }
 
 /**
@@ -135,13 +144,18 @@ async function note(
   everyMs: number,
   word: Word = {},
 ): Promise<void> {
-  const { fault, epoch } = word;
+  const { fault, epoch, signedAt } = word;
   const { table, clock, cache, options } = store;
   const at = clock.now();
   const stands = (last?: Heard): boolean =>
     !!last && isRecent(last.at, at, everyMs) && (fault ?? last.fault ?? '') === (last.fault ?? '');
   const known = cache.heard.get(key.sk);
   if (stands(known)) return;
+  if (signedAt !== undefined) {
+    const ms = at - signedAt;
+    const steady = isRecent(cache.offsets.get(key.sk)?.ms ?? null, ms, STEADY_MS);
+    cache.offsets.set(key.sk, { ms, epoch, steady });
+  }
   cache.heard.set(key.sk, {
     at,
     fault: fault ?? known?.fault,
@@ -155,10 +169,11 @@ async function note(
     if (last && stands(last)) return void cache.heard.set(key.sk, last);
     const unchanged = last ? where('at', '=', last.at) : NO_ITEM;
     const news = fault !== undefined && fault !== (last?.fault ?? '');
-    const since = last && goesOn(last, at, word) ? Math.min(last.since ?? 0, at) : at;
+    const unbroken = last && goesOn(last, at, word, cache.offsets.get(key.sk));
+    const since = unbroken ? Math.min(last.since ?? 0, at) : at;
     const stored = await table.update<Heard>(
       key,
-      { set: { at, since, ...(fault !== undefined && { fault }), ...(epoch && { epoch }) } },
+      { set: { at, since, signedAt, fault, epoch: epoch || undefined } },
       news ? undefined : unchanged,
     );
     if (stored) cache.heard.set(key.sk, stored);
