@@ -51,6 +51,8 @@ export function createApp({ store: storeFor, report, log, ...secrets }: AppOptio
       const query = querySchema && check(querySchema, c.req.query(), 'query');
       const body = route.body && check(route.body, json, 'body');
       const reply = await route.handle({ c, store, caller, app, query, body });
+      // A long poll may outlast its token. Other methods are left alone, as their change is stored by now.
+      if (route.method === 'get') await caller.confirm?.();
       trace.more = route.logged?.(c, reply);
       if (route.mediaType) return c.body(reply as string, 200, { 'Content-Type': route.mediaType });
       return route.reply ? c.json(reply as object) : c.body(null, 204);

@@ -45,20 +45,4 @@ export const ROUTES: Route[] = [
   ...webhookSecretRoutes,
   ...watchRoutes,
   ...dashboardRoutes,
-].map(confirming);
-
-/**
- * Makes a GET route check its caller again before it replies, since a long poll may outlast its
- * token. Other methods are left alone, as their change is already stored by then.
- */
-function confirming(route: Route): Route {
-  if (route.method !== 'get') return route;
-  return {
-    ...route,
-    async handle(call) {
-      const reply = await route.handle(call);
-      await call.caller.confirm?.();
-      return reply;
-    },
-  };
-}
+];

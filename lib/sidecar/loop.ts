@@ -10,6 +10,7 @@ import { answerAll } from './answers.ts';
 import { Beat } from './beat.ts';
 import { DestroyedApps } from './destroyed-apps.ts';
 import { Fenced, takeEpoch } from './failover/epoch.ts';
+import type { Reachability } from './failover/reachability.ts';
 import { LostRuns } from './lost-runs.ts';
 import { OutageLog } from './outage-log.ts';
 import { watchRm } from './rm-watch.ts';
@@ -42,11 +43,7 @@ export interface LoopOptions extends Pick<
   webhooks: Webhooks;
   clock: Clock;
   /** The listener that is told what the loop can reach. */
-  contacts?: {
-    functionsAnswered(): void;
-    rmAnswered(): void;
-    rmChanged(lost: boolean): void;
-  };
+  contacts?: Pick<Reachability, 'functionsAnswered' | 'rmAnswered' | 'rmChanged'>;
 }
 
 /**

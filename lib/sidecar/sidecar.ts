@@ -9,13 +9,13 @@ import { Loop } from './loop.ts';
 import { Seal } from './secrets/seal.ts';
 import { SecretFolder } from './secrets/secret-folder.ts';
 import { Webhooks } from './webhooks.ts';
-import { openListener } from './workers/listener.ts';
+import { type ListenerOptions, openListener } from './workers/listener.ts';
 import { tryAgain } from './workers/run-workers.ts';
 import { type FindWorkers, workerRoutes } from './workers/worker-routes.ts';
 import { type Worker, WorkerTokens } from './workers/worker-tokens.ts';
 
 /** The settings of a sidecar, and the way to open its driver. */
-export interface SidecarOptions {
+export interface SidecarOptions extends Omit<ListenerOptions, 'shared'> {
   /** Called each time that the sidecar becomes active, which closes the driver afterwards. */
   openDriver(signal?: AbortSignal): Promise<Driver>;
   /** Rejects unless a driver could reach the RM now. It is for a standby, which has none open. */
@@ -27,20 +27,13 @@ export interface SidecarOptions {
   url: string;
   /** The webhook secret and, after commas, any previous ones. */
   secret: string;
-  dir: string;
   /** Holds each app's secrets, as `<app>/<name>`. */
   secretsDir?: string;
   fetch?: Fetch;
-  /** `host:port` or `host`. With no port, it takes a free one that is remembered in `dir`. */
-  listen?: string;
-  /** Without `listen`, it listens on the address that routes to these, or with none on loopback. */
-  rmHosts?: string[];
   /** The URL at which workers reach the sidecar, if not the one it listens on. */
   advertise?: string;
   /** With it the sidecar stands by until it is elected. Without, it is active at once. */
   zookeeper?: ZooKeeperOptions;
-  /** Takes rare messages to the operator. */
-  log(message: string): void;
   clock?: Clock;
 }
 
@@ -60,15 +53,8 @@ export interface Sidecar {
  * answer yet.
  */
 export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
-  const { cluster, url, secret, advertise, zookeeper, log, clock = systemClock } = options;
-  const webhooks = new Webhooks(
-    url,
-    secret,
-    options.fetch ?? fetch,
-    clock,
-    cluster,
-    options.driver,
-  );
+  const { cluster, url, secret, driver, advertise, zookeeper, log, clock = systemClock } = options;
+  const webhooks = new Webhooks(url, secret, options.fetch ?? fetch, clock, cluster, driver);
   const tokens = new WorkerTokens(secret);
   let service: Loop | Failover | undefined;
   const secrets = options.secretsDir ? new SecretFolder(options.secretsDir) : undefined;
@@ -84,29 +70,14 @@ export async function startSidecar(options: SidecarOptions): Promise<Sidecar> {
     HERDWICK_SIDECAR: advertise?.replace(/\/+$/, '') ?? listener.url,
     HERDWICK_WORKER_TOKEN: tokens.issue(worker),
   });
-  const loop = {
-    cluster,
-    webhooks,
-    seal: new Seal(secret),
-    tokens,
-    secrets,
-    clock,
-    log,
-    launchEnv,
-  };
+  const seal = new Seal(secret);
+  const loop = { cluster, webhooks, seal, tokens, secrets, clock, log, launchEnv };
   try {
     if (zookeeper) {
       // Loaded only when it is used, like a driver.
       const { Failover } = await import('./failover/failover.ts');
       const { openDriver, tryRm } = options;
-      service = new Failover({
-        ...loop,
-        zookeeper,
-        secret,
-        url: listener.url,
-        openDriver,
-        tryRm,
-      });
+      service = new Failover({ ...loop, zookeeper, secret, url: listener.url, openDriver, tryRm });
     } else {
       service = new Loop({ ...loop, driver: await options.openDriver() });
     }

@@ -123,9 +123,8 @@ export class Failover {
   async #standByAndServe(): Promise<void> {
     const standby = new AbortController();
     const end = (): void => standby.abort();
-    this.#closing.signal.addEventListener('abort', end);
+    const signal = AbortSignal.any([this.#closing.signal, standby.signal]);
     try {
-      const { signal } = standby;
       const elected = await Promise.race([
         this.#election.until(true, signal).then(() => true),
         this.#relief.due(this.#lastTerm, signal).then(() => false),
@@ -136,7 +135,6 @@ export class Failover {
       // Other standbys are held back until they can see that there is a new active sidecar.
       if (epoch !== undefined) await this.#serve(epoch, end);
     } finally {
-      this.#closing.signal.removeEventListener('abort', end);
       end();
     }
   }
@@ -164,12 +162,11 @@ export class Failover {
    * ends.
    */
   async #serve(epoch: number, onAnnounced: () => void): Promise<void> {
-    const { zookeeper, url, ...options } = this.options;
-    const opening = new AbortController();
-    const giveUp = (): void => opening.abort();
-    this.#closing.signal.addEventListener('abort', giveUp);
+    const { options } = this;
+    const replaced = new AbortController();
+    const opening = AbortSignal.any([this.#closing.signal, replaced.signal]);
     const activeNode = this.#election.becomeActive(epoch, onAnnounced, () =>
-      this.#loop ? this.#loop.fence() : giveUp(),
+      this.#loop ? this.#loop.fence() : replaced.abort(),
     );
     const reachability = new Reachability(options.clock, (lacks) =>
       this.#election.askForRelief(epoch, lacks),
@@ -178,13 +175,11 @@ export class Failover {
       ...options,
       session: this.#session,
       epoch,
-      url,
-      zookeeper,
       auth: this.#access.auth,
     });
     try {
-      const driver = await this.#open(epoch, reachability, opening.signal);
-      if (opening.signal.aborted) return await driver.close();
+      const driver = await this.#open(epoch, reachability, opening);
+      if (opening.aborted) return await driver.close();
       const loop = (this.#loop = new Loop({
         ...options,
         driver,
@@ -198,10 +193,9 @@ export class Failover {
     } catch (error) {
       // A standby that brings relief takes its epoch before ZooKeeper hears of it.
       if (error instanceof Fenced) this.#replaced(activeNode.held && !reachability.askedForRelief);
-      else if (!opening.signal.aborted) throw error;
+      else if (!opening.aborted) throw error;
     } finally {
       this.#loop = undefined;
-      this.#closing.signal.removeEventListener('abort', giveUp);
       this.#lastTerm = reachability.futile ? 'futile' : 'useful';
       await reachability.close();
       await publisher.close();

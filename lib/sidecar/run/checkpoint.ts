@@ -1,15 +1,6 @@
 // Reads a run's checkpoint from the functions, and keeps a copy of it. run-checkpoint.ts writes it.
 import type { ResumeReply, RunRef } from '../../protocol/rm.ts';
-import type { Seal } from '../secrets/seal.ts';
-import type { Webhooks } from '../webhooks.ts';
-
-/** What it takes to fetch a checkpoint and to unseal it. */
-export interface Source {
-  webhooks: Webhooks;
-  seal: Seal;
-  epoch?: number;
-  closed: AbortSignal;
-}
+import type { RunContext } from './context.ts';
 
 interface Read extends Omit<ResumeReply, 'checkpoint' | 'next'> {
   entries: Map<string, string | undefined>;
@@ -22,7 +13,7 @@ interface Read extends Omit<ResumeReply, 'checkpoint' | 'next'> {
  */
 export async function readCheckpoint(
   run: RunRef,
-  { webhooks, seal, epoch, closed }: Source,
+  { webhooks, seal, epoch, closed }: RunContext,
   prefix = '',
 ): Promise<Read> {
   const entries = new Map<string, string | undefined>();

@@ -7,7 +7,6 @@ import type { Problem } from '../../protocol/problem.ts';
 import type { Command, CommandOf, RmEvent, RunRef } from '../../protocol/rm.ts';
 import { RunSecrets, SECRET_PREFIX } from '../secrets/run-secrets.ts';
 import type { Page } from '../webhooks.ts';
-import { runCredentialOf } from '../workers/run-credential.ts';
 import { RunWorkers } from '../workers/run-workers.ts';
 import { type Entry, readCheckpoint } from './checkpoint.ts';
 import type { Publication, RunContext, RunPublisher } from './context.ts';
@@ -163,12 +162,7 @@ export class RunLink {
   }
 
   async #findCredential(publisher: RunPublisher): Promise<void> {
-    this.#credential = await runCredentialOf(
-      this.ref,
-      this.context,
-      (inUse) => publisher.newCredential(this.ref, inUse),
-      (entries) => void this.checkpoint.commit(entries),
-    );
+    this.#credential = await this.checkpoint.credential(publisher);
   }
 
   #stored(events: RmEvent[], { rejected: [rejected] }: Page): void {

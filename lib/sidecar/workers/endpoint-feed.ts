@@ -9,16 +9,11 @@ import {
   MAX_ENDPOINTS,
   type RmEvent,
 } from '../../protocol/rm.ts';
-
-/** The place where the ready endpoints are copied to. */
-export interface EndpointCopy {
-  setEndpoints(all: ReadyEndpoint[]): void;
-  updateEndpoints(ready: ReadyEndpoint[], goneContainers: string[]): void;
-}
+import type { RunRegistry } from '../../zookeeper/run-registry.ts';
 
 type Ask = (call: Pick<EndpointsCall, 'containers' | 'after'>) => Promise<EndpointsReply>;
 
-/** The reader that keeps one run's `EndpointCopy` up to date. */
+/** The reader that keeps the endpoints in one run's registry up to date. */
 export class EndpointFeed {
   readonly #stale = new Set<string>();
   #allStale = true;
@@ -26,7 +21,7 @@ export class EndpointFeed {
 
   constructor(
     private readonly ask: Ask,
-    private readonly copy: EndpointCopy,
+    private readonly copy: Pick<RunRegistry, 'setEndpoints' | 'updateEndpoints'>,
     private readonly clock: Clock,
     private readonly closed: AbortSignal,
   ) {}

@@ -38,13 +38,16 @@ export interface Listener {
   close(): Promise<void>;
 }
 
-interface ListenerOptions {
+/** Where the sidecar listens for workers. */
+export interface ListenerOptions {
   dir: string;
+  /** `host:port` or `host`. With no port, it takes a free one that is remembered in `dir`. */
   listen?: string;
   /** Without `listen`, it listens on the address that routes to these, or with none on loopback. */
   rmHosts?: string[];
   /** Other sidecars may be using `dir`, so it remembers a port for each. */
   shared: boolean;
+  /** Takes rare messages to the operator. */
   log(message: string): void;
 }
 

@@ -11,13 +11,6 @@ import { readHead } from './head.ts';
 
 const PAGE_COMMITS = 200;
 
-interface Query {
-  after: number;
-  limit: number;
-  waitMs: number;
-  signal?: AbortSignal;
-}
-
 /**
  * Returns the entries of the commits after a version, and waits if there are none. A page ends with
  * a whole commit, even past `limit`.
@@ -25,11 +18,9 @@ interface Query {
 export async function readHistory(
   store: Store,
   app: string,
-  query: Query,
+  { after, limit, ...wait }: { after: number; limit: number; waitMs: number; signal?: AbortSignal },
 ): Promise<HistoryEntry[]> {
-  const { waitMs, signal, limit } = query;
-  let { after } = query;
-  const waiting = { waitMs, signal, recheckMs: store.recheckMs };
+  const waiting = { ...wait, recheckMs: store.recheckMs };
   const { entries } = await store.notifier.watch([`app ${app}`], waiting, async () => {
     const state = await store.read(app);
     requireApp(state, app);

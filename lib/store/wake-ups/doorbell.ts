@@ -33,12 +33,8 @@ export async function pressDoorbell({ table, clock, cache, options }: StoreConte
 }
 
 /** Returns a function for one poll, which says whether the shards may have news. */
-export function listenAtDoor({
-  table,
-  clock,
-  cache,
-  options,
-}: StoreContext): () => Promise<boolean> {
+export function listenAtDoor(store: StoreContext): () => Promise<boolean> {
+  const { table, clock, cache, options } = store;
   let last: number | undefined;
   const isLive = (at?: number): boolean => isRecent(at ?? null, clock.now(), 2 * DOORBELL_EVERY_MS);
   return async () => {
