@@ -1,6 +1,7 @@
 // Runs that have live containers, and that the functions do not know. Nothing stops them by itself,
 // as an operator may yet restore the store. Only another run of the same app does, before it launches.
-import { type Clock, pause, retryDelayMs } from '../base/clock.ts';
+import { Alarm } from '../base/alarm.ts';
+import { type Clock, retryDelayMs } from '../base/clock.ts';
 import { describe } from '../base/error-text.ts';
 import { type Driver, runKey, type Unattached } from '../protocol/driver.ts';
 import { isProblem } from '../protocol/problem.ts';
@@ -39,10 +40,11 @@ export class LostRuns {
   readonly #givenUp = new Set<string>();
   readonly #stopping = new Set<string>();
   #watching = false;
-  #stirred = false;
-  #wake?: () => void;
+  readonly #alarm: Alarm;
 
-  constructor(private readonly deps: LostRunsDeps) {}
+  constructor(private readonly deps: LostRunsDeps) {
+    this.#alarm = new Alarm(deps.clock, deps.closing);
+  }
 
   /** The lost runs, as `doctor` shows them. */
   get list(): LostRun[] {
@@ -77,23 +79,17 @@ export class LostRuns {
   refused(run: RunRef, finished: boolean): void {
     if (finished) return void this.#givenUp.add(runKey(run));
     this.#doubted.set(run.app, ++this.#doubts);
-    this.#stir();
+    this.#alarm.ring();
   }
 
   /** The run is attached, so the functions may know it again, or its app has become wanted. */
   reconsider({ app }: RunRef): void {
-    if (this.#runs.some((each) => each.app === app)) this.#stir();
-  }
-
-  #stir(): void {
-    this.#stirred = true;
-    this.#wake?.();
+    if (this.#runs.some((each) => each.app === app)) this.#alarm.ring();
   }
 
   async #watch(): Promise<void> {
     const { clock, closing } = this.deps;
     for (let failures = 0; !closing.aborted;) {
-      this.#stirred = false;
       let restMs: number;
       try {
         await this.#survey();
@@ -108,15 +104,9 @@ export class LostRuns {
       }
       if (closing.aborted) return;
       this.deps.changed();
-      if (!this.#stirred) await this.#rest(restMs);
+      // With nothing to look at it sets no timer, so an idle sidecar stays idle.
+      await this.#alarm.sleep(restMs);
     }
-  }
-
-  async #rest(ms: number): Promise<void> {
-    const { clock, closing } = this.deps;
-    const woken = new Promise<void>((resolve) => (this.#wake = resolve));
-    // With nothing to look at it sets no timer, so an idle sidecar stays idle.
-    await (ms === Infinity ? woken : pause(clock, ms, closing, woken));
   }
 
   async #survey(): Promise<void> {

@@ -1,7 +1,7 @@
 // The long poll behind `readLogs`: it holds the answer back until there is output to give.
+import { Alarm } from '../../base/alarm.ts';
 import type { Clock } from '../../base/clock.ts';
 import type { LogChunk, LogRead, LogRequest } from '../../protocol/logs.ts';
-import { Alarm } from './alarm.ts';
 import { hasNews } from './log-chunks.ts';
 
 /** How a driver reads output, and when it should look for more. */

@@ -1,10 +1,10 @@
 // Carries out one run's commands. Each pod has a claim, and this file keeps the claims.
 import { setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
+import { Alarm } from '../../base/alarm.ts';
 import { pause, retryDelayMs } from '../../base/clock.ts';
 import type { DriverCommand, Outlook, RunListener, Unattached } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
-import { Alarm } from '../kit/alarm.ts';
 import { BaseRun } from '../kit/base-run.ts';
 import { avoidedBy } from './affinity.ts';
 import { Apartness } from './apartness.ts';

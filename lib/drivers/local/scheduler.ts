@@ -1,6 +1,6 @@
 // The local driver's stand-in for an RM's scheduler.
+import type { Proceed } from '../../base/alarm.ts';
 import type { CommandOf } from '../../protocol/rm.ts';
-import type { Proceed } from '../kit/alarm.ts';
 import type { LocalRun } from './local-run.ts';
 import type { Machine } from './machine.ts';
 

@@ -1,8 +1,8 @@
 // One container, from its grant to its ending. Commands only say what is wanted, and a loop brings
 // the NodeManager to it, so it makes no difference which sidecar took the steps before.
+import { Alarm } from '../../base/alarm.ts';
 import { type Clock, retryDelayMs } from '../../base/clock.ts';
 import type { CommandOf, EventOf, RmEvent } from '../../protocol/rm.ts';
-import { Alarm } from '../kit/alarm.ts';
 import { sentence } from '../kit/sentence.ts';
 import { Stopwatch } from '../kit/stopwatch.ts';
 import type { Saved } from './checkpoint.ts';

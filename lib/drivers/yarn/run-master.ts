@@ -1,7 +1,7 @@
 // Acts as one run's application master, from the submission to the final status.
+import { Alarm } from '../../base/alarm.ts';
 import type { DriverCommand, Outlook, Resumption, RunListener } from '../../protocol/driver.ts';
 import type { CommandOf, EventOf, RunRef } from '../../protocol/rm.ts';
-import { Alarm } from '../kit/alarm.ts';
 import { BaseRun } from '../kit/base-run.ts';
 import { sentence } from '../kit/sentence.ts';
 import { Application, Ended } from './application.ts';
@@ -12,7 +12,7 @@ import { Checkpoint } from './checkpoint.ts';
 import type { Cluster } from './cluster.ts';
 import type { Container } from './container.ts';
 import { Containers } from './containers.ts';
-import { type RunTables, Heartbeat } from './heartbeat.ts';
+import { Heartbeat, type RunTables } from './heartbeat.ts';
 import { NoTokenYet } from './holder/search.ts';
 import { hostReports } from './host-reports.ts';
 import { backOff, pollingMs } from './polling.ts';

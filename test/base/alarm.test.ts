@@ -1,8 +1,8 @@
 import { getEventListeners } from 'node:events';
 import { setImmediate as settled } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Alarm } from '../../../lib/drivers/kit/alarm.ts';
-import { handClock } from './hand-clock.ts';
+import { Alarm } from '../../lib/base/alarm.ts';
+import { handClock } from '../drivers/kit/hand-clock.ts';
 
 function setUp() {
   const [clock, closing] = [handClock(), new AbortController()];

@@ -1,6 +1,6 @@
-// The one way to wake a driver's loop. Commands and news only set fields and ring an alarm, and the
-// loop then compares what is wanted with what is.
-import { type Clock, pause } from '../../base/clock.ts';
+// The one way to wake a loop, such as a driver's. Commands and news only set fields and ring an alarm,
+// and the loop then compares what is wanted with what is.
+import { type Clock, pause } from './clock.ts';
 
 /** How long work may hold the event loop, which it may share with the functions. */
 const SLICE_MS = 20;
