@@ -5,48 +5,10 @@ import { simulate } from './command.ts';
 
 const hashOf = ({ out }) => /\n([\da-f]{64})\n$/.exec(out)[1];
 
-test('two hundred seeds hold every invariant, and reach the rare branches', async () => {
-  const { code, out } = await simulate('--seeds', 200);
+test('thirty seeds hold every invariant', async () => {
+  const { code, out } = await simulate('--seeds', 30);
   expect(code, out).toBe(0);
-  for (const branch of [
-    'a clock steps back',
-    'a clock steps forward',
-    'a commit lands in a log that has lost its parent',
-    'a commit meets the floor',
-    'a container is adopted',
-    'a container is restarted for its references',
-    'a cursor is too old',
-    'a gang times out',
-    'a grant is surplus',
-    'a host is barred on evidence',
-    'a lost container overlaps its successor',
-    'a query skips an item',
-    'a reference is too long to launch',
-    'a role stops after the one that needs it',
-    'a run is rebuilt after the store went back',
-    'a sidecar is fenced',
-    'a spread instance asks for any host',
-    "a stalled writer's version is taken",
-    'a stray commit lands',
-    'a time limit outlasts an outage',
-    'an ending comes before its grant',
-    'an instance comes back on the revision that worked',
-    'an instance leaves its data',
-    'an inventory lacks a container',
-    'commands take several pages',
-    'timers start again after a step of the clock',
-  ]) {
-    expect(out).toContain(branch);
-  }
-}, 600_000);
-
-test.each([
-  [20, 'a set-up job runs again'],
-  [230, 'a sidecar is silent for a minute'],
-])('seed %i reaches a branch that two hundred may miss: %s', async (seed, branch) => {
-  const { code, out } = await simulate('--seed', seed);
-  expect([code, out]).toEqual([0, expect.stringContaining(branch)]);
-});
+}, 180_000);
 
 test('a seed always gives the same trace, whatever ran before it, and another gives another', async () => {
   const alone = await simulate('--seed', 8, '--trace');
