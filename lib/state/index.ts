@@ -6,19 +6,7 @@ export { formatCursor } from './model/cursor.ts';
 export { Draft, type TimeFacts } from './model/draft.ts';
 export { COMMIT_RETENTION_MS, KEPT_KEYS, KEPT_RUNS } from './model/limits.ts';
 export { digest, sortable } from './model/names.ts';
-export type {
-  Change,
-  Container,
-  Instance,
-  Marker,
-  MarkerKind,
-  Reason,
-  Role,
-  Strikes,
-  Table,
-  Tables,
-  Tally,
-} from './model/records.ts';
+export type * from './model/records.ts';
 export { withPolicies } from './model/slow/policies.ts';
 export type { Finding, Policy, Snapshot, WorkerMetrics } from './model/slow/policy.ts';
 export { Builder, State } from './model/state.ts';

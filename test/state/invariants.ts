@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import type { Change, Container } from '../../lib/state/model/records.ts';
 import { Builder, State } from '../../lib/state/model/state.ts';
-import { currentDemand } from '../../lib/state/queries/demand.ts';
+import { demandAt } from '../../lib/state/queries/demand.ts';
 import { messageView } from '../../lib/state/views/messages.ts';
 import { statusOf } from '../../lib/state/views/status.ts';
 
@@ -63,7 +63,7 @@ export function checkRecords(warm: State, now: number): void {
     assert.deepEqual(role, { ...role, ...recount });
     if (!warm.roleSpec(name)?.placement.spread) continue;
     // Requests from before the role was spread may wait for a later commit to cancel them.
-    const shape = currentDemand(warm, name)?.requestHash;
+    const shape = demandAt(warm, name)?.requestHash;
     const asked = own.flatMap((i) => (i.request?.shape === shape && i.request?.hosts) || []);
     assert.equal(new Set(asked).size, asked.length, `two requests of ${name} name one host`);
   }

@@ -99,11 +99,7 @@ export function trackAddress<T>(
     draft.put('pastAddresses', `${name} ${tick}`, { ...before, role, index, from, until: tick });
   }
   if (before && after) {
-    draft.note(
-      'address',
-      `${name} is now at ${listed(after)}, and was at ${listed(before)}.`,
-      name,
-    );
+    draft.noteOn('address', name, `is now at ${listed(after)}, and was at ${listed(before)}`);
     if (old?.following) {
       draft.patch('roles', role, { chases: (draft.must('roles', role).chases ?? 0) + 1 });
     }

@@ -33,11 +33,7 @@ export function onAllocated(draft: Draft, grant: Grant): void {
   if (!answers) cancel(draft, instance);
   const container = bind(draft, instance, grant);
   const { id, host, placement } = container;
-  draft.note(
-    'allocated',
-    `${nameOf(instance)} got ${id} on ${host} (${placement}).`,
-    nameOf(instance),
-  );
+  draft.noteOn('allocated', nameOf(instance), `got ${id} on ${host} (${placement})`);
   launchIfPossible(draft, container);
 }
 
@@ -118,10 +114,8 @@ function nextAttempt(draft: Draft, instance: Instance, grant: Grant): Container 
 }
 
 function outcomeOf({ request }: Instance, host: string): Placement {
-  if (!request) return 'open';
-  return request.placement === 'placed' && !request.hosts.includes(host)
-    ? 'open'
-    : request.placement;
+  const missed = request?.placement === 'placed' && !request.hosts.includes(host);
+  return request && !missed ? request.placement : 'open';
 }
 
 function record(draft: Draft, grant: Grant, fields: Partial<Container>): Container {

@@ -30,11 +30,7 @@ export function accountForData(
   if (instance.dataVolume !== volumeIn(app, instance.role)) {
     const place = instance.dataVolume ? 'the volume that it had before' : dataHost;
     draft.patch('instances', name, { dataLeftOn: [place] });
-    draft.note(
-      'data',
-      `${name} starts on another volume without its data, which is on ${place}.`,
-      name,
-    );
+    draft.noteOn('data', name, `starts on another volume without its data, which is on ${place}`);
     return undefined;
   }
   if (!hasDataOnHost(app, spec)) return dataHost;
@@ -43,7 +39,7 @@ export function accountForData(
     dataLeftOn: left.length > 0 ? left.slice(0, NAMED_HOSTS) : undefined,
   });
   if (dataHost === host) return dataHost;
-  draft.note('data', `${name} starts on ${host} without its data, which is on ${dataHost}.`, name);
+  draft.noteOn('data', name, `starts on ${host} without its data, which is on ${dataHost}`);
   return undefined;
 }
 
@@ -54,17 +50,14 @@ export function onDataMissing(draft: Draft, { id, instance, host, launch }: Cont
   // Without the host, a repeat of the event finds nothing to do.
   draft.patch('containers', id, { launch: rest });
   draft.patch('instances', instance, { dataLostOn: dataHost });
-  const text = `${instance} started on ${host} with an empty data folder. The data that it had on ${dataHost} is not there.`;
-  draft.note('data', text, instance);
+  const words = `started on ${host} with an empty data folder. The data that it had on ${dataHost} is not there`;
+  draft.noteOn('data', instance, words);
 }
 
 /**
  * Where the instance has data once this container of it has ended, if the container changes that.
  */
-export function dataAfter(
-  state: State,
-  container: Container,
-): Pick<Instance, 'dataHost' | 'dataVolume'> {
+export function dataAfter(state: State, container: Container): Partial<Instance> {
   const { role, launch, host, cause } = asBound(container);
   if (!launch || cause === 'start-failed' || cause === 'port-taken') return {};
   const spec = state.get('specs', String(launch.revision)) ?? state.spec;

@@ -21,12 +21,11 @@ import { gangWith } from '../queries/gang/members.ts';
 import { instanceOf } from '../queries/links.ts';
 import { letGo } from './addresses.ts';
 import { giveUpOnAnswers } from './answers.ts';
-import { backoffAfter, charge, count, fatalityOf } from './failures.ts';
+import { backoffAfter, charge, chargeHost, count, fatalityOf } from './failures.ts';
 import { onMemberEnded } from './gang.ts';
 import { scheduleCheck } from './progress.ts';
 import { remember } from './remember.ts';
 import { failRoll, updateOf } from './roll-endings.ts';
-import { chargeHost } from './strikes.ts';
 
 /** All that is worked out about an ending before its consequences are written. */
 interface Judgement extends Story {
@@ -50,11 +49,11 @@ interface Judgement extends Story {
 export function endContainer(draft: Draft, container: Container, ending: Ending): void {
   // The kind depends on whether a release is open, which recording the end closes.
   const kind = kindOf(draft, container, ending);
-  const ended = recordEnd(draft, container, ending, kind);
+  const ended = recordEnd(draft, container, ending, kind === 'released');
   if (!container.instance) return;
   letGo(draft, ended);
 
-  const judgement = judge(draft, asBound(container), ended, ending, kind);
+  const judgement = judge(draft, asBound(container), ending, kind);
   // The instance is freed before anything is charged, as a charge may mark it as failed.
   vacate(draft, judgement);
   // The role's progress is summed at a check, and no more reports may come to ask for one.
@@ -65,19 +64,14 @@ export function endContainer(draft: Draft, container: Container, ending: Ending)
   chargeEnding(draft, judgement, ending);
 }
 
-function recordEnd(
-  draft: Draft,
-  container: Container,
-  ending: Ending,
-  kind: EndingKind,
-): Container {
-  return draft.patch('containers', container.id, {
+function recordEnd(draft: Draft, live: Container, ending: Ending, released: boolean): Container {
+  return draft.patch('containers', live.id, {
     ...endingFields(draft, ending),
-    logUrl: ending.logUrl ?? container.logUrl,
-    cause: kind === 'released' ? kind : ending.cause,
-    killed: outlastedGrace(draft, container, ending) || undefined,
+    logUrl: ending.logUrl ?? live.logUrl,
+    cause: released ? 'released' : ending.cause,
+    killed: outlastedGrace(draft, live, ending) || undefined,
     // Only the RM's own word answers a release.
-    release: ending.lost ? container.release : undefined,
+    release: ending.lost ? live.release : undefined,
     ready: undefined,
     unreadyReason: undefined,
     restartAt: undefined,
@@ -86,13 +80,8 @@ function recordEnd(
 }
 
 /** Works out what an ending means for its instance. It writes nothing. */
-function judge(
-  draft: Draft,
-  live: BoundContainer,
-  ended: Container,
-  ending: Ending,
-  kind: EndingKind,
-): Judgement {
+function judge(draft: Draft, live: BoundContainer, ending: Ending, kind: EndingKind): Judgement {
+  const ended = draft.must('containers', live.id);
   const instance = instanceOf(draft, live);
   const { role } = instance;
   const spec = draft.roleSpec(role);
@@ -103,7 +92,7 @@ function judge(
     ...{ role, instance: live.instance, short, story: words.story },
     host: meaning.againstHost && !wasSignalled(live, ending) ? live.host : undefined,
     lifeMs: Math.max(0, (ended.endedAt ?? 0) - (live.startedAt ?? Infinity)),
-    blame: blameOf(draft, instance, live, meaning),
+    blame: blameOf(draft, live, meaning),
   };
   const finished = kind === 'success' && spec?.restart !== 'always';
   const ganged = !finished && (gangWith(draft, role)?.phase ?? 'forming') !== 'forming';
@@ -113,7 +102,7 @@ function judge(
 /** Tells history of the ending, and leaves the instance done, backing off or free to ask again. */
 function vacate(draft: Draft, judgement: Judgement): void {
   const { kind, live, ended, instance, spec, short, finished, ganged, failure } = judgement;
-  const next = spec && draft.active && !ganged ? fateOf(draft, instance, spec, kind, short) : {};
+  const next = spec && draft.active && !ganged ? fateOf(draft, judgement) : {};
   const fatal = spec && failure && fatalityOf(draft, failure, spec);
   const backoff = next.backoffUntil && !fatal ? next.backoffUntil - draft.now : 0;
   const wait = backoff ? ` Backing off for ${formatDuration(backoff)}.` : '';
@@ -165,16 +154,11 @@ function chargeEnding(draft: Draft, judgement: Judgement, { cause }: Ending): vo
   }
 }
 
-function blameOf(
-  draft: Draft,
-  instance: Instance,
-  container: BoundContainer,
-  { againstHost }: Meaning,
-): Failure['blame'] {
-  if (updateOf(draft, instance, container)) return 'update';
+function blameOf(draft: Draft, live: BoundContainer, { againstHost }: Meaning): Failure['blame'] {
+  if (updateOf(draft, instanceOf(draft, live), live)) return 'update';
   // An instance under `restart: never` must not run twice, whoever is to blame.
-  if (!againstHost || draft.roleSpec(instance.role)?.restart === 'never') return undefined;
-  return isBlamed(draft, instance.role, container.host) ? 'host' : undefined;
+  if (!againstHost || draft.roleSpec(live.role)?.restart === 'never') return undefined;
+  return isBlamed(draft, live.role, live.host) ? 'host' : undefined;
 }
 
 /** Returns the fields that an ending sets in a container's record. */
@@ -191,16 +175,11 @@ export function endingFields(draft: Draft, ending: Ending): Partial<Container> {
 }
 
 /** Decides whether the instance is done, replaced at once, or replaced after a wait. */
-function fateOf(
-  draft: Draft,
-  instance: Instance,
-  spec: RoleSpec,
-  kind: EndingKind,
-  short: boolean,
-): Partial<Instance> {
+function fateOf(draft: Draft, judgement: Judgement): Partial<Instance> {
+  const { kind, instance, spec, short, finished } = judgement;
   const meaning = MEANINGS[kind];
-  if (kind === 'success' && spec.restart !== 'always') return { done: 'succeeded' };
-  if (meaning.againstRole && spec.restart === 'never') return {};
+  if (finished) return { done: 'succeeded' };
+  if (meaning.againstRole && spec?.restart === 'never') return {};
   if (!short) return { shortLives: undefined };
   if (meaning.blameless) return {};
 

@@ -1,12 +1,19 @@
 // A role's counters, and what a failure costs its instance, its role, its host and the run.
+import { isAhead } from '../../base/clock.ts';
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import type { Draft } from '../model/draft.ts';
 import { MAX_BACKOFF_MS } from '../model/limits.ts';
+import { roleOnHost } from '../model/names.ts';
 import type { Failure, Tally } from '../model/records.ts';
-import { KEPT_FAILURES, recentFailures, tallyOf } from '../queries/failures.ts';
+import {
+  exceededUntil,
+  KEPT_FAILURES,
+  recentFailures,
+  strikesOn,
+  tallyOf,
+} from '../queries/failures.ts';
 import { endRun } from './run.ts';
-import { chargeHost } from './strikes.ts';
 
 /**
  * Counts a failure against its host and its role, and ends the run if it is one too many. `spent`
@@ -64,4 +71,42 @@ function chargeRole(draft: Draft, role: string): void {
   const previous = draft.get('failures', `${role} ${number - 1}`) ?? 0;
   draft.put('failures', `${role} ${number}`, Math.max(previous, draft.now));
   draft.delete('failures', `${role} ${number - KEPT_FAILURES}`);
+}
+
+type Strike = Pick<Failure, 'role' | 'instance' | 'short' | 'lifeMs'> & { host: string };
+
+/**
+ * Counts a failure against a host. Failures alone do not show that it is to blame: a broken role
+ * fails everywhere, and a bad instance wherever it is put. `evidence` is given where the RM itself
+ * blames the host.
+ */
+export function chargeHost(draft: Draft, spec: RoleSpec, strike: Strike, evidence?: string): void {
+  const { role, instance, host, short, lifeMs = 0 } = strike;
+  const { perHost, window } = spec.failures;
+  if (perHost === 'unlimited') return;
+  const earlier = strikesOn(draft, role, host);
+  const times = [...(earlier?.times ?? []), draft.now]
+    .filter((time) => time > draft.now - window && !isAhead(time, draft.now))
+    .slice(-(perHost + 1));
+  const old = earlier?.times.some((time) => time > draft.now - window) ? earlier : undefined;
+  const exceeded = exceededUntil(spec, times);
+  const { template, struck } = draft.must('roles', role);
+  const between = old && struck && struck.host !== host && struck.at >= (old.times[0] ?? 0);
+  draft.patch('roles', role, { struck: { host, at: draft.now } });
+  draft.put('strikes', roleOnHost(role, host), {
+    ...{ host, template, times },
+    shared: between ? true : old?.shared,
+    instances: withLast(old?.instances, instance).slice(-times.length),
+    lifeMs: Math.max(old?.lifeMs ?? 0, lifeMs),
+    exceededUntil: exceeded,
+    evidence: exceeded === undefined ? undefined : (evidence ?? old?.evidence),
+  });
+  const known = draft.get('instances', instance);
+  if (!known) return;
+  const failedOn = withLast(short ? known.failedOn : [], host).slice(-2);
+  draft.patch('instances', instance, { failedOn });
+}
+
+function withLast(items: string[] = [], last: string): string[] {
+  return [...items.filter((item) => item !== last), last];
 }

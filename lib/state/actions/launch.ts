@@ -69,7 +69,7 @@ export function launchIfPossible(draft: Draft, container: Container): void {
 export function arrive(draft: Draft, container: Container): void {
   const { instance, host } = asBound(container);
   if (draft.must('instances', instance).leaving === host) {
-    draft.note('restart', `${instance} stays on ${host}, as no other host can take it.`, instance);
+    draft.noteOn('restart', instance, `stays on ${host}, as no other host can take it`);
   }
   const over = { moving: undefined, leaving: undefined, shuns: undefined, behind: undefined };
   draft.patch('instances', instance, over);

@@ -24,8 +24,8 @@ export function onProgress(draft: Draft, container: Container, report: Report): 
     return `${id} is not the current attempt of any instance.`;
   }
   const settings = draft.roleSpec(role)?.slow;
-  if (!settings || isLate(draft, container, report, settings)) return undefined;
-  if (last && !isWorthACommit(draft, container, report, settings)) return undefined;
+  if (!settings || isLate(draft, container, report, settings.window)) return undefined;
+  if (last && !isWorthACommit(draft, container, report, settings.window)) return undefined;
 
   const { units, busyMs, total, saved, phase } = report;
   draft.patch('containers', id, {
@@ -51,12 +51,9 @@ export function scheduleCheck(draft: Draft, role: string): void {
 }
 
 /** Lower totals with a newer stamp are no late report: the worker has begun to count again. */
-function isLate(
-  { now }: Draft,
-  { progress: last, pace }: Container,
-  { units, busyMs, at }: Report,
-  { window }: SlowSpec,
-): boolean {
+function isLate({ now }: Draft, container: Container, report: Report, window: number): boolean {
+  const { progress: last, pace } = container;
+  const { units, busyMs, at } = report;
   if (!last) return false;
   const further = units > last.units || busyMs > last.busyMs;
   const back = units < last.units || busyMs < last.busyMs;
@@ -67,12 +64,8 @@ function isLate(
   return at <= pace.reportedAt && (back || !further);
 }
 
-function isWorthACommit(
-  { now }: Draft,
-  { progress: last, pace }: Container,
-  report: Report,
-  { window }: SlowSpec,
-): boolean {
+function isWorthACommit({ now }: Draft, live: Container, report: Report, window: number): boolean {
+  const { progress: last, pace } = live;
   const age = now - (last?.at ?? 0);
   // A backlog comes in one call, and its newest report is the one to keep.
   if (age === 0 || age >= Math.min(PROGRESS_WINDOW_MS, window * WHOLE_WINDOW)) return true;

@@ -22,19 +22,10 @@ export function ask(draft: Draft, instance: Instance, demand: Demand, where: Whe
   const name = nameOf(instance);
   if (instance.request) cancel(draft, instance);
   const { placement, hosts, relax, avoid } = where;
-  const { memoryMb, vcores, requestHash, priority } = demand;
+  const { memoryMb, vcores, requestHash: shape, priority } = demand;
   // One past the delay: a request has the whole of `escalateAfter` to be met.
   const escalateAt = where.patientMs === undefined ? undefined : draft.now + where.patientMs + 1;
-  const request = {
-    placement,
-    hosts,
-    relax,
-    ...(avoid && { avoid }),
-    memoryMb,
-    vcores,
-    shape: requestHash,
-    priority,
-  };
+  const request = { placement, hosts, relax, avoid, memoryMb, vcores, shape, priority };
   draft.patch('instances', name, {
     request: { ...request, openedIn: draft.version, askedAt: draft.now, escalateAt },
     unmetAt: instance.unmetAt ?? (placement === 'placed' ? undefined : draft.now),

@@ -16,33 +16,33 @@ import { cancel } from './requests.ts';
 
 /** Adds the lowest missing indexes, or removes the surplus, until the role has its desired size. */
 export function resize(draft: Draft, role: Role): void {
-  const because = draft.roleSpec(role.name) ? 'its role has shrunk' : 'its role has left the spec';
-  for (const name of draft.budgeted(surplusOf(draft, role))) {
-    remove(draft, draft.must('instances', name), because);
+  const { name } = role;
+  const because = draft.roleSpec(name) ? 'its role has shrunk' : 'its role has left the spec';
+  for (const key of draft.budgeted(surplusOf(draft, role))) {
+    remove(draft, draft.must('instances', key), because);
   }
-  const done = draft.workThrough(missingIndexes(draft, role), (index) => add(draft, role, index));
-  if (role.gaps && done) draft.patch('roles', role.name, { gaps: undefined });
+  const done = draft.workThrough(missingIndexes(draft, role), (index) => add(draft, name, index));
+  if (role.gaps && done) draft.patch('roles', name, { gaps: undefined });
 }
 
-function add(draft: Draft, { name: role, roll }: Role, index: number): void {
+function add(draft: Draft, role: string, index: number): void {
   const name = nameOf({ role, index });
   const known = draft.get('instances', name);
   trackAddress(draft, { role, index }, () =>
     draft.put('instances', name, {
       ...{ role, index, attempt: 0, ...known, wanted: true },
       // While an update is paused, a role grows on the revision that worked.
-      behind:
-        fallbackOf(draft, role) !== undefined && isHalted(draft, role, roll) ? true : undefined,
+      behind: isHalted(draft, role) || undefined,
       expectedUntil: known?.lastAddress && expectation(draft, role),
     }),
   );
 }
 
-/** Whether the role's update is paused, or waits for one that is. */
-function isHalted(state: State, role: string, roll: Role['roll']): boolean {
-  if (roll?.paused) return true;
-  const ahead = rollingAhead(state, role);
-  return ahead !== undefined && !!state.must('roles', ahead).roll?.paused;
+/** Whether the role's update has a revision to fall back on, and is paused or waits for one that is. */
+function isHalted(state: State, role: string): boolean {
+  if (fallbackOf(state, role) === undefined) return false;
+  const updates = [role, rollingAhead(state, role)];
+  return updates.some((name) => name && state.must('roles', name).roll?.paused);
 }
 
 function* missingIndexes(state: State, role: Role): Generator<number> {
@@ -67,13 +67,13 @@ export function remove(draft: Draft, instance: Instance, because: string): void 
   trackAddress(draft, instance, () => {
     if (attempt === 0 && !lastHost && !dataHost) return draft.delete('instances', name);
     draft.patch('instances', name, {
-      ...{
-        done: undefined,
-        succeededWith: undefined,
-        backoffUntil: undefined,
-        shortLives: undefined,
-      },
-      ...{ unmetAt: undefined, following: undefined, wanted: false },
+      done: undefined,
+      succeededWith: undefined,
+      backoffUntil: undefined,
+      shortLives: undefined,
+      unmetAt: undefined,
+      following: undefined,
+      wanted: false,
     });
   });
 }

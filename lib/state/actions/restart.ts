@@ -27,7 +27,7 @@ export function restart(draft: Draft, { role, instance, move = false }: RestartC
   }
   if (instance !== undefined) {
     const known = knownInstance(draft, instance, ['instance']);
-    draft.note('restart', `${instance} was told to restart.`, instance);
+    draft.noteOn('restart', instance, 'was told to restart');
     if (!move) {
       abandonMove(draft, known);
       acceptData(draft, known);
@@ -40,10 +40,8 @@ export function restart(draft: Draft, { role, instance, move = false }: RestartC
     draft.patch('roles', each.name, { restartedIn: draft.version });
     beginRoll(draft, each.name, { move });
   }
-  draft.note(
-    'restart',
-    `${role === undefined ? 'Every role' : `Role ${role}`} was told to restart.`,
-  );
+  const who = role === undefined ? 'Every role' : `Role ${role}`;
+  draft.note('restart', `${who} was told to restart.`);
 }
 
 /** An instance that has found no room elsewhere goes back to the host that it was told to leave. */

@@ -2,17 +2,18 @@
 import type { Plan } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { foreignSecretIn } from '../../spec/checks/pod-secrets.ts';
+import { mapValues } from '../../spec/schema/collections.ts';
 import { MAX_ROLES } from '../../spec/schema/limits.ts';
-import type { RoleSpec, Spec } from '../../spec/spec.ts';
+import { roleNamed } from '../../spec/schema/references.ts';
+import type { Spec } from '../../spec/spec.ts';
 import { quote, suggest } from '../../spec/wording.ts';
 import type { Draft } from '../model/draft.ts';
 import type { State } from '../model/state.ts';
 import type { Step } from '../model/step.ts';
 import { differences, withKnownOrder } from '../queries/differences.ts';
 import { refusal } from '../queries/known.ts';
-import { outlineDigest } from '../queries/outline.ts';
 import { outdatedCount } from '../queries/rolls.ts';
-import { templateOf } from '../queries/template.ts';
+import { outlineDigest, templateOf } from '../queries/template.ts';
 import { upCount } from '../queries/up.ts';
 import { effectsOf } from '../views/dry-run.ts';
 import { beginRoll, resumeRolls } from './restart.ts';
@@ -39,11 +40,12 @@ export function etagOf(state: State): string | undefined {
 }
 
 /** Returns the step that creates the app or changes its spec. Its result is the plan. */
-export function revise({ spec: given, run, ...conditions }: Revision): Step<Plan> {
+export function revise(wish: Revision): Step<Plan> {
+  const { spec: given, run } = wish;
   return (draft) => {
     const before = draft.build();
     const old = before.exists ? before.spec : undefined;
-    checkPreconditions(before, conditions);
+    checkPreconditions(before, wish);
     checkPolicies(draft, given);
     const foreign = foreignSecretIn(given);
     if (foreign) throw refusal(foreign.message, foreign.path);
@@ -72,10 +74,7 @@ export function revise({ spec: given, run, ...conditions }: Revision): Step<Plan
   };
 }
 
-function checkPreconditions(
-  state: State,
-  { ifMatch, ifNoneMatch = [] }: Pick<Revision, 'ifMatch' | 'ifNoneMatch'>,
-): void {
+function checkPreconditions(state: State, { ifMatch, ifNoneMatch = [] }: Revision): void {
   const etag = etagOf(state);
   const matches = (tags: string[]): boolean =>
     !!etag && (tags.includes(etag) || tags.includes('*'));
@@ -116,21 +115,16 @@ function withPriorities(state: State, spec: Spec): Spec {
   const held = new Map(state.roles.map((role) => [role.name, role.priority]));
   if (live) for (const [name, priority] of held) taken.set(priority, name);
 
-  const entries = Object.entries(spec.roles);
-  for (const [name, { priority }] of entries) {
+  for (const [name, { priority }] of Object.entries(spec.roles)) {
     if (priority === undefined) continue;
     const path = ['roles', name, 'priority'];
     if (live && priority !== (held.get(name) ?? priority)) {
-      throw refusal(
-        `Role ${name} has priority ${held.get(name)}, which cannot change during a run.`,
-        path,
-      );
+      const detail = `Role ${name} has priority ${held.get(name)}, which cannot change during a run.`;
+      throw refusal(detail, path);
     }
-    if ((taken.get(priority) ?? name) !== name) {
-      throw refusal(
-        `Priority ${priority} belongs to role ${taken.get(priority)}. Give ${name} another.`,
-        path,
-      );
+    const owner = taken.get(priority) ?? name;
+    if (owner !== name) {
+      throw refusal(`Priority ${priority} belongs to role ${owner}. Give ${name} another.`, path);
     }
     taken.set(priority, name);
   }
@@ -143,15 +137,14 @@ function withPriorities(state: State, spec: Spec): Spec {
     while (used.has(free)) free++;
     return free++;
   };
-  const roles = entries.map(([name, role]) => [
-    name,
-    { ...role, priority: role.priority ?? assign(name) },
-  ]);
-  return { ...spec, roles: Object.fromEntries(roles) };
+  const roles = mapValues(spec.roles, (role, name) => ({
+    ...role,
+    priority: role.priority ?? assign(name),
+  }));
+  return { ...spec, roles };
 }
 
 function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
-  const specified = new Map(Object.entries(old?.roles ?? {}));
   // A rollback takes the whole app back, so it must not stop at a revision that is still in doubt.
   const doubted = draft.roles.flatMap(({ roll }) => roll?.from ?? []);
   for (const { name } of draft.roles) {
@@ -161,17 +154,16 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
   for (const [name, role] of Object.entries(spec.roles)) {
     const known = draft.get('roles', name);
     // Applying a file again must not undo a flex, so only a changed count overrides one.
-    const before = specified.get(name);
+    const before = old && roleNamed(old, name);
     const flexed = known && before?.instances === role.instances;
-    const refitted =
-      !known || !old || !before || fittingsOf(old, before) !== fittingsOf(spec, role);
+    const refitted = !known || !old || !before || fittingsOf(old, name) !== fittingsOf(spec, name);
     draft.put('roles', name, {
       sinceAt: draft.now,
       ...known,
       name,
       priority: role.priority ?? 0,
       desired: flexed ? known.desired : role.instances,
-      template: templateOf(spec, name, role),
+      template: templateOf(spec, name),
       refittedIn: refitted ? draft.version : known.refittedIn,
     });
     const now = draft.must('roles', name);
@@ -193,6 +185,7 @@ function updateRoles(draft: Draft, old: Spec | undefined, spec: Spec): void {
   checkSize(draft);
 }
 
-function fittingsOf(spec: Spec, role: RoleSpec): string {
-  return JSON.stringify([role.ports, role.resources.gpus ?? 0, outlineDigest(spec, role)]);
+function fittingsOf(spec: Spec, name: string): string {
+  const role = spec.roles[name];
+  return JSON.stringify([role?.ports, role?.resources.gpus ?? 0, outlineDigest(spec, name)]);
 }

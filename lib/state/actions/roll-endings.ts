@@ -2,7 +2,7 @@
 import type { Draft } from '../model/draft.ts';
 import type { Container, Instance, Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
-import { currentDemand } from '../queries/demand.ts';
+import { demandAt } from '../queries/demand.ts';
 import { fallbackOf, isOnTrial } from '../queries/fallback.ts';
 import { gangWith, memberRoles } from '../queries/gang/members.ts';
 import { launchHashOf, templateIn } from '../queries/template.ts';
@@ -48,7 +48,7 @@ export function failRoll(
 
 /** A container can fail before its launch, on an image that cannot be pulled. */
 function isNewGrant(state: State, { role, behind }: Instance, { shape }: Container): boolean {
-  return !behind && shape === currentDemand(state, role)?.requestHash;
+  return !behind && shape === demandAt(state, role)?.requestHash;
 }
 
 /** Whether the update has yet to reach the instance whose container this was. */

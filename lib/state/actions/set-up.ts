@@ -18,14 +18,15 @@ export function redoSetUp(draft: Draft, role: Role, roll: Roll): void {
   if (!isSetUpPending(draft, role)) return;
   // A rollback brings back what an instance last succeeded with, and that need not run again.
   for (const instance of draft.budgetedRows(instances.redoing(name, template))) {
+    const key = nameOf(instance);
     if (instance.request) cancel(draft, instance, 'it has succeeded with this spec before');
-    draft.patch('instances', nameOf(instance), {
+    draft.patch('instances', key, {
       done: 'succeeded',
       backoffUntil: undefined,
       behind: undefined,
     });
-    const text = `${nameOf(instance)} counts as succeeded again, from its earlier run. Whatever it has done since is not undone.`;
-    draft.note('update', text, nameOf(instance));
+    const text = `${key} counts as succeeded again, from its earlier run. Whatever it has done since is not undone.`;
+    draft.note('update', text, key);
   }
   const current = draft.count(instances.succeededWith(name, template));
   if (current === draft.count(instances.succeeded(name))) return;
@@ -34,6 +35,6 @@ export function redoSetUp(draft: Draft, role: Role, roll: Roll): void {
     if (instance.succeededWith === template) continue;
     const key = nameOf(instance);
     draft.patch('instances', key, { done: undefined, shortLives: undefined, failedOn: undefined });
-    draft.note('update', `${key} runs again, as its set-up job has changed.`, key);
+    draft.noteOn('update', key, 'runs again, as its set-up job has changed');
   }
 }

@@ -46,9 +46,8 @@ export function flex(draft: Draft, call: FlexCall): void {
 export function checkSize(draft: Draft): void {
   const total = draft.roles.reduce((sum, role) => sum + role.desired, 0);
   if (total <= MAX_INSTANCES) return;
-  throw refusal(`That makes ${total} instances, over the limit of ${MAX_INSTANCES} for an app.`, [
-    'roles',
-  ]);
+  const detail = `That makes ${total} instances, over the limit of ${MAX_INSTANCES} for an app.`;
+  throw refusal(detail, ['roles']);
 }
 
 /**

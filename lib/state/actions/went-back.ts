@@ -64,11 +64,7 @@ export function recallLaunch(draft: Draft, container: Container, template?: stri
   if (revision === undefined) {
     launch.template = UNKNOWN_TEMPLATE;
     const doubt = template ? 'runs a spec' : 'may run a spec';
-    draft.note(
-      'went-back',
-      `${instance} ${doubt} that the store has lost, so it will restart.`,
-      instance,
-    );
+    draft.noteOn('went-back', instance, `${doubt} that the store has lost, so it will restart`);
     if (!draft.must('roles', role).roll) beginRoll(draft, role, {});
   }
   // A roll takes at once all that were unready when it began, and this one's probe has yet to report.

@@ -6,12 +6,12 @@
 // loop over many rows goes through one of the budget's methods below, and a write that would hide
 // the rest from that review is made only if `workThrough` allows it. The linter refuses a bare loop
 // over an index, and any other use of `full`.
-import type { Index, Order } from './indexes.ts';
+import type { Index } from './indexes.ts';
 import { COMMIT_BUDGET_BYTES } from './limits.ts';
 import type { App, Change, Reason, Table, Tables } from './records.ts';
 import { POLICIES } from './slow/policies.ts';
 import type { Policy } from './slow/policy.ts';
-import { Builder, bytesOf, type State, surplusOf, type Walk } from './state.ts';
+import { Builder, bytesOf, type State, surplusOf } from './state.ts';
 
 interface Logged {
   change: Change;
@@ -65,9 +65,8 @@ export class Draft extends Builder {
   }
 
   get changesAsJson(): string {
-    return `[${this.#lastOfEachRow()
-      .map(({ json }) => json)
-      .join()}]`;
+    const changes = this.#lastOfEachRow().map(({ json }) => json);
+    return `[${changes.join()}]`;
   }
 
   put<T extends Table>(table: T, key: string, record: Tables[T]): void {
@@ -103,6 +102,11 @@ export class Draft extends Builder {
     this.#spent += bytesOf(JSON.stringify(reason));
   }
 
+  /** Adds an entry about an instance, as a sentence that begins with its name. */
+  noteOn(kind: Reason['kind'], instance: string, words: string): void {
+    this.note(kind, `${instance} ${words}.`, instance);
+  }
+
   /**
    * Runs `decide`, and puts what it notes down to the token `by` or, with none, to Herdwick itself.
    */
@@ -125,8 +129,8 @@ export class Draft extends Builder {
   }
 
   /** Yields the records in an index for as long as the commit has room. */
-  budgetedRows<T extends Table>(index: Index<T>, walk?: Walk<Order>): Generator<Tables[T]> {
-    return this.budgeted(this.members(index, walk));
+  budgetedRows<T extends Table>(index: Index<T>): Generator<Tables[T]> {
+    return this.budgeted(this.members(index));
   }
 
   /** Acts on each item while the commit has room, and says whether every item had its turn. */

@@ -305,10 +305,8 @@ function* ofContainer(container: Container): Generator<Membership> {
     return yield [which(role, container.shape ?? ''), id];
   }
   yield [containers.ofTemplate(role, launch.template), id];
-  const [index, readiness] = [
-    indexOf(asBound(container).instance),
-    container.ready ? 'ready' : 'unready',
-  ] as const;
+  const index = indexOf(asBound(container).instance);
+  const readiness = container.ready ? 'ready' : 'unready';
   yield [containers.launched(role, readiness), `${launch.template} ${sortable(index)}`];
   if (launch.handout) yield [containers.given(launch.handout, readiness), index];
   if (state === 'starting') {

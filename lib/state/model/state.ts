@@ -1,17 +1,10 @@
 // An app's state: tables of records and their indexes, in B-trees that versions share.
-import { EmptyBTree } from 'sorted-btree';
+import { EmptyBTree, type ISortedMap } from 'sorted-btree';
 import type { RoleSpec, Spec } from '../../spec/spec.ts';
 import { type Index, type Membership, membershipsOf, type Order, tableOf } from './indexes.ts';
 import type { App, Change, Role, Table, Tables } from './records.ts';
 
-interface Tree<K, V> {
-  readonly size: number;
-  get(key: K): V | undefined;
-  set(key: K, value: V): unknown;
-  delete(key: K): unknown;
-  entries(): Iterable<[K, V]>;
-  nextHigherPair(key: K | undefined): [K, V] | undefined;
-  nextLowerPair(key: K | undefined): [K, V] | undefined;
+interface Tree<K, V> extends ISortedMap<K, V> {
   /** Takes constant time: the two share their nodes until one of them is written. */
   clone(): Tree<K, V>;
 }

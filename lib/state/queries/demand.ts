@@ -5,7 +5,7 @@ import { digest } from '../model/names.ts';
 import type { Instance, Size } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { revisionFor } from './fallback.ts';
-import { outlineDigest } from './outline.ts';
+import { outlineDigest } from './template.ts';
 
 /** All that one role's requests under one revision have in common. */
 export interface Demand extends Size {
@@ -45,29 +45,24 @@ export function demandOf(
   }
   const placement = { ...current.placement, label: own.placement.label };
   const { policy, spread, label } = placement;
-  const launch = outlineDigest(app, own);
+  const launch = outlineDigest(app, role);
   const requestHash = digest([memoryMb, vcores, gpus, own.ports, policy, spread, label, launch]);
   const spec = own === current ? own : { ...own, placement };
   const { priority } = state.must('roles', role);
   return { role, revision, app, spec, priority, memoryMb, vcores, requestHash };
 }
 
-/** The role's demand under a revision, if it is in the spec and can ask. */
-export function demandAt(state: State, role: string, revision: number): Demand | undefined {
+/** The role's demand under a revision, by default the current one, if it can ask. */
+export function demandAt(state: State, role: string, revision?: number): Demand | undefined {
   const demand = demandOf(state, role, revision);
   return demand && 'requestHash' in demand ? demand : undefined;
-}
-
-/** Returns the role's demand under the current revision, if it can ask. */
-export function currentDemand(state: State, role: string): Demand | undefined {
-  return demandAt(state, role, state.app.revision);
 }
 
 /**
  * Returns the request hash that the role asks for now. If it cannot ask, this is one that no request has.
  */
 export function currentRequestHash(state: State, role: string): string {
-  return currentDemand(state, role)?.requestHash ?? '';
+  return demandAt(state, role)?.requestHash ?? '';
 }
 
 /**

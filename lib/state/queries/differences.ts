@@ -1,7 +1,7 @@
 // How two specs differ. views/dry-run.ts says what follows from that.
 import type { Plan } from '../../protocol/api.ts';
 import { bytesOf, checksumOf } from '../../spec/read/file-content.ts';
-import { isMap } from '../../spec/schema/collections.ts';
+import { isMap, mapValues } from '../../spec/schema/collections.ts';
 import { formatSpec, type SpecDocument } from '../../spec/schema/parse.ts';
 import { roleNamed } from '../../spec/schema/references.ts';
 import type { KubernetesSpec, Spec } from '../../spec/spec.ts';
@@ -55,9 +55,7 @@ export function canonical(value: unknown): string {
 
 /** The value, with the size and checksum of each file in place of its content. */
 function brief(path: string[], value: unknown): unknown {
-  const map = asMap(value);
-  if (map)
-    return Object.fromEntries([...map].map(([key, each]) => [key, brief([...path, key], each)]));
+  if (isMap(value)) return mapValues(value, (each, key) => brief([...path, key], each));
   const key = withinFiles(path)?.[1];
   const bytes = key && bytesOf({ [key]: value });
   return bytes
@@ -90,11 +88,10 @@ export function withKnownOrder(state: State, spec: Spec): Spec {
       owner.kubernetes && kept.map(settingsIn).find((old) => isSame(old, owner.kubernetes));
     return kubernetes ? { ...owner, kubernetes } : owner;
   };
-  const roles = Object.entries(spec.roles).map(([name, role]) => [
-    name,
+  const roles = mapValues(spec.roles, (role, name) =>
     known(role, (old) => roleNamed(old, name)?.kubernetes ?? old.kubernetes),
-  ]);
-  const ordered = { ...known(spec, (old) => old.kubernetes), roles: Object.fromEntries(roles) };
+  );
+  const ordered = { ...known(spec, (old) => old.kubernetes), roles };
   if (!spec.gang) return ordered;
 
   const { implied, ...gang } = spec.gang;

@@ -4,6 +4,7 @@ import { containers, hosts, type Index, instances } from '../model/indexes.ts';
 import { MAX_HOSTS_PER_REQUEST } from '../model/limits.ts';
 import type { Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
+import type { Demand } from './demand.ts';
 import { isSuspect } from './failures.ts';
 
 /**
@@ -15,6 +16,11 @@ export function isEligible(state: State, spec: RoleSpec, name: string): boolean 
   const { label } = spec.placement;
   if (host && (!host.usable || (label && host.reported && host.label !== label))) return false;
   return !state.get('blacklist', name);
+}
+
+/** Returns the hosts on the blacklist. */
+export function barredHosts(state: State): string[] {
+  return [...state.rows('blacklist')].map(([host]) => host);
 }
 
 /**
@@ -121,4 +127,14 @@ export function objectionTo(
     return `the role is spread, and another instance is going back to ${host}`;
   }
   return undefined;
+}
+
+/** Whether a host is fit for the role, and has none of it. */
+export function isFree(state: State, { role, spec }: Demand, host: string): boolean {
+  return isEligible(state, spec, host) && !isOccupied(state, role, host);
+}
+
+/** Whether an instance of the role asks for the host, or is down and had its last container there. */
+export function isSought(state: State, role: string, host: string): boolean {
+  return [instances.askingFor, instances.awayFrom].some((of) => state.count(of(role, host)) > 0);
 }

@@ -53,11 +53,8 @@ export function strikesOn(state: State, role: string, host: string): Strikes | u
 }
 
 /** Returns the time until which failures at these times exceed `failures.perHost`, if they do. */
-export function exceededUntil(
-  spec: RoleSpec | undefined,
-  times: number[] = [],
-): number | undefined {
-  if (!spec || spec.failures.perHost === 'unlimited') return undefined;
+export function exceededUntil(spec: RoleSpec, times: number[]): number | undefined {
+  if (spec.failures.perHost === 'unlimited') return undefined;
   const oneTooMany = times.at(-(spec.failures.perHost + 1));
   return oneTooMany === undefined ? undefined : oneTooMany + spec.failures.window;
 }

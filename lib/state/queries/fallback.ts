@@ -9,8 +9,7 @@ import { templateOf } from './template.ts';
 /** The role's template in a revision that is kept and that has the role. */
 export function templateAt(state: State, role: string, revision: number): string | undefined {
   const spec = state.get('specs', String(revision));
-  const own = spec && roleNamed(spec, role);
-  return own && templateOf(spec, role, own);
+  return spec && roleNamed(spec, role) && templateOf(spec, role);
 }
 
 /** Whether the role's current template has yet to prove itself, so that its failures are the update's. */

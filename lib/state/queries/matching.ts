@@ -27,11 +27,9 @@ export function match(state: State, grant: Grant): Match | undefined {
 export function matchByHost(state: State, grant: Grant): Instance | undefined {
   const role = roleOf(state, grant);
   if (!role) return undefined;
-  const asking = instances.askingFor(role.name, grant.host);
-  return (
-    firstFit(state, instances.insistingOn(role.name, grant.host), grant) ??
-    firstFit(state, asking, grant)
-  );
+  const among = (index: typeof instances.askingFor): Instance | undefined =>
+    firstFit(state, index(role.name, grant.host), grant);
+  return among(instances.insistingOn) ?? among(instances.askingFor);
 }
 
 /** The instance that a grant's request id names, whatever has become of the request. */
@@ -73,10 +71,8 @@ function matchById(state: State, grant: Grant): Match | undefined {
 
   // A request from before the last attempt ended has been met already: this is an echo of that.
   // One from before the role was refitted asked for other ports or GPUs.
-  const oldest = Math.max(
-    instance.vacatedIn ?? 0,
-    state.must('roles', instance.role).refittedIn ?? 0,
-  );
+  const { refittedIn = 0 } = state.must('roles', instance.role);
+  const oldest = Math.max(instance.vacatedIn ?? 0, refittedIn);
   const cancelled = openedIn >= oldest && openedIn < instance.request.openedIn;
   const allowed =
     !objectionTo(state, spec, instance, grant.host) &&

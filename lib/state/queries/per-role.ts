@@ -2,7 +2,7 @@
 import type { Spec } from '../../spec/spec.ts';
 
 /** Keeps what `find` works out for a role, since a spec never changes. Callers share the result. */
-export function oncePerRole<T extends object>(
+export function oncePerRole<T extends object | string>(
   find: (spec: Spec, role: string) => T,
 ): (spec: Spec, role: string) => T {
   const known = new WeakMap<Spec, Map<string, T>>();

@@ -1,7 +1,8 @@
 // Which roles depend on which, and so in what order they are updated and stopped.
 import { roleNamed } from '../../spec/schema/references.ts';
-import { containers } from '../model/indexes.ts';
+import { isJob } from '../../spec/spec.ts';
 import type { State } from '../model/state.ts';
+import { countOf } from './links.ts';
 import { peersOf } from './peers.ts';
 import { oncePerRole } from './per-role.ts';
 
@@ -24,9 +25,7 @@ export function stoppingFirst(state: State, role: string): string[] {
   const next = (name: string): string[] =>
     Object.keys(roles).filter((other) => Object.hasOwn(roles[other]?.after ?? {}, name));
   const live = (name: string): boolean =>
-    (['starting', 'running', 'releasing'] as const).some(
-      (each) => state.count(containers.inState(name, each)) > 0,
-    );
+    countOf(state, name, 'starting', 'running', 'releasing') > 0;
   return [...reach(role, next)].filter(live);
 }
 
@@ -46,6 +45,18 @@ const directlyNeeded = oncePerRole((spec, role): Set<string> => {
     ...(gang.includes(role) ? gang : []),
   ]);
 });
+
+/** Returns the services that await a job's success, directly or through other jobs. */
+export const servicesAwaiting = oncePerRole((spec, job) =>
+  Object.entries(spec.roles).flatMap(([name, role]) =>
+    !isJob(role) && successesAwaited(spec, name).has(job) ? name : [],
+  ),
+);
+const successesAwaited = oncePerRole((spec, role) =>
+  reach(role, (name) =>
+    awaitedBy(spec, name).filter((other) => spec.roles[name]?.after[other] === 'succeeded'),
+  ),
+);
 
 function reach(from: string, next: (role: string) => Iterable<string>): Set<string> {
   const found = new Set(next(from));

@@ -1,8 +1,7 @@
 // How far a role's roll has got. The review moves it on.
-import { formatReference } from '../../spec/schema/references.ts';
+import { formatReference, peerOf } from '../../spec/schema/references.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import { containers, hosts, instances } from '../model/indexes.ts';
-import { nameOf } from '../model/names.ts';
 import type { Container, Pacing, Role } from '../model/records.ts';
 import type { State, StateAt } from '../model/state.ts';
 import { demandOf } from './demand.ts';
@@ -100,11 +99,9 @@ export function rollObstacle(state: State, role: Role, spec: RoleSpec): string |
   if (demand && 'max' in demand) return "Its containers would be larger than the RM's maximum.";
   const overflow = overflowIn(state, name);
   if (overflow) return `Its new containers could not be launched: ${overflow.words}.`;
-  const absent = peersOf(state.spec, name).find(({ role: peer, index }) => {
-    const full = state.count(instances.wanted(peer)) >= state.must('roles', peer).desired;
-    return (
-      index !== undefined && full && !state.get('instances', nameOf({ role: peer, index }))?.wanted
-    );
+  const absent = peersOf(state.spec, name).find((peer) => {
+    const full = state.count(instances.wanted(peer.role)) >= state.must('roles', peer.role).desired;
+    return peer.index !== undefined && full && !state.get('instances', peerOf(peer))?.wanted;
   });
   if (absent) {
     return `Its new containers need ${formatReference(absent)}, and there is no such instance. Flex ${absent.role} up until there is.`;

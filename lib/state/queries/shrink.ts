@@ -32,12 +32,12 @@ function* inOrderOfLoss(state: State, role: Role): Generator<number> {
     const highestFirst = (names: string[]): number[] => names.map(indexOf).sort((a, b) => b - a);
     const idle = [instances.fresh, instances.vacant, instances.backingOff, instances.requested];
     yield* highestFirst(idle.flatMap((which) => [...state.keys(which(name))]));
-    const unready = [
-      ...(['releasing', 'allocated', 'starting'] as const).map((each) =>
-        containers.inState(name, each),
-      ),
+    const states = ['releasing', 'allocated', 'starting'] as const;
+    const down = [
+      ...states.map((each) => containers.inState(name, each)),
       containers.unready(name),
-    ].flatMap((which) => [...state.members(which)]);
+    ];
+    const unready = down.flatMap((which) => [...state.members(which)]);
     const cutOff = stranded(state, role).map(([container]) => container);
     yield* highestFirst([...unready, ...cutOff].map((each) => asBound(each).instance));
   }
@@ -52,12 +52,7 @@ function isIndexAnIdentity(spec: Spec, name: string): boolean {
   if (spec.gang?.roles.includes(name)) return true;
   if (referencesTo(spec, name).some(({ index }) => index !== undefined)) return true;
   const { command, ready, kubernetes = spec.kubernetes } = role;
-  const runs = [
-    command,
-    ready,
-    kubernetes,
-    mergedEnv(spec, role),
-    { ...spec.files, ...role.files },
-  ];
+  const files = { ...spec.files, ...role.files };
+  const runs = [command, ready, kubernetes, mergedEnv(spec, role), files];
   return NAMES_ITS_PLACE.test(JSON.stringify(runs));
 }

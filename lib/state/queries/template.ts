@@ -1,19 +1,21 @@
 // Tells whether a container runs what its role should. A template is a digest of the role's spec,
-// and a launch hash is a template with the version of the role's last restart.
+// and a launch hash is a template with the version of the role's last restart. A digest of the
+// outline tells in the same way whether a request is outdated.
 import { mergedEnv } from '../../spec/checks/self-references.ts';
-import { ownStopSignal, type RoleSpec, type Spec } from '../../spec/spec.ts';
+import { outlineOf } from '../../spec/outline.ts';
+import { roleNamed } from '../../spec/schema/references.ts';
+import { ownStopSignal } from '../../spec/spec.ts';
+import { required } from '../model/invariants.ts';
 import { digest } from '../model/names.ts';
-
-/** Each review of an update needs the old revision's, and a spec never changes. */
-const known = new WeakMap<RoleSpec, string>();
+import type { Role } from '../model/records.ts';
+import { oncePerRole } from './per-role.ts';
 
 /**
  * A digest of all that a role's containers run. Running containers are stored with it, so a change in
  * how it is worked out would restart them.
  */
-export function templateOf(spec: Spec, name: string, role: RoleSpec): string {
-  const cached = known.get(role);
-  if (cached) return cached;
+export const templateOf = oncePerRole((spec, name): string => {
+  const role = required(roleNamed(spec, name), name, 'spec');
   const { command, resources, ports, ready, placement, image = spec.image, data = false } = role;
   const maps = [mergedEnv(spec, role), { ...spec.files, ...role.files }, role.secrets ?? {}];
   const given = maps.map((map) => Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1)));
@@ -22,19 +24,16 @@ export function templateOf(spec: Spec, name: string, role: RoleSpec): string {
   const parts = [command, given, resources, ports, ready, ...where, data, gang || 0];
   // A container is told its signal at its launch. The default adds no part, so stored digests hold.
   const signal = ownStopSignal(role);
-  const template = digest(signal ? [...parts, signal] : parts);
-  known.set(role, template);
-  return template;
-}
+  return digest(signal ? [...parts, signal] : parts);
+});
+
+/** Returns a digest of the fields by which a role's requests outline its launch. */
+export const outlineDigest = oncePerRole((spec, name): string =>
+  digest([outlineOf(spec, required(roleNamed(spec, name), name, 'spec'))]),
+);
 
 /** What a container is launched with now. A restart changes it, though the template stays. */
-export function launchHashOf({
-  template,
-  restartedIn,
-}: {
-  template: string;
-  restartedIn?: number;
-}): string {
+export function launchHashOf({ template, restartedIn }: Role): string {
   return restartedIn ? `${template}.${restartedIn}` : template;
 }
 

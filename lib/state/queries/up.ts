@@ -1,9 +1,9 @@
 // How far up a role is, and what depends on that.
-import { isJob, type Spec } from '../../spec/spec.ts';
 import { containers, instances } from '../model/indexes.ts';
 import type { Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { isOnTrial } from './fallback.ts';
+import { servicesAwaiting } from './role-order.ts';
 
 /** Counts the role's instances that are ready or have succeeded. */
 export function upCount(state: State, { name }: Role): number {
@@ -29,34 +29,12 @@ export function haveSucceeded(state: State, roles: Role[]): boolean {
   return jobs.some((role) => role.desired > 0) && jobs.every(done);
 }
 
-/** Each spec's set-up jobs, with the services that each is for. A spec never changes. */
-const setUps = new WeakMap<Spec, Map<string, Set<string>>>();
-
-/** The services that await a job's success, directly or through other jobs. */
-export function servicesAwaiting(spec: Spec, job: string): Set<string> | undefined {
-  if (!setUps.has(spec)) {
-    const found = new Map<string, Set<string>>();
-    for (const [service, role] of Object.entries(spec.roles)) {
-      const steps = new Set(isJob(role) ? [] : [service]);
-      for (const step of steps) {
-        for (const [other, need] of Object.entries(spec.roles[step]?.after ?? {})) {
-          if (need !== 'succeeded') continue;
-          steps.add(other);
-          found.set(other, (found.get(other) ?? new Set<string>()).add(service));
-        }
-      }
-    }
-    setUps.set(spec, found);
-  }
-  return setUps.get(spec)?.get(job);
-}
-
 /**
  * Returns whether a role is a set-up job: a step in the start of a service, whose success does not
  * end the app.
  */
 export function isSetUp(state: State, role: string): boolean {
-  return servicesAwaiting(state.spec, role) !== undefined;
+  return servicesAwaiting(state.spec, role).length > 0;
 }
 
 /**

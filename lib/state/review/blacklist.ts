@@ -73,10 +73,10 @@ function hostsToBar(state: State): Map<string, string> {
     const { host } = required(instance.shuns, nameOf(instance), 'host that it shuns');
     if (!reasons.has(host)) reasons.set(host, `${nameOf(instance)} was slow on it, and is moving`);
   }
+  if (reasons.size === 0) return reasons;
+
   const over = [...reasons.keys()];
   const barred = new Map<string, string>();
-  if (over.length === 0) return barred;
-
   let usable = state.count(hosts.usable());
   const labelled = new Map<string | undefined, number>();
   for (const { placement } of Object.values(state.spec.roles)) {

@@ -5,23 +5,19 @@ import { releaseEnded } from '../actions/release.ts';
 import type { Draft } from '../model/draft.ts';
 import { containers, hosts } from '../model/indexes.ts';
 import { HOST_LOST_AFTER_MS } from '../model/limits.ts';
-import type { Pass } from './pass.ts';
+import type { Pass, Timer } from './pass.ts';
 import { dueRows, limitOnRows } from './timers.ts';
 
-const lossTimer = limitOnRows(hosts.fading(), 'lostAt', () => HOST_LOST_AFTER_MS);
+const losses = limitOnRows(hosts.fading(), 'lostAt', () => HOST_LOST_AFTER_MS);
+
+/** An outage gives a host more time only while the run is active. */
+const lossTimer: Timer = {
+  ...losses,
+  queues: (state, roles) => (state.active ? losses.queues(state, roles) : []),
+};
 
 /** Ends those containers as lost. A stopping run needs that too, or it would wait for them. */
-export const lostHostsPass: Pass = {
-  during: 'unended',
-  run: loseContainers,
-  // An outage gives a host more time only while the run is active.
-  timers: [
-    {
-      ...lossTimer,
-      queues: (state, roles) => (state.active ? lossTimer.queues(state, roles) : []),
-    },
-  ],
-};
+export const lostHostsPass: Pass = { during: 'unended', run: loseContainers, timers: [lossTimer] };
 
 function loseContainers(draft: Draft): void {
   for (const [name] of dueRows(draft, hosts.fading(), (host) => host.lostAt)) {

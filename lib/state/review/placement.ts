@@ -16,7 +16,8 @@ import {
   homeOf,
   hostsElsewhere,
   isEligible,
-  isOccupied,
+  isFree,
+  isSought,
   pinOf,
 } from '../queries/eligibility.ts';
 import { fallbackOf, revisionFor } from '../queries/fallback.ts';
@@ -83,11 +84,8 @@ function place(draft: Draft, role: Role): void {
   );
   // These two come first, so that the instances which they free ask again in this commit.
   cancelStale(draft, role.name, fallback);
-  for (const [name] of dueRows(
-    draft,
-    instances.backingOff(role.name),
-    (each) => each.backoffUntil,
-  )) {
+  const backingOff = instances.backingOff(role.name);
+  for (const [name] of dueRows(draft, backingOff, (each) => each.backoffUntil)) {
     draft.patch('instances', name, { backoffUntil: undefined });
   }
   for (const demand of demands) {
@@ -158,13 +156,7 @@ function choose(state: State, demand: Demand, instance: Instance, idle: Iterator
       ? `but ${instance.leaving}, which it was told to leave`
       : 'on which its role has not been failing';
     const patientMs = escalationDelay(state, role, spec);
-    return {
-      placement: 'open',
-      hosts: elsewhere,
-      relax: false,
-      patientMs,
-      words: `on any host ${why}`,
-    };
+    return { ...open, hosts: elsewhere, relax: false, patientMs, words: `on any host ${why}` };
   }
   if (instance.moving || !goesBack(spec, instance)) return open;
   const lastHost = homeOf(spec, instance);
@@ -178,11 +170,10 @@ function choose(state: State, demand: Demand, instance: Instance, idle: Iterator
 }
 
 /** Hosts that the role has used and that none of it is on or bound for, most recent first. */
-function* idleHosts(state: State, { role, spec }: Demand): Generator<string> {
+function* idleHosts(state: State, demand: Demand): Generator<string> {
+  const { role } = demand;
   for (const { host } of state.members(hostUses.ofRole(role), { reverse: true })) {
-    const claimed =
-      state.count(instances.askingFor(role, host)) + state.count(instances.awayFrom(role, host));
-    if (!claimed && !isOccupied(state, role, host) && isEligible(state, spec, host)) yield host;
+    if (isFree(state, demand, host) && !isSought(state, role, host)) yield host;
   }
 }
 

@@ -79,11 +79,8 @@ function restartWhile(
       // Its successor could not start until the host is back or given up. A host has no row if
       // there was no room for one, and then counts as usable.
       if (draft.get('hosts', host)?.usable === false) continue;
-      release(
-        draft,
-        container,
-        `it was given ${drifts.slice(0, 3).map(driftWords).join(', and ')}`,
-      );
+      const given = drifts.slice(0, 3).map(driftWords).join(', and ');
+      release(draft, container, `it was given ${given}`);
       draft.patch('instances', instance, { following: true });
     }
   }
@@ -113,12 +110,10 @@ function followingDue(draft: Draft, role: Role): number | undefined {
  */
 export const expectedPeersPass: Pass = {
   during: 'active',
-  run: stopExpecting,
+  run(draft) {
+    for (const [name] of dueRows(draft, instances.expected(), (each) => each.expectedUntil)) {
+      draft.patch('instances', name, { expectedUntil: undefined });
+    }
+  },
   timers: [limitOnRows(instances.expected(), 'expectedUntil', () => PEER_PATIENCE_MS)],
 };
-
-function stopExpecting(draft: Draft): void {
-  for (const [name] of dueRows(draft, instances.expected(), (each) => each.expectedUntil)) {
-    draft.patch('instances', name, { expectedUntil: undefined });
-  }
-}

@@ -11,14 +11,12 @@ import { PASSES } from './passes.ts';
  */
 export function review(draft: Draft): void {
   // It also does what was due anyway, so none of it is put down to the caller.
-  draft.actFor(undefined, () => makePasses(draft));
-}
-
-function makePasses(draft: Draft): void {
-  // No pass may see an instance that still carries the last run's attempts.
-  if (!draft.exists || !resetInstances(draft)) return;
-  // Time limits are renewed before any pass can act on one.
-  forgiveOutage(draft);
-  // A pass may end the run, so whether the next applies is asked only when its turn comes.
-  for (const pass of PASSES) if (applies(pass, draft)) pass.run(draft);
+  draft.actFor(undefined, () => {
+    // No pass may see an instance that still carries the last run's attempts.
+    if (!draft.exists || !resetInstances(draft)) return;
+    // Time limits are renewed before any pass can act on one.
+    forgiveOutage(draft);
+    // A pass may end the run, so whether the next applies is asked only when its turn comes.
+    for (const pass of PASSES) if (applies(pass, draft)) pass.run(draft);
+  });
 }

@@ -16,6 +16,7 @@ import { withFullStop } from '../queries/endings/story.ts';
 import { awaitsVerdict } from '../queries/gang/members.ts';
 import { instanceOf } from '../queries/links.ts';
 import { probeSentence } from '../queries/probe-reasons.ts';
+import { servicesAwaiting } from '../queries/role-order.ts';
 import {
   downCount,
   heldBy,
@@ -28,13 +29,7 @@ import {
   unreachedDownCount,
 } from '../queries/rolls.ts';
 import { launchHashOf } from '../queries/template.ts';
-import {
-  healthDeadline,
-  isSetUp,
-  isSetUpPending,
-  servicesAwaiting,
-  upCount,
-} from '../queries/up.ts';
+import { healthDeadline, isSetUp, isSetUpPending, upCount } from '../queries/up.ts';
 import type { Pass, Timer } from './pass.ts';
 import { carryPacing, earliest, putBack, stopMs } from './timers.ts';
 
@@ -103,11 +98,8 @@ function haltFailedRolls(draft: Draft): void {
     let failure = !roll.paused && failureOf(draft, role, roll, spec);
     if (!failure) continue;
     if (rollsBack(draft, role.name) && roll.from !== undefined) {
-      const refusal = tryRollBack(
-        draft,
-        roll.from,
-        `The update of ${role.name} failed. ${failure}`,
-      );
+      const reason = `The update of ${role.name} failed. ${failure}`;
+      const refusal = tryRollBack(draft, roll.from, reason);
       // A rollback changes every role's roll, so they are all read again.
       if (!refusal) return haltFailedRolls(draft);
       failure = `${withFullStop(failure)} It could not be rolled back: ${refusal}`;
@@ -124,7 +116,7 @@ function haltFailedRolls(draft: Draft): void {
  * choice holds for it too.
  */
 function rollsBack(state: State, role: string): boolean {
-  const concerned = [role, ...(servicesAwaiting(state.spec, role) ?? [])];
+  const concerned = [role, ...servicesAwaiting(state.spec, role)];
   return concerned.some((name) => state.roleSpec(name)?.update.onFailure === 'rollback');
 }
 

@@ -34,14 +34,12 @@ function putBackProgress(draft: Draft, role: string, { slow }: RoleSpec): void {
   const spans = { checkedAt: 0, hearingAt: 0, actedAt: 0, dueAt: slow.window };
   const fitted = putBack(draft, watch, spans);
   if (!fitted || fitted === watch) return;
-  const done = draft.workThrough(
-    draft.members(containers.inState(role, 'running')),
-    (container) => {
-      const progress = putBack(draft, container.progress, { at: 0 });
-      if (progress === container.progress) return;
-      draft.patch('containers', container.id, { progress, pace: undefined });
-    },
-  );
+  const running = draft.members(containers.inState(role, 'running'));
+  const done = draft.workThrough(running, (container) => {
+    const progress = putBack(draft, container.progress, { at: 0 });
+    if (progress === container.progress) return;
+    draft.patch('containers', container.id, { progress, pace: undefined });
+  });
   // The watch goes last, as its dates are what shows that there is work left.
   if (done) draft.put('watches', role, fitted);
 }
@@ -62,12 +60,8 @@ export function checkSlow(draft: Draft, { name: role, desired }: Role): void {
   const workers = subjects.map(({ metrics }) => metrics);
   const policies = spec.slow.mode === 'off' ? [] : [...spec.slow.policies];
   const snapshot = { role, workers: [...workers], settings: { ...spec.slow, policies } };
-  const { cases, flagged, suspects, trouble } = gather(
-    draft.policies,
-    snapshot,
-    byName,
-    watch.suspects,
-  );
+  const evidence = gather(draft.policies, snapshot, byName, watch.suspects);
+  const { cases, flagged, suspects, trouble } = evidence;
   if (trouble && trouble !== watch.trouble) draft.note('slow', trouble);
 
   const ganged = gangWith(draft, role) !== undefined;

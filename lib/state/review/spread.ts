@@ -17,7 +17,9 @@ import {
   homeOf,
   hostsElsewhere,
   isEligible,
+  isFree,
   isOccupied,
+  isSought,
   objectionTo,
   pinOf,
 } from '../queries/eligibility.ts';
@@ -94,12 +96,10 @@ function planRound(draft: Draft, demand: Demand, waiting: Iterable<Instance>): v
  */
 function anywhereAsker(draft: Draft, demand: Demand): (instance: Instance) => void {
   const { role, spec } = demand;
-  const isSought = (host: string): boolean =>
-    draft.count(instances.awayFrom(role, host)) + draft.count(instances.askingFor(role, host)) > 0;
   let sought: string[] | undefined;
   return (instance) => {
     const { request, leaving = [] } = instance;
-    sought ??= [...draft.keys(hosts.usable())].filter(isSought);
+    sought ??= [...draft.keys(hosts.usable())].filter((host) => isSought(draft, role, host));
     const roaming = { ...instance, request: undefined };
     const avoid = [...new Set(sought.concat(leaving))]
       .filter((host) => !isOccupied(draft, role, host) && objectionTo(draft, spec, roaming, host))
@@ -166,10 +166,6 @@ function markOverdue(draft: Draft, instance: Instance): Instance {
 function wantsMore(state: State, request: Request): boolean {
   if (request.overdue) return true;
   return request.placement !== 'placed' && request.openedIn < (state.app.hostsChangedIn ?? 0);
-}
-
-function isFree(state: State, { role, spec }: Demand, host: string): boolean {
-  return isEligible(state, spec, host) && !isOccupied(state, role, host);
 }
 
 /**

@@ -40,7 +40,7 @@ export function judgeStrikes(draft: Draft): void {
     const found = strikesOn(draft, role, draft.must('strikes', key).host);
     const spec = draft.roleSpec(role);
     // Judged by the spec as it is now, so that a user can lift a bar by raising the limit.
-    const until = exceededUntil(spec, found?.times) ?? 0;
+    const until = (spec && found && exceededUntil(spec, found.times)) ?? 0;
     const verdict = found &&
       spec &&
       until > draft.now && { exceededUntil: until, ...weigh(draft, role, spec, found) };
@@ -59,12 +59,7 @@ export function judgeStrikes(draft: Draft): void {
  * instance that failed only there works elsewhere, or many failed only there while the role works
  * elsewhere.
  */
-function weigh(
-  draft: Draft,
-  role: string,
-  spec: RoleSpec,
-  found: Strikes,
-): Pick<Strikes, 'evidence' | 'checkAt'> {
+function weigh(draft: Draft, role: string, spec: RoleSpec, found: Strikes): Partial<Strikes> {
   const { host, times } = found;
   // A container shows that the role works once it has well outlived those that failed.
   const proofMs = Math.max(MIN_PROOF_MS, 2 * found.lifeMs);
@@ -115,8 +110,6 @@ function weigh(
   if (!crowd || here.some(({ ready }) => ready)) return { checkAt };
   const there = works(longest) ? longest?.host : succeededOn;
   if (there === undefined || there === host) return { checkAt };
-  return {
-    ...guilty,
-    evidence: `${witnesses.length} instances failed only there, while the role works on ${there}`,
-  };
+  const evidence = `${witnesses.length} instances failed only there, while the role works on ${there}`;
+  return { ...guilty, evidence };
 }

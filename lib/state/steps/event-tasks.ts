@@ -92,10 +92,8 @@ export function plan(state: State, events: Numbered[]): Task[] {
   }
 
   const named = grants.filter(({ grant }) => grant.request !== undefined);
-  const unnamed = inMatchingOrder(
-    state,
-    grants.filter(({ grant }) => grant.request === undefined),
-  );
+  const unsorted = grants.filter(({ grant }) => grant.request === undefined);
+  const unnamed = inMatchingOrder(state, unsorted);
   // Taking a grant twice changes nothing, so a first pass can take just those that were placed.
   const placed = unnamed.map(({ index, grant, run }) => ({
     index,

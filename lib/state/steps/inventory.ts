@@ -63,7 +63,7 @@ function adopt(draft: Draft, entry: InventoryEntry, inventory: Inventory): void 
   if (!instance) return refuse(draft, entry, afterLoss);
   const name = nameOf(instance);
   if (instance.request && !answers(draft, entry, instance)) cancel(draft, instance);
-  draft.note('adopted', `${name} took over ${entry.container} from the inventory.`, name);
+  draft.noteOn('adopted', name, `took over ${entry.container} from the inventory`);
   markStarted(draft, recalled(draft, bind(draft, instance, entry), entry, inventory), {});
   draft.patchApp({ adopted: draft.app.adopted + 1 });
 }

@@ -2,6 +2,7 @@
 import { isFinal } from '../../protocol/api.ts';
 import { Problem } from '../../protocol/problem.ts';
 import { type EventOf, FinalState } from '../../protocol/rm.ts';
+import { mapValues } from '../../spec/schema/collections.ts';
 import type { Spec } from '../../spec/spec.ts';
 import { revise } from '../actions/revise.ts';
 import { beginRun, endRun, overruleStop, rememberIfUnfinished } from '../actions/run.ts';
@@ -45,8 +46,7 @@ export function startFrom(draft: Draft, spec: Spec, run: string): void {
   revise({ spec, run })(draft);
   if (!exists) return;
   // Sizes outlive a run, and a revision overrides a flex only where its own count has changed.
-  const sizes = Object.entries(spec.roles).map(([role, { instances }]) => [role, instances]);
-  flex(draft, { roles: Object.fromEntries(sizes), remove: [] });
+  flex(draft, { roles: mapValues(spec.roles, ({ instances }) => instances), remove: [] });
   beginRun(draft, draft.app, run);
 }
 

@@ -51,12 +51,13 @@ export function send(app: string, call: MessageCall, terms: Terms = {}): Step<Me
  * Records a message and returns its id. Throws, having changed nothing, if the message cannot be
  * sent.
  */
-function recordMessage(draft: Draft, { timeoutMs, ...call }: MessageCall): string {
+function recordMessage(draft: Draft, message: MessageCall): string {
+  const { timeoutMs, ...call } = message;
   const { name: app, state, run, messagesSent = 0 } = draft.app;
   if (isFinal(state)) {
     throw new Problem('wrong-state', `${app} has ended (${state}), so it has no workers to tell.`);
   }
-  const audience = audienceOf(draft, call);
+  const audience = audienceOf(draft, message);
   requireRoom(draft, audience);
 
   const id = messageId(draft.version, messagesSent + 1, draft.app.era);
@@ -68,10 +69,7 @@ function recordMessage(draft: Draft, { timeoutMs, ...call }: MessageCall): strin
   return id;
 }
 
-function audienceOf(
-  state: State,
-  { role, instance }: Pick<MessageCall, 'role' | 'instance'>,
-): number {
+function audienceOf(state: State, { role, instance }: MessageCall): number {
   if (role !== undefined && instance !== undefined) {
     throw new Problem('invalid-change', 'Name a role or an instance, not both.');
   }

@@ -44,7 +44,7 @@ function recordStart(draft: Draft, container: Container, start: Start): Containe
     restartAt: restartTime(draft, launch),
   };
   count(draft, role, 'started');
-  draft.note('started', `${instance} started on ${container.host}.`, instance);
+  draft.noteOn('started', instance, `started on ${container.host}`);
   return draft.patch('containers', id, {
     ...details,
     ...(container.release ? {} : running),
@@ -59,7 +59,7 @@ export function onReady(draft: Draft, known: Container, event: EventOf<'ready'>)
   const { ready, at } = event;
   // Only a running container is probed, so this also stands for a `started` that is still to come.
   const container = markStarted(draft, known, { startedAt: at ?? draft.now });
-  const { id, instance, launch, state, readyReportedAt, readyReportedBy } = container;
+  const { id, launch, state, readyReportedAt, readyReportedBy } = container;
   const stamp = stampUnlessOvertaken(draft, at, { at: readyReportedAt, by: readyReportedBy });
   if (state !== 'running' || !stamp) return;
   // A report with no reason keeps the last, as a new sidecar may know the verdict before the reason.
@@ -80,7 +80,7 @@ export function onReady(draft: Draft, known: Container, event: EventOf<'ready'>)
     unreadyIn: ready ? undefined : draft.version,
   });
   const words = ready ? 'ready' : `no longer ready${reasonClause({ unreadyReason })}`;
-  draft.note('ready', `${instance} is ${words}.`, instance);
+  draft.noteOn('ready', asBound(container).instance, `is ${words}`);
 }
 
 function restartTime(draft: Draft, launch: Launch | undefined): number | undefined {

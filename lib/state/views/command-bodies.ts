@@ -1,11 +1,12 @@
 // Words the commands that the RM is sent. commands.ts says which are open, and in what order.
-import type { CommandOf } from '../../protocol/rm.ts';
+import type { Command, CommandOf } from '../../protocol/rm.ts';
 import { outlineOf, probeOf } from '../../spec/outline.ts';
 import { hasDataOnHost } from '../../spec/schema/kubernetes.ts';
 import { roleNamed } from '../../spec/schema/references.ts';
 import { portVariable, type RoleSpec, type Spec } from '../../spec/spec.ts';
+import { required } from '../model/invariants.ts';
 import { nameOf, requestId } from '../model/names.ts';
-import type { Answer, Container, Instance, Launch, Request } from '../model/records.ts';
+import type { Answer, Container, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { revisionFor } from '../queries/fallback.ts';
 import { presetVariables } from '../queries/gang/variables.ts';
@@ -16,11 +17,9 @@ import type { Expander } from '../queries/references/expander.ts';
 import { templateIn } from '../queries/template.ts';
 
 /** Returns the command that asks for an instance's container. */
-export function requestCommand(
-  state: State,
-  instance: Instance,
-  { openedIn, priority, memoryMb, vcores, hosts, relax, avoid }: Request,
-): CommandOf<'request'> {
+export function requestCommand(state: State, instance: Instance): CommandOf<'request'> {
+  const request = required(instance.request, nameOf(instance), 'request');
+  const { openedIn, priority, memoryMb, vcores, hosts, relax, avoid } = request;
   const app = state.must('specs', String(revisionFor(state, instance)));
   const spec = roleNamed(app, instance.role);
   return {
@@ -52,9 +51,10 @@ function keepsHost(app: Spec, name: string, role: RoleSpec): boolean {
 export function launchCommand(
   state: State,
   container: Container,
-  { revision, template, graceMs, handout, dataHost }: Launch,
   expand: Expander,
 ): CommandOf<'launch'> {
+  const launch = required(container.launch, container.id, 'launch');
+  const { revision, template, graceMs, handout, dataHost } = launch;
   const instance = instanceOf(state, container);
   const spec = state.must('specs', String(revision));
   const { command, env, extend, files } = expand(revision, instance.role, handout);
@@ -104,14 +104,15 @@ export function launchCommand(
   };
 }
 
+/** Returns the command that ends a container, if its release is open. */
+export function releaseCommand({ id: container, release }: Container): Command | undefined {
+  if (!release) return undefined;
+  return { type: 'release', container, graceMs: release.graceMs, delayMs: release.delayMs };
+}
+
 /** Returns the command that takes a message to the container whose answer is pending. */
 export function messageCommand(state: State, answer: Answer): CommandOf<'message'> {
   const { id, name, options, deadline } = state.must('messages', answer.message);
-  const { container } = answer;
-  if (container === undefined) throw new Error(`Broken state: message ${id} awaits no container.`);
-  return {
-    type: 'message',
-    container,
-    message: { id, name, options, deadline },
-  };
+  const container = required(answer.container, id, 'container to await');
+  return { type: 'message', container, message: { id, name, options, deadline } };
 }

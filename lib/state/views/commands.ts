@@ -1,12 +1,22 @@
 // Open commands are derived from the state. There is no outbox that could disagree with it.
 import type { Command, EventsReply } from '../../protocol/rm.ts';
 import { coveredBy, type Cursor, formatCursor, parseCursor } from '../model/cursor.ts';
-import { answers, cancels, commandOrder, containers, instances } from '../model/indexes.ts';
+import {
+  answers,
+  cancels,
+  commandOrder,
+  containers,
+  type Index,
+  instances,
+  tableOf,
+} from '../model/indexes.ts';
 import { PAGE_CHARS, PAGE_COMMANDS } from '../model/limits.ts';
 import { sortable } from '../model/names.ts';
+import type { Table, Tables } from '../model/records.ts';
 import type { State } from '../model/state.ts';
+import { barredHosts } from '../queries/eligibility.ts';
 import { expanderFor } from '../queries/references/expander.ts';
-import { launchCommand, messageCommand, requestCommand } from './command-bodies.ts';
+import { launchCommand, messageCommand, releaseCommand, requestCommand } from './command-bodies.ts';
 
 type Ordered = [order: string, command: () => Command];
 
@@ -89,58 +99,34 @@ function sourcesOf(state: State, cursor: Cursor): Iterator<Ordered>[] {
   const after = cursor.after ?? pastBase;
   const expand = expanderFor(state);
 
-  function* ofInstances(): Generator<Ordered> {
-    for (const [order, name] of state.entries(instances.commands(), { after })) {
-      const instance = state.must('instances', name);
-      const { request } = instance;
-      if (request) yield [String(order), () => requestCommand(state, instance, request)];
-    }
-  }
-  function* ofContainers(): Generator<Ordered> {
-    for (const [order, id] of state.entries(containers.commands(), { after })) {
-      const container = state.must('containers', id);
-      const { release, launch } = container;
-      if (release)
-        yield [
-          String(order),
-          () => ({
-            type: 'release',
-            container: id,
-            graceMs: release.graceMs,
-            delayMs: release.delayMs,
-          }),
-        ];
-      else if (launch) yield [String(order), () => launchCommand(state, container, launch, expand)];
-    }
-  }
-  function* ofAnswers(): Generator<Ordered> {
-    for (const [order, key] of state.entries(answers.commands(), { after })) {
-      yield [String(order), () => messageCommand(state, state.must('answers', key))];
-    }
-  }
-  function* ofCancels(): Generator<Ordered> {
-    const from = after > pastBase ? after : pastBase;
-    for (const [order, request] of state.entries(cancels.commands(), { after: from })) {
-      yield [String(order), () => ({ type: 'cancel', request })];
+  function* of<T extends Table>(
+    index: Index<T>,
+    commandOf: (record: Tables[T], key: string) => Command,
+    from = after,
+  ): Generator<Ordered> {
+    for (const [order, key] of state.entries(index, { after: from })) {
+      yield [String(order), () => commandOf(state.must(tableOf(index), key), key)];
     }
   }
   function* ofApp(): Generator<Ordered> {
     const { blacklistIn, finishIn, ending, diagnostics } = state.app;
-    const barred = (): string[] => [...state.rows('blacklist')].map(([host]) => host);
     const all: Ordered[] = [];
     if (blacklistIn) {
-      all.push([
-        commandOrder(blacklistIn, 'blacklist'),
-        () => ({ type: 'blacklist', hosts: barred() }),
-      ]);
+      const make = (): Command => ({ type: 'blacklist', hosts: barredHosts(state) });
+      all.push([commandOrder(blacklistIn, 'blacklist'), make]);
     }
     if (finishIn && ending) {
-      all.push([
-        commandOrder(finishIn, 'finish'),
-        () => ({ type: 'finish', state: ending.outcome, diagnostics }),
-      ]);
+      const make = (): Command => ({ type: 'finish', state: ending.outcome, diagnostics });
+      all.push([commandOrder(finishIn, 'finish'), make]);
     }
     yield* all.filter(([order]) => order > after);
   }
-  return [ofInstances(), ofContainers(), ofAnswers(), ofCancels(), ofApp()];
+  const cancelsAfter = after > pastBase ? after : pastBase;
+  return [
+    of(instances.commands(), (instance) => requestCommand(state, instance)),
+    of(containers.commands(), (each) => releaseCommand(each) ?? launchCommand(state, each, expand)),
+    of(answers.commands(), (answer) => messageCommand(state, answer)),
+    of(cancels.commands(), (_, request) => ({ type: 'cancel', request }), cancelsAfter),
+    ofApp(),
+  ];
 }

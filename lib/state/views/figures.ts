@@ -62,21 +62,14 @@ function roleFigures([name, role]: [string, RoleStatus]): RoleFigures {
   for (const { kind, count } of role.waits) {
     if (!REMARKS.includes(kind)) waits.set(kind, (waits.get(kind) ?? 0) + count);
   }
-  const paused = role.update === 'paused';
+  const counts = { desired, ready, succeeded, failed, preempted, lost, killed, recentFailures };
   return {
     name,
-    desired,
-    ready,
-    succeeded,
-    failed,
-    preempted,
-    lost,
-    killed,
-    recentFailures,
+    ...counts,
     stale: role.references?.stale ?? 0,
     gone: role.references?.gone ?? 0,
     withoutData: role.withoutData?.count ?? 0,
-    paused,
+    paused: role.update === 'paused',
     waits,
   };
 }

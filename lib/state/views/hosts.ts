@@ -71,10 +71,8 @@ export function instanceDetail(state: State, name: string): InstanceDetail {
   const instance = knownInstance(state, name);
   const live = containerOf(state, instance);
   const ports = Object.keys((live?.ready && live.ports) || {});
-  const endpoints = ports.map((port) => [
-    port,
-    hostAndPort(presentAddress(state, instance), port) ?? '',
-  ]);
+  const address = presentAddress(state, instance);
+  const endpoints = ports.map((port) => [port, hostAndPort(address, port) ?? '']);
   return {
     ...{ name, role: instance.role, standing: standingOf(state, instance, live) },
     endpoints: Object.fromEntries(endpoints),

@@ -2,7 +2,7 @@
 // key, so a page costs what it holds.
 import type { ContainerView, Endpoint, InstanceView, RequestView } from '../../protocol/api.ts';
 import { containers, type Index, instances } from '../model/indexes.ts';
-import { asBound } from '../model/invariants.ts';
+import { asBound, required } from '../model/invariants.ts';
 import { nameOf } from '../model/names.ts';
 import type { Container, Instance } from '../model/records.ts';
 import type { State } from '../model/state.ts';
@@ -45,14 +45,10 @@ export function* listInstances(state: State, filter: Filter): Keyed<InstanceView
 /** Lists the open requests for containers. */
 export function* listRequests(state: State, filter: Filter): Keyed<RequestView> {
   for (const [key, instance] of walk(state, instances.requested, filter)) {
-    if (!instance.request) continue;
-    const { type, ports, lastPorts, gpus, image, outline, kubernetes, ...command } = requestCommand(
-      state,
-      instance,
-      instance.request,
-    );
-    const { placement, askedAt, escalateAt } = instance.request;
-    yield [key, { ...command, placement, askedAt, escalateAt }];
+    const command = requestCommand(state, instance);
+    const { type, ports, lastPorts, gpus, image, outline, kubernetes, ...shown } = command;
+    const { placement, askedAt, escalateAt } = required(instance.request, key, 'request');
+    yield [key, { ...shown, placement, askedAt, escalateAt }];
   }
 }
 
@@ -60,13 +56,14 @@ export function* listRequests(state: State, filter: Filter): Keyed<RequestView> 
 export function* listEndpoints(state: State, filter: Filter): Keyed<Endpoint> {
   for (const [key, instance] of walk(state, instances.wanted, filter)) {
     const container = containerOf(state, instance);
-    if (!container?.ready) continue;
-    const { role } = instance;
-    yield [
-      key,
-      { instance: nameOf(instance), role, host: asBound(container).host, ...addressOf(container) },
-    ];
+    if (container?.ready) yield [key, endpointOf(container)];
   }
+}
+
+/** Returns where a ready container can be reached. */
+export function endpointOf(container: Container): Endpoint {
+  const { instance, role, host } = asBound(container);
+  return { instance, role, host, ...addressOf(container) };
 }
 
 /** Lists the live containers, and the ended ones that are still kept. */
@@ -114,14 +111,8 @@ type Place = Pick<ContainerView, 'ready' | 'host' | 'ports' | 'placement' | 'mem
 
 function placeOf(container: Partial<Container> = {}): Place {
   const { ready = false, host = null, ports = {}, placement = null } = container;
-  return {
-    ready,
-    host,
-    ports,
-    placement,
-    memoryMb: container.memoryMb ?? null,
-    vcores: container.vcores ?? null,
-  };
+  const { memoryMb = null, vcores = null } = container;
+  return { ready, host, ports, placement, memoryMb, vcores };
 }
 
 function phaseOf(state: State, instance: Instance, container?: Container): InstanceView['state'] {

@@ -61,10 +61,8 @@ export function logSources(
   return { sources, omitted };
 }
 
-function select(
-  state: State,
-  { instance, role }: Selection,
-): { chosen: Instance[]; omitted: number } {
+function select(state: State, selection: Selection): { chosen: Instance[]; omitted: number } {
+  const { instance, role } = selection;
   if (instance) return { chosen: [knownInstance(state, instance)], omitted: 0 };
   const roles = role ? [knownRole(state, role)] : state.roles;
   const chosen: Instance[] = [];

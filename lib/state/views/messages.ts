@@ -73,11 +73,6 @@ export function messagePage(
 }
 
 function answerView({ instance, container, state, result, error, lapse }: Answer): AnswerView {
-  return {
-    instance,
-    container: container ?? null,
-    state,
-    result,
-    error: lapse ? LAPSES[lapse] : error,
-  };
+  const why = lapse ? LAPSES[lapse] : error;
+  return { instance, container: container ?? null, state, result, error: why };
 }

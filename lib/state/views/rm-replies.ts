@@ -8,13 +8,11 @@ import {
   MAX_ENDPOINTS,
   type ResumeReply,
 } from '../../protocol/rm.ts';
-import { isJob } from '../../spec/spec.ts';
+import { isJob, type RoleSpec } from '../../spec/spec.ts';
 import { containers, instances, strikes } from '../model/indexes.ts';
-import { asBound } from '../model/invariants.ts';
 import { PAGE_CHARS } from '../model/limits.ts';
-import type { Container } from '../model/records.ts';
 import type { State } from '../model/state.ts';
-import { addressOf } from '../queries/references/addresses.ts';
+import { endpointOf } from './lists.ts';
 import { progressOf } from './status.ts';
 
 /**
@@ -25,14 +23,10 @@ export function outlookOf(state: State): Pick<EventsReply, 'progress' | 'allHost
   const roles = Object.values(state.spec.roles);
   // An instance that is to leave a host asks for the others by name.
   const leaving = state.count(instances.leaving()) + state.count(strikes.exceeded()) > 0;
-  const allHosts =
-    leaving ||
-    roles.some(
-      ({ placement, slow }) =>
-        placement.spread || placement.label !== undefined || slow.mode === 'act',
-    );
+  const namesHosts = ({ placement, slow }: RoleSpec): boolean =>
+    placement.spread || placement.label !== undefined || slow.mode === 'act';
   const progressMs = Math.min(...roles.map(({ slow }) => slow.window));
-  return { progress: progressOf(state), allHosts, progressMs };
+  return { progress: progressOf(state), allHosts: leaving || roles.some(namesHosts), progressMs };
 }
 
 /** What an RM that takes a run up is told of it, besides the checkpoint. */
@@ -55,14 +49,9 @@ export function readyEndpoints(state: State, call: EndpointsCall): EndpointsRepl
   for (const container of candidates) {
     if (!container?.ready) continue;
     if (endpoints.length === MAX_ENDPOINTS) return { endpoints, next: endpoints.at(-1)?.container };
-    endpoints.push(endpointOf(container));
+    endpoints.push({ container: container.id, ...endpointOf(container) });
   }
   return { endpoints };
-}
-
-function endpointOf(container: Container): ReadyEndpoint {
-  const { id, instance, role, host } = asBound(container);
-  return { container: id, instance, role, host, ...addressOf(container) };
 }
 
 /** Returns the page of the checkpoint that follows the key `after`. */

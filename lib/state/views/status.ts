@@ -5,11 +5,13 @@ import { type Contact, doubtAbout } from '../../protocol/contact.ts';
 import type { AppOverview } from '../../protocol/overview.ts';
 import { containers, instances } from '../model/indexes.ts';
 import { OUTAGE_WINDOWS } from '../model/limits.ts';
-import type { App, Container, Role } from '../model/records.ts';
+import type { App, Role } from '../model/records.ts';
 import type { State } from '../model/state.ts';
 import { dataStatus } from '../queries/data.ts';
+import { barredHosts } from '../queries/eligibility.ts';
 import { recentFailures, tallyOf } from '../queries/failures.ts';
 import { gangStatus } from '../queries/gang/holds.ts';
+import { countOf } from '../queries/links.ts';
 import { outdatedCount } from '../queries/rolls.ts';
 import { isUp, upCount } from '../queries/up.ts';
 import { referencesStatus } from './references.ts';
@@ -30,9 +32,7 @@ export function statusOf(state: State, now: number, contact?: Contact): Status {
   const rmHeardAt = contact?.rmHeardAt ?? null;
 
   const exact = (role: Role): boolean =>
-    upCount(state, role) === role.desired &&
-    state.count(containers.inState(role.name, 'releasing')) === 0 &&
-    !role.roll;
+    upCount(state, role) === role.desired && !countOf(state, role.name, 'releasing') && !role.roll;
 
   return {
     ...{ name, cluster, run, version, revision },
@@ -45,7 +45,7 @@ export function statusOf(state: State, now: number, contact?: Contact): Status {
     rolledBack: app.rolledBack,
     caveat: state.active ? app.caveat : undefined,
     ...{ diagnostics, startedAt, endedAt, rmHeardAt },
-    blacklist: [...state.rows('blacklist')].map(([host]) => host),
+    blacklist: barredHosts(state),
     surplus: app.surplus,
     unknownCompleted: app.unknownCompleted,
     adopted: app.adopted,
@@ -59,10 +59,7 @@ export function statusOf(state: State, now: number, contact?: Contact): Status {
 export function progressOf(state: State): number {
   let [desired, held] = [0, 0];
   for (const role of state.roles) {
-    let have = state.count(instances.succeeded(role.name));
-    for (const which of ['allocated', 'starting', 'running'] as const) {
-      have += state.count(containers.inState(role.name, which));
-    }
+    const have = countOf(state, role.name, 'allocated', 'starting', 'running', 'succeeded');
     desired += role.desired;
     held += Math.min(role.desired, have);
   }
@@ -101,8 +98,6 @@ function currentProgress(state: State, role: string, now: number): RoleProgress 
 
 function roleStatus(state: State, role: Role, now: number, takenIn: number): RoleStatus {
   const { name, desired, roll } = role;
-  const inState = (which: Container['state']): number =>
-    state.count(containers.inState(name, which));
   const { charged, ...tally } = tallyOf(state, name);
   const idle = [instances.fresh, instances.vacant, instances.backingOff];
   const waits = waitsOf(state, role, takenIn);
@@ -111,10 +106,10 @@ function roleStatus(state: State, role: Role, now: number, takenIn: number): Rol
     desired,
     waiting: state.active ? idle.reduce((sum, index) => sum + state.count(index(name)), 0) : 0,
     requested: state.count(instances.requested(name)),
-    starting: inState('allocated') + inState('starting'),
-    running: inState('running'),
+    starting: countOf(state, name, 'allocated', 'starting'),
+    running: countOf(state, name, 'running'),
     ready: state.count(containers.ready(name)),
-    releasing: inState('releasing'),
+    releasing: countOf(state, name, 'releasing'),
     succeeded: state.count(instances.succeeded(name)),
     outdated: outdatedCount(state, role),
     update: roll && state.active ? (roll.paused ? 'paused' : 'rolling') : undefined,

@@ -1,6 +1,7 @@
 // Why a role is not as its spec says. Derived on each read, so a reason cannot go stale.
 import type { Wait } from '../../protocol/api.ts';
 import { remedyFor } from '../../spec/checks/expansion.ts';
+import { peerOf } from '../../spec/schema/references.ts';
 import { formatDuration } from '../../spec/schema/units.ts';
 import type { RoleSpec } from '../../spec/spec.ts';
 import { containers, hosts, type Index, instances } from '../model/indexes.ts';
@@ -28,6 +29,7 @@ import { referencesStatus } from './references.ts';
 export function waitsOf(state: State, role: Role, takenIn = Infinity): Wait[] {
   if (state.app.endedAt !== undefined) return [];
   const spec = state.active ? state.roleSpec(role.name) : undefined;
+  const releasing = containers.inState(role.name, 'releasing');
   const waits = [
     ...onUnusableHosts(state, role.name),
     ...(spec
@@ -41,12 +43,7 @@ export function waitsOf(state: State, role: Role, takenIn = Infinity): Wait[] {
           ...withStaleReferences(state, role),
         ]
       : toStop(state, role.name)),
-    ...of(
-      state,
-      containers.inState(role.name, 'releasing'),
-      'releasing',
-      'waiting for the released container to end',
-    ),
+    ...of(state, releasing, 'releasing', 'waiting for the released container to end'),
   ];
   return [...reasonsOfRm(state, role.name, waits), ...waits];
 }
@@ -194,12 +191,8 @@ function* forGrants(state: State, role: string, spec: RoleSpec, takenIn: number)
 
 function* toRun(state: State, role: string): Generator<Wait> {
   const unaddressed = containers.unaddressed(role, currentRequestHash(state, role));
-  yield* of(
-    state,
-    unaddressed,
-    'starting',
-    'granted, and waiting for the RM to give it an address',
-  );
+  const noAddress = 'granted, and waiting for the RM to give it an address';
+  yield* of(state, unaddressed, 'starting', noAddress);
   const poser = state.first(containers.posingIn(role));
   if (poser) {
     const text = `${poser.poses}: waiting for ${poser.id}, which the store had lost, to end.`;
@@ -209,19 +202,14 @@ function* toRun(state: State, role: string): Generator<Wait> {
   if (gang) yield* of(state, containers.inState(role, 'allocated'), 'gang', gang.words, gang);
   const peer = missingPeer(state, role);
   if (peer) {
-    const name =
-      peer.index === undefined ? peer.role : nameOf({ role: peer.role, index: peer.index });
+    const name = peerOf(peer);
     const absent = peer.index !== undefined && !state.get('instances', name)?.wanted;
     const words = `launch is waiting for the address \${${name}.${peer.port}}`;
     const note = absent ? `, and there is no instance ${name}` : '';
     yield* of(state, containers.inState(role, 'allocated'), 'peers', words + note);
   }
-  yield* of(
-    state,
-    containers.inState(role, 'starting'),
-    'starting',
-    'launched, and waiting to start',
-  );
+  const launched = containers.inState(role, 'starting');
+  yield* of(state, launched, 'starting', 'launched, and waiting to start');
   yield* of(state, containers.unready(role), 'readiness', unreadyWords(state, role));
 }
 
@@ -260,12 +248,8 @@ function* withStaleReferences(state: State, role: Role): Generator<Wait> {
 function toStop(state: State, role: string): Wait[] {
   const first = state.active ? [] : stoppingFirst(state, role);
   if (first.length === 0) return [];
-  return of(
-    state,
-    containers.inState(role, 'running'),
-    'after',
-    `waiting for role ${first.join(' and ')} to stop first`,
-  );
+  const words = `waiting for role ${first.join(' and ')} to stop first`;
+  return of(state, containers.inState(role, 'running'), 'after', words);
 }
 
 function* onUnusableHosts(state: State, role: string): Generator<Wait> {

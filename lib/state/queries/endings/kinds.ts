@@ -95,11 +95,7 @@ export function kindOf(
 /**
  * Returns whether a container ended before its start, or within its role's `failures.shortLife`.
  */
-export function isShortLived(
-  live: Container,
-  ended: Container,
-  spec: RoleSpec | undefined,
-): boolean {
+export function isShortLived(live: Container, ended: Container, spec?: RoleSpec): boolean {
   if (!live.started) return true;
   if (live.startedAt === undefined) return false;
   return (ended.endedAt ?? 0) - live.startedAt < (spec?.failures.shortLife ?? 0);

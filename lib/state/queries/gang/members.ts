@@ -1,9 +1,10 @@
 // Who is in the gang, and what it allows them. actions/gang.ts moves it on.
 import { GANG_PORT, type RoleSpec } from '../../../spec/spec.ts';
 import { containers, instances } from '../../model/indexes.ts';
-import type { Container, Gang, Role } from '../../model/records.ts';
+import type { Gang, Role } from '../../model/records.ts';
 import type { State } from '../../model/state.ts';
-import { currentDemand } from '../demand.ts';
+import { demandAt } from '../demand.ts';
+import { countOf, type Stage } from '../links.ts';
 import { awaitedRoles, haveSucceeded } from '../up.ts';
 
 /** The gang before its first row is written. */
@@ -34,13 +35,8 @@ export function sizeOf(state: State): number {
 }
 
 /** Counts the members whose container is in one of these states, or that have succeeded. */
-export function countIn(state: State, ...which: (Container['state'] | 'succeeded')[]): number {
-  const indexes = memberRoles(state).flatMap(({ name }) =>
-    which.map((each) =>
-      each === 'succeeded' ? instances.succeeded(name) : containers.inState(name, each),
-    ),
-  );
-  return indexes.reduce((sum, index) => sum + state.count(index), 0);
+export function countIn(state: State, ...stages: Stage[]): number {
+  return memberRoles(state).reduce((sum, { name }) => sum + countOf(state, name, ...stages), 0);
 }
 
 /**
@@ -95,7 +91,7 @@ export function gangMayAsk(state: State, role: string): boolean {
 /** A member role that cannot ask, for a reason of its own. */
 export function hinderedRole(state: State): Role | undefined {
   return memberRoles(state).find(({ name, desired }) => {
-    if (!currentDemand(state, name)) return desired > 0;
+    if (!demandAt(state, name)) return desired > 0;
     return (['fresh', 'vacant'] as const).some(
       (need) => state.count(instances[need](name)) && awaitedRoles(state, name, need).length > 0,
     );

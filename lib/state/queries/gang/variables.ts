@@ -1,4 +1,5 @@
 // What a member is told of its gang, in the variables that its framework reads.
+import { mapValues } from '../../../spec/schema/collections.ts';
 import { GANG_PORT, type GangSpec } from '../../../spec/spec.ts';
 import { instances } from '../../model/indexes.ts';
 import { nameOf } from '../../model/names.ts';
@@ -30,7 +31,7 @@ export function presetVariables(
   const roster = rosters.get(state) ?? rosterOf(state);
   rosters.set(state, roster);
   const variables = { pytorch, tensorflow }[gang.preset](roster, instance, state);
-  return Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, `${value}`]));
+  return mapValues(variables, (value) => `${value}`);
 }
 
 function rosterOf(state: State): Roster {

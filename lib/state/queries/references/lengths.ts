@@ -3,36 +3,27 @@
 import {
   type Extent,
   type ExtentOf,
-  type Launchable,
   launchableOf,
   type Overflow,
   overflowOf,
   SHORTEST_ADDRESS_BYTES,
 } from '../../../spec/checks/expansion.ts';
 import { type Reference, roleNamed } from '../../../spec/schema/references.ts';
-import type { RoleSpec, Spec } from '../../../spec/spec.ts';
 import { instances } from '../../model/indexes.ts';
 import { nameOf } from '../../model/names.ts';
-import type { Instance } from '../../model/records.ts';
 import type { State } from '../../model/state.ts';
+import { oncePerRole } from '../per-role.ts';
 import { hostAndPort, notesOnAddresses, presentAddress, referredAs } from './addresses.ts';
 
 /** A host of 255 characters in brackets, a colon and five digits. */
 const LONGEST_ADDRESS_BYTES = 263;
 
-/** A spec never changes. */
-const launchables = new WeakMap<RoleSpec, Launchable>();
+const launchableIn = oncePerRole(launchableOf);
 
 /** Why no container of the role can be launched on that revision's spec, if its length is why. */
-export function overflowIn(
-  state: State,
-  role: string,
-  spec: Spec = state.spec,
-): Overflow | undefined {
-  const own = roleNamed(spec, role);
-  if (!own) return undefined;
-  const launchable = launchables.get(own) ?? launchableOf(spec, role);
-  launchables.set(own, launchable);
+export function overflowIn(state: State, role: string, spec = state.spec): Overflow | undefined {
+  if (!roleNamed(spec, role)) return undefined;
+  const launchable = launchableIn(spec, role);
   const longest: ExtentOf = (reference) => {
     const count = countOf(state, reference);
     return { count, bytes: count * LONGEST_ADDRESS_BYTES };
@@ -63,24 +54,20 @@ export function knownExtentOf(
   { role, index, port }: Reference,
   own: boolean,
 ): Extent {
-  const sum = (peers: Iterable<Instance | undefined>): Extent => {
-    const extent = { count: 0, bytes: 0 };
-    for (const peer of peers) {
-      const address = (own ? hostAndPort : referredAs)(presentAddress(state, peer), port);
-      if (address) extent.count += 1;
-      extent.bytes += address?.length ?? 0;
-    }
-    return extent;
-  };
   // One commit may launch a thousand containers, which must not each look at every peer.
   const [notes, key] = [notesOnAddresses(state, role), `${index} ${port} ${own}`];
-  const extent =
-    notes.get(key) ??
-    sum(
-      index === undefined
-        ? state.members(instances.wanted(role))
-        : [state.get('instances', nameOf({ role, index }))],
-    );
+  const noted = notes.get(key);
+  if (noted) return noted;
+  const peers =
+    index === undefined
+      ? state.members(instances.wanted(role))
+      : [state.get('instances', nameOf({ role, index }))];
+  const extent = { count: 0, bytes: 0 };
+  for (const peer of peers) {
+    const address = (own ? hostAndPort : referredAs)(presentAddress(state, peer), port);
+    if (address) extent.count += 1;
+    extent.bytes += address?.length ?? 0;
+  }
   notes.set(key, extent);
   return extent;
 }
