@@ -6,11 +6,12 @@ import { rmSync } from 'node:fs';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
-import { deserialize, serialize } from 'node:v8';
+import { json } from 'node:stream/consumers';
 import { sameSecret } from '../../lib/protocol/signing.ts';
 import { allKeys, type EmbeddedBackend } from '../../lib/store/backends/embedded/backend.ts';
+import { decode, encode } from '../../lib/store/backends/embedded/encoding.ts';
 import type { WholeBackend } from '../../lib/store/backup/whole-table.ts';
+import type { Item } from '../../lib/store/item.ts';
 import { WHOLE_TABLE_TIMEOUT_MS } from '../../lib/store/limits.ts';
 import { Outage } from '../../lib/store/table.ts';
 import { readRecord, writeRecord } from '../data-folder.ts';
@@ -29,6 +30,13 @@ type Read = (typeof READS)[number];
 
 const accessFile = (folder: string): string => join(folder, 'access.json');
 
+// A reply is JSON, with each item or key in it as it is stored, in base64. V8's serialization would
+// not do: the server and `backup` may run on two versions of Node, and the older could not read it.
+const pack = (_name: string, value?: Item): unknown =>
+  value?.pk ? { stored: encode(value).toString('base64') } : value;
+const unpack = (_name: string, value?: { stored?: string }): unknown =>
+  value?.stored ? decode(Buffer.from(value.stored, 'base64')) : value;
+
 /**
  * Answers reads of the store on loopback, and returns a function that stops that. No call writes,
  * because whoever can write to the store can start programs.
@@ -43,7 +51,7 @@ export async function serveReads(
       return void response.writeHead(403, { connection: 'close' }).end();
     void answer(backend, request)
       .catch((error: unknown) => ({ fault: error instanceof Outage ? error.what : 'a bad call' }))
-      .then((reply) => response.end(serialize(reply)));
+      .then((reply) => response.end(JSON.stringify(reply, pack)));
   });
   // Closing an idle connection just as the reader uses it again would fail a backup.
   server.keepAliveTimeout = 0;
@@ -63,11 +71,12 @@ export async function serveReads(
   return stop;
 }
 
-/** Calls one of the `READS`. Both ways are in V8's serialization, as items hold bytes. */
+/** Calls one of the `READS`. An argument that was undefined arrives as null. */
 async function answer(backend: EmbeddedBackend, request: IncomingMessage): Promise<object> {
-  const [read, ...args] = deserialize(await buffer(request)) as [Read, ...unknown[]];
+  const [read, ...args] = (await json(request)) as [Read, ...unknown[]];
   if (!READS.includes(read)) throw new Error('There is no such read.');
-  return { result: await Reflect.apply(backend[read], backend, args) };
+  const given = args.map((arg) => arg ?? undefined);
+  return { result: await Reflect.apply(backend[read], backend, given) };
 }
 
 /** Returns a read-only backend that asks the server, or undefined if none has the store open. */
@@ -94,10 +103,10 @@ async function ask<Result>({ port, key }: Access, ...call: [Read, ...unknown[]])
     const response = await fetch(`http://127.0.0.1:${port}`, {
       method: 'POST',
       headers: { authorization: `Bearer ${key}` },
-      body: serialize(call),
+      body: JSON.stringify(call),
       signal: AbortSignal.timeout(WHOLE_TABLE_TIMEOUT_MS),
     });
-    reply = deserialize(Buffer.from(await response.arrayBuffer()));
+    reply = JSON.parse(await response.text(), unpack);
   } catch (error) {
     throw new Outage('the server that has it open did not answer', error);
   }

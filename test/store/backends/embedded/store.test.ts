@@ -1,6 +1,5 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { deserialize, serialize } from 'node:v8';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { lock } from '../../../../bin/data-folder.ts';
 import { openEmbeddedStore, storeFolder } from '../../../../bin/stores/embedded.ts';
@@ -110,7 +109,7 @@ it('lets whoever can read its folder read it while it is open, and nobody write'
     fetch(`http://127.0.0.1:${port}`, {
       method: 'POST',
       headers: { authorization: `Bearer ${key}` },
-      body: serialize(call),
+      body: JSON.stringify(call),
     });
   const table = new WholeTable(readerOf(folder));
   try {
@@ -123,8 +122,13 @@ it('lets whoever can read its folder read it while it is open, and nobody write'
     expect((await table.get({ pk: 'p', sk: '3' })).data.equals(filling('3'))).toBe(true);
     expect(await table.get(item)).toBeUndefined();
     expect((await send('another', 'keysAfter')).status).toBe(403);
-    const refusal = await (await send(key, 'put', item)).arrayBuffer();
-    expect(deserialize(Buffer.from(refusal))).toEqual({ fault: 'a bad call' });
+    // Both ways are JSON, which a command on another version of Node can read too.
+    expect(await (await send(key, 'page', 'q', '', undefined)).json()).toEqual({
+      result: { items: [] },
+    });
+    for (const call of [['put', item], []]) {
+      expect(await (await send(key, ...call)).json()).toEqual({ fault: 'a bad call' });
+    }
   } finally {
     await stop();
   }
