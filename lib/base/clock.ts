@@ -101,7 +101,7 @@ export function every(clock: Clock, ms: number, call: () => void): () => void {
 }
 
 /** Gives `work` a signal that aborts after `ms`, or with `signal`. The timer ends with the work. */
-export function within<T>(
+export async function within<T>(
   clock: Clock,
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,
@@ -112,8 +112,10 @@ export function within<T>(
   const cancel = clock.after(ms, abort);
   if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);
-  return work(deadline.signal).finally(() => {
+  try {
+    return await work(deadline.signal);
+  } finally {
     cancel();
     signal?.removeEventListener('abort', abort);
-  });
+  }
 }
