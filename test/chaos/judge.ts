@@ -1,6 +1,12 @@
 // What the journal shows to have gone wrong. Herdwick's own account plays no part.
 import type { Entry, Worker } from './journal.ts';
 
+/**
+ * The environment for a role that is flexed. It makes the index an identity, so that a shrink removes
+ * the highest, as the judge expects. Otherwise one that a fault has just taken down would go first.
+ */
+export const SHRINKS_FROM_THE_TOP = { INDEX: '$HERDWICK_INDEX' };
+
 const idOf = ({ pid, start }: Worker) => `${pid}@${start}`;
 
 /** `isRunning` is asked after `entries` were read. */

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Client } from '../../lib/client/client.ts';
 import { Random } from '../support/random.ts';
 import { TOKEN } from '../support/bin.ts';
+import { SHRINKS_FROM_THE_TOP } from './judge.ts';
 import type { Site } from './site.ts';
 
 const APP = 'chaos';
@@ -49,6 +50,7 @@ export class User {
   async apply(): Promise<void> {
     const role = {
       command: ['bash', join(import.meta.dirname, 'worker.sh'), this.site.dir],
+      env: SHRINKS_FROM_THE_TOP,
       // Longer than any pause, so that a worker always hears its SIGTERM.
       stop: { grace: '2m' },
       // The defaults would spend most of a run waiting.

@@ -6,6 +6,7 @@ import { parse } from 'yaml';
 import { Client } from '../../lib/client/client.ts';
 import { conditionOf } from '../../lib/protocol/condition.ts';
 import { isProblem } from '../../lib/protocol/problem.ts';
+import { SHRINKS_FROM_THE_TOP } from '../chaos/judge.ts';
 import { ETCD } from '../stock/services.ts';
 import { ROOT, TOKEN } from '../support/bin.ts';
 import { Random } from '../support/random.ts';
@@ -55,7 +56,10 @@ export class User {
     await this.#patient.apply({
       name: 'gang',
       gang: { roles: ['rank'], restarts: 'unlimited' },
-      roles: { rank: { command, instances: GANG_SIZE }, web: { command, instances: this.#web } },
+      roles: {
+        rank: { command, instances: GANG_SIZE },
+        web: { command, env: SHRINKS_FROM_THE_TOP, instances: this.#web },
+      },
     });
   }
 

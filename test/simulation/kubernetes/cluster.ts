@@ -1,6 +1,7 @@
 // The simulator's cluster under `--rm kubernetes`: the real driver over the model, and their faults.
 import assert from 'node:assert/strict';
 import { openKubernetesDriver } from '../../../lib/drivers/kubernetes/kubernetes-driver.ts';
+import { termsOf } from '../../../lib/drivers/kubernetes/names.ts';
 import { type Cluster, HOSTS } from '../cluster.ts';
 import { Process, SECOND } from '../timeline.ts';
 import type { World } from '../world.ts';
@@ -97,7 +98,10 @@ export class KubernetesCluster implements Cluster {
       const { 'herdwick/app': app, 'herdwick/run': run } = metadata.annotations;
       const state = oracle.latest(app);
       const current = state.exists && state.active && state.app.run === run;
-      const used = pods.some((pod) => pod.spec.subdomain === metadata.name);
+      // A lost run keeps its Service while it has pods, even if they were made with no stable name.
+      const used = pods.some(
+        (pod) => pod.spec.subdomain === metadata.name || termsOf(pod)?.run === run,
+      );
       assert(current || used, `the Service ${metadata.name} has leaked`);
     }
   }
